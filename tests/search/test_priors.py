@@ -74,7 +74,7 @@ def test_priorband_explores_in_turn_and_leaves_no_gaps(fidelity, period):
     assert sorted(int(16 * point["x"]) for point in points[period - 1 :: period]) == [*range(16)]
 
 
-NAMES = "abcdefgh"
+NAMES = [f"x{i}" for i in range(40)]
 
 
 def bracket(*, trials=9):
@@ -91,11 +91,10 @@ def bracket(*, trials=9):
 
 
 def changes_of_the_incumbent(history, **fields):
-    """Their share of all draws. The few that change every parameter cannot be told."""
+    """Their share of all draws. A Medium prior at the same place would spread twice as far."""
     dimensions = [unit(name, **fields) for name in NAMES]
-    points = suggest("PriorBand", dimensions, history, scheduler="ASHA")
-    assert dict.fromkeys(NAMES, 0.9) not in points
-    return mean(0.9 in point.values() for point in points)
+    points = suggest("PriorBand", dimensions, history, scheduler="ASHA", count=300)
+    return mean(mean(abs(x - 0.9) for x in point.values()) < 0.125 for point in points)
 
 
 def test_priorband_leaves_the_incumbent_alone_until_a_bracket_of_trials_has_reported():
@@ -120,9 +119,21 @@ def test_priorband_trusts_the_prior_as_far_as_it_explains_the_best_results(prior
     assert changes_of_the_incumbent(bracket(), prior=prior) == pytest.approx(share / 2, abs=0.07)
 
 
+def test_a_change_to_the_incumbent_moves_every_number_and_keeps_most_choices():
+    choices = [Choice(name=f"c{i}", values=tuple(range(10)), prior=9) for i in range(40)]
+    kept = {choice.name: 0 for choice in choices}
+    history = [replace(trial, point={**trial.point, **kept}) for trial in bracket()]
+    dimensions = [*choices, *(unit(name, prior=0.1, confidence="Low") for name in NAMES)]
+    changes = suggest("PriorBand", dimensions, history, scheduler="ASHA", count=40)[::2]
+    steps = [abs(point[name] - 0.9) for point in changes for name in NAMES]
+    assert min(steps) > 0
+    assert mean(steps) == pytest.approx(0.08, abs=0.02)
+    assert 0.6 < mean(point[name] == 0 for point in changes for name in kept) < 0.8
+
+
 @pytest.mark.parametrize("fate", [{"rungs": {1: 2}}, {"rungs": {}, "state": State.FAILED}])
 def test_priorband_passes_over_changes_that_resemble_bad_results(fate):
-    """Two changes in three would flip x, to the value that always does badly."""
+    """A flip of x goes furthest from the incumbent, but to a value that always does badly."""
     x = Choice(name="x", values=(0, 1))
     points = [{"x": n % 2, "y": n * 7 % 40 / 100} for n in range(40)]
     history = [

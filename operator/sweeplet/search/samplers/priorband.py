@@ -9,13 +9,11 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from random import Random
 from typing import TYPE_CHECKING
 
-from sweeplet.search.dimensions import Choice, Dimension
 from sweeplet.search.history import Observation, State
-from sweeplet.search.samplers.priors import Belief, draw_near
+from sweeplet.search.samplers.priors import Belief
 from sweeplet.search.samplers.results import Result, final_results, rung_results
 from sweeplet.search.samplers.sampler import Slot
 from sweeplet.search.samplers.sobol import SobolSampler
@@ -23,14 +21,12 @@ from sweeplet.search.samplers.untried import Untried
 from sweeplet.search.schedulers.scheduler import Scheduler
 from sweeplet.search.seeds import derive_rng, derive_seed
 from sweeplet.search.space import Space
-from sweeplet.search.values import JsonValue, Point
+from sweeplet.search.values import Point
 
 if TYPE_CHECKING:
     from sweeplet.search.samplers.surrogate import Surrogate
 
-_CANDIDATES = 4
-_CHANGE_RATE = 0.5
-_CHANGE_SIGMA = 0.25
+_CANDIDATES = 8
 _MAX_LEADERS = 100
 
 
@@ -56,7 +52,8 @@ class PriorBandSampler:
                 return untried.take(rng, lambda _: point)
             if surrogate is None:
                 return untried.take(rng, prior.draw)
-            change = partial(self._change, leaders[0], prior)
+            # Every number moves a little. A change to just a few that do not matter is a copy.
+            change = Belief(self.space, leaders[0], "High").draw
             drawn = [change(rng) for _ in range(_CANDIDATES)]
             if fresh := [point for point in drawn if point in untried]:
                 return untried.take(rng, lambda _: surrogate.choose(fresh))
@@ -145,22 +142,3 @@ class PriorBandSampler:
         if len(self.scheduler.rungs) == 1:
             return final_results(history)
         return rung_results(history, rung)
-
-    def _change(self, incumbent: Point, prior: Belief, rng: Random) -> Point:
-        free = [d.name for d in self.space.dimensions if d.name in incumbent and d.count != 1]
-        changed: list[str] = []
-        while not changed:
-            changed = [name for name in free if rng.random() < _CHANGE_RATE]
-
-        def choose(dimension: Dimension) -> JsonValue:
-            if dimension.name not in incumbent:
-                return prior.draw_value(dimension, rng)
-            value = incumbent[dimension.name]
-            if dimension.name not in changed:
-                return value
-            if isinstance(dimension, Choice):
-                other = dimension.index(value) + rng.randrange(1, dimension.count)
-                return dimension.at(other % dimension.count)
-            return dimension.from_unit(draw_near(dimension.to_unit(value), _CHANGE_SIGMA, rng))
-
-        return self.space.build(choose)

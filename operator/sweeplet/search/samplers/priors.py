@@ -17,45 +17,55 @@ SHARE: dict[Confidence, float] = {"Low": 0.25, "Medium": 0.5, "High": 0.75}
 
 
 class Belief:
-    """The declared priors, or the same shapes moved to `centre`. With neither, it is uniform."""
+    """The declared priors, with those of `centre`'s parameters moved there. The rest is uniform.
 
-    def __init__(self, space: Space, centre: Point | None = None) -> None:
+    `confidence` replaces the declared one of each parameter in `centre`.
+    """
+
+    def __init__(
+        self, space: Space, centre: Point | None = None, confidence: Confidence | None = None
+    ) -> None:
         self._space = space
-        priors = {d.name: d.prior for d in space.dimensions if d.prior is not None}
-        self._centre = {**priors, **(centre or {})}
+        self._guesses: dict[str, tuple[JsonValue, Confidence]] = {}
+        for d in space.dimensions:
+            if centre and d.name in centre:
+                self._guesses[d.name] = centre[d.name], confidence or d.confidence
+            elif d.prior is not None:
+                self._guesses[d.name] = d.prior, d.confidence
 
     def draw(self, rng: Random) -> Point:
-        return self._space.build(lambda dimension: self.draw_value(dimension, rng))
-
-    def draw_value(self, dimension: Dimension, rng: Random) -> JsonValue:
-        if dimension.name not in self._centre:
-            return dimension.draw(rng)
-        centre = self._centre[dimension.name]
-        if isinstance(dimension, Choice):
-            preferred = rng.random() < SHARE[dimension.confidence]
-            return dimension.typed(centre) if preferred else dimension.draw(rng)
-        unit = draw_near(dimension.to_unit(centre), SIGMA[dimension.confidence], rng)
-        return dimension.from_unit(unit)
+        return self._space.build(lambda dimension: self._draw_value(dimension, rng))
 
     def log_density(self, point: Point) -> float:
         """Relative to a uniform draw, which scores 0."""
         return sum(
-            math.log(_density(d, self._centre[d.name], point[d.name]))
+            math.log(_density(d, point[d.name], *self._guesses[d.name]))
             for d in self._space.dimensions
-            if d.name in point and d.name in self._centre and d.count != 1
+            if d.name in point and d.name in self._guesses and d.count != 1
         )
 
+    def _draw_value(self, dimension: Dimension, rng: Random) -> JsonValue:
+        if dimension.name not in self._guesses:
+            return dimension.draw(rng)
+        centre, confidence = self._guesses[dimension.name]
+        if isinstance(dimension, Choice):
+            preferred = rng.random() < SHARE[confidence]
+            return dimension.typed(centre) if preferred else dimension.draw(rng)
+        return dimension.from_unit(_draw_near(dimension.to_unit(centre), SIGMA[confidence], rng))
 
-def draw_near(centre: float, sigma: float, rng: Random) -> float:
+
+def _draw_near(centre: float, sigma: float, rng: Random) -> float:
     """A normal draw inside the unit interval. Clipping would pile draws up on its ends."""
     while not 0 <= (unit := rng.normalvariate(centre, sigma)) <= 1:
         pass
     return unit
 
 
-def _density(dimension: Dimension, centre: JsonValue, value: JsonValue) -> float:
+def _density(
+    dimension: Dimension, value: JsonValue, centre: JsonValue, confidence: Confidence
+) -> float:
     if isinstance(dimension, Choice):
-        share = SHARE[dimension.confidence]
+        share = SHARE[confidence]
         return 1 - share + share * dimension.count * (dimension.key(value) == dimension.key(centre))
-    normal = NormalDist(dimension.to_unit(centre), SIGMA[dimension.confidence])
+    normal = NormalDist(dimension.to_unit(centre), SIGMA[confidence])
     return normal.pdf(dimension.to_unit(value)) / (normal.cdf(1) - normal.cdf(0))
