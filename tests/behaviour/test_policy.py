@@ -170,3 +170,13 @@ def test_a_success_breaks_a_run_of_failures(world):
     world.apply(**grid(15))
     status = world.finish()
     assert (status.phase, status.trials.failed) == ("Succeeded", 12)
+
+
+def test_deleting_the_successes_does_not_join_the_failures_into_a_run(world):
+    world.train_with(fails_if(lambda process: process.params["x"] % 5))
+    world.apply(**grid(15))
+    world.until(lambda: world.status().trials.succeeded == 2)
+    world.delete(TRIAL, "exp-5")
+    world.delete(TRIAL, "exp-10")
+    status = world.finish()
+    assert (status.phase, status.trials.failed) == ("Succeeded", 12)

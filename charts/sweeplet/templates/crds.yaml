@@ -903,6 +903,21 @@ spec:
                     type: array
                 type: object
                 description: How far `search.enqueue` has been served.
+              lastSuccess:
+                properties:
+                  trial:
+                    description: The Trial's number.
+                    type: integer
+                  finishedAt:
+                    description: When its attempt ended.
+                    format: date-time
+                    type: string
+                required:
+                - trial
+                - finishedAt
+                type: object
+                description: The latest attempt that gave a result. Only failures after it count as in
+                  a row.
               haltedBy:
                 description: The numbers of up to 100 of the trials that caused the halt.
                 items:

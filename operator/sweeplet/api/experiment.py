@@ -119,6 +119,13 @@ class Enqueued(Model):
     """Ids of the entries, still in the list, that have had their trial."""
 
 
+class Success(Model):
+    trial: int
+    """The Trial's number."""
+    finished_at: AwareDatetime
+    """When its attempt ended."""
+
+
 class Clock(Model):
     seconds: int = 0
     """Time spent running, up to the last change of phase."""
@@ -163,6 +170,8 @@ class ExperimentStatus(Model):
     """The highest number given to a trial."""
     enqueued: Enqueued | None = None
     """How far `search.enqueue` has been served."""
+    last_success: Success | None = None
+    """The latest attempt that gave a result. Only failures after it count as in a row."""
     halted_by: tuple[int, ...] = ()
     """The numbers of up to 100 of the trials that caused the halt."""
     clock: Clock = Clock()

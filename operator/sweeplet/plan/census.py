@@ -45,12 +45,12 @@ class Census:
         census.phases = (
             self.phases + Counter(r.phase for r in come) - Counter(r.phase for r in gone)
         )
-        leader = self.leader
-        if self._spec.search.repeats == 1 and not any(
-            leader and r.number == leader[2] for r in gone
-        ):
-            rivals = [leader, Census(self._spec, come).leader]
-            census.leader = min(filter(None, rivals), default=None)
+        changed, new = {record.number for record in gone}, Census(self._spec, come)
+        leader, success = self.leader, self.last_success
+        if self._spec.search.repeats == 1 and not (leader and leader[2] in changed):
+            census.leader = min(filter(None, [leader, new.leader]), default=None)
+        if not (success and success[1] in changed):
+            census.last_success = max(filter(None, [success, new.last_success]), default=None)
         return census
 
     @property

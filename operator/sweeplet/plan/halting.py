@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sweeplet.api.experiment import ExperimentPhase
+from sweeplet.api.experiment import ExperimentPhase, Success
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION, trial_name
 from sweeplet.api.trial import Phase
-from sweeplet.plan.census import Census
 from sweeplet.plan.display import counted
 from sweeplet.plan.record import Record
 from sweeplet.plan.snapshot import Snapshot
@@ -32,7 +31,7 @@ def halt_of(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
             trials=_numbers(failed),
             even_at_the_end=True,
         )
-    run = _latest_run(snapshot.census, template_hash)
+    run = _latest_run(snapshot, template_hash)
     if len(run) >= policy.max_consecutive_failed:
         what = f"{counted(len(run), 'trial')} failed in a row"
         otherwise = "correct spec.template or raise failurePolicy.maxConsecutiveFailed"
@@ -44,14 +43,23 @@ def halt_of(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
     return _outlasting_deletion(snapshot)
 
 
+def last_success(snapshot: Snapshot) -> Success | None:
+    """It outlasts its Trial, or deleting that would join scattered failures into a run."""
+    stored, found = snapshot.experiment.status.last_success, snapshot.census.last_success
+    if found is None or (stored and (stored.finished_at, stored.trial) >= found):
+        return stored
+    return Success(finished_at=found[0], trial=found[1])
+
+
 def _ended(trial: Record) -> tuple[datetime, int]:
     return trial.ended_at or datetime.min.replace(tzinfo=UTC), trial.number
 
 
-def _latest_run(census: Census, template_hash: str) -> list[Record]:
-    run = [trial for trial in census.failed if trial.template_hash == template_hash]
-    success = census.last_success if run else None
-    return [trial for trial in run if success is None or _ended(trial) > success]
+def _latest_run(snapshot: Snapshot, template_hash: str) -> list[Record]:
+    run = [trial for trial in snapshot.census.failed if trial.template_hash == template_hash]
+    if success := last_success(snapshot):
+        return [trial for trial in run if _ended(trial) > (success.finished_at, success.trial)]
+    return run
 
 
 def _outlasting_deletion(snapshot: Snapshot) -> Halt | None:

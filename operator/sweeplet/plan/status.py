@@ -17,6 +17,7 @@ from sweeplet.api.trial import ENDED, Trial
 from sweeplet.plan.best import front_of
 from sweeplet.plan.conditions import conditions_of
 from sweeplet.plan.display import ranges, value_text
+from sweeplet.plan.halting import last_success
 from sweeplet.plan.phase import standing_of
 from sweeplet.plan.record import Cause, Record
 from sweeplet.plan.sampling import seed_of
@@ -46,6 +47,7 @@ def status_of(
         seed=seed_of(experiment),
         last_trial_number=room.last_number,
         enqueued=None if room.enqueued == Enqueued() else room.enqueued,
+        last_success=last_success(snapshot),
         halted_by=halt.trials if halt else (),
         clock=_clock(before.clock, standing.phase, snapshot.now),
         display=before.display.but(
