@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sweeplet.logs import Progress, Query, Transcript, read_text, with_gap, with_message
-from tests.logs.kubelet import START, follow, line, stamp, stamped, transcribed
+from tests.logs.kubelet import follow, line, stamp, stamped, transcribed
 
 QUERY = Query(metrics=("loss", "acc"), step_name="epoch")
 LOG = stamped("loss=5 acc=1", "noise", "loss=4", "more noise", "loss=3", "bye")
@@ -23,7 +23,6 @@ def test_a_plain_stream(transcript):
     assert follow(transcript, LOG)
     assert transcript.progress.curve == CURVE
     assert transcript.progress.cursor == stamp(4 * 700)
-    assert transcript.first_time == START
     assert transcript.tail == "loss=5 acc=1\nnoise\nloss=4\nmore noise\nloss=3\nbye\n"
     assert transcript.connect() == "2026-03-01T23:59:52Z"
 
@@ -31,7 +30,8 @@ def test_a_plain_stream(transcript):
 def test_stamps_in_another_zone_or_with_fewer_digits():
     lines = [b"2026-03-02T01:59:50+02:00 loss=5\n", b"2026-03-01T23:59:50.5Z loss=4\n"]
     transcript = transcribed(QUERY, lines)
-    assert (transcript.first_time, transcript.progress.cursor) == (START, stamp(500))
+    assert transcript.progress.cursor == stamp(500)
+    assert transcribed(QUERY, lines[:1]).progress.cursor == stamp(0)
 
 
 def test_a_rotation_between_streams_is_a_gap_until_the_next_report(transcript):

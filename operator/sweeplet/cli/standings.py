@@ -7,10 +7,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from sweeplet.api.experiment import Best, Experiment
-from sweeplet.api.trial import WITH_RESULT, Phase, Trial
+from sweeplet.api.trial import WITH_RESULT, Trial
 from sweeplet.cli.terminal import facts, plain, table, value_cell
 from sweeplet.logs import one_line
 from sweeplet.plan.placeholders import as_text
+from sweeplet.plan.rungs import fidelity_reached
 from sweeplet.plan.space import space_of
 
 
@@ -44,7 +45,7 @@ def ranking(experiment: Experiment, trials: Sequence[Trial]) -> Iterator[str]:
         metrics = (status.metrics or {}) | taken
         cells = [trial.metadata.name, status.phase.value]
         cells += [value_cell(metrics.get(name, "-")) for name in spec.metric_names]
-        cells += [str(_reached(experiment, trial) or "-") for _ in steps]
+        cells += [str(fidelity_reached(status, spec) or "-") for _ in steps]
         cells += [value_cell(point.get(name, "-")) for name in names]
         rows.append([*cells, one_line(status.failure.reason) if status.failure else ""])
     if not any(row[-1] for row in rows[1:]):
@@ -55,13 +56,9 @@ def ranking(experiment: Experiment, trials: Sequence[Trial]) -> Iterator[str]:
         yield "".join(padded).rstrip()
 
 
-def _reached(experiment: Experiment, trial: Trial) -> int:
-    stopped = trial.status.phase is Phase.PRUNED and not experiment.spec.pauses
-    return (trial.status.spent_fidelity if stopped else trial.status.fidelity) or 0
-
-
 def _merit(experiment: Experiment, trial: Trial) -> tuple[int, int, float]:
     """Like is compared with like: results before the rest, and longer training first."""
-    if trial.status.phase not in WITH_RESULT or trial.status.value is None:
+    spec, status = experiment.spec, trial.status
+    if status.phase not in WITH_RESULT or status.value is None:
         return 1, 0, 0
-    return 0, -_reached(experiment, trial), experiment.spec.objectives[0].loss(trial.status.value)
+    return 0, -fidelity_reached(status, spec), spec.objectives[0].loss(status.value)

@@ -8,10 +8,9 @@ there is a gap.
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import replace
-from datetime import datetime
 
 from sweeplet.logs.lines import TO_BE_CONTINUED, Lines
-from sweeplet.logs.positions import Positions, Run, replay_from, time_of
+from sweeplet.logs.positions import Positions, Run, replay_from
 from sweeplet.logs.progress import Progress, Query, at_end, with_gap, with_report
 from sweeplet.logs.reader import Reader
 from sweeplet.logs.text import encoded
@@ -52,10 +51,6 @@ class Transcript:
     def tail(self) -> str:
         """The last 256 kB of text, without timestamps."""
         return self._tail[-TAIL_BYTES:].decode(errors="ignore")
-
-    @property
-    def first_time(self) -> datetime | None:
-        return time_of(self._first) if self._first else None
 
     def connect(self) -> str | None:
         """Begin a stream. Returns the `sinceTime` to ask for."""

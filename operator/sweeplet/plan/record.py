@@ -15,6 +15,7 @@ from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.search import SchedulerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import AT_REST, WITH_RESULT, Phase, Trial, TrialStatus
+from sweeplet.plan.rungs import fidelity_reached
 from sweeplet.search import Observation, State
 
 
@@ -47,7 +48,7 @@ class Record:
     def of(cls, trial: Trial, spec: ExperimentSpec, packed: bytes) -> Self:
         status, failure = trial.status, trial.status.failure
         last = status.attempts[-1] if status.attempts else None
-        granted = status.fidelity or 0
+        reached = fidelity_reached(status, spec)
         stopped = status.phase is Phase.PRUNED and not spec.pauses
         good = [a for a in status.attempts if a.outcome == Outcome.COMPLETED or stopped]
         return cls(
@@ -55,8 +56,8 @@ class Record:
             uid=trial.metadata.uid,
             phase=status.phase,
             observation=_observation(trial, spec),
-            reached=status.spent_fidelity or 0 if stopped else granted,
-            unspent=granted - (status.spent_fidelity or 0) if stopped else 0,
+            reached=reached,
+            unspent=(status.fidelity or 0) - reached,
             enqueued=trial.spec.enqueued,
             cause=Cause(failure.reason, failure.cause, failure.message) if failure else None,
             ended_at=last.finished_at if last else None,

@@ -18,6 +18,12 @@ def with_rungs(status: TrialStatus, values: Mapping[int, float]) -> TrialStatus:
     return status.but(rungs=(*status.rungs, *new)) if new else status
 
 
+def fidelity_reached(status: TrialStatus, spec: ExperimentSpec) -> int:
+    """What it was granted, unless a stopping scheduler cut it short."""
+    stopped = status.phase is Phase.PRUNED and not spec.pauses
+    return (status.spent_fidelity if stopped else status.fidelity) or 0
+
+
 def cleared(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
     """ASHAStopping has nothing more to say about its rungs so far."""
     if spec.scheduler is not SchedulerName.ASHA_STOPPING:
