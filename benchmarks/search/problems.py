@@ -39,7 +39,8 @@ class Hartmann:
 
     def loss(self, x: Sequence[float], fidelity: int, seed: int) -> float:
         u = 1 - math.log(fidelity) / math.log(100)
-        noise = Random(repr((seed, tuple(x), fidelity))).gauss(0, 1)
+        # Rounded, since a sampler's last digits depend on the processor.
+        noise = Random(repr((seed, [round(v, 6) for v in x], fidelity))).gauss(0, 1)
         return self._value(x, bias=2.5 * u) + abs(noise) * 2 * u
 
     def regret(self, x: Sequence[float]) -> float:

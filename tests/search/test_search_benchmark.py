@@ -20,6 +20,11 @@ def test_hartmann_has_its_known_minimum_and_is_noisy_only_below_full_fidelity(pr
     assert problem.loss(optimum, 3, 1) == problem.loss(optimum, 3, 1) != problem.loss(optimum, 3, 2)
 
 
+def test_the_noise_does_not_hang_on_the_last_digit_of_a_point():
+    here, there = (HARTMANN_3.loss([x, 0.5, 0.5], 3, seed=0) for x in (0.3, 0.1 + 0.2))
+    assert here == pytest.approx(there)
+
+
 @pytest.mark.parametrize("searcher", [Optuna(hyperband=True), Sweeplet("PriorBand", "ASHA", "bad")])
 @pytest.mark.parametrize("workers", [1, 8])
 def test_every_searcher_spends_the_same_budget(searcher, workers):
