@@ -53,8 +53,7 @@ class Sweeplet:
                     sampler = make_sampler(
                         self.sampler, space=space, seed=seed, scheduler=scheduler
                     )
-                    slot = Slot(number=number, index=number - 1, fidelity=move.fidelity)
-                    [point] = sampler.suggest(history, [slot])
+                    [point] = sampler.suggest(history, [Slot(number=number, index=number - 1)])
                     history.append(Observation(number=number, point=point, state=state))
                 history[number - 1] = replace(
                     history[number - 1], state=state, fidelity=move.fidelity, losses=()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import chain
 from statistics import mean, stdev
 
 import pytest
@@ -19,10 +20,11 @@ from sweeplet.search import (
 )
 
 
-def suggest(name, dimensions, history=(), *, scheduler=None, fidelity=None, count=600):
+def suggest(name, dimensions, history=(), *, scheduler=None, count=600):
     scheduler = make_scheduler(scheduler, low=1, high=9)
     sampler = make_sampler(name, space=Space(dimensions), seed=0, scheduler=scheduler)
-    slots = [Slot(number=100 + i, index=i, fidelity=fidelity) for i in range(count)]
+    first = 101 if history else 1
+    slots = [Slot(number=n, index=n - 1) for n in range(first, first + count)]
     return sampler.suggest(history, slots)
 
 
@@ -51,27 +53,19 @@ def test_priors_on_a_log_scale_and_on_a_choice():
 
 
 @pytest.mark.parametrize(
-    ("scheduler", "fidelity", "uniform"),
-    [
-        ("Hyperband", 1, 1 / 2),
-        ("Hyperband", 3, 1 / 4),
-        ("Hyperband", 9, 1 / 10),
-        ("ASHAStopping", 9, 1 / 2),
-    ],
+    ("scheduler", "fidelity", "period"),
+    [("Hyperband", 1, 2), ("Hyperband", 3, 4), ("Hyperband", 9, 10), ("ASHAStopping", 9, 2)],
 )
-def test_priorband_explores_less_the_higher_a_trial_starts(scheduler, fidelity, uniform):
-    dimensions = [unit(prior=0, confidence="High")]
-    points = suggest("PriorBand", dimensions, scheduler=scheduler, fidelity=fidelity)
-    assert mean(point["x"] > 0.5 for point in points) == pytest.approx(uniform / 2, abs=0.04)
-
-
-@pytest.mark.parametrize(("fidelity", "period"), [(1, 2), (3, 4), (9, 10)])
-def test_priorband_explores_in_turn_and_leaves_no_gaps(fidelity, period):
-    dimensions = [unit(prior=0, confidence="High")]
+def test_priorband_explores_in_turn_and_less_the_higher_a_trial_starts(scheduler, fidelity, period):
     points = suggest(
-        "PriorBand", dimensions, scheduler="Hyperband", fidelity=fidelity, count=16 * period
+        "PriorBand", [unit(prior=0, confidence="High")], scheduler=scheduler, count=920
     )
-    assert sorted(int(16 * point["x"]) for point in points[period - 1 :: period]) == [*range(16)]
+    starts_at = make_scheduler(scheduler, low=1, high=9).first_fidelity
+    values = [point["x"] for n, point in enumerate(points, 1) if starts_at(n) == fidelity]
+    turn = slice(period - 1, None, period)
+    assert sorted(int(16 * x) for x in values[turn][:16]) == [*range(16)]
+    del values[turn]
+    assert max(values) < 0.5
 
 
 NAMES = [f"x{i}" for i in range(40)]
@@ -131,6 +125,30 @@ def test_a_change_to_the_incumbent_moves_every_number_and_keeps_most_choices():
     assert 0.6 < mean(point[name] == 0 for point in changes for name in kept) < 0.8
 
 
+def test_the_incumbent_is_the_best_of_the_highest_rung_with_enough_results():
+    history = bracket()
+    history[0] = replace(history[0], rungs={1: 4.5, 3: 1})
+    history[4] = replace(history[4], rungs={1: 0, 3: 1.5, 9: 0})
+    assert changes_of_the_incumbent(history, prior=0.1) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_better_result_weighs_more_in_judging_the_prior():
+    """Of three leaders, the first speaks for the incumbent, and the others for the prior."""
+    history = [
+        replace(t, point=dict.fromkeys(NAMES, 0.9 if t.number == 1 else 0.1), rungs={1: t.number})
+        for t in bracket()
+    ]
+    share = 3 / (3 + 2 + 1)
+    assert changes_of_the_incumbent(history, prior=0.1) == pytest.approx(share / 2, abs=0.04)
+
+
+def next_changes(dimensions, history):
+    """What might come next, on the turns that are not for even cover."""
+    scheduler = make_scheduler("ASHA", low=1, high=9)
+    sampler = make_sampler("PriorBand", space=Space(dimensions), seed=0, scheduler=scheduler)
+    return [sampler.suggest(history, [Slot(number=n, index=n - 1)])[0] for n in range(101, 501, 2)]
+
+
 @pytest.mark.parametrize("fate", [{"rungs": {1: 2}}, {"rungs": {}, "state": State.FAILED}])
 def test_priorband_passes_over_changes_that_resemble_bad_results(fate):
     """A flip of x goes furthest from the incumbent, but to a value that always does badly."""
@@ -143,18 +161,48 @@ def test_priorband_passes_over_changes_that_resemble_bad_results(fate):
         )
         for number, point in enumerate(points, 1)
     ]
-    space, scheduler = Space([x, unit("y", prior=1)]), make_scheduler("ASHA", low=1, high=9)
-    sampler = make_sampler("PriorBand", space=space, seed=0, scheduler=scheduler)
-    drawn = [sampler.suggest(history, [Slot(number=n, index=0)])[0] for n in range(100, 300)]
-    assert mean(point["x"] for point in drawn) < 0.25
+    assert mean(point["x"] for point in next_changes([x, unit("y", prior=1)], history)) < 0.03
+
+
+def results(*groups):
+    """Trials at x, each with its losses from the lowest rung up. One with none is running."""
+    return [
+        Observation(
+            number=number,
+            point={"x": x},
+            state=State.DONE if losses else State.RUNNING,
+            rungs=dict(zip((1, 3, 9), losses, strict=False)),
+        )
+        for number, (x, *losses) in enumerate(chain(*groups), 1)
+    ]
+
+
+def share_below_the_incumbent(history):
+    """The incumbent is at 0.5, and the prior is far from all that is good."""
+    changes = next_changes([unit(prior=1, confidence="High")], history)
+    return mean(point["x"] < 0.5 for point in changes)
+
+
+def test_priorband_passes_over_changes_that_resemble_running_trials():
+    reported = [(0.5, loss) for loss in range(9)]
+    assert share_below_the_incumbent(results(reported)) == pytest.approx(0.5, abs=0.1)
+    assert share_below_the_incumbent(results(reported, [(0.6,), (0.7,), (0.8,)])) > 0.9
+
+
+def test_trials_that_went_far_neither_attract_nor_repel():
+    history = results(
+        [(0.5, 0, 0, 0), (0.5, 0, 0, 1), (0.5, 0, 0, 1)],
+        [(x, 1, 1, 2) for x in (0.2, 0.3, 0.4)],
+        [(x, 2) for x in (0.6, 0.7, 0.8)],
+        [(0.5, 3)] * 15,
+    )
+    assert share_below_the_incumbent(history) == pytest.approx(0.5, abs=0.15)
 
 
 @pytest.mark.parametrize(("prior", "covering"), [(0.1, 1), (0.9, 0.5)])
 def test_even_cover_yields_to_a_prior_that_is_borne_out(prior, covering):
     dimensions = [unit(name, prior=prior) for name in NAMES]
-    early, late = (
-        suggest("PriorBand", dimensions, history, scheduler="ASHA", count=300)[1::2]
-        for history in ([], bracket())
-    )
+    early = suggest("PriorBand", dimensions, scheduler="ASHA", count=400)[101::2]
+    late = suggest("PriorBand", dimensions, bracket(), scheduler="ASHA", count=300)[1::2]
     kept = mean(before == after for before, after in zip(early, late, strict=True))
     assert kept == pytest.approx(covering, abs=0.1)

@@ -33,14 +33,7 @@ def next_trials(snapshot: Snapshot, count: int) -> list[Json]:
         points = [(point, key) for key, point in list(room.queue.items())[:wanted]]
     else:
         scheduler, sampled = scheduler_of(spec), max(0, done - room.enqueued.count)
-        slots = [
-            Slot(
-                number=done + 1 + i,
-                index=sampled + i,
-                fidelity=scheduler.first_fidelity(done + 1 + i),
-            )
-            for i in range(wanted)
-        ]
+        slots = [Slot(number=done + 1 + i, index=sampled + i) for i in range(wanted)]
         sampler = make_sampler(
             spec.sampler, space=space, seed=seed_of(experiment), scheduler=scheduler
         )

@@ -43,16 +43,17 @@ class PriorBandSampler:
         leaders = self._leaders(history)
         share = self._incumbent_share(leaders) if leaders else 0.0
         surrogate = self._surrogate(history) if leaders else None
+        first_rungs = self._first_rungs(max((slot.number for slot in slots), default=0))
 
         def propose(slot: Slot, rng: Random) -> Point:
             # Even cover is there to rescue a wrong prior, so it yields to one that is borne out.
             if surrogate and rng.random() >= share:
                 return untried.take(rng, prior.draw)
-            if (point := self._cover(slot)) is not None:
+            if (point := self._cover(slot.number, first_rungs)) is not None:
                 return untried.take(rng, lambda _: point)
             if surrogate is None:
                 return untried.take(rng, prior.draw)
-            # Every number moves a little. A change to just a few that do not matter is a copy.
+            # All are drawn anew, since a change to just a few that do not matter is a copy.
             change = Belief(self.space, leaders[0], "High").draw
             drawn = [change(rng) for _ in range(_CANDIDATES)]
             if fresh := [point for point in drawn if point in untried]:
@@ -66,27 +67,27 @@ class PriorBandSampler:
                 surrogate.add_pending(points[-1])
         return points
 
-    def _cover(self, slot: Slot) -> Point | None:
-        """For one trial in 1 + eta^rung, the next point of that rung's Sobol sequence.
+    def _cover(self, number: int, first_rungs: Sequence[int]) -> Point | None:
+        """For one in 1 + eta^rung of the trials that start at a rung, its next Sobol point.
 
         The paper tosses a coin and draws uniformly. These few trials are all that can rescue a
         wrong prior, so neither their number nor their spread is left to luck.
         """
-        rung = self._first_rung(slot)
+        rung = first_rungs[number - 1]
         period = 1 + self.scheduler.eta**rung
-        index, turn = divmod(slot.index, period)
+        index, turn = divmod(first_rungs[: number - 1].count(rung), period)
         if turn != period - 1:
             return None
         sobol = SobolSampler(space=self.space, seed=derive_seed(self.seed, "rung", rung))
-        [point] = sobol.suggest([], [Slot(number=slot.number, index=index)])
+        [point] = sobol.suggest([], [Slot(number=number, index=index)])
         return point
 
-    def _first_rung(self, slot: Slot) -> int:
+    def _first_rungs(self, count: int) -> list[int]:
         """A stopping scheduler grants full fidelity, but judges every trial from the bottom."""
         if not self.scheduler.pauses:
-            return 0
-        fidelity = slot.fidelity or self.scheduler.first_fidelity(slot.number)
-        return self.scheduler.rungs.index(fidelity)
+            return [0] * count
+        fidelities = map(self.scheduler.first_fidelity, range(1, count + 1))
+        return list(map(self.scheduler.rungs.index, fidelities))
 
     def _leaders(self, history: Sequence[Observation]) -> list[Point]:
         """The best 1/eta at the highest rung with eta finite results. The first is the incumbent.

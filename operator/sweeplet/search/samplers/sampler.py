@@ -15,8 +15,6 @@ class Slot:
     number: int
     index: int
     """How many points this sampler has given before. Enqueued trials do not count."""
-    fidelity: int | None = None
-    """How far the trial will first be granted to train."""
 
 
 class Sampler(Protocol):
