@@ -191,6 +191,22 @@ def test_laggards_are_stopped_and_charged_only_for_what_they_used(world, schedul
     assert status.best.trial == "exp-2"
 
 
+def test_a_laggard_that_trains_to_the_end_as_it_is_stopped_is_charged_in_full(world):
+    async def hard_to_stop(process):
+        try:
+            await to_fidelity(process)
+        finally:
+            for epoch in range(process.files["epoch"] + 1, 10):
+                process.print(f"epoch={epoch} loss=0")
+
+    world.train_with(hard_to_stop)
+    apply(world, "ASHAStopping", size=3)
+    status = world.finish()
+    assert (world.trial(3).step, world.trial(3).message) == (9, "Pruned at epoch 9")
+    assert status.fidelity.spent == epochs_trained(world) == 27
+    assert status.best.trial == "exp-1"
+
+
 @pytest.mark.parametrize("take", ["Last", "Best"])
 def test_a_promotion_that_reports_nothing_has_no_result(world, take):
     async def silent_once_promoted(process):

@@ -48,7 +48,6 @@ class Record:
     def of(cls, trial: Trial, spec: ExperimentSpec, packed: bytes) -> Self:
         status, failure = trial.status, trial.status.failure
         last = status.attempts[-1] if status.attempts else None
-        reached = fidelity_reached(status, spec)
         stopped = status.phase is Phase.PRUNED and not spec.pauses
         good = [a for a in status.attempts if a.outcome == Outcome.COMPLETED or stopped]
         return cls(
@@ -56,8 +55,8 @@ class Record:
             uid=trial.metadata.uid,
             phase=status.phase,
             observation=_observation(trial, spec),
-            reached=reached,
-            unspent=(status.fidelity or 0) - reached,
+            reached=fidelity_reached(status, spec),
+            unspent=(status.fidelity or 0) - (status.spent_fidelity or 0) if stopped else 0,
             enqueued=trial.spec.enqueued,
             cause=Cause(failure.reason, failure.cause, failure.message) if failure else None,
             ended_at=last.finished_at if last else None,

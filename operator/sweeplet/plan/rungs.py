@@ -19,9 +19,10 @@ def with_rungs(status: TrialStatus, values: Mapping[int, float]) -> TrialStatus:
 
 
 def fidelity_reached(status: TrialStatus, spec: ExperimentSpec) -> int:
-    """What it was granted, unless a stopping scheduler cut it short."""
-    stopped = status.phase is Phase.PRUNED and not spec.pauses
-    return (status.spent_fidelity if stopped else status.fidelity) or 0
+    """What it was granted. One that was stopped counts as short of that, however far it got."""
+    if status.phase is Phase.PRUNED and spec.fidelity and not spec.pauses:
+        return min(status.spent_fidelity or 0, spec.fidelity.max - 1)
+    return status.fidelity or 0
 
 
 def cleared(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
@@ -49,7 +50,7 @@ def pruned(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
     assert spec.fidelity is not None
     reached = status.fidelity
     if not spec.pauses:
-        reached = min(max(status.step or 0, 0), spec.fidelity.max - 1)
+        reached = min(max(status.step or 0, 0), spec.fidelity.max)
         status = status.but(spent_fidelity=reached, reading=None)
     message = f"Pruned at {spec.fidelity.name} {reached}"
     return status.but(phase=Phase.PRUNED, message=message, next_attempt=None)
