@@ -172,11 +172,12 @@ def test_a_success_breaks_a_run_of_failures(world):
     assert (status.phase, status.trials.failed) == ("Succeeded", 12)
 
 
-def test_deleting_the_successes_does_not_join_the_failures_into_a_run(world):
-    world.train_with(fails_if(lambda process: process.params["x"] % 5))
-    world.apply(**grid(15))
+@pytest.mark.parametrize("deleted", [(), (10,), (5, 10)])
+def test_a_run_of_failures_counts_from_the_last_success_even_if_that_is_deleted(world, deleted):
+    world.train_with(fails_if(lambda process: process.params["x"] not in (5, 10)))
+    world.apply(**grid(20))
     world.until(lambda: world.status().trials.succeeded == 2)
-    world.delete(TRIAL, "exp-5")
-    world.delete(TRIAL, "exp-10")
+    for number in deleted:
+        world.delete(TRIAL, f"exp-{number}")
     status = world.finish()
-    assert (status.phase, status.trials.failed) == ("Succeeded", 12)
+    assert (status.phase, status.halted_by) == ("Halted", (11, 12, 13, 14, 15))

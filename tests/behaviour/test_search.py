@@ -39,6 +39,25 @@ def test_a_small_space_is_spent_without_repeats(world, sampler):
     assert sorted(world.values()) == list(range(1, 15))
 
 
+@pytest.mark.parametrize(
+    ("sampler", "deleted_after", "all_tried"),
+    [("Random", 6, False), ("TPE", 6, False), ("Grid", 6, True), ("Random", 10, True)],
+)
+def test_it_claims_that_every_point_was_tried_only_if_it_knows(
+    world, sampler, deleted_after, all_tried
+):
+    spec = grid(10) | {"search": {"sampler": {"name": sampler}, "seed": 0}}
+    world.apply(**spec, budget={"trials": deleted_after})
+    world.finish()
+    for number in range(1, 6):
+        world.delete(TRIAL, f"exp-{number}")
+    world.edit(budget={"trials": 20})
+    message = world.finish().message
+    assert (len({p.params["x"] for p in world.cluster.processes}) == 10) == all_tried
+    assert ("Every point was tried" in message) == all_tried
+    assert ("may have been tried twice" in message) != all_tried
+
+
 def test_slots_that_are_free_at_once_get_distinct_points(world):
     world.apply(parameters=LR, search=None, parallelism=5, budget={"trials": 20})
     world.finish()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sweeplet.api.experiment import ExperimentPhase, TrialCounts
+from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.logs import one_line
@@ -82,13 +83,25 @@ def _first_wait(work: Sequence[Trial], counts: TrialCounts) -> str:
     return f"{trial.metadata.name}: {trial.status.message}" if trial else ""
 
 
+def _why_it_ended(limit: str, situation: Situation, counts: TrialCounts) -> str:
+    """A sampler forgets the points of deleted Trials, unless it is a grid or had no more to do."""
+    why = _WHY_IT_ENDED[limit]
+    forgot = counts.deleted and not situation.experiment.status.message.startswith(why)
+    if limit == "SpaceExhausted" and forgot and situation.spec.sampler is not SamplerName.GRID:
+        return (
+            "There were as many trials as points. "
+            "The points of deleted Trials may have been tried twice, in place of others"
+        )
+    return why
+
+
 def _ended(situation: Situation, counts: TrialCounts) -> Standing:
     before, best, room = situation.experiment.status, situation.best, situation.room
     # Deleting Trials changes no verdict.
     was = before.phase is ExperimentPhase.SUCCEEDED
     succeeded = bool(counts.succeeded or best or was)
     limit = "FidelitySpent" if room.trials else room.limit
-    sentences = [_WHY_IT_ENDED[limit]]
+    sentences = [_why_it_ended(limit, situation, counts)]
     if best:
         metric = situation.spec.objectives[0].metric
         sentences.append(f"The best trial is {best.trial}, with {metric} {value_text(best.value)}")
