@@ -132,8 +132,8 @@ class _Process:
 async def _check_installation(api: Api, namespaces: tuple[str, ...]) -> None:
     for kind, namespace in itertools.product((EXPERIMENT, TRIAL), namespaces or [None]):
         try:
-            async for _ in api.list(kind, namespace, fields="metadata.name=-"):
-                pass
+            # One page, unfiltered: to fill a filtered one, the API server reads every object.
+            await anext(api.list(kind, namespace))
         except NotFound:
             raise CannotStart(
                 f"the cluster does not know {kind.plural}.sweeplet.dev. "
