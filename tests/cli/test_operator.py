@@ -30,16 +30,12 @@ def test_a_bad_installation_gets_one_line(server, status, words):
 
 def test_the_check_costs_the_same_however_many_trials_there_are(server):
     """To fill a filtered page, the API server reads every object."""
-    serve = server.serve
-    server.serve = lambda *call: (
-        serve(*call)
-        | {
-            "metadata": {
-                "resourceVersion": "1",
-                "continue": "" if call[3].get("continue") else "more",
-            }
-        }
-    )
+
+    def two_pages(method, plural, name, query, body):
+        token = "" if "continue" in query else "more"
+        return {"metadata": {"resourceVersion": "1", "continue": token}, "items": []}
+
+    server.serve = two_pages
     assert "cannot serve on port" in start(server)
     first_page = {"namespace": "ml", "limit": "500"}
     assert [query for _, _, query, _ in server.calls] == [first_page] * 2
