@@ -588,6 +588,16 @@ spec:
                       is left out.
                 type: object
                 description: Keep what trials print, for `sweeplet logs` to read once their pods are gone.
+              workers:
+                properties:
+                  maxTrials:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: Replace a worker after this many attempts, as for a script that leaks
+                      memory.
+                type: object
+                description: Run many attempts in each pod. `{}` is enough. The image needs `python3`.
               timeouts:
                 properties:
                   run:

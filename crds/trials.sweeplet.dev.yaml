@@ -409,7 +409,7 @@ spec:
                       type: integer
                     outcome:
                       type: string
-                      description: Completed, Stopped, or the reason for a disruption or a failure. Absent
+                      description: Completed, Stopped, Requeued, or why it was disrupted or failed. Absent
                         while it is open.
                     message:
                       description: How it ended, or why a queue has stopped its Job, in one line.
@@ -444,6 +444,13 @@ spec:
                     job:
                       description: The name of its Job.
                       type: string
+                    worker:
+                      enum:
+                      - New
+                      - Reused
+                      type: string
+                      description: Present if that Job is a worker, which was either started for this
+                        attempt or reused.
                     jobUid:
                       type: string
                       description: The Job's UID, once it has been seen.

@@ -12,8 +12,9 @@ from sweeplet.api.trial import INACTIVE, Phase, Trial
 from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import CreateJob, DeleteJob, WriteStatus
 from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt, ObservedLog, Snapshot
+from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.observed.trial_summary import TrialSummary, pack
 from sweeplet.plan.reconcile import plan_experiment

@@ -591,6 +591,16 @@ spec:
                       is left out.
                 type: object
                 description: Keep what trials print, for `sweeplet logs` to read once their pods are gone.
+              workers:
+                properties:
+                  maxTrials:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: Replace a worker after this many attempts, as for a script that leaks
+                      memory.
+                type: object
+                description: Run many attempts in each pod. `{}` is enough. The image needs `python3`.
               timeouts:
                 properties:
                   run:
@@ -1653,7 +1663,7 @@ spec:
                       type: integer
                     outcome:
                       type: string
-                      description: Completed, Stopped, or the reason for a disruption or a failure. Absent
+                      description: Completed, Stopped, Requeued, or why it was disrupted or failed. Absent
                         while it is open.
                     message:
                       description: How it ended, or why a queue has stopped its Job, in one line.
@@ -1688,6 +1698,13 @@ spec:
                     job:
                       description: The name of its Job.
                       type: string
+                    worker:
+                      enum:
+                      - New
+                      - Reused
+                      type: string
+                      description: Present if that Job is a worker, which was either started for this
+                        attempt or reused.
                     jobUid:
                       type: string
                       description: The Job's UID, once it has been seen.

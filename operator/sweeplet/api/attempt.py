@@ -1,4 +1,4 @@
-"""One run of a trial: one pod of one Job."""
+"""One run of a trial: in a Job of its own, or on a worker."""
 
 from enum import StrEnum
 
@@ -29,11 +29,16 @@ class StopCause(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
 
 
+class WorkerUse(StrEnum):
+    NEW = "New"
+    REUSED = "Reused"
+
+
 class Attempt(Model):
     number: int
     """The attempt's number, starting at 1."""
     outcome: str | None = None
-    """Completed, Stopped, or the reason for a disruption or a failure. Absent while it is open."""
+    """Completed, Stopped, Requeued, or why it was disrupted or failed. Absent while it is open."""
     message: str = ""
     """How it ended, or why a queue has stopped its Job, in one line."""
     trigger: Trigger
@@ -44,6 +49,8 @@ class Attempt(Model):
     """Why the operator stopped it."""
     job: str
     """The name of its Job."""
+    worker: WorkerUse | None = None
+    """Present if that Job is a worker, which was either started for this attempt or reused."""
     job_uid: str | None = None
     """The Job's UID, once it has been seen."""
     pod: str | None = None

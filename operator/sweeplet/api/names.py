@@ -6,6 +6,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 EXPERIMENT_LABEL = f"{GROUP}/experiment"
 TRIAL_LABEL = f"{GROUP}/trial"
+WORKER_LABEL = f"{GROUP}/worker"
 
 RETRY_ANNOTATION = f"{GROUP}/retry"
 STOP_ANNOTATION = f"{GROUP}/stop"
@@ -13,6 +14,7 @@ CLEAN_ANNOTATION = f"{GROUP}/clean"
 DELETES_ANNOTATION = f"{GROUP}/deletes"
 REQUEST_ANNOTATIONS = (RETRY_ANNOTATION, STOP_ANNOTATION)
 CONTAINER_ANNOTATION = f"{GROUP}/container"
+QUEUE_ANNOTATION = f"{GROUP}/queue"
 IDENTITY_ANNOTATION = f"{GROUP}/identity"
 SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
@@ -38,3 +40,13 @@ def is_named_rightly(name: str, experiment: str, number: int) -> bool:
 
 def job_name(trial: str, attempt: int) -> str:
     return f"{trial}-{attempt}"
+
+
+def attempt_id(trial: str, attempt: int) -> str:
+    """What a worker's queue and its marks call an attempt."""
+    return f"{trial}/{attempt}"
+
+
+def worker_name(experiment: str, key: str) -> str:
+    """With the longest name of an Experiment, this is as long as a Job's may be."""
+    return f"{experiment}-worker-{key[:7]}"

@@ -9,6 +9,7 @@ from enum import StrEnum
 class Outcome(StrEnum):
     COMPLETED = "Completed"
     STOPPED = "Stopped"
+    REQUEUED = "Requeued"
 
     PREEMPTED = "Preempted"
     NODE_LOST = "NodeLost"

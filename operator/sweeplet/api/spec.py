@@ -137,6 +137,11 @@ class Logs(Model):
         return int(parse_quantity(self.max_size or "100Mi") or 0)
 
 
+class Workers(Model):
+    max_trials: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    """Replace a worker after this many attempts, as for a script that leaks memory."""
+
+
 class ExperimentSpec(Model):
     objectives: Annotated[tuple[Objective, ...], Field(max_length=4), OBJECTIVE_EDITS] = ()
     """What to optimise. With none, exit code 0 is success. With several, see `paretoFront`."""
@@ -175,6 +180,8 @@ class ExperimentSpec(Model):
     """Give each trial a directory that outlives its pods, at `${trial.checkpointDir}`."""
     logs: Logs | None = None
     """Keep what trials print, for `sweeplet logs` to read once their pods are gone."""
+    workers: Workers | None = None
+    """Run many attempts in each pod. `{}` is enough. The image needs `python3`."""
     timeouts: Timeouts = Timeouts()
     """How long to wait for an attempt."""
     failure_policy: FailurePolicy = FailurePolicy()
@@ -247,7 +254,7 @@ class ExperimentSpec(Model):
 
     @property
     def needs_runner(self) -> bool:
-        return self.keeps_logs
+        return self.keeps_logs or self.workers is not None
 
     @property
     def judged_metrics(self) -> tuple[str, ...]:

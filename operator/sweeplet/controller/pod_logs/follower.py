@@ -15,8 +15,8 @@ from sweeplet.controller.pod_logs.budget import LogShare
 from sweeplet.controller.pod_logs.reader import LogReader
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
 from sweeplet.logs import MetricQuery, ReportedMetrics, mark_gap
+from sweeplet.plan.observed.log import LogError, ObservedLog
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import LogError, ObservedLog
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,9 @@ from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
 from sweeplet.plan.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.pod import Pod, find_attempt_pod, find_kubelet_kill
-from sweeplet.plan.observed.snapshot import CreateError, ObservedAttempt, ObservedLog, Snapshot
+from sweeplet.plan.observed.snapshot import CreateError, ObservedAttempt, Snapshot
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.trial.reported_metrics import build_query, load_reports
 

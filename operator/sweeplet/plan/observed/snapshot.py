@@ -7,39 +7,14 @@ from datetime import datetime
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Metadata
 from sweeplet.api.trial import ENDED, StatusWarning, Trial
-from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.observed.earlier_results import Row
 from sweeplet.plan.observed.events import ReasonMessage, is_count_quota
 from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.observed.trial_summary import TrialSummary
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogError:
-    """Why several reads of a log in a row have failed."""
-
-    message: str
-    since: datetime
-    hits_every_pod: bool
-    """The API server itself refuses, or does not answer."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ObservedLog:
-    """What has been read of a pod's log."""
-
-    reports: ReportedMetrics
-    tail: str = ""
-    runner_warning: str = ""
-    reported_at: datetime | None = None
-    live: bool = False
-    """The log is being followed, and the reader has caught up."""
-    done: bool = False
-    """The container has ended, and nothing more will be read."""
-    error: LogError | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

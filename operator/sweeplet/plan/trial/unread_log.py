@@ -8,7 +8,8 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
 from sweeplet.api.units import parse_duration
 from sweeplet.logs import mark_gap
-from sweeplet.plan.observed.snapshot import ObservedAttempt, ObservedLog
+from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.trial.pod_termination import EXITED, Termination, find_termination
 from sweeplet.plan.trial.reported_metrics import build_query
 from sweeplet.plan.trial.retry_policy import run_timeout

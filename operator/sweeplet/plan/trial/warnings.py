@@ -6,7 +6,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
 from sweeplet.plan.job.unused_inputs import find_unused_inputs
-from sweeplet.plan.observed.snapshot import ObservedLog
+from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.search_space import build_scheduler
 from sweeplet.plan.trial.steps import measure_training
 from sweeplet.terminal_text import one_line

@@ -1,0 +1,91 @@
+"""What a worker and the operator agree on: the queue that goes in, and the marks that come out.
+
+The queue lists the worker's open attempts, and is rewritten whole. A worker answers each id once,
+by running it or by returning it, and repeats its answer for as long as the id stays listed. So
+either side may miss any message.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Literal, TypedDict
+
+from sweeplet.runner.protocol import PREFIX
+
+HOME = "/sweeplet"
+"""An empty volume, in which the worker points `checkpoint` at each attempt's directory."""
+FILES_DIR = f"{HOME}/files"
+"""The Experiment's folder on the claim."""
+QUEUE_FILE = f"{HOME}/queue/queue.json"
+POD_UID_VARIABLE = "SWEEPLET_POD_UID"
+
+REPEAT_SECONDS = 10
+ABANDONED_SECONDS = 300
+"""A worker that has been idle for this long leaves by itself, since the operator may be down."""
+FAILURES_BEFORE_RETURN = 3
+"""After so many in a row a worker returns what waits, so that a halt comes in time."""
+
+
+class Launch(TypedDict, total=False):
+    """How to run one attempt. `$(NAME)` and `$$` mean what they do to the kubelet."""
+
+    command: list[str]
+    env: list[tuple[str, str]]
+    """Set in this order, over the container's own."""
+    checkpoint: str
+    """On a claim, the directory to make and to point at."""
+    logs: str
+    """Where to keep its output: a directory or a URL."""
+    maxLogBytes: int
+    prepare: list[str]
+    """Runs first, in place of the init container that a pod of its own would have."""
+
+
+class Entry(TypedDict, total=False):
+    id: str
+    launch: Launch
+    """Without it, an attempt that has begun goes on, and any other is returned."""
+    stop: bool
+
+
+class Queue(TypedDict, total=False):
+    attempts: list[Entry]
+    """In the order in which they are to run."""
+    maxTrials: int
+    """Once it has begun this many, the worker returns the rest and leaves."""
+    leave: str
+    """When it was told to leave, which it does as soon as nothing runs."""
+
+
+class Mark(TypedDict, total=False):
+    """One line of the worker's output. Between a begin and an end, all lines are that attempt's.
+
+    No end is printed once the pod is being stopped, or after a process was killed for want of
+    memory. The worker then exits as its command did, and the pod's fate decides.
+    """
+
+    event: Literal["begin", "end", "return"]
+    id: str
+    again: bool
+    """A repeat. That of a begin says whose the lines before it were. The others say nothing."""
+    count: int
+    """How many attempts the worker has begun."""
+    startedAt: float
+    finishedAt: float
+    code: int
+    message: str
+    """What the attempt wrote as its termination message."""
+    stopped: bool
+    """It was sent SIGTERM, so its exit code proves nothing."""
+    unready: Literal["command", "prepare", "load"]
+    """It failed before the trial's own work: the command could not be run, as `message` says, or
+    `prepare` failed, or a script that calls `trial.serve` ended before it got there."""
+
+
+def mark_prefix(pod_uid: str) -> str:
+    """No trial prints this by accident, since it is not told the UID."""
+    return f"{PREFIX}{pod_uid} "
+
+
+def format_mark(pod_uid: str, mark: Mark) -> str:
+    return mark_prefix(pod_uid) + json.dumps(mark, separators=(",", ":")) + "\n"
