@@ -33,10 +33,10 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, create, patch, delete]
-# It deletes the ownerless pods that a restore makes.
+# It deletes the ownerless pods that a restore makes, and writes each worker's queue on its pod.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, delete]
+  verbs: [list, watch, patch, delete]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]

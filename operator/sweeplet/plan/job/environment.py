@@ -1,18 +1,23 @@
 """A container's `env`. The kubelet expands `$(NAME)` from earlier entries, so order matters."""
 
 import re
+from collections.abc import Iterable
 
 from sweeplet.api.model import Json
 from sweeplet.formatting import as_text
-from sweeplet.plan.job.placeholders import escape_dollars
+from sweeplet.plan.job.placeholders import escape_dollars, has_placeholder
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
 
 
 def merge_environment(entries: list[Json], values: Json) -> list[Json]:
-    """The template's entries with these values set, each before any entry that refers to it."""
     if all(entry["name"] != "PYTHONUNBUFFERED" for entry in entries):
         values = values | {"PYTHONUNBUFFERED": values.get("PYTHONUNBUFFERED", "1")}
+    return set_variables(entries, values)
+
+
+def set_variables(entries: list[Json], values: Json) -> list[Json]:
+    """The template's entries with these values set, each before any entry that refers to it."""
     ours = {
         name: {"name": name, "value": escape_dollars(as_text(value))}
         for name, value in values.items()
@@ -26,3 +31,15 @@ def merge_environment(entries: list[Json], values: Json) -> list[Json]:
         if name not in ours:
             merged.append(entry)
     return [*merged, *unplaced.values()]
+
+
+def find_varying_entries(entries: list[Json], overridden: Iterable[str] = ()) -> list[Json]:
+    """The literal entries whose values differ between attempts, if only by what they refer to."""
+    names, varying = set(overridden), []
+    for entry in (each for each in entries if not each.get("valueFrom")):
+        value = str(entry.get("value"))
+        sources = (entry["name"], *_REFERENCE.findall(value))
+        if has_placeholder(value) or any(s in names or s.startswith("SWEEPLET_") for s in sources):
+            names.add(entry["name"])
+            varying.append(entry)
+    return varying

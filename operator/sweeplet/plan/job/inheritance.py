@@ -4,12 +4,14 @@ from importlib.resources import files
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.trial import Trial
+from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.plan.job.placeholders import escape_dollars
 from sweeplet.plan.job.runner import with_runner
 from sweeplet.plan.job.storage import locate, mount
+from sweeplet.runner.protocol import RUNNER_COMMAND
+from sweeplet.runner.worker_protocol import FILES_DIR
 
-_CONTAINER, _DIRECTORY = "sweeplet-inherit", "/sweeplet/files"
+_CONTAINER = "sweeplet-inherit"
 _SCRIPT = (files("sweeplet.plan.job") / "inherit.sh").read_text(encoding="utf-8")
 # With the trial's own resources, the pod keeps its size and its class of service.
 _FIELDS = ("image", "imagePullPolicy", "securityContext", "resources")
@@ -32,13 +34,20 @@ def add_inheritance(template: Json, experiment: Experiment, trial: Trial) -> Non
     if store and store.copy_image:
         container["image"] = store.copy_image
     if place.url:
-        arguments = ["inherit", locate(place, parent.path).address, place.address]
-        alone = with_runner({"spec": pod | {"containers": [container]}}, experiment, arguments)
+        alone = with_runner({"spec": pod | {"containers": [container]}}, experiment, ())
         (container,), pod["volumes"] = alone["spec"]["containers"], alone["spec"]["volumes"]
     else:
-        folder, _, target = place.path.partition("/")
-        mount(pod, container, locate(place, folder), _DIRECTORY)
-        arguments = [_SCRIPT, "inherit", _DIRECTORY, parent.path.partition("/")[2], target]
-        container["command"] = ["sh", "-c", *map(escape_dollars, arguments)]
+        mount(pod, container, locate(place, place.path.partition("/")[0]), FILES_DIR)
+    container["command"] = build_inherit_command(parent.path, place)
     # Last, because a sidecar of the user's may be the way to the store.
     pod["initContainers"] = [*(pod.get("initContainers") or ()), container]
+
+
+def build_inherit_command(parent_path: str, place: Checkpoint) -> list[str]:
+    """It needs the runner, or on a claim the place's folder at FILES_DIR."""
+    if place.url:
+        command = [*RUNNER_COMMAND, "inherit", locate(place, parent_path).address, place.address]
+    else:
+        source, target = (path.partition("/")[2] for path in (parent_path, place.path))
+        command = ["sh", "-c", _SCRIPT, "inherit", FILES_DIR, source, target]
+    return [*map(escape_dollars, command)]

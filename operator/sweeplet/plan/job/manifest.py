@@ -14,18 +14,19 @@ from sweeplet.api.units import parse_duration
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.environment import merge_environment
 from sweeplet.plan.job.inheritance import add_inheritance
-from sweeplet.plan.job.placeholders import Placeholders, escape_placeholders
+from sweeplet.plan.job.inputs import build_inputs
+from sweeplet.plan.job.placeholders import escape_placeholders
 from sweeplet.plan.job.runner import run_under_runner
-from sweeplet.plan.job.storage import CHECKPOINT_DIR, address_in_pod, mount
-from sweeplet.plan.search_space import build_space
+from sweeplet.plan.job.storage import CHECKPOINT_DIR, mount
 
 
 def template_hash(spec: ExperimentSpec) -> str:
     """Covers all that a user might correct to make a trial's pod work."""
     store = spec.checkpoints and (spec.checkpoints.claim_name or spec.checkpoints.url)
     runner = ["runner"] if spec.needs_runner else []
+    workers = [] if spec.workers is None else ["workers"]
     copier = filter(None, [spec.checkpoints and spec.checkpoints.copy_image])
-    return fingerprint(spec.template, spec.parameter_format, store, *runner, *copier)
+    return fingerprint(spec.template, spec.parameter_format, store, *runner, *workers, *copier)
 
 
 def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
@@ -33,6 +34,10 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
     if experiment.spec.needs_runner:
         template = run_under_runner(template, experiment, trial)
     add_inheritance(template, experiment, trial)
+    return wrap_in_job(template, experiment, name=attempt.job, owner=owner_reference(trial))
+
+
+def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Json) -> Json:
     container = template["spec"]["containers"][0]["name"]
     for_kueue = {
         key: value
@@ -43,11 +48,11 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {
-            "name": attempt.job,
+            "name": name,
             "namespace": experiment.metadata.namespace,
             "labels": template["metadata"]["labels"],
             **({"annotations": for_kueue} if for_kueue else {}),
-            "ownerReferences": [owner_reference(trial)],
+            "ownerReferences": [owner],
         },
         "spec": {
             # A Job's own replacement pod waits longer each time, and hides which run is which.
@@ -76,29 +81,26 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
 
 
 def _build_pod_template(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Json:
-    parameters = build_space(spec).complete(trial.spec.parameters)
-    checkpoint, overrides = trial.status.checkpoint, trial.status.overrides or Overrides()
-    directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
-    facts: dict[str, str | int | None] = {
-        "name": trial.metadata.name,
-        "number": trial.spec.number,
-        "attempt": attempt.number,
-        "seed": attempt.seed,
-        "fidelity": attempt.fidelity,
-        "checkpointDir": directory,
-    }
-    template: Json = Placeholders(
-        parameters=parameters,
-        conditional=[parameter.name for parameter in spec.parameters if parameter.when],
-        trial=facts,
-        parameter_format=spec.parameter_format,
-    ).fill(spec.template)
+    inputs, overrides = build_inputs(spec, trial, attempt), trial.status.overrides or Overrides()
+    template: Json = inputs.placeholders.fill(spec.template)
+    labels = {names.EXPERIMENT_LABEL: trial.spec.experiment, names.TRIAL_LABEL: trial.metadata.name}
+    complete_template(template, spec, labels=labels, variables=inputs.variables)
+    pod, container = template["spec"], template["spec"]["containers"][0]
+    _apply_overrides(container, overrides)
+    _avoid_nodes(pod, overrides.avoid_nodes)
+    if trial.status.checkpoint:
+        mount(pod, container, trial.status.checkpoint, CHECKPOINT_DIR)
+    return template
+
+
+def complete_template(
+    template: Json, spec: ExperimentSpec, *, labels: dict[str, str], variables: Json
+) -> None:
+    """Add what every pod that runs trials has."""
     pod, container = template["spec"], template["spec"]["containers"][0]
 
     metadata = _setdefault(template, "metadata", {})
-    labels = _setdefault(metadata, "labels", {})
-    labels[names.EXPERIMENT_LABEL] = trial.spec.experiment
-    labels[names.TRIAL_LABEL] = trial.metadata.name
+    _setdefault(metadata, "labels", {}).update(labels)
     annotations = _setdefault(metadata, "annotations", {})
     annotations[names.CONTAINER_ANNOTATION] = container["name"]
     annotations.setdefault("kubectl.kubernetes.io/default-container", container["name"])
@@ -110,25 +112,11 @@ def _build_pod_template(spec: ExperimentSpec, trial: Trial, attempt: Attempt) ->
         each.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     container["env"] = merge_environment(
         container.get("env") or [],
-        {
-            **(overrides.env or {}),
-            "SWEEPLET_PARAMS": parameters,
-            "SWEEPLET_TRIAL": trial.metadata.name,
-            "SWEEPLET_ATTEMPT": attempt.number,
-            "SWEEPLET_SEED": attempt.seed,
-            "SWEEPLET_FIDELITY": attempt.fidelity,
-            "SWEEPLET_CHECKPOINT_DIR": directory,
-            "SWEEPLET_TERMINATION_LOG": container.get("terminationMessagePath"),
-        },
+        variables | {"SWEEPLET_TERMINATION_LOG": container.get("terminationMessagePath")},
     )
-    _apply_overrides(container, overrides)
-    _avoid_nodes(pod, overrides.avoid_nodes)
     _tolerate_unreachable_node(
         pod, seconds=round(parse_duration(spec.timeouts.node_lost).total_seconds())
     )
-    if checkpoint:
-        mount(pod, container, checkpoint, CHECKPOINT_DIR)
-    return template
 
 
 def _setdefault(parent: Json, key: str, empty: Any) -> Any:

@@ -29,6 +29,10 @@ def escape_placeholders(text: str) -> str:
     return _PLACEHOLDER.sub(lambda match: f"${match[0]}", text)
 
 
+def has_placeholder(text: str) -> bool:
+    return any(not match[1] for match in _PLACEHOLDER.finditer(text))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Placeholders:
     parameters: Mapping[str, object]
@@ -108,3 +112,7 @@ class Placeholders:
                 f"A trial has: {', '.join(self.trial)}"
             )
         return self.trial[name]
+
+
+NO_VALUES = Placeholders(parameters={}, conditional=(), trial={}, parameter_format="")
+"""Filling with these copies a template, and turns what is escaped into text."""

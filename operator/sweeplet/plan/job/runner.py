@@ -65,11 +65,15 @@ def run_under_runner(template: Json, experiment: Experiment, trial: Trial) -> Js
         options += [f"--max-log-bytes={logs.max_bytes}"]
     template = with_runner(template, experiment, ["run", *options, "--"])
     pod, container = template["spec"], template["spec"]["containers"][0]
-    name = {"name": POD_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-    container["env"] = [*container["env"], name]
+    add_pod_variable(container, POD_VARIABLE, "metadata.name")
     if options and place:
         mount(pod, container, place, LOGS_DIR)
     return template
+
+
+def add_pod_variable(container: Json, name: str, field: str) -> None:
+    entry = {"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}
+    container["env"] = [*container["env"], entry]
 
 
 def find_trial_command(command: list[str]) -> list[str]:

@@ -1,0 +1,46 @@
+"""What one attempt is told, through placeholders and through its environment."""
+
+from dataclasses import dataclass
+
+from sweeplet.api.attempt import Attempt
+from sweeplet.api.model import Json
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import Trial
+from sweeplet.plan.job.placeholders import Placeholders
+from sweeplet.plan.job.storage import CHECKPOINT_DIR, address_in_pod
+from sweeplet.plan.search_space import build_space
+
+
+@dataclass(frozen=True)
+class Inputs:
+    placeholders: Placeholders
+    variables: Json
+
+
+def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs:
+    parameters = build_space(spec).complete(trial.spec.parameters)
+    checkpoint, overrides = trial.status.checkpoint, trial.status.overrides
+    directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
+    placeholders = Placeholders(
+        parameters=parameters,
+        conditional=[parameter.name for parameter in spec.parameters if parameter.when],
+        trial={
+            "name": trial.metadata.name,
+            "number": trial.spec.number,
+            "attempt": attempt.number,
+            "seed": attempt.seed,
+            "fidelity": attempt.fidelity,
+            "checkpointDir": directory,
+        },
+        parameter_format=spec.parameter_format,
+    )
+    variables = {
+        **((overrides and overrides.env) or {}),
+        "SWEEPLET_PARAMS": parameters,
+        "SWEEPLET_TRIAL": trial.metadata.name,
+        "SWEEPLET_ATTEMPT": attempt.number,
+        "SWEEPLET_SEED": attempt.seed,
+        "SWEEPLET_FIDELITY": attempt.fidelity,
+        "SWEEPLET_CHECKPOINT_DIR": directory,
+    }
+    return Inputs(placeholders, variables)
