@@ -6,16 +6,23 @@ a missing metric fails loudly and a wrong one quietly steers the search.
 
 from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose
 from sweeplet.logs.excerpts import excerpt
+from sweeplet.logs.frames.frame_log import FrameLog
+from sweeplet.logs.frames.splitter import FrameSplitter, Piece
 from sweeplet.logs.metrics.names import find_metric_names, find_step_names
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics, mark_gap, resume
 from sweeplet.logs.metrics.whole_text import add_termination_message, read_chunks, read_text
 from sweeplet.logs.patterns import first_match, pattern_error
 from sweeplet.logs.stream.container_log import ContainerLog
+from sweeplet.logs.stream.log_stream import LogStream
 
 __all__ = [
     "ContainerLog",
     "Diagnosis",
+    "FrameLog",
+    "FrameSplitter",
+    "LogStream",
     "MetricQuery",
+    "Piece",
     "ReportedMetrics",
     "add_termination_message",
     "diagnose",

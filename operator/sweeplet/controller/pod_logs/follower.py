@@ -1,4 +1,4 @@
-"""Following one pod's log.
+"""Following one pod's log, whatever is made of its text.
 
 A follower takes text no faster than the budget lets it parse, and the rest waits in the node's log
 files. If the kubelet rotates those first, the reader notices the gap, and still gets the end.
@@ -8,14 +8,13 @@ import asyncio
 import contextlib
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable
 from datetime import datetime
+from typing import Generic, Protocol, TypeVar
 
-from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.reader import LogReader
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
-from sweeplet.logs import MetricQuery, ReportedMetrics, mark_gap
-from sweeplet.plan.observed.log import LogError, ObservedLog
+from sweeplet.plan.observed.log import LogError
 from sweeplet.plan.observed.pod import Pod
 
 logger = logging.getLogger(__name__)
@@ -33,24 +32,39 @@ _RETRY_SECONDS = (2, 1, 2, 4, 8)
 _FAILURES_IN_SILENCE = 2
 
 
-class LogFollower:
+class Reader(Protocol):
+    @property
+    def position(self) -> object:
+        """It changes with every new line."""
+
+    def connect(self, now: datetime) -> str | None:
+        """Begin a stream. Returns the `sinceTime` to ask for."""
+
+    async def feed(self, chunk: bytes) -> bool:
+        """Returns whether it held something to act on at once."""
+
+    def disconnect(self, now: datetime, *, clean: bool) -> bool:
+        """End a stream that had opened. Returns whether it was the log, to its present end."""
+
+    async def finish(self) -> None: ...
+
+
+R = TypeVar("R", bound=Reader)
+
+
+class Follower(ABC, Generic[R]):
     def __init__(
         self,
         api: Api,
         namespace: str,
         pod: Pod,
         *,
-        share: LogShare,
-        query: MetricQuery,
-        earlier: ReportedMetrics,
+        reader: R,
         now: Callable[[], datetime],
         wake: Callable[[], None],
     ) -> None:
         self._api, self._namespace, self._pod = api, namespace, pod
-        self._query, self._now, self._wake = query, now, wake
-        self._reader = LogReader(share, query, earlier, pod.started_at or pod.created_at)
-        self._reported = _reports(earlier)
-        self._reported_at: datetime | None = None
+        self._reader, self._now, self._wake = reader, now, wake
         self._live_at = self._skip_at = math.inf
         self._saw_the_end = False
         self._error: LogError | None = None
@@ -69,20 +83,17 @@ class LogFollower:
             if self._idle and not self._idle.expired():
                 self._idle.reschedule(_clock() + _IDLE_SECONDS_AT_THE_END)
 
+    @abstractmethod
+    async def _skip_to_the_end(self) -> bool:
+        """Far behind after the exit, settle for the last lines if the rest cannot matter."""
+
     @property
-    def observed(self) -> ObservedLog:
-        reports, done = self._reader.reports, self.task.done()
-        if _reports(reports) != self._reported:
-            self._reported, self._reported_at = _reports(reports), self._now()
-        return ObservedLog(
-            reports=mark_gap(reports, self._query) if done and not self._saw_the_end else reports,
-            tail=self._reader.tail,
-            runner_warning=self._reader.runner_warning,
-            reported_at=self._reported_at,
-            live=_clock() >= self._live_at,
-            done=done,
-            error=self._error if self._failures > _FAILURES_IN_SILENCE else None,
-        )
+    def _is_live(self) -> bool:
+        return _clock() >= self._live_at
+
+    @property
+    def _lasting_error(self) -> LogError | None:
+        return self._error if self._failures > _FAILURES_IN_SILENCE else None
 
     async def _run(self) -> None:
         try:
@@ -153,34 +164,28 @@ class LogFollower:
             self._live_at = math.inf
             if _clock() >= self._skip_at:
                 self._skip_at = math.inf
-                await self._try_skipping()
-        before = self._reader.reports
-        await self._reader.feed(chunk)
-        after = self._reader.reports
+                if await self._skip_to_the_end():
+                    self._saw_the_end = True
+                    raise _SkippedToTheEnd
+        before = self._reader.position
+        has_news = await self._reader.feed(chunk)
         self._live_at = min(self._live_at, _clock() + _CATCH_UP_SECONDS)
-        if self._over.is_set() and after.cursor != before.cursor:
+        if self._over.is_set() and self._reader.position != before:
             self._clear_error()
-        if len(after.milestones) > len(before.milestones):
+        if has_news:
             self._wake()
 
-    async def _try_skipping(self) -> None:
-        """Far behind after the exit, settle for the last lines if the rest cannot matter."""
-        query, before = self._query, self._reader.reports
-        counts_steps = query.step_name and not before.step_is_printed
-        if query.take_best or query.alerts or counts_steps:
-            return
-        reader, stream = self._reader.skip_ahead(), self._open(last_lines=_LAST_LINES)
+    async def _read_last_lines(self, reader: R) -> bool:
+        """Whether they all came."""
+        stream = self._open(last_lines=_LAST_LINES)
         reader.connect(self._now())
         try:
             async with contextlib.aclosing(stream):
                 while (chunk := await self._receive(stream, follow=False)) is not None:
                     await reader.feed(chunk)
         except (ApiError, TimeoutError):
-            return
-        whole, after = reader.disconnect(self._now(), clean=True), reader.reports
-        if whole and not after.unsure and after.milestones == before.milestones:
-            self._reader, self._saw_the_end = reader, True
-            raise _SkippedToTheEnd
+            return False
+        return reader.disconnect(self._now(), clean=True)
 
     def _note_error(self, error: Exception, *, opened: bool) -> None:
         message = str(error) or "timed out"
@@ -202,10 +207,6 @@ class LogFollower:
 
 class _SkippedToTheEnd(Exception):
     pass
-
-
-def _reports(reports: ReportedMetrics) -> object:
-    return reports.step, reports.latest, reports.diverged
 
 
 def _clock() -> float:

@@ -1,5 +1,6 @@
 """Parsing one container's log within the budget, and knowing where it may have a gap."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,12 +13,39 @@ _WHOLE_FOR = timedelta(seconds=10)
 _FIRST_LINE_WITHIN = timedelta(seconds=3)
 
 
-class LogReader:
-    """A `ContainerLog` that is fed in the budget's thread, and may be looked at meanwhile.
+class StartCheck:
+    """Whether the start of a log may have been rotated away while nobody followed it.
 
     Once a line has been read, a gap shows in that line not coming back. Until then only the time
-    can tell whether the log was rotated while nobody followed it.
+    can tell.
     """
+
+    def __init__(self, started_at: datetime, on_doubt: Callable[[], None], *, done: bool) -> None:
+        self._started_at = self._followed_until = started_at
+        self._on_doubt, self._has_a_line = on_doubt, done
+        self._is_late = False
+
+    def connect(self, now: datetime) -> None:
+        self._is_late = not self._has_a_line and now - self._followed_until > _WHOLE_FOR
+
+    def see(self, chunk: bytes) -> None:
+        if chunk and not self._has_a_line:
+            self._has_a_line = True
+            self._check(_find_time(chunk))
+
+    def disconnect(self, now: datetime) -> None:
+        self._check(None)
+        self._followed_until = now
+
+    def _check(self, first_line_at: datetime | None) -> None:
+        from_the_start = first_line_at and first_line_at - self._started_at <= _FIRST_LINE_WITHIN
+        if self._is_late and not from_the_start:
+            self._on_doubt()
+        self._is_late = False
+
+
+class LogReader:
+    """A `ContainerLog` that is fed in the budget's thread, and may be looked at meanwhile."""
 
     def __init__(
         self, share: LogShare, query: MetricQuery, earlier: ReportedMetrics, started_at: datetime
@@ -25,9 +53,11 @@ class LogReader:
         self.reports = earlier
         self._share, self._query, self._started_at = share, query, started_at
         self._log = ContainerLog(query, earlier)
-        self._has_a_line = earlier.cursor is not None
-        self._followed_until = started_at
-        self._is_late = False
+        self._start = StartCheck(started_at, self._doubt_start, done=earlier.cursor is not None)
+
+    @property
+    def position(self) -> str | None:
+        return self.reports.cursor
 
     @property
     def tail(self) -> str:
@@ -38,22 +68,19 @@ class LogReader:
         return self._log.runner_warning
 
     def connect(self, now: datetime) -> str | None:
-        """Begin a stream. Returns the `sinceTime` to ask for."""
-        self._is_late = not self._has_a_line and now - self._followed_until > _WHOLE_FOR
+        self._start.connect(now)
         return self._log.connect()
 
-    async def feed(self, chunk: bytes) -> None:
-        if chunk and not self._has_a_line:
-            self._has_a_line = True
-            self._check_start(_find_time(chunk))
-        for start in range(0, len(chunk), _SLICE_BYTES):
-            await self._share.spend(partial(self._log.feed, chunk[start : start + _SLICE_BYTES]))
+    async def feed(self, chunk: bytes) -> bool:
+        self._start.see(chunk)
+        milestones = len(self.reports.milestones)
+        for part in slice_up(chunk):
+            await self._share.spend(partial(self._log.feed, part))
             self.reports = self._log.reports
+        return len(self.reports.milestones) > milestones
 
     def disconnect(self, now: datetime, *, clean: bool) -> bool:
-        """End a stream that had opened. Returns whether it was the log, to its present end."""
-        self._check_start(None)
-        self._followed_until = now
+        self._start.disconnect(now)
         whole = self._log.disconnect(clean=clean)
         self.reports = self._log.reports
         return whole
@@ -67,12 +94,13 @@ class LogReader:
         earlier = mark_gap(self.reports, self._query, certain=True)
         return LogReader(self._share, self._query, earlier, self._started_at)
 
-    def _check_start(self, first_line_at: datetime | None) -> None:
-        from_the_start = first_line_at and first_line_at - self._started_at <= _FIRST_LINE_WITHIN
-        if self._is_late and not from_the_start:
-            self._log = ContainerLog(self._query, mark_gap(self.reports, self._query))
-            self._log.connect()
-        self._is_late = False
+    def _doubt_start(self) -> None:
+        self._log = ContainerLog(self._query, mark_gap(self.reports, self._query))
+        self._log.connect()
+
+
+def slice_up(chunk: bytes) -> Iterator[bytes]:
+    return (chunk[start : start + _SLICE_BYTES] for start in range(0, len(chunk), _SLICE_BYTES))
 
 
 def _find_time(line: bytes) -> datetime | None:

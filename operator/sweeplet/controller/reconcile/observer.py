@@ -12,7 +12,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.trial import StatusWarning, Trial
 from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.follower import LogFollower
+from sweeplet.controller.pod_logs.log_follower import LogFollower
 from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError

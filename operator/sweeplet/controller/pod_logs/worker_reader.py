@@ -1,0 +1,165 @@
+"""Splitting a worker's log within the budget, and parsing the frames of open attempts."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from sweeplet.controller.pod_logs.budget import LogShare
+from sweeplet.controller.pod_logs.progress import ReportClock
+from sweeplet.controller.pod_logs.reader import StartCheck, slice_up
+from sweeplet.logs import FrameLog, FrameSplitter, LogStream, MetricQuery, Piece, ReportedMetrics
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.observed.worker_log import WorkerLog
+from sweeplet.runner.worker_protocol import Mark
+
+_SPLIT_ON_THE_LOOP_BYTES = 2048
+"""Splitting so little costs less than handing it to the thread."""
+_PACE_OF_LAST = 8
+
+
+class OpenFrame:
+    """A frame as it stood after the last slice, since the thread may be in the next."""
+
+    def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
+        self.log, self.clock = FrameLog(query, earlier), ReportClock(earlier)
+        self.mark: Mark | None = None
+        self.reports = earlier
+
+    def publish(self) -> bool:
+        """Returns whether there is something to act on."""
+        before = self._summarize()
+        self.mark, self.reports = self.log.mark, self.log.transcript.reports
+        return self._summarize() != before
+
+    def _summarize(self) -> object:
+        return self.mark and self.mark["event"], len(self.reports.milestones)
+
+
+_Work = list[tuple[OpenFrame, Piece]]
+
+
+class WorkerReader:
+    def __init__(
+        self,
+        share: LogShare,
+        pod: Pod,
+        query: Callable[[], MetricQuery],
+        earlier: Callable[[str], ReportedMetrics | None],
+    ) -> None:
+        self.frames: dict[str, OpenFrame] = {}
+        self.worker = WorkerLog()
+        """All but the frames, and how the reading goes."""
+        self.running: str | None = None
+        self._share, self._query, self._earlier = share, query, earlier
+        self._splitter = FrameSplitter(pod.uid)
+        self._stream = LogStream(self._splitter)
+        self._start = StartCheck(
+            pod.started_at or pod.created_at, self._splitter.note_gap, done=False
+        )
+        self._durations: deque[float] = deque(maxlen=_PACE_OF_LAST)
+
+    @property
+    def position(self) -> bytes:
+        return self._stream.position
+
+    @property
+    def saw_every_frame(self) -> bool:
+        return self._splitter.saw_every_frame
+
+    def keep_only(self, ids: Collection[str]) -> None:
+        self.frames = {key: frame for key, frame in self.frames.items() if key in ids}
+
+    def connect(self, now: datetime) -> str | None:
+        self._start.connect(now)
+        return self._stream.connect()
+
+    async def feed(self, chunk: bytes) -> bool:
+        self._start.see(chunk)
+        has_news = False
+        for part in slice_up(chunk):
+            if len(part) <= _SPLIT_ON_THE_LOOP_BYTES:
+                self._stream.feed(part)
+            else:
+                await self._share.spend(partial(self._stream.feed, part))
+            has_news |= await self._parse()
+        return has_news
+
+    def disconnect(self, now: datetime, *, clean: bool) -> bool:
+        self._start.disconnect(now)
+        whole = self._stream.disconnect(clean=clean)
+        # All that this can bring is a gap, which has no text to parse.
+        work = self._address(self._splitter.take())
+        _add_all(work)
+        _publish(work)
+        return whole
+
+    async def finish(self) -> None:
+        await self._share.spend(self._stream.finish)
+        self._splitter.finish()
+        await self._parse()
+        for frame in self.frames.values():
+            frame.log.finish()
+            frame.publish()
+
+    async def _parse(self) -> bool:
+        pieces = self._splitter.take()
+        work = self._address(pieces)
+        if any(piece.is_text for _, piece in work):
+            await self._share.spend(partial(_add_all, work))
+        else:
+            _add_all(work)
+        before = self.worker
+        for piece in pieces:
+            if isinstance(piece.content, dict):
+                self._note_mark(piece.content, piece.time)
+        return _publish(work) or self.worker != before
+
+    def _address(self, pieces: list[Piece]) -> _Work:
+        work: _Work = []
+        for piece in pieces:
+            if piece.id is None:
+                work += ((frame, piece) for frame in self.frames.values())
+                continue
+            if piece.id not in self.frames and (earlier := self._earlier(piece.id)) is not None:
+                self.frames[piece.id] = OpenFrame(self._query(), earlier)
+            if frame := self.frames.get(piece.id):
+                work.append((frame, piece))
+        return work
+
+    def _note_mark(self, mark: Mark, at: datetime) -> None:
+        worker = replace(self.worker, count=max(self.worker.count, mark.get("count", 0)))
+        if mark["event"] == "begin":
+            if mark["id"] != self.running:
+                worker = replace(worker, busy_since=_time(mark.get("startedAt"), at))
+            self.running, worker = mark["id"], replace(worker, idle_since=None)
+        elif mark["event"] == "end" and (
+            not mark.get("again") or mark["id"] == self.running or self._knows_nothing
+        ):
+            ended = _time(mark.get("finishedAt"), at)
+            self._durations.append((ended - _time(mark.get("startedAt"), ended)).total_seconds())
+            pace = timedelta(seconds=max(0, sum(self._durations)) / len(self._durations))
+            is_good = mark.get("code") == 0
+            worker = replace(
+                worker, pace=pace if is_good else None, busy_since=None, idle_since=ended
+            )
+            self.running = None
+        self.worker = worker
+
+    @property
+    def _knows_nothing(self) -> bool:
+        return not (self.worker.busy_since or self.worker.idle_since)
+
+
+def _add_all(work: _Work) -> None:
+    for frame, piece in work:
+        frame.log.add(piece)
+
+
+def _publish(work: _Work) -> bool:
+    return sum(frame.publish() for frame in {frame for frame, _ in work}) > 0
+
+
+def _time(seconds: float | None, default: datetime) -> datetime:
+    return default if seconds is None else datetime.fromtimestamp(seconds, UTC)

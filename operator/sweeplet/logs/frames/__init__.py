@@ -1,0 +1,1 @@
+"""A worker's log, in which marks frame each attempt's lines."""

@@ -1,0 +1,173 @@
+"""Deciding which attempt each line of a worker's log belongs to.
+
+A begin vouches for the lines after it, until there is a gap or its repeat is due: the kubelet can
+skip a whole file and say nothing. Other lines are held until a mark claims them, or are dropped.
+"""
+
+from bisect import bisect_left
+from collections import deque
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from sweeplet.logs.frames.marks import claims_lines, is_first, parse_mark
+from sweeplet.logs.stream.positions import LineRun, time_of
+from sweeplet.runner.worker_protocol import REPEAT_SECONDS, Mark, mark_prefix
+
+_HELD_BYTES = 1024 * 1024
+_VOUCHED_FOR = timedelta(seconds=REPEAT_SECONDS)
+
+
+class Loss(Enum):
+    HERE = auto()
+    BEFORE = auto()
+    """Before the piece's position, in whichever frame that was."""
+    SINCE_MARK = auto()
+    """Somewhere since the frame's last mark, so its lines since then may be another's."""
+
+
+@dataclass(frozen=True)
+class CutOff:
+    texts: list[bytes]
+
+
+@dataclass(frozen=True)
+class Piece:
+    id: str | None
+    """The attempt. None is for all."""
+    position: bytes
+    content: Mark | LineRun | CutOff | Loss
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.content, LineRun)
+
+    @property
+    def time(self) -> datetime:
+        return time_of(self.position)
+
+
+class FrameSplitter:
+    """A `LineSink`, from which `take` gets the pieces of each frame in order."""
+
+    def __init__(self, pod_uid: str) -> None:
+        self.count = 0
+        """How many attempts the worker has begun."""
+        self._prefix = mark_prefix(pod_uid).encode()
+        self._pieces: list[Piece] = []
+        self._owner: str | None = None
+        self._last_begun = ""
+        self._position = self._marked_at = self._vouched_until = b""
+        self._interrupted = b""
+        """The start of a line into which a mark was printed."""
+        self._held: deque[tuple[int, LineRun]] = deque()
+        self._held_bytes = 0
+        self._missed_a_frame = self._is_after_gap = False
+
+    @property
+    def saw_every_frame(self) -> bool:
+        return not (self._missed_a_frame or self._is_after_gap)
+
+    def take(self) -> list[Piece]:
+        pieces, self._pieces = self._pieces, []
+        return pieces
+
+    def add(self, positions: list[bytes], texts: list[bytes]) -> None:
+        start = 0
+        if self._prefix in b"\n".join(texts):
+            for index, text in enumerate(texts):
+                head, prefix, rest = text.partition(self._prefix)
+                if prefix:
+                    self._add_lines(positions[start:index], texts[start:index])
+                    start, self._position = index + 1, positions[index]
+                    self._interrupted += head
+                    if mark := parse_mark(rest):
+                        self._add_mark(mark)
+        self._add_lines(positions[start:], texts[start:])
+        self._position = positions[-1]
+
+    def add_cut_off(self, texts: list[bytes]) -> None:
+        self.finish()
+        text = texts[-1].partition(self._prefix)[0]
+        if self._owner and not self._prefix.startswith(text):
+            self._emit(self._owner, CutOff([*texts[:-1], text]))
+
+    def note_gap(self) -> None:
+        if self._owner:
+            self._emit(self._owner, Loss.HERE)
+        self._owner, self._interrupted, self._is_after_gap = None, b"", True
+        self._release(None)
+
+    def note_gap_before(self, position: bytes) -> None:
+        self._pieces.append(Piece(None, position, Loss.BEFORE))
+        if self._marked_at < position:
+            self._retract()
+            self._is_after_gap = True
+
+    def finish(self) -> None:
+        """A worker that is being stopped prints no more marks."""
+        self._end_line()
+        self._release(self._owner)
+
+    def _add_lines(self, positions: list[bytes], texts: list[bytes]) -> None:
+        if not texts:
+            return
+        texts[0], self._interrupted = self._interrupted + texts[0], b""
+        sure = bisect_left(positions, self._vouched_until) if self._owner else 0
+        if sure:
+            run = LineRun(positions=positions[:sure], texts=texts[:sure])
+            self._pieces.append(Piece(self._owner, positions[0], run))
+        if sure < len(texts):
+            self._hold(LineRun(positions=positions[sure:], texts=texts[sure:]))
+
+    def _hold(self, run: LineRun) -> None:
+        size = sum(map(len, run.texts)) + sum(map(len, run.positions))
+        self._held.append((size, run))
+        self._held_bytes += size
+        while self._held_bytes > _HELD_BYTES:
+            self._held_bytes -= self._held.popleft()[0]
+            if self._owner:
+                self._emit(self._owner, Loss.HERE)
+
+    def _release(self, owner: str | None) -> None:
+        if owner:
+            self._pieces += (Piece(owner, run.positions[0], run) for _, run in self._held)
+        self._held.clear()
+        self._held_bytes = 0
+
+    def _end_line(self) -> None:
+        if self._interrupted:
+            self._add_lines([self._position], [b""])
+
+    def _add_mark(self, mark: Mark) -> None:
+        attempt, claims, begins = mark["id"], claims_lines(mark), is_first(mark, "begin")
+        is_own = attempt == self._owner
+        if begins or is_first(mark, "end"):
+            self._end_line()
+        # The owner's end was lost if another has taken its place, or if the end is repeated.
+        if self._owner and (not is_own if claims or begins else is_own):
+            self._retract()
+        self._count_frames(mark, is_new=(claims or begins) and attempt != self._last_begun)
+        if claims or begins:
+            self._release(attempt if claims else None)
+            self._owner = attempt if mark["event"] == "begin" else None
+            self._last_begun, self._marked_at = attempt, self._position
+            due = time_of(self._position) + _VOUCHED_FOR
+            self._vouched_until = due.isoformat(timespec="microseconds")[:26].encode()
+        self._emit(attempt, mark)
+
+    def _count_frames(self, mark: Mark, *, is_new: bool) -> None:
+        count = mark.get("count", 0)
+        self._missed_a_frame |= count > self.count + is_new
+        if "count" in mark and (mark["event"] == "begin" or not mark.get("again")):
+            self._is_after_gap = False
+        self.count = max(self.count, count)
+
+    def _retract(self) -> None:
+        if self._owner:
+            self._emit(self._owner, Loss.SINCE_MARK)
+        self._owner, self._interrupted = None, b""
+        self._release(None)
+
+    def _emit(self, attempt: str | None, content: Mark | CutOff | Loss) -> None:
+        self._pieces.append(Piece(attempt, self._position, content))

@@ -1,0 +1,119 @@
+"""The reports and the tail of one attempt's lines, whether a pod or a worker printed them."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from sweeplet.logs.lines import TO_BE_CONTINUED
+from sweeplet.logs.metrics.fold import add_reports, finalize
+from sweeplet.logs.metrics.parser import ReportParser
+from sweeplet.logs.metrics.reports import (
+    MetricQuery,
+    Report,
+    ReportedMetrics,
+    mark_gap,
+)
+from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.terminal_text import to_bytes
+
+TAIL_BYTES = 256_000
+
+_PARSED_AGAIN_BYTES = 64 * 1024
+_LOG_NOT_KEPT = LOG_NOT_KEPT.encode()
+
+
+class Transcript:
+    """Lines up to `earlier.cursor` rebuild the tail.
+
+    Only the last of them are parsed, to rebuild the parser's state, and none is folded in again.
+    """
+
+    def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
+        self.reports = earlier
+        self.runner_warning = ""
+        """Why the runner says that the log is not kept."""
+        self.resumes_at = to_bytes(earlier.cursor or "").removesuffix(b"Z")
+        """The position of the last line that an earlier operator read."""
+        self._query = query
+        self._tail = bytearray()
+        self._reported_at: dict[str, bytes] = {}
+        self._known: deque[tuple[int, list[bytes]]] = deque()
+        self._known_bytes = 0
+
+    @property
+    def tail(self) -> str:
+        """The last 256 kB of text, without timestamps."""
+        return self._tail[-TAIL_BYTES:].decode(errors="ignore")
+
+    def add(self, positions: list[bytes], texts: list[bytes]) -> None:
+        positions, texts = self._drop_runner_lines(positions, texts)
+        if texts:
+            self._keep(texts)
+        if new := bisect_right(positions, self.resumes_at):
+            self._pass_over(texts[:new])
+        if new < len(positions):
+            self._fold(positions[new:], texts[new:])
+
+    def add_cut_off(self, texts: list[bytes]) -> None:
+        self._keep(texts)
+
+    def note_gap(self, *, certain: bool = True) -> None:
+        self.reports = mark_gap(self.reports, self._query, certain=certain)
+        self._parser.forget_line()
+
+    def note_gap_before(self, position: bytes) -> None:
+        stale = (m for m in self._query.metrics if self._reported_at.get(m, b"") < position)
+        self.reports = replace(
+            self.reports,
+            unsure=self.reports.unsure.union(stale),
+            incomplete=self.reports.incomplete | self._query.take_best,
+        )
+
+    def finish(self) -> None:
+        self.reports = finalize(self.reports, self._query)
+
+    @cached_property
+    def _parser(self) -> ReportParser:
+        return ReportParser(self._query)
+
+    def _drop_runner_lines(
+        self, positions: list[bytes], texts: list[bytes]
+    ) -> tuple[list[bytes], list[bytes]]:
+        """They must not pass for a report, a cause of failure, or the trial's last words."""
+        if _LOG_NOT_KEPT not in b"".join(texts):
+            return positions, texts
+        own = []
+        for index, text in enumerate(texts):
+            if text.startswith(_LOG_NOT_KEPT):
+                self.runner_warning = text.removeprefix(_LOG_NOT_KEPT).decode(errors="replace")
+            else:
+                own.append(index)
+        return [positions[index] for index in own], [texts[index] for index in own]
+
+    def _keep(self, texts: list[bytes]) -> None:
+        self._tail += (b"\n".join(texts) + b"\n").replace(TO_BE_CONTINUED + b"\n", b"")
+        del self._tail[:-TAIL_BYTES]
+
+    def _pass_over(self, texts: list[bytes]) -> None:
+        """Hold back the last of the lines that an earlier operator read, and skim the others."""
+        size = sum(map(len, texts)) + len(texts)
+        self._known.append((size, texts))
+        self._known_bytes += size
+        while self._known_bytes - self._known[0][0] > _PARSED_AGAIN_BYTES:
+            size, oldest = self._known.popleft()
+            self._known_bytes -= size
+            self._parser.skim(oldest)
+
+    def _fold(self, positions: list[bytes], texts: list[bytes]) -> None:
+        while self._known:
+            self._parser.recall(self._known.popleft()[1])
+        reports = add_reports(self.reports, self._query, self._parse(positions, texts))
+        self.reports = replace(reports, cursor=f"{positions[-1].decode()}Z")
+
+    def _parse(self, positions: list[bytes], texts: list[bytes]) -> Iterator[Report]:
+        for index, report in self._parser.read(texts):
+            for name in report.values:
+                self._reported_at[name] = positions[index]
+            yield report
