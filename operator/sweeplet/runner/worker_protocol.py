@@ -50,7 +50,8 @@ class Entry(TypedDict, total=False):
 
 class Queue(TypedDict, total=False):
     attempts: list[Entry]
-    """In the order in which they are to run."""
+    """In the order in which they are to run. One that is no longer listed is stopped, since its
+    Trial has been deleted, or is forgotten if it has not begun."""
     maxTrials: int
     """Once it has begun this many, the worker returns the rest and leaves."""
     leave: str
