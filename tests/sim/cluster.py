@@ -15,12 +15,17 @@ class Cluster:
         self.loop, self.trainer = loop, trainer
         self.initializer = lambda process: process.work(1)
         """What init containers run, as `trainer` is what the trial's container runs."""
+        self.loader = lambda process: process.work(0)
+        """What a script on a worker does before `trial.serve`, and again after a failure."""
         self.store = Store(loop)
         self.store.admit = self._admit
         self.store.watchers.append(self._on_change)
         self.nodes = {name: Node(name) for name in ("node1", "node2")}
         self.pods = {}
         self.processes = []
+        self.workers = []
+        self.on_begin = lambda process: None
+        """Called when a worker begins an attempt."""
         self.volumes = {}
         self.start_seconds = 0.7
         self.quota_is_full = False
@@ -149,6 +154,7 @@ class Cluster:
         elif kind == POD and old is not None:
             life = self.pods[body["metadata"]["name"]]
             life.body = body
+            life.annotated.set()
             if "deletionTimestamp" in body["metadata"]:
                 life.interrupt()
             if deleted:

@@ -3,9 +3,8 @@
 CONTAINER = "sweeplet-inherit"
 
 
-async def inherit(process, volumes):
+async def inherit(process, volumes, folder):
     """Like the real one, it makes the directory appear whole or not at all."""
-    folder = process.container["volumeMounts"][0]["subPath"]
     parent, child = (f"{folder}/{name}" for name in process.argv[-2:])
     await process.work(1)
     if not volumes.get(child):

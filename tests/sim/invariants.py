@@ -5,6 +5,7 @@ import json
 from collections import defaultdict, deque
 
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, TRIAL
+from tests.sim.worker_rules import WorkerRules
 
 ENDS = ("Succeeded", "Pruned", "Failed", "Cancelled")
 
@@ -26,8 +27,10 @@ def _has_owner(body):
 
 
 class Invariants:
-    def __init__(self, store):
-        self.store = store
+    def __init__(self, cluster):
+        self.store = store = cluster.store
+        self.workers = WorkerRules(cluster)
+        cluster.on_begin = self._begin
         self.violations = []
         self.one_leader = True
         self.left_alone = set()
@@ -57,6 +60,12 @@ class Invariants:
         except AssertionError as error:
             self.violations.append(f"{new['metadata']['name']}: {error}")
 
+    def _begin(self, process):
+        try:
+            self.workers.check_begin(process)
+        except AssertionError as error:
+            self.violations.append(f"{process.trial}: {error}")
+
     def _experiment(self, old, new):
         # The operator may act on a limit for a moment after it is lowered.
         spec, most = new["spec"], self._most.setdefault(new["metadata"]["uid"], {})
@@ -79,6 +88,8 @@ class Invariants:
             counts = status["trials"]
             assert status["phase"] in ("Succeeded", "Failed", "Halted"), "Finished too soon"
             assert counts["running"] == counts["stopping"] == 0, "Finished while trials run"
+            if not holds(old, "Finished"):
+                self.workers.check_finish(new)
         if holds(new, "Complete"):
             assert holds(new, "Finished"), "Complete but not Finished"
             assert (status["phase"], status["trials"]["failed"]) == ("Succeeded", 0), "not Complete"
@@ -129,11 +140,12 @@ class Invariants:
                 assert now[before["number"]].get("outcome") == before["outcome"], (
                     "an outcome changed"
                 )
+            elif "worker" in before and "outcome" in now.get(before["number"], ()):
+                self.workers.check_outcome(new, now[before["number"]])
         if self.one_leader and open_attempts(new) and not open_attempts(old):
             busy = [t for t in family if t["metadata"]["name"] not in self.left_alone]
-            assert sum(map(bool, map(open_attempts, busy))) <= most["parallelism"], (
-                "over parallelism"
-            )
+            jobs = {attempt["job"] for trial in busy for attempt in open_attempts(trial)}
+            assert len(jobs) <= most["parallelism"], "over parallelism"
 
     def _job(self, job, deleted):
         metadata = job["metadata"]
@@ -143,6 +155,8 @@ class Invariants:
         if deleted and not _has_owner(job):
             return
         (owner,) = metadata["ownerReferences"]
+        if "sweeplet.dev/worker" in metadata["labels"] and not deleted and self.one_leader:
+            self.workers.check_new_job(job, self._most[owner["uid"]]["parallelism"])
         trial = self.store.find(TRIAL, metadata["namespace"], owner["name"])
         if trial is None or trial["metadata"]["uid"] != owner["uid"]:
             return

@@ -6,6 +6,7 @@ import contextlib
 from sweeplet.kube.api import POD, NotFound
 from tests.sim import inheritance
 from tests.sim.process import OutOfMemory, Process
+from tests.sim.worker import Worker, is_worker
 
 BAD_IMAGE = "localhost/no-such-image:1"
 BAD_COMMAND = "/no/such/command"
@@ -28,6 +29,7 @@ class PodLife:
         self.node = None
         self.process = None
         self.init_processes = {}
+        self.annotated = asyncio.Event()
         self._container = pod["spec"]["containers"][0]
         self._sidecars = [c["name"] for c in pod["spec"]["containers"][1:]]
         self._native_sidecars = []
@@ -41,6 +43,9 @@ class PodLife:
     @property
     def is_running(self):
         return self.process is not None and not self.process.ended
+
+    def can_execute(self, command):
+        return command != [BAD_COMMAND]
 
     def process_of(self, container):
         own = container == self._container["name"]
@@ -126,7 +131,7 @@ class PodLife:
             await self._interrupt
         if await self._interrupted_within(self.cluster.start_seconds):
             return await self._exit(137, "ContainerStatusUnknown")
-        if self._container.get("command") == [BAD_COMMAND]:
+        if not self.can_execute(self._container.get("command")):
             self._started_at = "1970-01-01T00:00:00Z"
             return await self._exit(128, "StartError", "no such file or directory")
         await self.node.reachable.wait()
@@ -152,7 +157,9 @@ class PodLife:
             self.init_processes[name] = process
             self._write_inits({name: {"running": started}})
             if name == inheritance.CONTAINER and container["command"][0] == "sh":
-                running = self.loop.create_task(inheritance.inherit(process, self.cluster.volumes))
+                folder = container["volumeMounts"][0]["subPath"]
+                copy = inheritance.inherit(process, self.cluster.volumes, folder)
+                running = self.loop.create_task(copy)
             else:
                 running = self.loop.create_task(self.cluster.initializer(process))
             code, reason = await self._await_exit(process, running)
@@ -179,23 +186,27 @@ class PodLife:
 
     async def _run(self):
         self._started_at = self.loop.stamp()
-        self.process = process = Process(
-            self.loop, self.body, self._container, self.cluster.volumes
-        )
         if deadline := self.body["spec"].get("activeDeadlineSeconds"):
             self.loop.call_later(deadline, self._pass_deadline)
-        if self._container["name"] == "clean":
-            running = self.loop.create_task(self.cluster.cleaner(process))
-        else:
-            self.cluster.processes.append(process)
-            running = self.loop.create_task(self.cluster.trainer(process))
+        self.process, program = self._spawn()
+        running = self.loop.create_task(program)
         done, _ = await asyncio.wait([running], timeout=0.1)
         if not done:  # The kubelet never sees a very short run.
             self.set_condition("ContainersReady", "True")
             self._write_state({"running": {"startedAt": self._started_at}})
             if self.body["spec"].get("readinessGates"):
                 self.report_readiness()
-        return await self._await_exit(process, running)
+        return await self._await_exit(self.process, running)
+
+    def _spawn(self):
+        if is_worker(self._container):
+            self.cluster.workers.append(worker := Worker(self, self._container))
+            return worker, worker.work_through_queue()
+        process = Process(self.loop, self.body, self._container, self.cluster.volumes)
+        if self._container["name"] == "clean":
+            return process, self.cluster.cleaner(process)
+        self.cluster.processes.append(process)
+        return process, process.run(self.cluster.trainer)
 
     async def _await_exit(self, process, running):
         code, reason = await self._await_code(process, running)
@@ -215,8 +226,8 @@ class PodLife:
         if running.cancel():
             if self._interrupt.result() == "power":
                 return 255, "Unknown"
-            await asyncio.sleep(process.sigterm_seconds)
-            code = process.sigterm_exit_code
+            await asyncio.sleep(process.foreground.sigterm_seconds)
+            code = process.foreground.sigterm_exit_code
         elif isinstance(running.exception(), OutOfMemory):
             return running.exception().code, "OOMKilled"
         else:

@@ -29,6 +29,7 @@ class Process:
             for a in [*container.get("command", ()), *container.get("args", ())]
         ]
         self.params = json.loads(self.env.get("SWEEPLET_PARAMS", "{}"))
+        self.trial = self.env.get("SWEEPLET_TRIAL")
         self.attempt = int(self.env.get("SWEEPLET_ATTEMPT", 1))
         self.fidelity = int(self.env.get("SWEEPLET_FIDELITY", 0))
         self.memory = container.get("resources", {}).get("limits", {}).get("memory")
@@ -42,8 +43,22 @@ class Process:
         self.newest_file_starts_at = 0
         self.ended = False
         self.changed = asyncio.Event()
+        self.exit_code = None
+        """Set only if it ended by itself."""
+        self.parent = self.child = None
+        """A worker is the parent of the attempt that it runs, and its log has all that prints."""
+
+    @property
+    def foreground(self):
+        return self.child or self
+
+    async def run(self, program):
+        self.exit_code = await program(self) or 0
+        return self.exit_code
 
     def print(self, text):
+        if self.parent:
+            self.parent.print(text)
         for line in text.split("\n"):
             stamp = f"{self._loop.now():%FT%T.%f}{len(self.lines) % 1000:03}Z"
             self.lines.append(f"{stamp} {line}\n".encode())

@@ -83,7 +83,7 @@ class World:
         self.loop = VirtualLoop()
         self.cluster = Cluster(self.loop, trainer)
         self.store = self.cluster.store
-        self.invariants = Invariants(self.store)
+        self.invariants = Invariants(self.cluster)
         self.defects = _Defects()
         self.operators = []
         self.restoring = None
@@ -116,6 +116,9 @@ class World:
 
     def initialize_with(self, initializer):
         self.cluster.initializer = initializer
+
+    def load_with(self, loader):
+        self.cluster.loader = loader
 
     # --- time ---
 
@@ -150,7 +153,7 @@ class World:
 
     def await_running(self, number=1, *, step=1):
         """The pod of this trial, once it has printed so many lines."""
-        self.until(lambda: (pod := self.pod(number)) and len(pod.process.lines) >= step)
+        self.until(lambda: (pod := self.pod(number)) and len(pod.process.foreground.lines) >= step)
         return self.pod(number)
 
     # --- what a user does ---
@@ -197,9 +200,11 @@ class World:
         return sorted(job["metadata"]["name"] for job in self.store.list(JOB))
 
     def pod(self, number=1):
-        """The newest of the trial's pods whose container runs."""
-        pods = [p for p in self.cluster.pods.values() if p.name.startswith(f"exp-{number}-")]
-        return next((pod for pod in reversed(pods) if pod.is_running), None)
+        """The newest pod in which the trial runs: one of its own, or a worker."""
+        pods = [p for p in self.cluster.pods.values() if p.is_running]
+        return next(
+            (p for p in reversed(pods) if p.process.foreground.trial == f"exp-{number}"), None
+        )
 
     def events(self, name):
         events = self.store.list(EVENT, fields=f"involvedObject.name={name}")
