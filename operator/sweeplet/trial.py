@@ -15,6 +15,8 @@ import os
 import re
 import shutil
 import signal
+import socket
+import stat
 import sys
 import tempfile
 import threading
@@ -26,7 +28,17 @@ from pathlib import Path
 from types import FrameType, TracebackType
 from typing import Any, TypeVar, overload
 
-__all__ = ["Checkpoint", "fidelity", "param", "report", "restore", "save", "seed", "should_stop"]
+__all__ = [
+    "Checkpoint",
+    "fidelity",
+    "param",
+    "report",
+    "restore",
+    "save",
+    "seed",
+    "serve",
+    "should_stop",
+]
 
 _T = TypeVar("_T")
 _FORMAT = 1
@@ -62,6 +74,8 @@ class _Process:
         self.downloads: list[Path] = []
         self.handler: object = object()
         self.checks_for_stop = self.must_stop = False
+        self.asked_for: str | None = None  # What differs between attempts.
+        self.worker: socket.socket | None = None
 
 
 _this = _Process()
@@ -73,6 +87,7 @@ def param(name: str, default: None) -> Any: ...
 def param(name: str, default: _T) -> _T: ...
 def param(name: str, default: Any) -> Any:
     """The trial's value, in the type of the default. With a default of None, any value."""
+    _this.asked_for = "param"
     value = json.loads(os.environ.get("SWEEPLET_PARAMS") or "{}").get(name, default)
     if value is default or default is None or type(value) is type(default):
         return value
@@ -90,11 +105,13 @@ def param(name: str, default: Any) -> Any:
 
 def seed(default: int = 0) -> int:
     """The trial's seed, below 2**31."""
+    _this.asked_for = "seed"
     return int(os.environ.get("SWEEPLET_SEED") or default)
 
 
 def fidelity(default: int) -> int:
     """The step to train up to, counted from the start of the trial and not of this attempt."""
+    _this.asked_for = "fidelity"
     return int(os.environ.get("SWEEPLET_FIDELITY") or default)
 
 
@@ -143,7 +160,7 @@ def save(step: int) -> Iterator[Path]:
 
 def restore() -> Checkpoint | None:
     """The last whole checkpoint, if any. Its folder lasts until the next `save`."""
-    store = _store()
+    _this.asked_for, store = "restore", _store()
     found = store.fetch(store.announce()) if store else None
     if found is None:
         return None
@@ -156,6 +173,65 @@ def restore() -> Checkpoint | None:
         if not _write_message():
             print(_message(), end="", flush=True)
     return Checkpoint(step=facts["step"], path=folder)
+
+
+def serve(function: Callable[[], object]) -> None:
+    """Call the function: in a worker once for each attempt, and anywhere else just once."""
+    address = os.environ.pop("SWEEPLET_WORKER_SOCKET", None)
+    if not address:
+        function()
+        return
+    if _this.asked_for:
+        raise RuntimeError(
+            f"trial.{_this.asked_for} was called before trial.serve, so every trial would get the "
+            "first one's value. Call it inside the function that is served"
+        )
+    if threading.current_thread() is not threading.main_thread():
+        raise RuntimeError("trial.serve must be called in the main thread, where signals arrive")
+    _listen()
+    handler, checks_for_stop = signal.getsignal(signal.SIGTERM), _this.checks_for_stop
+    with socket.socket(socket.AF_UNIX) as _this.worker:
+        _this.worker.connect(address)
+        while True:
+            streams = [s.st_ino for s in map(os.fstat, (1, 2)) if stat.S_ISFIFO(s.st_mode)]
+            _tell_worker(event="began", pipes=streams)
+            function()
+            _flush()
+            # This also discards a signal that is under way, which was meant for this attempt.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            _tell_worker(event="ended", heeds_stop=_this.checks_for_stop)
+            variables = _await_attempt()
+            _this.handler = handler
+            signal.signal(signal.SIGTERM, handler)
+            if variables is None:
+                return
+            for name in [name for name in os.environ if name.startswith("SWEEPLET_")]:
+                del os.environ[name]
+            os.environ.update(variables)
+            _remove_downloads()
+            _this.latest, _this.exception, _this.saved = {}, None, None
+            _this.must_stop, _this.checks_for_stop = False, checks_for_stop
+
+
+def _tell_worker(**message: object) -> None:
+    assert _this.worker
+    with suppress(OSError):  # It has hung up, or this is a forked child.
+        _this.worker.sendall(json.dumps(message).encode() + b"\n")
+
+
+def _await_attempt() -> dict[str, str] | None:
+    assert _this.worker
+    with suppress(OSError, ValueError), _this.worker.makefile("rb") as lines:
+        return dict(json.loads(lines.readline()))
+    return None
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    with suppress(Exception):  # What a library has printed from C.
+        importlib.import_module("ctypes").pythonapi.fflush(None)
 
 
 def _whole(step: int) -> int:
@@ -276,7 +352,7 @@ class _Volume(_Store):
     """A save is committed by renaming its folder."""
 
     def __init__(self, root: str) -> None:
-        self.root = Path(root).absolute()
+        self.root = Path(root).resolve()  # In a worker it is a link, which moves on.
         self.home = self.root / _FOLDER
 
     def list_names(self, folder: str) -> list[str]:
@@ -527,6 +603,8 @@ def _after_fork() -> None:
     """A pool ends its workers with SIGTERM, and waits for ever on one that only sets a flag."""
     _this.lock, _this.checks_for_stop = threading.RLock(), False
     _this.downloads = []  # They are the parent's to remove.
+    if _this.worker:
+        _this.worker.close()
 
 
 def _strip(error: BaseException | None, seen: set[int]) -> list[TracebackType]:

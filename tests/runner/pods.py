@@ -7,9 +7,18 @@ from contextlib import contextmanager
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.commands.check.container_command import expand_command
-from sweeplet.plan.job.runner import build_runner_config_map
+from sweeplet.plan.job.runner import build_runner_config_map, with_runner
 from sweeplet.plan.validation import build_sample_job
 from tests.sim.world import manifest, template
+
+
+def mount_runner(root, experiment):
+    sources = build_runner_config_map(experiment)["data"]
+    pod = with_runner({"spec": {"containers": [{}]}}, experiment, [])["spec"]
+    for item in pod["volumes"][0]["configMap"]["items"]:
+        path = root / "runner" / item["path"]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(sources[item["key"]])
 
 
 class Pods:
@@ -33,12 +42,7 @@ class Pods:
         body["metadata"]["uid"] = "uid-exp"
         experiment = Experiment.from_api(body)
         pod = build_sample_job(experiment)["spec"]["template"]["spec"]
-        sources = build_runner_config_map(experiment)["data"]
-        (volume,) = (each["configMap"] for each in pod["volumes"] if "configMap" in each)
-        for item in volume["items"]:
-            path = self.root / "runner" / item["path"]
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(sources[item["key"]])
+        mount_runner(self.root, experiment)
         _, _, *arguments = expand_command(pod["containers"][0])
         arguments = [word.replace("=/sweeplet/logs", f"={self.logs}") for word in arguments]
         environment = {

@@ -62,8 +62,8 @@ def test_a_run_by_hand_resumes_from_a_trial_and_from_itself(trial):
 
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
-    assert names == "Checkpoint fidelity param report restore save seed should_stop\n"
-    assert len(HELPER.read_text().splitlines()) < 600
+    assert names == "Checkpoint fidelity param report restore save seed serve should_stop\n"
+    assert len(HELPER.read_text().splitlines()) < 680
 
 
 @pytest.mark.slow

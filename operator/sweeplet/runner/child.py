@@ -13,17 +13,79 @@ from contextlib import suppress
 STREAMS = (1, 2)
 _READ_BYTES = 64 * 1024
 _LARGEST_PIPE = 1 << 20
-_TICK_SECONDS = 0.5
 # These cannot be caught, or are about the runner itself.
 _OWN_SIGNALS = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TTIN TTOU"
 
+OnOutput = Callable[[int, bytes], None]
+
+
+class CannotStart(Exception):
+    pass
+
+
+class Child:
+    """A command in a process group of its own."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[bytes, bytes]) -> None:
+        (out, child_out), (err, child_err) = map(_open_channel, STREAMS)
+        self.channels = dict(zip((out, err), STREAMS))
+        self.inodes = {os.fstat(end).st_ino for end in (child_out, child_err)}
+        try:
+            self.process = subprocess.Popen(
+                command, env=environment, stdout=child_out, stderr=child_err, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            self.close()
+            why = getattr(error, "strerror", error)
+            raise CannotStart(f'exec: "{command[0]}": {why}') from None
+        finally:
+            os.close(child_out)
+            os.close(child_err)
+
+    @property
+    def code(self) -> int | None:
+        """Its exit code, as a container runtime would report it."""
+        code = self.process.returncode
+        return code if code is None or code >= 0 else 128 - code
+
+    def send(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def relay(self, channel: int, on_output: OnOutput) -> int:
+        try:
+            data = os.read(channel, _READ_BYTES)
+        except BlockingIOError:
+            return 0
+        except OSError:  # This is how a terminal ends.
+            data = b""
+        if data:
+            on_output(self.channels[channel], data)
+        else:
+            del self.channels[channel]
+            os.close(channel)
+        return len(data)
+
+    def drain(self, on_output: OnOutput) -> None:
+        """Relay all that has been written so far, even if more keeps coming."""
+        for channel in list(self.channels):
+            left = _LARGEST_PIPE
+            while left > 0 and (count := self.relay(channel, on_output)):
+                left -= count
+
+    def close(self) -> None:
+        while self.channels:
+            os.close(self.channels.popitem()[0])
+
 
 class Supervisor:
-    """Runs one command at a time. There can be only one, in the main thread."""
+    """Passes signals on, and collects what ends. There can be only one, in the main thread."""
 
     def __init__(self) -> None:
-        self._group: int | None = None
-        self._early_signals: list[int] = []
+        self.received: set[int] = set()
+        self.early_signals: list[int] = []
+        """Those that found no child, and wait for the next."""
+        self._children: list[Child] = []
         self._wakeup, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -32,70 +94,49 @@ class Supervisor:
         for number in signal.valid_signals() - own:
             signal.signal(number, lambda number, _: self._forward(number))
 
-    def start(self, command: Sequence[str], environment: Mapping[bytes, bytes]) -> None:
-        """Raises OSError if the command cannot be run."""
-        (out, child_out), (err, child_err) = map(_open_channel, STREAMS)
-        self._streams = dict(zip((out, err), STREAMS))
-        try:
-            self._child = subprocess.Popen(
-                command, env=environment, stdout=child_out, stderr=child_err, start_new_session=True
-            )
-        finally:
-            os.close(child_out)
-            os.close(child_err)
-        self._group = self._child.pid
-        while self._early_signals:
-            self._forward(self._early_signals.pop(0))
+    def start(self, command: Sequence[str], environment: Mapping[bytes, bytes]) -> Child:
+        child = Child(command, environment)
+        self._children.append(child)
+        while self.early_signals:
+            child.send(self.early_signals.pop(0))
+        return child
 
-    def wait(self, on_output: Callable[[int, bytes], None], on_tick: Callable[[], None]) -> int:
-        """The command's exit code, as a container runtime would report it."""
-        while (code := self._reap()) is None:
-            for ready in select.select([*self._streams, self._wakeup], [], [], _TICK_SECONDS)[0]:
-                if ready == self._wakeup:
-                    os.read(ready, _READ_BYTES)
-                else:
-                    self._relay(ready, on_output)
-            on_tick()
-        # A container ends with its command, so nothing waits for what that has left running.
-        self._forward(signal.SIGKILL)
-        self._group = None
-        for channel in list(self._streams):
-            left = _LARGEST_PIPE
-            while left > 0 and (count := self._relay(channel, on_output)):
-                left -= count
-        for channel in self._streams:
-            os.close(channel)
-        return code
+    def poll(self, on_output: OnOutput, seconds: float, also: Sequence[int] = ()) -> list[int]:
+        """Wait until something happens. Returns those of `also` that can be read."""
+        owners = {channel: child for child in self._children for channel in child.channels}
+        ready = select.select([*owners, self._wakeup, *also], [], [], seconds)[0]
+        for each in ready:
+            if each == self._wakeup:
+                os.read(each, _READ_BYTES)
+            elif each in owners:
+                owners[each].relay(each, on_output)
+        self.reap()
+        return [each for each in ready if each in also]
+
+    def finish(self, child: Child, on_output: OnOutput) -> None:
+        """A container ends with its command, so nothing waits for what that has left running."""
+        child.send(signal.SIGKILL)
+        self._children.remove(child)
+        child.drain(on_output)
+        child.close()
+
+    def reap(self) -> bool:
+        """Collect every process that has ended, orphans too. Returns whether any is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                for child in self._children:
+                    if child.process.pid == ended[0]:
+                        child.process.returncode = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
 
     def _forward(self, number: int) -> None:
-        if self._group is None:
-            self._early_signals.append(number)
-            return
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._group, number)
-
-    def _reap(self) -> int | None:
-        """Collect every process that has ended, orphans too."""
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == self._child.pid:
-                    self._child.returncode = os.waitstatus_to_exitcode(ended[1])
-        code = self._child.returncode
-        return code if code is None or code >= 0 else 128 - code
-
-    def _relay(self, channel: int, on_output: Callable[[int, bytes], None]) -> int:
-        try:
-            data = os.read(channel, _READ_BYTES)
-        except BlockingIOError:
-            return 0
-        except OSError:  # This is how a terminal ends.
-            data = b""
-        if data:
-            on_output(self._streams[channel], data)
-        else:
-            del self._streams[channel]
-            os.close(channel)
-        return len(data)
+        self.received.add(number)
+        if not self._children:
+            self.early_signals.append(number)
+        for child in self._children:
+            child.send(number)
 
 
 def _open_channel(stream: int) -> tuple[int, int]:

@@ -9,8 +9,14 @@ from collections.abc import Callable
 from sweeplet.runner.clean import clean
 from sweeplet.runner.inherit import inherit
 from sweeplet.runner.run import run
+from sweeplet.runner.work import work
 
-COMMANDS: dict[str, Callable[[list[str]], int]] = {"run": run, "clean": clean, "inherit": inherit}
+COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "run": run,
+    "clean": clean,
+    "inherit": inherit,
+    "work": work,
+}
 """Each takes its arguments, and returns the exit code."""
 
 

@@ -7,10 +7,12 @@ Whatever is missing thus shows in the names. Stored logs and archives rely on th
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 
-from sweeplet.runner.log_stores import LogStore
+from sweeplet.runner.log_stores import LogStore, open_log_store
+from sweeplet.runner.protocol import POD_VARIABLE
 
 _SEGMENT_BYTES = 1 << 20
 _FEWEST_SEGMENTS = 16
@@ -21,6 +23,11 @@ _ANSWER_SECONDS = 5.0
 _LAST_TRY_SECONDS = 0.25
 _CLOSE_SECONDS = 20.0
 """Less than a pod's default grace period. Loading a driver may take all of it."""
+
+
+def keep_log(address: str, attempt: str, max_bytes: int) -> KeptLog:
+    # A Job that a queue has resumed gives its next pod the same attempt number.
+    return KeptLog(open_log_store(f"{address}/{attempt}-{os.environ[POD_VARIABLE]}"), max_bytes)
 
 
 class KeptLog:

@@ -6,7 +6,7 @@ import os
 import time
 from contextlib import suppress
 
-from sweeplet.runner.child import STREAMS
+from sweeplet.runner.child import STREAMS, OnOutput
 from sweeplet.runner.kept_log import KeptLog
 from sweeplet.runner.protocol import LOG_NOT_KEPT
 
@@ -14,8 +14,15 @@ _HELD_SECONDS = 1.0
 _HELD_BYTES = 64 * 1024
 
 
+def write_all(stream: int, data: bytes) -> None:
+    with suppress(OSError):  # The trial goes on, and its log may still be kept.
+        while data:
+            data = data[os.write(stream, data) :]
+
+
 class Output:
-    def __init__(self, log: KeptLog | None) -> None:
+    def __init__(self, log: KeptLog | None, pass_on: OnOutput = write_all) -> None:
+        self._pass_on = pass_on
         self._log = log
         self._in_mid_line: set[int] = set()
         self._has_warned = False
@@ -24,7 +31,7 @@ class Output:
         self._kept_in_mid_line: int | None = None
 
     def write(self, stream: int, data: bytes) -> None:
-        _write_all(stream, data)
+        self._pass_on(stream, data)
         if data.endswith(b"\n"):
             self._in_mid_line.discard(stream)
         else:
@@ -63,12 +70,6 @@ class Output:
             return
         self._has_warned = True
         for stream in self._in_mid_line:
-            _write_all(stream, b"\n")
+            self._pass_on(stream, b"\n")
         line = LOG_NOT_KEPT + " ".join(problem.split())[:400]
-        _write_all(STREAMS[1], line.encode(errors="replace") + b"\n")
-
-
-def _write_all(stream: int, data: bytes) -> None:
-    with suppress(OSError):  # The trial goes on, and its log may still be kept.
-        while data:
-            data = data[os.write(stream, data) :]
+        self._pass_on(STREAMS[1], line.encode(errors="replace") + b"\n")

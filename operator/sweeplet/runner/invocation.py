@@ -1,0 +1,35 @@
+"""A launch with its references expanded: what a pod of its own would have started."""
+
+from __future__ import annotations
+
+import os
+
+from sweeplet.runner.environment import add_library, expand
+from sweeplet.runner.protocol import find_message_file
+from sweeplet.runner.worker_protocol import Launch
+
+
+class Invocation:
+    def __init__(self, launch: Launch, container: dict[str, str]) -> None:
+        self.launch = launch
+        self._variables = variables = dict(container)
+        for name, value in launch.get("env", ()):
+            variables[name] = expand(value, variables)
+        self.command = [expand(word, variables) for word in launch["command"]]
+        self.prepare = [expand(word, variables) for word in launch.get("prepare", ())]
+        self.own = {n: variables.pop(n) for n in list(variables) if n.startswith("SWEEPLET_")}
+        """The variables that `trial.serve` replaces between attempts."""
+        self.message_file = self.own.get("SWEEPLET_TERMINATION_LOG") or find_message_file()
+
+    def build_environment(self) -> dict[bytes, bytes]:
+        variables = self._variables | self.own
+        return add_library({os.fsencode(n): os.fsencode(value) for n, value in variables.items()})
+
+    def find_difference(self, other: Invocation) -> str | None:
+        """What a script may have read as it loaded for the one, and is wrong for the other."""
+        if self.command != other.command:
+            return "its command differs from the last attempt's"
+        if self._variables != other._variables:
+            name, _ = min(self._variables.items() ^ other._variables.items())
+            return f"its variable {name} differs from the last attempt's"
+        return None

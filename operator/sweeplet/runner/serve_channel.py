@@ -1,0 +1,86 @@
+"""The worker's end of the socket to `trial.serve`, for the life of one command.
+
+The script says "began" and "ended" around each attempt, in lines of JSON. It is then sent the
+next attempt's variables, or is hung up on. The socket has a name, since a wrapper may close
+the descriptors that it inherits.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import struct
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
+_CREDENTIALS = struct.Struct("3i")
+
+
+class ServeChannel:
+    def __init__(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(str(path))
+        path.chmod(0o666)  # The command may change its user.
+        self._listener.listen()
+        self._listener.setblocking(False)
+        self._peer: socket.socket | None = None
+        self._unread = b""
+        self.callers = 0
+        self.pid: int | None = None
+        """Of the serving process, while it is connected."""
+        self.event: str | None = None
+        """The last that it told of this attempt."""
+        self.pipes: set[int] = set()
+        """The inodes of those that it prints to."""
+        self.heeds_stop = False
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [each.fileno() for each in (self._listener, self._peer) if each]
+
+    def read(self, ready: list[int]) -> None:
+        if self._listener.fileno() in ready:
+            self._accept()
+        if not self._peer or self._peer.fileno() not in ready:
+            return
+        data = b""
+        with suppress(ConnectionError):
+            data = self._peer.recv(4096)
+        if not data:
+            self.hang_up()
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for message in map(json.loads, lines):
+            self.event = message["event"]
+            self.pipes.update(message.get("pipes", ()))
+            self.heeds_stop = message.get("heeds_stop", False)
+
+    def offer(self, variables: Mapping[str, str]) -> None:
+        self.event = None
+        if self._peer:
+            with suppress(OSError):  # Reading will tell.
+                self._peer.sendall(json.dumps(variables).encode() + b"\n")
+
+    def hang_up(self) -> None:
+        """`trial.serve` then returns, once its function has."""
+        if self._peer:
+            self._peer.close()
+        self._peer = self.pid = None
+
+    def close(self) -> None:
+        self.read([self._listener.fileno()])
+        self.hang_up()
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with suppress(BlockingIOError):
+            peer, _ = self._listener.accept()
+            self.callers += 1
+            if self.callers > 1:
+                peer.close()
+                self.hang_up()
+                return
+            credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            self._peer, self.pid = peer, _CREDENTIALS.unpack(credentials)[0]

@@ -1,0 +1,103 @@
+"""A worker's side of the protocol: which attempt is next, and one answer for each id."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sweeplet.runner.worker_protocol import (
+    FAILURES_BEFORE_RETURN,
+    REPEAT_SECONDS,
+    Entry,
+    Mark,
+    Queue,
+)
+
+_REMEMBERED_MARKS = 1000
+"""An id may be listed again, by an operator that acted on an old view."""
+
+
+class WorkerQueue:
+    def __init__(self, file: Path, print_mark: Callable[[Mark], None]) -> None:
+        self._file, self._print = file, print_mark
+        self._version: tuple[int, ...] = ()
+        self._queue: Queue = {}
+        self._listed: dict[str, Entry] = {}
+        self._answered: set[str] = set()
+        self._marks: dict[str, Mark] = {}
+        self._running: Mark | None = None
+        self._count = self._failures = 0
+        self._repeated_at = time.monotonic()
+
+    @property
+    def is_closed(self) -> bool:
+        """No other attempt is to begin."""
+        most = self._queue.get("maxTrials")
+        return bool(self._queue.get("leave") or (most and self._count >= most))
+
+    @property
+    def wants_stop(self) -> bool:
+        """Of the attempt that runs. One that is no longer listed has nobody waiting for it."""
+        if self._running is None:
+            return False
+        entry = self._listed.get(self._running["id"])
+        return entry is None or entry.get("stop", False)
+
+    def list_waiting(self) -> list[Entry]:
+        return [entry for id_, entry in self._listed.items() if id_ not in self._answered]
+
+    def refresh(self) -> None:
+        if self._read():
+            self._return_waiting(only_withdrawn=not self.is_closed)
+        if time.monotonic() - self._repeated_at >= REPEAT_SECONDS:
+            self._repeated_at = time.monotonic()
+            for id_ in self._listed:
+                if mark := self._marks.get(id_):
+                    self._print({**mark, "again": True})
+
+    def begin(self, id_: str) -> None:
+        self._count += 1
+        self._running = {"event": "begin", "id": id_, "startedAt": time.time()}
+        self._answer(self._running)
+        if self.is_closed:
+            self._return_waiting()
+
+    def end(self, ending: Mark) -> None:
+        assert self._running is not None
+        self._answer({**self._running, "event": "end", "finishedAt": time.time(), **ending})
+        self._running = None
+        self.refresh()
+        if not ending.get("stopped"):
+            self._failures = self._failures + 1 if ending["code"] else 0
+            if self._failures >= FAILURES_BEFORE_RETURN:
+                self._return_waiting()
+
+    def _read(self) -> bool:
+        """Whether there is news. The file is empty at first, and absent while it is swapped."""
+        try:
+            status = self._file.stat()
+            version = status.st_ino, status.st_mtime_ns, status.st_size
+            if version == self._version:
+                return False
+            self._queue = json.loads(self._file.read_bytes())
+        except (OSError, ValueError):
+            return False
+        self._version = version
+        self._listed = {entry["id"]: entry for entry in self._queue.get("attempts", ())}
+        for id_ in list(self._marks)[:-_REMEMBERED_MARKS]:
+            if id_ not in self._listed:
+                del self._marks[id_]
+        return True
+
+    def _return_waiting(self, *, only_withdrawn: bool = False) -> None:
+        for entry in self.list_waiting():
+            if not only_withdrawn or entry.get("stop") or "launch" not in entry:
+                self._answer({"event": "return", "id": entry["id"]})
+
+    def _answer(self, mark: Mark) -> None:
+        mark = {**mark, "count": self._count}
+        self._answered.add(mark["id"])
+        self._marks[mark["id"]] = mark
+        self._print(mark)
