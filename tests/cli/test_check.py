@@ -9,7 +9,11 @@ from sweeplet.cli.main import app
 from sweeplet.plan.validation import find_spec_error
 from tests.sim.world import manifest
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*/experiment.yaml"))
+EXAMPLES = [
+    path
+    for path in sorted((Path(__file__).parents[2] / "examples").glob("*/*.yaml"))
+    if "kind: Experiment" in path.read_text()
+]
 
 
 def check(body, *args):
