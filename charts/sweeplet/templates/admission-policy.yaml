@@ -20,6 +20,19 @@ spec:
     expression: >-
       !(request.userInfo.username in ['system:kube-controller-manager',
       'system:serviceaccount:kube-system:generic-garbage-collector'])
+  variables:
+  # The CRD leaves a container's fields untyped, so its own rules cannot see them.
+  - name: worker
+    expression: >-
+      request.resource.resource == 'experiments' && has(object.spec.workers) &&
+      (oldObject == null || !has(oldObject.spec.workers) ||
+      oldObject.spec.template != object.spec.template) ? object.spec.template.spec.containers[0] : {}
+  - name: amounts
+    expression: >-
+      ['requests', 'limits'].map(kind, variables.worker.?resources[?kind].orValue({}))
+  - name: placeholder
+    expression: >-
+      r'(^|[^$])\$\{(params[.}]|trial\.)'
   validations:
   - expression: >-
       authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed()
@@ -27,6 +40,18 @@ spec:
     message: >-
       Sweeplet runs Jobs for you, so you need the right to create Jobs in this namespace.
       Ask for a role that has it, such as edit
+  - expression: >-
+      !has(variables.worker.image) || type(variables.worker.image) != string ||
+      !variables.worker.image.matches(variables.placeholder)
+    message: >-
+      spec.template.spec.containers[0].image: a placeholder cannot vary within a worker's pod.
+      Move it to the first container's command, args or env values, or remove spec.workers
+  - expression: >-
+      !variables.amounts.exists(amounts, type(amounts) == map && amounts.exists(name,
+      type(amounts[name]) == string && amounts[name].matches(variables.placeholder)))
+    message: >-
+      spec.template.spec.containers[0].resources: a placeholder cannot vary within a worker's pod.
+      Move it to the first container's command, args or env values, or remove spec.workers
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -5,7 +5,7 @@ import math
 
 from sweeplet.api.experiment import Enqueued, Experiment
 from sweeplet.kube.api import JOB, Api, ApiError, Invalid
-from sweeplet.plan.validation import build_sample_job, find_spec_error
+from sweeplet.plan.validation import build_sample_jobs, find_spec_error
 
 _ASK_AGAIN_SECONDS = 15
 
@@ -28,7 +28,8 @@ class SpecCheck:
             self._ask_at = math.inf if self._error else 0
         if (now := asyncio.get_running_loop().time()) >= self._ask_at:
             try:
-                await self._api.create(JOB, build_sample_job(experiment), dry_run=True)
+                for job in build_sample_jobs(experiment):
+                    await self._api.create(JOB, job, dry_run=True)
             except ApiError as error:
                 # A quota, a policy or an outage says nothing of the template. Trials will name it.
                 if isinstance(error, Invalid) and error.fault:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sweeplet.api.model import Json
 from sweeplet.formatting import as_text
-from sweeplet.plan.job.placeholders import escape_dollars, has_placeholder
+from sweeplet.plan.job.placeholders import escape_dollars, find_placeholders
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
 
@@ -39,7 +39,8 @@ def find_varying_entries(entries: list[Json], overridden: Iterable[str] = ()) ->
     for entry in (each for each in entries if not each.get("valueFrom")):
         value = str(entry.get("value"))
         sources = (entry["name"], *_REFERENCE.findall(value))
-        if has_placeholder(value) or any(s in names or s.startswith("SWEEPLET_") for s in sources):
+        follows = any(name in names or name.startswith("SWEEPLET_") for name in sources)
+        if follows or any(find_placeholders(value)):
             names.add(entry["name"])
             varying.append(entry)
     return varying

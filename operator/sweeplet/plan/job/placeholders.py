@@ -1,7 +1,7 @@
 """`${params.lr}` and its kin, filled into a pod template."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +29,17 @@ def escape_placeholders(text: str) -> str:
     return _PLACEHOLDER.sub(lambda match: f"${match[0]}", text)
 
 
-def has_placeholder(text: str) -> bool:
-    return any(not match[1] for match in _PLACEHOLDER.finditer(text))
+def find_placeholders(node: Any, path: str = "spec.template") -> Iterator[tuple[str, str]]:
+    """The place and the text of each one that is not escaped."""
+    if isinstance(node, str):
+        yield from ((path, match[0]) for match in _PLACEHOLDER.finditer(node) if not match[1])
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            yield from find_placeholders(key, path)
+            yield from find_placeholders(value, f"{path}.{key}")
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from find_placeholders(item, f"{path}[{index}]")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,7 @@ _ANY_ATTEMPT = Attempt(
 
 def build_worker_job(experiment: Experiment, name: str) -> Json:
     spec = experiment.spec
-    template = NO_VALUES.fill(find_shared_template(spec.template))
+    template = NO_VALUES.fill(_drop_launch(spec.template))
     template["spec"]["containers"][0]["terminationMessagePolicy"] = "File"
     labels = {names.EXPERIMENT_LABEL: experiment.metadata.name, names.WORKER_LABEL: name}
     complete_template(template, spec, labels=labels, variables={})
@@ -58,7 +58,7 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     return wrap_in_job(template, experiment, name=name, owner=owner_reference(experiment))
 
 
-def find_shared_template(template: Json) -> Json:
+def _drop_launch(template: Json) -> Json:
     """The template without what each launch brings."""
     first, *others = template["spec"]["containers"]
     entries = first.get("env") or []

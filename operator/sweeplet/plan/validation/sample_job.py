@@ -7,11 +7,21 @@ from pydantic import JsonValue
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import trial_name
+from sweeplet.api.names import trial_name, worker_name
 from sweeplet.api.trial import Trial, TrialSpec
 from sweeplet.plan.job.manifest import build_job
+from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.plan.search_space import build_scheduler, build_space
 from sweeplet.plan.trial.start_attempt import start_attempt
+
+
+def build_sample_jobs(experiment: Experiment) -> list[Json]:
+    """One of each kind. A trial's is first, since its lists are numbered as in the template."""
+    jobs = [build_sample_job(experiment)]
+    if experiment.spec.workers is not None:
+        jobs.append(build_worker_job(experiment, worker_name(experiment.metadata.name, "sample")))
+        del jobs[-1]["metadata"]["ownerReferences"]
+    return jobs
 
 
 def build_sample_job(experiment: Experiment, values: Mapping[str, JsonValue] | None = None) -> Json:

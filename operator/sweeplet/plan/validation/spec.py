@@ -12,6 +12,7 @@ from sweeplet.logs import pattern_error
 from sweeplet.plan.experiment.budget import list_entries_by_id
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.validation.template import find_container_errors, find_template_errors
+from sweeplet.plan.validation.workers import find_worker_errors
 from sweeplet.search import MAX_LISTED, WhereError
 
 MAX_POINT_BYTES = 16 * 1024
@@ -25,6 +26,7 @@ def find_spec_errors(experiment: Experiment) -> list[str]:
         _find_parameter_errors(spec),
         _find_enqueue_errors(experiment),
         find_template_errors(experiment),
+        find_worker_errors(spec),
         _find_pattern_errors(spec),
         _find_grid_errors(spec),
     )
