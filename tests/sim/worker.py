@@ -1,19 +1,18 @@
-"""A worker's container, which keeps to runner/worker_protocol.py and runs the usual trainers."""
+"""A worker's container. It keeps its queue with the runner's own code, and runs the trainers."""
 
 import asyncio
 import itertools
-import json
-import math
+from types import SimpleNamespace
 
 from sweeplet.api.names import QUEUE_ANNOTATION
 from sweeplet.runner.protocol import RUNNER_COMMAND
 from sweeplet.runner.worker_protocol import (
     ABANDONED_SECONDS,
-    FAILURES_BEFORE_RETURN,
     FILES_DIR,
     REPEAT_SECONDS,
     format_mark,
 )
+from sweeplet.runner.worker_queue import WorkerQueue
 from tests.sim import inheritance
 from tests.sim.process import Process
 
@@ -25,110 +24,99 @@ def is_worker(container):
     return container.get("command", [])[: len(RUNNER_COMMAND) + 1] == [*RUNNER_COMMAND, "work"]
 
 
+class _QueueFile:
+    """The downward API volume. It skips a value that was soon replaced."""
+
+    def __init__(self, life):
+        self._life = life
+        self._text, self._version = self._read_annotation(), 0
+
+    def stat(self):
+        return SimpleNamespace(st_ino=self._version, st_mtime_ns=0, st_size=len(self._text))
+
+    def read_bytes(self):
+        return self._text.encode()
+
+    async def project(self, on_change):
+        for delay in itertools.cycle(_DELAYS):
+            while self._read_annotation() == self._text:
+                self._life.annotated.clear()
+                await self._life.annotated.wait()
+            await asyncio.sleep(delay)
+            await self._life.node.reachable.wait()
+            self._text, self._version = self._read_annotation(), self._version + 1
+            on_change()
+
+    def _read_annotation(self):
+        return self._life.body["metadata"].get("annotations", {}).get(QUEUE_ANNOTATION, "")
+
+
 class Worker(Process):
     def __init__(self, life, container):
         super().__init__(life.loop, life.body, container, {})
         self.life, self.cluster = life, life.cluster
-        self.sigterm_seconds = 0.1
+        self.sigterm_exit_code, self.sigterm_seconds = 0, 0.1
         self.attempts = []
         """The process of each attempt that has begun."""
         self._grace = float(self.argv[-1].removeprefix("--grace="))
-        self._delays = itertools.cycle(_DELAYS)
-        self._queue = self._read_queue()
+        self._file = _QueueFile(life)
+        clock = SimpleNamespace(time=lambda: life.loop.now().timestamp(), monotonic=life.loop.time)
+        self._queue = WorkerQueue(self._file, self._print_mark, clock)
         self._news = self._loop.create_future()
-        self._answers = {}
-        self._failures = 0
         self._is_loaded = False
 
     async def work_through_queue(self):
-        chores = [self._loop.create_task(each) for each in (self._project(), self._repeat())]
+        chores = [
+            self._loop.create_task(c) for c in (self._file.project(self._refresh), self._tick())
+        ]
         try:
-            return await self._work()
+            self._refresh()
+            while not self._queue.is_closed:
+                if waiting := self._queue.list_waiting():
+                    await self._attempt(waiting[0]["id"], waiting[0]["launch"])
+                elif not await self._await_work():
+                    break
         finally:
             for chore in chores:
                 chore.cancel()
 
-    # --- the queue ---
+    async def _await_work(self):
+        """Returns whether any came, or the word to leave."""
+        until = self._loop.time() + ABANDONED_SECONDS
+        while not (self._queue.is_closed or self._queue.list_waiting()):
+            if not (await asyncio.wait([self._news], timeout=until - self._loop.time()))[0]:
+                return False
+        return True
 
-    def _read_queue(self):
-        annotations = self.life.body["metadata"].get("annotations", {})
-        return json.loads(annotations.get(QUEUE_ANNOTATION) or "{}")
+    def _refresh(self):
+        self._queue.refresh()
+        self._news, news = self._loop.create_future(), self._news
+        news.set_result(None)
 
-    async def _project(self):
-        """The kubelet's part. It skips a value that was soon replaced."""
+    async def _tick(self):
         while True:
-            while self._read_queue() == self._queue:
-                self.life.annotated.clear()
-                await self.life.annotated.wait()
-            await asyncio.sleep(next(self._delays))
-            await self.life.node.reachable.wait()
-            self._queue = self._read_queue()
-            self._return(lambda entry: entry.get("stop") or "launch" not in entry)
-            self._news, news = self._loop.create_future(), self._news
-            news.set_result(None)
-
-    def _list_waiting(self):
-        return [e for e in self._queue.get("attempts", ()) if e["id"] not in self._answers]
-
-    def _return(self, applies=lambda entry: True):
-        for entry in filter(applies, self._list_waiting()):
-            self._answer({"event": "return", "id": entry["id"]})
-
-    def _answer(self, mark):
-        self._answers[mark["id"]] = mark
-        self._print_mark(mark)
+            await asyncio.sleep(REPEAT_SECONDS + 0.01)
+            self._queue.refresh()
 
     def _print_mark(self, mark):
-        mark = mark | {"count": len(self.attempts)}
         self.print(format_mark(self.life.body["metadata"]["uid"], mark).rstrip("\n"))
-
-    async def _repeat(self):
-        while True:
-            await asyncio.sleep(REPEAT_SECONDS)
-            for entry in self._queue.get("attempts", ()):
-                if mark := self._answers.get(entry["id"]):
-                    self._print_mark(mark | {"again": True})
-
-    async def _work(self):
-        idle_since = self._loop.time()
-        while True:
-            self._return(lambda entry: entry.get("stop") or "launch" not in entry)
-            if "leave" in self._queue or len(self.attempts) >= self._queue.get(
-                "maxTrials", math.inf
-            ):
-                self._return()
-                return 0
-            if waiting := self._list_waiting():
-                await self._attempt(waiting[0]["id"], waiting[0]["launch"])
-                idle_since = self._loop.time()
-                if self._failures >= FAILURES_BEFORE_RETURN:
-                    self._return()
-                continue
-            patience = idle_since + ABANDONED_SECONDS - self._loop.time()
-            if not (await asyncio.wait([self._news], timeout=patience))[0]:
-                return 0
-
-    # --- one attempt ---
 
     async def _attempt(self, id, launch):
         self.child = child = self._spawn(launch["command"], launch)
         self.attempts.append(child)
         self.cluster.processes.append(child)
         self.cluster.on_begin(child)
-        mark = {"id": id, "startedAt": self._loop.now().timestamp()}
-        self._answer(mark | {"event": "begin"})
+        self._queue.begin(id)
         running = self._loop.create_task(self._launch(child, launch))
         try:
-            end = await self._supervise(id, child, running)
+            end = await self._supervise(child, running)
         finally:
             running.cancel()
             child.ended = True
         self.child = None
         if child.termination_message:
             end["message"] = child.termination_message
-        self._answer(mark | end | {"event": "end", "finishedAt": self._loop.now().timestamp()})
-        if not end.get("stopped"):
-            self._failures = self._failures + 1 if end["code"] else 0
+        self._queue.end(end)
 
     def _spawn(self, command, launch):
         """As the container of a pod of its own would be."""
@@ -164,15 +152,12 @@ class Worker(Process):
         self._is_loaded = code == 0
         return {"code": code}
 
-    async def _supervise(self, id, child, running):
+    async def _supervise(self, child, running):
         """An OutOfMemory passes through, and ends the container with no end mark."""
-        while not running.done() and not self._is_told_to_stop(id):
+        while not running.done() and not self._queue.wants_stop:
             await asyncio.wait([running, self._news], return_when="FIRST_COMPLETED")
         if not running.cancel():
             return running.result()
         await asyncio.sleep(min(child.sigterm_seconds, self._grace))
         code = child.sigterm_exit_code if child.sigterm_seconds <= self._grace else 137
         return {"code": code, "stopped": True}
-
-    def _is_told_to_stop(self, id):
-        return any(e["id"] == id and e.get("stop") for e in self._queue.get("attempts", ()))

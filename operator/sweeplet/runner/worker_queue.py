@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from sweeplet.runner.worker_protocol import (
     FAILURES_BEFORE_RETURN,
@@ -19,9 +20,17 @@ _REMEMBERED_MARKS = 1000
 """An id may be listed again, by an operator that acted on an old view."""
 
 
+class _Clock(Protocol):
+    def time(self) -> float: ...
+
+    def monotonic(self) -> float: ...
+
+
 class WorkerQueue:
-    def __init__(self, file: Path, print_mark: Callable[[Mark], None]) -> None:
-        self._file, self._print = file, print_mark
+    def __init__(
+        self, file: Path, print_mark: Callable[[Mark], None], clock: _Clock = time
+    ) -> None:
+        self._file, self._print, self._clock = file, print_mark, clock
         self._version: tuple[int, ...] = ()
         self._queue: Queue = {}
         self._listed: dict[str, Entry] = {}
@@ -29,7 +38,7 @@ class WorkerQueue:
         self._marks: dict[str, Mark] = {}
         self._running: Mark | None = None
         self._count = self._failures = 0
-        self._repeated_at = time.monotonic()
+        self._repeated_at = self._clock.monotonic()
 
     @property
     def is_closed(self) -> bool:
@@ -51,22 +60,22 @@ class WorkerQueue:
     def refresh(self) -> None:
         if self._read():
             self._return_waiting(only_withdrawn=not self.is_closed)
-        if time.monotonic() - self._repeated_at >= REPEAT_SECONDS:
-            self._repeated_at = time.monotonic()
+        if self._clock.monotonic() - self._repeated_at >= REPEAT_SECONDS:
+            self._repeated_at = self._clock.monotonic()
             for id_ in self._listed:
                 if mark := self._marks.get(id_):
                     self._print({**mark, "again": True})
 
     def begin(self, id_: str) -> None:
         self._count += 1
-        self._running = {"event": "begin", "id": id_, "startedAt": time.time()}
+        self._running = {"event": "begin", "id": id_, "startedAt": self._clock.time()}
         self._answer(self._running)
         if self.is_closed:
             self._return_waiting()
 
     def end(self, ending: Mark) -> None:
         assert self._running is not None
-        self._answer({**self._running, "event": "end", "finishedAt": time.time(), **ending})
+        self._answer({**self._running, "event": "end", "finishedAt": self._clock.time(), **ending})
         self._running = None
         self.refresh()
         if not ending.get("stopped"):
