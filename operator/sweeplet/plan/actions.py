@@ -1,5 +1,6 @@
 """What a plan can ask for."""
 
+from sweeplet.runner.worker_protocol import Queue
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -53,6 +54,12 @@ class DeletePod:
 
 
 @dataclass(frozen=True)
+class WriteQueue:
+    pod: Pod
+    queue: Queue
+
+
+@dataclass(frozen=True)
 class RestoreStatus:
     """Write a Trial's status just as it was saved."""
 
@@ -83,6 +90,7 @@ Action = (
     | ImportTrial
     | DeleteJob
     | DeletePod
+    | WriteQueue
     | RestoreStatus
     | MarkTrial
     | MarkExperiment
@@ -91,7 +99,7 @@ Action = (
 
 @dataclass(frozen=True)
 class TrialPlan:
-    """One trial's part of a plan."""
+    """One trial's part of a plan, or one worker's."""
 
     action: Action | None = None
     requeue_at: datetime | None = None

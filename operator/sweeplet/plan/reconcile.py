@@ -1,5 +1,7 @@
 """The plan for one Experiment: each trial's step, the Trials to create, and the new status."""
 
+from sweeplet.plan.workers.reconcile import plan_workers
+from sweeplet.plan.workers.slots import assign_slots
 from collections.abc import Iterator
 from itertools import islice
 
@@ -36,14 +38,8 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     readable = (n for n in _reactivated(snapshot, state) if n not in snapshot.unreadable)
     woken = islice(readable, _REACTIVATED_AT_ONCE)
     active = [snapshot.trial(number) for number in sorted({*snapshot.live, *woken})]
-    # Free slots are counted from what is stored, never from what this plan hopes to store.
-    free = experiment.spec.parallelism - sum(bool(t.status.open_attempt) for t in active)
-    free -= _count_unreadable_running(snapshot)
-    queue = sorted(
-        (trial for trial in active if _wants_a_slot(trial, state)),
-        key=lambda trial: is_backing_off(trial, state),
-    )
-    admitted = {trial.spec.number for trial in queue[: max(0, free)]}
+    queue = [trial for trial in active if _wants_a_slot(trial, state)]
+    slots = assign_slots(snapshot, state, [t for t in queue if not is_backing_off(t, state)])
 
     steps, errors = [], {}
     # A trial runs only once its number is spent, so that deleting it cannot free that number.
@@ -51,13 +47,13 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
         number = trial.spec.number
         try:
             observed = snapshot.attempts.get(number, ObservedAttempt())
-            steps.append(plan_trial(trial, observed, state, has_slot=number in admitted))
+            steps.append(plan_trial(trial, observed, state, slot=slots.given.get(number)))
         except Exception as error:
             errors[trial.metadata.name] = error
     steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
 
     allocations = _allocate(
-        snapshot, state, slots=free - len(queue) + _count_lent_slots(snapshot, state, queue)
+        snapshot, state, slots=slots.free - len(queue) + _count_lent_slots(snapshot, state, queue)
     )
     promotions = [
         allocation for allocation in allocations if allocation.number <= state.budget.last_number
@@ -65,6 +61,7 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     ledger = state.ledger and add_grants(state.ledger, promotions)
     written = (step.action for step in steps if isinstance(step.action, WriteStatus | StoreRequest))
     busy = {each.trial.spec.number for each in written} | {each.number for each in promotions}
+    steps += plan_workers(snapshot, state, slots, expects_trials=bool(allocations))
     steps += plan_file_cleanup(snapshot, state, busy=busy)
     steps += map(TrialPlan, state.warm_start.actions)
     steps += map(TrialPlan, plan_imported_trials(snapshot, state))
@@ -90,15 +87,6 @@ def _reactivated(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
             yield summary.number
     if state.to_prune or state.search_is_over:
         yield from (r.number for r in snapshot.index.paused if should_prune(r.number, state))
-
-
-def _count_unreadable_running(snapshot: Snapshot) -> int:
-    """Nothing will close such a Trial's attempt, so it holds a slot only until its pod ends."""
-    if not (trials := {summary.uid for summary in snapshot.list_unreadable_under_way()}):
-        return 0
-    ended = {pod.job_uid for pod in snapshot.pods if pod.is_over}
-    jobs = (job for job in snapshot.jobs if job.uid not in ended and not job.lost_a_pod)
-    return len(trials & {job.trial_uid for job in jobs})
 
 
 def _wants_a_slot(trial: Trial, state: ExperimentState) -> bool:

@@ -71,8 +71,8 @@ class CacheSync:
             self.update(kind, body)
         self.cache.stale.discard((kind, name))
 
-    async def refetch_pods(self, trial: str) -> None:
-        async for page in self._api.list(POD, self.namespace, labels=f"{TRIAL_LABEL}={trial}"):
+    async def refetch_pods(self, labels: str) -> None:
+        async for page in self._api.list(POD, self.namespace, labels=labels):
             for body in page.items:
                 self.update(POD, body)
 

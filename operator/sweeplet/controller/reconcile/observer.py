@@ -1,5 +1,7 @@
 """Observe: from the cache, the logs and a few confirming reads, to a snapshot."""
 
+from sweeplet.api.names import TRIAL_LABEL, WORKER_LABEL
+from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -49,6 +51,7 @@ class Observer:
         self._warnings: dict[str, tuple[datetime, ReasonMessage | None]] = {}
         self._quota_refusals: set[CreateError | ReasonMessage] = set()
         self._events_failure: tuple[datetime, str] | None = None
+        self._workers = WorkerObserver(api, sync, log_share, now=now, wake=wake)
         self._spec_check = SpecCheck(api)
         self._warm_start = WarmStartReader(api)
 
@@ -69,11 +72,16 @@ class Observer:
         spec_error = await self._spec_check.find_error(experiment)
         pending = list(islice(cache.indexer.pending_imports.values(), _MARKED_AT_ONCE))
         earlier_results = await self._warm_start.read(experiment, self._now())
-        attempts = {
-            number: await self._observe(experiment, trial, attempt, create_error_for(attempt.job))
-            for number, trial in live.items()
-            if (attempt := trial.status.open_attempt)
-        }
+        attempts: dict[int, ObservedAttempt] = {}
+        # A worker is looked at once, however many attempts it has.
+        seen: dict[tuple[str, str | int], ObservedAttempt] = {}
+        for number, trial in live.items():
+            if attempt := trial.status.open_attempt:
+                if (place := (attempt.job, attempt.pod or number)) not in seen:
+                    refusal = create_error_for(attempt.job)
+                    seen[place] = await self._observe(experiment, trial, attempt, refusal)
+                attempts[number] = seen[place]
+        workers = await self._workers.observe(experiment, live, attempts)
         await self._drop_followers_except(
             {observed.pod.uid for observed in attempts.values() if observed.pod}
         )
@@ -91,6 +99,7 @@ class Observer:
             attempts=attempts,
             jobs=list(cache.jobs),
             pods=list(cache.pods),
+            workers=workers,
             new_quota_refusals=len(self._quota_refusals - earlier),
             spec_error=spec_error,
             new_trial_error=new_trial_error,
@@ -100,6 +109,7 @@ class Observer:
 
     async def close(self) -> None:
         await self._drop_followers_except(set())
+        await self._workers.drop_followers_except(set())
 
     async def _confirm(self, experiment: Experiment) -> None:
         """Trials that a deleted Experiment adopted would be collected, and the watch may lag."""
@@ -115,13 +125,14 @@ class Observer:
             job, pod = await self._workload(trial, attempt)
         except ApiError as error:
             return ObservedAttempt(read_error=f"Cannot read its Job or its pod: {error}")
+        has_own_log = pod and pod.started_at and not attempt.worker
         observed = ObservedAttempt(
             job=job,
             pod=pod,
             pod_was_replaced=bool(
                 job and attempt.pod and not pod and self._has_new_pod(job, trial)
             ),
-            log=self._follow_log(experiment, trial, pod) if pod and pod.started_at else None,
+            log=self._follow_log(experiment, trial, pod) if pod and has_own_log else None,
             create_error=refusal,
         )
         try:
@@ -143,7 +154,8 @@ class Observer:
         uid = job.uid if job else attempt.job_uid
         pod = find_attempt_pod(self._sync.cache.pods.find(uid), trial.status.attempts)
         if pod is None and uid and (attempt.pod or job is None or job.lost_a_pod):
-            await self._sync.refetch_pods(trial.metadata.name)
+            own, worker = f"{TRIAL_LABEL}={trial.metadata.name}", f"{WORKER_LABEL}={attempt.job}"
+            await self._sync.refetch_pods(worker if attempt.worker else own)
             pod = find_attempt_pod(self._sync.cache.pods.find(uid), trial.status.attempts)
         return job, pod
 
@@ -153,7 +165,8 @@ class Observer:
 
     def _job(self, trial: Trial, attempt: Attempt) -> Job | None:
         jobs = self._sync.cache.jobs.find(attempt.job)
-        ours = (job for job in jobs if job.trial_uid == trial.metadata.uid)
+        owner = self._sync.cache.uid if attempt.worker else trial.metadata.uid
+        ours = (job for job in jobs if job.owner_uid == owner)
         return next((job for job in ours if attempt.job_uid in (None, job.uid)), None)
 
     def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog:

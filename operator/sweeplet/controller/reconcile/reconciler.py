@@ -28,6 +28,7 @@ from sweeplet.plan.actions import (
     MarkExperiment,
     MarkTrial,
     RestoreStatus,
+    WriteQueue,
 )
 from sweeplet.plan.observed.snapshot import CreateError, Snapshot
 from sweeplet.plan.reconcile import plan_experiment
@@ -208,6 +209,8 @@ class Reconciler:
             return f"create Trial {self.sync.namespace}/{action.manifest['metadata']['name']}"
         if isinstance(action, DeletePod):
             return f"delete pod {self.sync.namespace}/{action.pod.name}"
+        if isinstance(action, WriteQueue):
+            return f"write the queue of pod {self.sync.namespace}/{action.pod.name}"
         if isinstance(action, MarkExperiment):
             return self._mark_key
         trial = action if isinstance(action, MarkTrial | RestoreStatus) else action.trial

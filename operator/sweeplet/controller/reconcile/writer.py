@@ -1,5 +1,7 @@
 """Apply: the operator's writes. Each result goes into the cache, ahead of the watch."""
 
+import json
+from sweeplet.api.names import QUEUE_ANNOTATION
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -34,6 +36,7 @@ from sweeplet.plan.actions import (
     MarkTrial,
     RestoreStatus,
     StoreRequest,
+    WriteQueue,
     WriteStatus,
 )
 from sweeplet.plan.status.events import (
@@ -81,6 +84,10 @@ class Writer:
                     await self._api.delete(POD, self._sync.namespace, pod.name, uid=pod.uid)
                 self._sync.doubt()  # Or it would be deleted again until the watch caught up.
                 log_config.log_decision(POD.name, self._sync.namespace, pod.name, "Deleted")
+            case WriteQueue(pod, queue):
+                metadata = Metadata(name=pod.name, namespace=self._sync.namespace, uid=pod.uid, resource_version=pod.resource_version)
+                text = json.dumps(queue, separators=(",", ":"))
+                await self._patch(POD, metadata, {"annotations": {QUEUE_ANNOTATION: text}})
             case RestoreStatus(metadata, saved):
                 await self._write_status(TRIAL, metadata, saved)
             case MarkTrial(metadata, annotations, owner):

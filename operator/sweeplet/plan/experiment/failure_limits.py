@@ -1,5 +1,6 @@
 """Whether too many trials have failed to go on starting new ones."""
 
+from sweeplet.api.outcomes import Outcome
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -33,6 +34,12 @@ def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
             outlasts_search=True,
         )
     run = _consecutive_failures(snapshot, template_hash)
+    if unstarted := [each for each in run if _failed_to_start_a_worker(each, snapshot)]:
+        return Halt(
+            reason=ExperimentReason.CONSECUTIVE_FAILURES,
+            message=_advice(snapshot, "A worker could not start", unstarted, "correct spec.template"),
+            trials=_numbers(unstarted),
+        )
     if len(run) >= policy.max_consecutive_failed:
         what = f"{format_count(len(run), 'trial')} failed in a row"
         otherwise = "correct spec.template or raise failurePolicy.maxConsecutiveFailed"
@@ -61,6 +68,13 @@ def _consecutive_failures(snapshot: Snapshot, template_hash: str) -> list[TrialS
     if success := find_last_success(snapshot):
         return [trial for trial in run if _ended(trial) > (success.finished_at, success.trial)]
     return run
+
+
+def _failed_to_start_a_worker(trial: TrialSummary, snapshot: Snapshot) -> bool:
+    """No parameter is to blame, so one such failure tells as much as many."""
+    if not (trial.cause and trial.cause.reason == Outcome.START_FAILED):
+        return False
+    return snapshot.trial(trial.number).status.attempts[-1].worker is not None
 
 
 def _keep_halt_after_deletion(snapshot: Snapshot) -> Halt | None:

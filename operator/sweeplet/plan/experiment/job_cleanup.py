@@ -1,5 +1,6 @@
 """Which Jobs to delete. An attempt's Job stays at least until its outcome is stored."""
 
+from collections.abc import Iterable
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,6 +12,8 @@ from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.snapshot import Snapshot
 
 _NUMBERS = re.compile(r"-([0-9]+)-([0-9]+)$")
+_Rank = tuple[bool, bool, datetime, int]
+"""Whether it ran a failed trial, and the best one; when it ended; and a tie-breaker."""
 
 
 def find_quota_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
@@ -27,11 +30,11 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
     readable = {pod.job_uid for pod in snapshot.pods if pod.ends_by_itself and not pod.gone}
     best = state.best.trial if state.best else None
     surplus: list[Job] = []
-    worth_keeping: list[tuple[tuple[bool, bool, datetime, int], Job]] = []
+    worth_keeping: list[tuple[_Rank, Job]] = []
     for job in snapshot.jobs:
         numbers = _NUMBERS.search(job.name)
         summary = numbers and snapshot.index.get(int(numbers[1]))
-        if not (numbers and summary) or summary.uid != job.trial_uid or job.deleting:
+        if not (numbers and summary) or summary.uid != job.owner_uid or job.deleting:
             continue
         trial = snapshot.trial(summary.number)
         status = trial.status
@@ -55,6 +58,28 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
         worth_keeping.append(
             ((is_last and failed, is_last and is_best, ended, trial.spec.number), job)
         )
+    for job, rank in _rank_ended_workers(snapshot, state):
+        if job.uid in readable:
+            worth_keeping.append((rank, job))
+        else:
+            surplus.append(job)
     worth_keeping.sort(key=lambda entry: entry[0], reverse=True)
     keep = max(0, min(state.spec.keep_jobs, len(worth_keeping) - snapshot.new_quota_refusals))
     return surplus + [job for _, job in worth_keeping[keep:]]
+
+
+def _rank_ended_workers(snapshot: Snapshot, state: ExperimentState) -> Iterator[tuple[Job, _Rank]]:
+    ended = [each for each in snapshot.workers if not (each.is_at_work or each.job.deleting)]
+    if not ended:
+        return
+
+    def find_jobs(numbers: Iterable[int]) -> set[str]:
+        return {a.job for number in numbers for a in snapshot.trial(number).status.attempts[-1:]}
+
+    index = snapshot.index
+    in_use, best = find_jobs(snapshot.attempts), index.best_result
+    failed = find_jobs(each.number for each in index.failed[: state.spec.keep_jobs])
+    has_best = find_jobs(best.trials if best else ())
+    for job, pod in ((each.job, each.pod) for each in ended if each.job.name not in in_use):
+        at = (pod and pod.exit and pod.exit.at) or job.created_at
+        yield job, (job.name in failed, job.name in has_best, at, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from sweeplet.api.names import DELETES_ANNOTATION
+from sweeplet.api.names import DELETES_ANNOTATION, TEMPLATE_HASH_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 
 
@@ -13,7 +13,7 @@ from sweeplet.api.ownership import owner_uid
 class Job:
     name: str
     uid: str
-    trial_uid: str | None
+    owner_uid: str | None
     created_at: datetime
     deleting: bool
     suspended: bool
@@ -28,6 +28,8 @@ class Job:
     succeeded: bool
     deletes: frozenset[str]
     """For a clean-up Job, the checkpoint paths that it was made to delete."""
+    worker_template: str | None
+    """For a worker, the hash of the template that it was made from."""
 
     @classmethod
     def from_api(cls, body: Mapping[str, Any]) -> Self:
@@ -36,10 +38,11 @@ class Job:
         failure = conditions.get("Failed") or conditions.get("FailureTarget") or {}
         was_suspended = any(c["type"] == "Suspended" for c in status.get("conditions") or ())
         resumed_at = status.get("startTime") if was_suspended else None
+        annotations = metadata.get("annotations", {})
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
-            trial_uid=owner_uid(body),
+            owner_uid=owner_uid(body),
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             deleting="deletionTimestamp" in metadata,
             suspended=bool(body["spec"].get("suspend")),
@@ -48,5 +51,6 @@ class Job:
             pod_was_disrupted="DisruptionTarget" in failure.get("message", ""),
             failure=failure.get("message", ""),
             succeeded=bool(status.get("succeeded")),
-            deletes=frozenset(metadata.get("annotations", {}).get(DELETES_ANNOTATION, "").split()),
+            deletes=frozenset(annotations.get(DELETES_ANNOTATION, "").split()),
+            worker_template=annotations.get(TEMPLATE_HASH_ANNOTATION),
         )

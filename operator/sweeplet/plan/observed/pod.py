@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
-from sweeplet.api.names import CONTAINER_ANNOTATION
+from sweeplet.api.names import CONTAINER_ANNOTATION, QUEUE_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.plan.observed.events import ReasonMessage
 from sweeplet.runner.protocol import CANNOT_START, NEEDS_PYTHON, RUNNER_COMMAND, START_ERROR_CODE
@@ -32,6 +32,8 @@ class ContainerExit:
     at: datetime | None
     disturbance: ReasonMessage | None
     """What was being done to the pod when this was first seen."""
+    unready: str | None = None
+    """On a worker, what failed before the trial's own work could begin."""
 
     @property
     def never_started(self) -> bool:
@@ -42,6 +44,7 @@ class ContainerExit:
 class Pod:
     name: str
     uid: str
+    resource_version: str
     job_uid: str | None
     container: str
     created_at: datetime
@@ -69,6 +72,8 @@ class Pod:
     """The end of its grace period."""
     unreachable_since: datetime | None
     """When its node stopped answering."""
+    queue: str
+    """For a worker, the annotation that lists its attempts."""
     gone: bool = False
 
     @property
@@ -114,6 +119,7 @@ class Pod:
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
+            resource_version=metadata["resourceVersion"],
             job_uid=owner_uid(body),
             container=name,
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
@@ -141,6 +147,7 @@ class Pod:
             disruption=disruption,
             deleted_at=deleted_at,
             unreachable_since=_unreachable_since(conditions, spec),
+            queue=metadata.get("annotations", {}).get(QUEUE_ANNOTATION, ""),
             gone=gone,
         )
 

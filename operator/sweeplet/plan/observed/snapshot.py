@@ -1,8 +1,10 @@
 """Everything that a plan may depend on."""
 
+from sweeplet.plan.observed.worker import Worker
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum, auto
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Metadata
@@ -28,6 +30,22 @@ class CreateError:
     """The object itself is invalid, so asking again cannot help."""
 
 
+class Turn(Enum):
+    """Where an attempt stands on a worker that has started."""
+
+    QUEUED = auto()
+    """It has not been seen to begin."""
+    RETURNED = auto()
+    """The worker has given it back."""
+    NEVER_CAME = auto()
+    """The worker has ended, and its whole log shows that the attempt did not begin."""
+    RUNNING = auto()
+    """It is the last that the worker began."""
+    END_UNSEEN = auto()
+    """It began, and the log has yet to tell whether it still runs."""
+    ENDED = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ObservedAttempt:
     """What can be seen of an open attempt. Where it matters, an absence has been confirmed."""
@@ -44,6 +62,8 @@ class ObservedAttempt:
     create_error: CreateError | None = None
     read_error: str | None = None
     """Why its Job, its pod or their Events could not be read. What is absent may then exist."""
+    turn: Turn | None = None
+    """With this, `pod` and `log` are what a pod of the attempt's own would have shown."""
 
     @property
     def quota_refusal(self) -> CreateError | ReasonMessage | None:
@@ -74,6 +94,7 @@ class Snapshot:
     """By trial number."""
     jobs: Sequence[Job] = ()
     pods: Sequence[Pod] = ()
+    workers: Sequence[Worker] = ()
     new_quota_refusals: int = 0
     """How many of the attempts' quota refusals have come since the last snapshot."""
     spec_error: str | None = None

@@ -19,7 +19,7 @@ _POD = (
 
 
 def delete_strays(snapshot: Snapshot) -> list[DeleteJob | DeletePod]:
-    ownerless = (job for job in snapshot.jobs if job.trial_uid is None and not job.deleting)
+    ownerless = (job for job in snapshot.jobs if job.owner_uid is None and not job.deleting)
     jobs = [job for job in ownerless if _is_named(job.name, _JOB, snapshot)]
     pods = [pod for pod in snapshot.pods if pod.job_uid is None and _is_ours(pod, snapshot)]
     return [*map(DeleteJob, jobs), *(DeletePod(p) for p in pods if not (p.deleted_at or p.gone))]
@@ -27,7 +27,7 @@ def delete_strays(snapshot: Snapshot) -> list[DeleteJob | DeletePod]:
 
 def is_a_stray_running(snapshot: Snapshot) -> bool:
     """It may be writing to the folder that its trial's next attempt will read."""
-    owned = {job.uid for job in snapshot.jobs if job.trial_uid}
+    owned = {job.uid for job in snapshot.jobs if job.owner_uid}
     return any(
         _is_ours(pod, snapshot)
         and pod.job_uid not in owned

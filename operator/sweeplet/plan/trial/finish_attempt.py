@@ -10,7 +10,7 @@ from sweeplet.api.trial import Failure, Phase, Reading, TrialStatus
 from sweeplet.logs import ReportedMetrics, add_termination_message, excerpt, mark_gap
 from sweeplet.plan.constraints import note_infeasible
 from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
 from sweeplet.plan.trial.container_exit import classify_exit
 from sweeplet.plan.trial.pod_termination import EXITED, Termination
 from sweeplet.plan.trial.reported_metrics import (
@@ -40,6 +40,10 @@ _RUNS_AGAIN = {
     StopCause.SUSPENDED: Trigger.RESUME,
     StopCause.TEMPLATE_CHANGED: Trigger.TEMPLATE_CHANGE,
 }
+_UNREADY = {
+    "load": "The script failed before trial.serve",
+    "prepare": "The parent's checkpoint could not be copied",
+}
 _FAILS = {
     StopCause.TIMED_OUT: Outcome.TIMED_OUT,
     StopCause.NO_PROGRESS: Outcome.NO_PROGRESS,
@@ -56,6 +60,8 @@ def finish_attempt(
     now: datetime,
 ) -> TrialStatus:
     attempt, end = status.attempts[-1], observed.pod and observed.pod.exit
+    if observed.turn not in (None, Turn.RUNNING, Turn.ENDED):
+        end = None  # It is another attempt's, or the worker's own.
     reports = _collect_final_reports(status, termination, observed, spec)
     evidence = LogEvidence(observed.log.tail if observed.log else "", reports.alerts)
     if termination.failed_init:
@@ -63,10 +69,15 @@ def finish_attempt(
         evidence = LogEvidence(end.message, of_init=True)
     by_itself = termination is EXITED
     # The scheduler's stop came too late to cut anything short.
-    outran_stop = _has_outrun_pruning(attempt, reports) and end and end.code == 0
+    is_own_exit = observed.turn in (None, Turn.ENDED)
+    outran_stop = is_own_exit and _has_outrun_pruning(attempt, reports) and end and end.code == 0
     if end and (by_itself or outran_stop):
         termination = classify_exit(end, status, reports, evidence, spec)
         termination = blame_log_error(termination, status, observed.log)
+        if end.unready:
+            message = f"{_UNREADY[end.unready]}: {termination.message}"
+            termination = replace(termination, outcome=Outcome.START_FAILED, message=message)
+            evidence = replace(evidence, of_init=True)
     # A result that came before the operator's own delete took effect is still a result, and the
     # scheduler must not hide a crash.
     overrules_stop = termination.outcome is Outcome.COMPLETED or (
@@ -120,6 +131,9 @@ def _choose_next_phase(
         if trigger := _RUNS_AGAIN.get(attempt.stop_cause or StopCause.REQUESTED):
             return transition(status, Transition.REQUEUE, next_attempt=NextAttempt(trigger=trigger))
         return cancel_trial(status, termination.message)
+    if termination.outcome is Outcome.REQUEUED:
+        again = NextAttempt(trigger=attempt.trigger, request=attempt.request)
+        return transition(status, Transition.RETURN, next_attempt=again)
     if termination.outcome in DISRUPTIONS:
         return _recover(status, termination, evidence, spec, now)
     termination = replace(termination, log=termination.log or excerpt(evidence.tail))
@@ -136,10 +150,11 @@ def _collect_final_reports(
     may_have_run = status.attempts[-1].started_at or (
         pod is None and termination.outcome in DISRUPTIONS
     )
-    if may_have_run and not (log and log.done):
+    is_unseen = observed.turn in (Turn.QUEUED, Turn.END_UNSEEN)
+    if is_unseen or (may_have_run and not (log and log.done)):
         reports = mark_gap(reports, query)
     # After a failure the message may be the log's last lines, which have been read already.
-    if pod and pod.exit and pod.exit.code == 0:
+    if pod and pod.exit and pod.exit.code == 0 and observed.turn in (None, Turn.ENDED):
         reports = add_termination_message(reports, query, pod.exit.message)
     attempt = status.attempts[-1]
     if attempt.fidelity and attempt.number > 1 and status.checkpoint:

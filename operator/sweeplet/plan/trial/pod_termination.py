@@ -4,18 +4,18 @@ A result needs proof: a container that ended by itself, undisturbed, and reporte
 In doubt, the attempt counts as lost and the trial runs again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt
-from sweeplet.api.outcomes import Outcome
+from sweeplet.api.attempt import Attempt, WorkerUse
+from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
 from sweeplet.logs import diagnose
 from sweeplet.plan.observed.events import ReasonMessage
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.pod import ContainerExit, Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
 
 # The kubelet may report a container's exit a moment before it says that it caused it.
 _FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
@@ -51,6 +51,37 @@ class StillRunning:
 def find_termination(
     attempt: Attempt, observed: ObservedAttempt, spec: ExperimentSpec, now: datetime
 ) -> Termination | StillRunning:
+    if observed.turn is Turn.RETURNED:
+        return Termination(Outcome.REQUEUED, "Its worker gave it back before it began")
+    termination = _find_pod_termination(attempt, observed, spec, now)
+    if isinstance(termination, StillRunning) or observed.turn in (None, Turn.ENDED):
+        return termination
+    return _share_workers_fate(attempt, observed, termination)
+
+
+def _share_workers_fate(
+    attempt: Attempt, observed: ObservedAttempt, fate: Termination
+) -> Termination:
+    """With no end mark there is no result, and only the attempt that was running is to blame."""
+    end = observed.pod and observed.pod.exit
+    has_left = fate is EXITED and end and end.code == 0 and end.reason != "OOMKilled"
+    if observed.turn is Turn.RUNNING and not has_left:
+        return fate
+    if observed.turn is Turn.NEVER_CAME:
+        if attempt.worker is WorkerUse.REUSED:
+            return Termination(Outcome.REQUEUED, "Its worker ended before it began")
+        if fate is EXITED and end and not has_left:
+            return _start_failure(ReasonMessage(f"The worker exited with code {end.code}", ""))
+        if not has_left:
+            return fate
+    if fate.outcome in DISRUPTIONS:
+        return replace(fate, keeps_job=fate.keeps_job and attempt.worker is WorkerUse.NEW)
+    return Termination(Outcome.LOST, "Its worker ended, and its log does not tell of this attempt")
+
+
+def _find_pod_termination(
+    attempt: Attempt, observed: ObservedAttempt, spec: ExperimentSpec, now: datetime
+) -> Termination | StillRunning:
     pod = observed.pod
     if pod is None:
         return _classify_missing_pod(attempt, observed)
@@ -59,7 +90,7 @@ def find_termination(
         if deadline and now >= deadline:
             return Termination(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
         return StillRunning(deadline)
-    if pod.started_at and not (observed.log and observed.log.done):
+    if (pod.started_at or observed.turn) and not (observed.log and observed.log.done):
         return StillRunning()
     if now < (settled := _final_phase_deadline(pod) or now):
         return StillRunning(settled)

@@ -4,6 +4,8 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
+from sweeplet.plan.job.worker import build_worker_job
+from sweeplet.plan.observed.worker import Worker
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import NextAttempt, Trigger
@@ -26,7 +28,7 @@ from sweeplet.plan.trial.running_attempt import (
     record_reports,
     reports_due_at,
 )
-from sweeplet.plan.trial.start_attempt import continue_in_job, start_attempt
+from sweeplet.plan.trial.start_attempt import Slot, continue_in_job, start_attempt
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import (
     TARGET_REACHED,
@@ -43,12 +45,12 @@ _FIRST_REPORT_POLL = timedelta(seconds=3)
 
 
 def plan_trial(
-    trial: Trial, observed: ObservedAttempt, state: ExperimentState, *, has_slot: bool
+    trial: Trial, observed: ObservedAttempt, state: ExperimentState, *, slot: Slot | Worker | None
 ) -> TrialPlan:
     status, number = trial.status, trial.spec.number
     if grant := state.grants.get(number):
         granted = trial.but(status=apply_grant(trial, grant, state.spec))
-        return _write(trial, _plan_between_attempts(granted, state, has_slot=has_slot))
+        return _write(trial, _plan_between_attempts(granted, state, slot=slot))
     if request := trial.unanswered_request:
         return _write(trial, answer_request(trial, request, state))
     # Finished=False comes first, so that a script can wait for the annotation to go, then for that.
@@ -56,14 +58,14 @@ def plan_trial(
         return TrialPlan(store)
     if status.open_attempt:
         return _plan_open_attempt(trial, observed, state)
-    status = _plan_between_attempts(trial, state, has_slot=has_slot)
+    status = _plan_between_attempts(trial, state, slot=slot)
     if status != trial.status:
         return _write(trial, status)
     backoff = status.next_attempt if is_backing_off(trial, state) else None
     return TrialPlan(requeue_at=backoff.not_before if backoff else None)
 
 
-def _plan_between_attempts(trial: Trial, state: ExperimentState, *, has_slot: bool) -> TrialStatus:
+def _plan_between_attempts(trial: Trial, state: ExperimentState, *, slot: Slot | Worker | None) -> TrialStatus:
     status, spec = trial.status, state.spec
     if status.failure and should_rerun(
         status.failure.reason, status.attempts[-1].template_hash, state
@@ -83,8 +85,8 @@ def _plan_between_attempts(trial: Trial, state: ExperimentState, *, has_slot: bo
     if state.ledger and status.fidelity is None:
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
-    if has_slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
-        return start_attempt(trial, state.experiment, now=state.now)
+    if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
+        return start_attempt(trial, state.experiment, now=state.now, slot=slot)
     return status.but(message=_describe_wait(trial, state))
 
 
@@ -123,7 +125,9 @@ def _plan_open_attempt(
     if status != trial.status:
         return _write(trial, status)
     action: CreateJob | DeleteJob | None = None
-    if attempt.stop_cause and observed.job and not observed.job.deleting:
+    # A worker is stopped through its queue, unless its answer could not be read.
+    is_heard = observed.turn and not (observed.log and observed.log.error)
+    if attempt.stop_cause and observed.job and not (observed.job.deleting or is_heard):
         action = DeleteJob(observed.job)
     elif not (attempt.stop_cause or attempt.job_uid or state.spec_error):
         action = _create_job(trial, state)
@@ -132,11 +136,11 @@ def _plan_open_attempt(
 
 
 def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
-    experiment = state.experiment
+    experiment, attempt = state.experiment, trial.status.attempts[-1]
     needs_runner = state.spec.needs_runner or inherits_by_runner(trial)
     return CreateJob(
         trial,
-        build_job(experiment, trial, trial.status.attempts[-1]),
+        build_worker_job(experiment, attempt.job) if attempt.worker else build_job(experiment, trial, attempt),
         config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
         records=(build_template_config_map(experiment, state.template_hash),),
     )
@@ -155,7 +159,7 @@ def should_prune(number: int, state: ExperimentState) -> bool:
 
 def find_hold(trial: Trial, state: ExperimentState) -> str | None:
     """Why a waiting trial may not take a slot, even a free one."""
-    waiting = trial.status.waiting_attempt
+    waiting = trial.status.waiting_attempt or trial.status.open_attempt
     if state.spec.suspend:
         return "The Experiment is suspended"
     if state.spec_error:

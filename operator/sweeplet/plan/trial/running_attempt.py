@@ -10,7 +10,7 @@ from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.trial.pod_termination import node_lost_at
 from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
-from sweeplet.plan.trial.start_attempt import STARTING
+from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.unread_log import describe_log_error
 from sweeplet.plan.trial.warnings import (
@@ -35,8 +35,8 @@ def record_pod_state(
     if observed.pod and observed.pod.is_over and not log_error:
         return status  # It is about to be recorded; spare the write.
     if not attempt.started_at:
-        why = attempt.message or explain_slow_start(observed, state) or STARTING
-        return status.but(message=one_line(why, 512))
+        why = attempt.message or log_error or explain_slow_start(observed, state)
+        return status.but(message=one_line(why or describe_start(attempt), 512))
     if status.phase is Phase.PENDING:
         status = transition(status, Transition.START)
     message = _describe_running(observed.pod, state.spec) or log_error or ""
@@ -80,15 +80,12 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
         or pod.waiting_reason
         or observed.warning
         or attempt.pod
+        or observed.turn
         or _is_slow(pod, now)
     ):
         return attempt
     blocked = pod.node and not pod.started_at and is_blocked(observed)
-    return attempt.but(
-        pod=pod.name,
-        node=pod.node or attempt.node,
-        resources=pod.resources,
-        image_id=pod.image_id or attempt.image_id,
+    return note_pod(attempt, pod).but(
         started_at=pod.started_at or attempt.started_at,
         start_error_since=(attempt.start_error_since or now) if blocked else None,
     )
@@ -120,6 +117,8 @@ def explain_slow_start(observed: ObservedAttempt, state: ExperimentState) -> str
     job, pod = observed.job, observed.pod
     if observed.read_error:
         return observed.read_error
+    if observed.turn:
+        return _describe_running(pod, state.spec) or None
     if job is None:
         if state.spec_error:
             return "Waiting for the Experiment's spec to be corrected"

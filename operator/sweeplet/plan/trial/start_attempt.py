@@ -1,10 +1,14 @@
 """The one launch path: a first run, a recovery and a retry all open the next attempt."""
 
+from enum import Enum, auto
+from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.observed.worker import Worker
 from datetime import datetime
 
-from sweeplet.api.attempt import Attempt
+from sweeplet.api.attempt import Attempt, WorkerUse
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.names import job_name
+from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Trial, TrialStatus
 from sweeplet.formatting import format_display_parameters
@@ -14,10 +18,18 @@ from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
 
-STARTING = "Starting"
 
 
-def start_attempt(trial: Trial, experiment: Experiment, *, now: datetime) -> TrialStatus:
+class Slot(Enum):
+    """Room for a new pod. The other kind of slot is room in a worker's queue."""
+
+    OWN_POD = auto()
+    NEW_WORKER = auto()
+
+
+def start_attempt(
+    trial: Trial, experiment: Experiment, *, now: datetime, slot: Slot | Worker = Slot.OWN_POD
+) -> TrialStatus:
     """The status of a waiting trial once it has taken a slot. It is stored before its Job."""
     spec, status = experiment.spec, trial.status
     waiting = status.waiting_attempt
@@ -34,6 +46,7 @@ def start_attempt(trial: Trial, experiment: Experiment, *, now: datetime) -> Tri
         template_hash=template_hash(spec),
         opened_at=now,
     )
+    attempt = _place(attempt, trial, slot)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
     first = ReportedMetrics(step=trial.spec.inherited_fidelity or None)
     resumes = status.checkpoint is not None and (status.step != first.step or _has_run(status))
@@ -41,7 +54,7 @@ def start_attempt(trial: Trial, experiment: Experiment, *, now: datetime) -> Tri
     parameters = build_space(spec).complete(trial.spec.parameters)
     is_same_template = any(a.template_hash == attempt.template_hash for a in status.attempts[-1:])
     status = status.but(
-        message=STARTING,
+        message=describe_start(attempt),
         attempts=(*_drop_oldest_attempt(status.attempts), attempt),
         next_attempt=None,
         files_deleted_at=None,
@@ -57,6 +70,30 @@ def start_attempt(trial: Trial, experiment: Experiment, *, now: datetime) -> Tri
     return store_reports(status, reports, spec)
 
 
+def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:
+    if slot is Slot.OWN_POD:
+        return attempt
+    if slot is Slot.NEW_WORKER:
+        name = worker_name(trial.spec.experiment, fingerprint(trial.metadata.uid, attempt.number))
+        return attempt.but(job=name, worker=WorkerUse.NEW)
+    job, pod = slot.job, slot.pod
+    assert pod is not None
+    return note_pod(attempt, pod).but(job=job.name, job_uid=job.uid, worker=WorkerUse.REUSED)
+
+
+def note_pod(attempt: Attempt, pod: Pod) -> Attempt:
+    return attempt.but(
+        pod=pod.name,
+        node=pod.node or attempt.node,
+        resources=pod.resources,
+        image_id=pod.image_id or attempt.image_id,
+    )
+
+
+def describe_start(attempt: Attempt) -> str:
+    return f"Queued on {attempt.job}" if attempt.worker is WorkerUse.REUSED else "Starting"
+
+
 def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> TrialStatus:
     """Open the next attempt in the last one's Job, which keeps its slot and its place in a queue.
 
@@ -64,7 +101,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
     """
     last, status = trial.status.attempts[-1], start_attempt(trial, experiment, now=now)
     attempt = status.attempts[-1].but(
-        job=last.job, job_uid=last.job_uid, template_hash=last.template_hash
+        job=last.job, job_uid=last.job_uid, template_hash=last.template_hash, worker=last.worker and WorkerUse.NEW
     )
     return status.but(attempts=(*status.attempts[:-1], attempt), checkpoint=trial.status.checkpoint)
 

@@ -28,7 +28,9 @@ def give_up_on_log(
     reports = mark_gap(log.reports, build_query(spec))
     ended = replace(observed, log=replace(log, reports=reports, done=True))
     deadline = log_deadline(status, observed, spec)
-    is_needed = not attempt.stop_cause and find_termination(attempt, ended, spec, now) is EXITED
+    # A worker's log may hold results of attempts that ended well before the worker did.
+    may_tell = observed.turn or find_termination(attempt, ended, spec, now) is EXITED
+    is_needed = may_tell and not (attempt.stop_cause or observed.pod.disturbance)
     return observed if is_needed and (deadline is None or now < deadline) else ended
 
 
@@ -37,11 +39,11 @@ def log_deadline(
 ) -> datetime | None:
     """None while the container runs, and where another attempt would fare no better."""
     pod, error = observed.pod, observed.log and observed.log.error
-    if not (pod and pod.exit and pod.started_at and error) or error.hits_every_pod:
+    if not (pod and pod.is_over and error) or error.hits_every_pod:
         return None
-    since = max(error.since, pod.exit.at or error.since)
+    since = max(error.since, (pod.exit and pod.exit.at) or error.since)
     deadline = since + _LONGEST_WAIT
-    if limit := run_timeout(status, spec):
+    if pod.started_at and (limit := run_timeout(status, spec)):
         deadline = min(deadline, pod.started_at + parse_duration(limit))
     return max(deadline, since + _SHORTEST_WAIT)
 

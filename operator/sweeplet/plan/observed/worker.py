@@ -1,0 +1,64 @@
+"""A worker: its Job, its pod, the queue that it was given and what its log says."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from sweeplet.api.model import Json
+from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.observed.worker_log import WorkerLog
+
+
+class StoredQueue(NamedTuple):
+    entries: Mapping[str, Json]
+    """By id."""
+    max_trials: int | None = None
+    told_to_leave_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worker:
+    job: Job
+    pod: Pod | None
+    """The newest, since a Job that was suspended has had others."""
+    log: WorkerLog
+
+    @property
+    def is_at_work(self) -> bool:
+        """It has a pod that has not ended, or is yet to get one."""
+        has_ended = self.pod.is_over if self.pod else self.job.lost_a_pod
+        return not (has_ended or self.job.deleting)
+
+    @property
+    def is_listening(self) -> bool:
+        """It runs undisturbed, so what is put in its queue will be answered."""
+        pod = self.pod
+        if pod is None or not (self.is_at_work and pod.started_at) or self.job.suspended:
+            return False
+        return not (pod.disturbance or pod.unreachable_since or self.log.error)
+
+    @property
+    def queue(self) -> StoredQueue:
+        return _read_queue(self.pod.queue if self.pod else "")
+
+
+class _Annotation(BaseModel):
+    attempts: list[Json] = []
+    maxTrials: int | None = None  # noqa: N815
+    leave: AwareDatetime | None = None
+
+
+@lru_cache(maxsize=64)
+def _read_queue(text: str) -> StoredQueue:
+    """One that somebody has spoilt counts as empty, and so is written again."""
+    try:
+        queue = _Annotation.model_validate_json(text)
+    except ValidationError:
+        return StoredQueue({})
+    entries = {str(entry.get("id")): entry for entry in queue.attempts}
+    return StoredQueue(entries, queue.maxTrials, queue.leave)

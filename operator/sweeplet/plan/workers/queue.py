@@ -1,0 +1,76 @@
+"""A worker's queue. It follows from the open attempts that name the worker, and nothing else."""
+
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import cast
+
+from sweeplet.api.names import attempt_id
+from sweeplet.api.trial import Trial
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.job.worker import build_launch
+from sweeplet.plan.observed.worker import Worker
+from sweeplet.plan.trial.reconcile import find_hold
+from sweeplet.runner.worker_protocol import Entry, Queue
+
+LONGEST_WAIT = timedelta(seconds=20)
+"""Behind an attempt that has run for this long, the others are taken back."""
+_MAX_LAUNCH_BYTES = 128 * 1024
+"""Half of what all the annotations of a pod may hold."""
+
+
+def update_queue(
+    worker: Worker, trials: Sequence[Trial], state: ExperimentState, *, is_draining: bool, prune: bool
+) -> Queue | None:
+    """None if the stored one will do. Attempts that have ended stay in it, unless it is pruned."""
+    stored, busy_since = worker.queue, worker.log.busy_since or state.now
+    takes_back = is_draining or state.now - busy_since >= LONGEST_WAIT
+    entries = [
+        _build_entry(trial, worker, state, takes_back=takes_back)
+        for trial in sorted(trials, key=lambda trial: trial.status.attempts[-1].opened_at)
+    ]
+    max_trials = state.spec.workers and state.spec.workers.max_trials
+    is_current = stored.max_trials == max_trials and not (prune and len(stored.entries) > len(entries))
+    if is_current and not any(_is_news(entry, worker) for entry in entries):
+        return None
+    entries = _cut_to_fit(entries)
+    if is_current and not any(_is_news(entry, worker) for entry in entries):
+        return None
+    queue = Queue(attempts=entries)
+    if max_trials:
+        queue["maxTrials"] = max_trials
+    if stored.told_to_leave_at:
+        queue["leave"] = stored.told_to_leave_at.isoformat()
+    return queue
+
+
+def _build_entry(trial: Trial, worker: Worker, state: ExperimentState, *, takes_back: bool) -> Entry:
+    attempt = trial.status.attempts[-1]
+    key = attempt_id(trial.metadata.name, attempt.number)
+    if attempt.stop_cause:
+        return Entry(id=key, stop=True)
+    is_outdated = attempt.template_hash != state.template_hash
+    has_begun = attempt.started_at or key in worker.log.frames
+    if has_begun or takes_back or is_outdated or find_hold(trial, state):
+        return Entry(id=key)
+    if "launch" in (stored := worker.queue.entries.get(key, {})):
+        return cast(Entry, stored)
+    return Entry(id=key, launch=build_launch(state.experiment, trial, attempt))
+
+
+def _is_news(entry: Entry, worker: Worker) -> bool:
+    stored = worker.queue.entries.get(entry["id"])
+    if stored is None or stored.get("stop") != entry.get("stop"):
+        return True
+    # A worker ignores the launch of an attempt that it has answered, so that may stay.
+    return "launch" in stored and "launch" not in entry and entry["id"] not in worker.log.frames
+
+
+def _cut_to_fit(entries: list[Entry]) -> list[Entry]:
+    """Those left out are added when the ones before them have begun."""
+    size, fitting = 0, []
+    for entry in entries:
+        size += len(json.dumps(entry)) if "launch" in entry else 0
+        if size <= _MAX_LAUNCH_BYTES or "launch" not in entry:
+            fitting.append(entry)
+    return fitting

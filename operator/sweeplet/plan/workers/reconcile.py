@@ -1,0 +1,67 @@
+"""Each worker's next step: a new queue, an order to leave, or its deletion."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from sweeplet.api.trial import Trial
+from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteQueue
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.observed.worker import Worker
+from sweeplet.plan.trial.worker_turn import SHORT_ATTEMPT
+from sweeplet.plan.workers.depth import choose_depth
+from sweeplet.plan.workers.queue import LONGEST_WAIT, update_queue
+from sweeplet.plan.workers.slots import Slots
+from sweeplet.runner.worker_protocol import Queue
+
+_IDLE_LIMIT = timedelta(seconds=30)
+_TIME_TO_LEAVE = timedelta(seconds=45)
+
+
+def plan_workers(
+    snapshot: Snapshot, state: ExperimentState, slots: Slots, *, expects_trials: bool
+) -> Iterator[TrialPlan]:
+    on_pod: dict[str, list[Trial]] = defaultdict(list)
+    for number, observed in snapshot.attempts.items() if snapshot.workers else ():
+        if observed.pod:
+            on_pod[observed.pod.uid].append(snapshot.live[number])
+    for worker in (each for each in snapshot.workers if each.is_at_work):
+        is_draining = worker.job.name in slots.draining
+        if not slots.load.get(worker.job.name):
+            yield _plan_idle(worker, state, is_draining=is_draining, expects_trials=expects_trials)
+        elif worker.pod:
+            trials = on_pod[worker.pod.uid]
+            yield _plan_busy(worker, trials, snapshot, state, is_draining=is_draining)
+
+
+def _plan_busy(
+    worker: Worker, trials: Sequence[Trial], snapshot: Snapshot, state: ExperimentState, *, is_draining: bool
+) -> TrialPlan:
+    assert worker.pod is not None
+    # A fast worker's queue is soon rewritten anyway.
+    prune = bool(trials) and choose_depth(worker, snapshot) == 1
+    queue = update_queue(worker, trials, state, is_draining=is_draining, prune=prune)
+    since = worker.log.busy_since
+    times = (since + span for span in (SHORT_ATTEMPT, LONGEST_WAIT) if since)
+    return TrialPlan(
+        None if queue is None else WriteQueue(worker.pod, queue),
+        requeue_at=next((at for at in times if at > state.now), None),
+    )
+
+
+def _plan_idle(
+    worker: Worker, state: ExperimentState, *, is_draining: bool, expects_trials: bool
+) -> TrialPlan:
+    """It is asked to leave rather than deleted, so that its log can still be read."""
+    pod, now, told_at = worker.pod, state.now, worker.queue.told_to_leave_at
+    if not (worker.is_listening and pod and pod.started_at):
+        return TrialPlan(DeleteJob(worker.job))
+    if told_at:
+        deadline = told_at + _TIME_TO_LEAVE
+        return TrialPlan(DeleteJob(worker.job)) if now >= deadline else TrialPlan(None, deadline)
+    leave_at = (worker.log.idle_since or pod.started_at) + _IDLE_LIMIT
+    is_held = state.halt or state.spec.suspend or state.spec_error or state.target_reached
+    if is_draining or is_held or state.search_is_over or (now >= leave_at and not expects_trials):
+        return TrialPlan(WriteQueue(pod, Queue(attempts=[], leave=now.isoformat())))
+    return TrialPlan(requeue_at=leave_at if leave_at > now else None)

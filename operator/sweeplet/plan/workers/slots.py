@@ -1,0 +1,86 @@
+"""Which waiting trials get a slot. `parallelism` counts pods, and a worker's queue adds slots."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from sweeplet.api.trial import Trial
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.job.worker import fits_a_worker
+from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.observed.worker import Worker
+from sweeplet.plan.trial.start_attempt import Slot
+from sweeplet.plan.workers.depth import choose_depth
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slots:
+    given: Mapping[int, Slot | Worker]
+    """By trial number."""
+    free: int
+    """How many there were before any was given."""
+    load: Mapping[str, int]
+    """How many attempts each Job has, with those that are about to open."""
+    draining: Set[str]
+    """The workers that get no more attempts, and leave when theirs have ended."""
+
+
+def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[Trial]) -> Slots:
+    """Free slots are counted from what is stored, never from what this plan hopes to store."""
+    load = Counter(a.job for t in snapshot.live.values() if (a := t.status.open_attempt))
+    at_work = {worker.job.name: worker for worker in snapshot.workers if worker.is_at_work}
+    pods = state.spec.parallelism - len({*load, *at_work}) - _count_unreadable_running(snapshot)
+    alone = [t for t in waiting if not (state.spec.workers and fits_a_worker(state.experiment, t))]
+    draining = _choose_draining(at_work, load, state, pods_wanted=len(alone) - pods)
+    room = {
+        name: _count_room(worker, load[name], snapshot)
+        for name, worker in at_work.items()
+        if worker.is_listening and name not in draining
+    }
+    pods = max(0, pods)
+    free = pods + sum(room.values())
+    given: dict[int, Slot | Worker] = {trial.spec.number: Slot.OWN_POD for trial in alone[:pods]}
+    pods -= len(given)
+    for number in sorted({t.spec.number for t in waiting} - {t.spec.number for t in alone}):
+        least_busy = min(filter(room.get, room), key=load.__getitem__, default=None)
+        if pods and (least_busy is None or load[least_busy]):
+            given[number], pods = Slot.NEW_WORKER, pods - 1
+        elif least_busy:
+            given[number] = at_work[least_busy]
+            room[least_busy] -= 1
+            load[least_busy] += 1
+    return Slots(given=given, free=free, load=load, draining=draining)
+
+
+def _choose_draining(
+    workers: Mapping[str, Worker], load: Counter[str], state: ExperimentState, *, pods_wanted: int
+) -> set[str]:
+    """Those that are outdated or worn out, and enough others to make room for the pods wanted."""
+    draining = {name for name, worker in workers.items() if _must_go(worker, state)}
+    others = sorted(workers.keys() - draining, key=lambda name: (bool(load[name]), name))
+    return draining.union(others[: max(0, pods_wanted - len(draining))])
+
+
+def _must_go(worker: Worker, state: ExperimentState) -> bool:
+    wanted = state.spec.workers
+    if wanted is None or worker.job.worker_template != state.template_hash:
+        return True
+    is_worn_out = wanted.max_trials is not None and worker.log.count >= wanted.max_trials
+    return is_worn_out or worker.queue.told_to_leave_at is not None
+
+
+def _count_room(worker: Worker, load: int, snapshot: Snapshot) -> int:
+    room, wanted = choose_depth(worker, snapshot) - load, snapshot.experiment.spec.workers
+    if wanted and wanted.max_trials:
+        queued = load - len(worker.log.frames)
+        room = min(room, wanted.max_trials - worker.log.count - queued)
+    return max(0, room)
+
+
+def _count_unreadable_running(snapshot: Snapshot) -> int:
+    """Nothing will close such a Trial's attempt, so it holds a slot only until its pod ends."""
+    if not (trials := {summary.uid for summary in snapshot.list_unreadable_under_way()}):
+        return 0
+    ended = {pod.job_uid for pod in snapshot.pods if pod.is_over}
+    jobs = (job for job in snapshot.jobs if job.uid not in ended and not job.lost_a_pod)
+    return len(trials & {job.owner_uid for job in jobs})
