@@ -1,6 +1,5 @@
 """What a plan can ask for."""
 
-from sweeplet.runner.worker_protocol import Queue
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +9,7 @@ from sweeplet.api.model import Json, Metadata
 from sweeplet.api.trial import Request, Trial, TrialStatus
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.pod import Pod
+from sweeplet.runner.worker_protocol import Queue
 
 
 @dataclass(frozen=True)

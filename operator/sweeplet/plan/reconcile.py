@@ -1,7 +1,5 @@
 """The plan for one Experiment: each trial's step, the Trials to create, and the new status."""
 
-from sweeplet.plan.workers.reconcile import plan_workers
-from sweeplet.plan.workers.slots import assign_slots
 from collections.abc import Iterator
 from itertools import islice
 
@@ -23,6 +21,8 @@ from sweeplet.plan.trial.reconcile import (
     should_prune,
     should_rerun,
 )
+from sweeplet.plan.workers.reconcile import plan_workers
+from sweeplet.plan.workers.slots import assign_slots
 from sweeplet.search import Allocation
 
 _REACTIVATED_AT_ONCE = 200

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import EXPERIMENT_LABEL, TRIAL_LABEL
+from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.controller.cache.store import ExperimentCache
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Api, Kind, NotFound, NotServed
 

@@ -1,7 +1,5 @@
 """Observe: from the cache, the logs and a few confirming reads, to a snapshot."""
 
-from sweeplet.api.names import TRIAL_LABEL, WORKER_LABEL
-from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,12 +9,14 @@ from itertools import islice
 from sweeplet.api.attempt import Attempt, Trigger
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import TRIAL_LABEL, WORKER_LABEL
 from sweeplet.api.trial import StatusWarning, Trial
 from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
 from sweeplet.controller.pod_logs.log_follower import LogFollower
 from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
+from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
 from sweeplet.plan.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.plan.observed.job import Job

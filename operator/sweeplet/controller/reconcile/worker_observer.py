@@ -37,7 +37,10 @@ class WorkerObserver:
         self._open = _OpenAttempts()
 
     async def observe(
-        self, experiment: Experiment, live: Mapping[int, Trial], attempts: dict[int, ObservedAttempt]
+        self,
+        experiment: Experiment,
+        live: Mapping[int, Trial],
+        attempts: dict[int, ObservedAttempt],
     ) -> list[Worker]:
         """In `attempts`, what is seen of a whole worker gives way to the attempt's own part."""
         keys = {
@@ -60,7 +63,9 @@ class WorkerObserver:
         for number, key in keys.items():
             seen = attempts[number]
             if seen.pod and (log := logs.get(seen.pod.uid)):
-                attempts[number] = observe_turn(live[number].status, seen, log, log.frames.get(key), now)
+                attempts[number] = observe_turn(
+                    live[number].status, seen, log, log.frames.get(key), now
+                )
         await self.drop_followers_except(set(pods))
         return [
             Worker(job=job, pod=pod, log=(pod and logs.get(pod.uid)) or WorkerLog())
@@ -102,4 +107,4 @@ class _OpenAttempts:
 
     def load_reports(self, key: str) -> ReportedMetrics | None:
         trial = self.trials.get(key)
-        return trial and load_reports(trial.status)
+        return load_reports(trial.status) if trial else None

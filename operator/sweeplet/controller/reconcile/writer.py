@@ -1,13 +1,13 @@
 """Apply: the operator's writes. Each result goes into the cache, ahead of the watch."""
 
-import json
-from sweeplet.api.names import QUEUE_ANNOTATION
 import contextlib
+import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from sweeplet.api.experiment import ExperimentStatus
 from sweeplet.api.model import Json, Metadata
+from sweeplet.api.names import QUEUE_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.controller.cache.sync import CacheSync
@@ -85,7 +85,12 @@ class Writer:
                 self._sync.doubt()  # Or it would be deleted again until the watch caught up.
                 log_config.log_decision(POD.name, self._sync.namespace, pod.name, "Deleted")
             case WriteQueue(pod, queue):
-                metadata = Metadata(name=pod.name, namespace=self._sync.namespace, uid=pod.uid, resource_version=pod.resource_version)
+                metadata = Metadata(
+                    name=pod.name,
+                    namespace=self._sync.namespace,
+                    uid=pod.uid,
+                    resource_version=pod.resource_version,
+                )
                 text = json.dumps(queue, separators=(",", ":"))
                 await self._patch(POD, metadata, {"annotations": {QUEUE_ANNOTATION: text}})
             case RestoreStatus(metadata, saved):

@@ -1,11 +1,11 @@
 """Whether too many trials have failed to go on starting new ones."""
 
-from sweeplet.api.outcomes import Outcome
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, Success
 from sweeplet.api.names import STOP_ANNOTATION, trial_name
+from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Phase
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -37,7 +37,9 @@ def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
     if unstarted := [each for each in run if _failed_to_start_a_worker(each, snapshot)]:
         return Halt(
             reason=ExperimentReason.CONSECUTIVE_FAILURES,
-            message=_advice(snapshot, "A worker could not start", unstarted, "correct spec.template"),
+            message=_advice(
+                snapshot, "A worker could not start", unstarted, "correct spec.template"
+            ),
             trials=_numbers(unstarted),
         )
     if len(run) >= policy.max_consecutive_failed:

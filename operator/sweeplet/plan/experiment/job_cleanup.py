@@ -1,8 +1,7 @@
 """Which Jobs to delete. An attempt's Job stays at least until its outcome is stored."""
 
-from collections.abc import Iterable
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome

@@ -12,7 +12,7 @@ from sweeplet.api.trial import Checkpoint, Overrides, Trial
 from sweeplet.plan.job.environment import find_varying_entries, set_variables
 from sweeplet.plan.job.inheritance import build_inherit_command
 from sweeplet.plan.job.inputs import build_inputs
-from sweeplet.plan.job.manifest import complete_template, wrap_in_job
+from sweeplet.plan.job.manifest import complete_template, template_hash, wrap_in_job
 from sweeplet.plan.job.placeholders import NO_VALUES, TemplateError
 from sweeplet.plan.job.runner import add_pod_variable, with_runner
 from sweeplet.plan.job.storage import (
@@ -55,7 +55,10 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     _mount_home(pod, container)
     if spec.checkpoints:
         mount(pod, container, locate(spec.checkpoints, experiment_folder(experiment)), FILES_DIR)
-    return wrap_in_job(template, experiment, name=name, owner=owner_reference(experiment))
+    job = wrap_in_job(template, experiment, name=name, owner=owner_reference(experiment))
+    annotations = job["metadata"].setdefault("annotations", {})
+    annotations[names.TEMPLATE_HASH_ANNOTATION] = template_hash(spec)
+    return job
 
 
 def _drop_launch(template: Json) -> Json:

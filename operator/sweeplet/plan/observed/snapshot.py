@@ -1,6 +1,5 @@
 """Everything that a plan may depend on."""
 
-from sweeplet.plan.observed.worker import Worker
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +16,7 @@ from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.observed.trial_summary import TrialSummary
+from sweeplet.plan.observed.worker import Worker
 
 
 @dataclass(frozen=True, kw_only=True)

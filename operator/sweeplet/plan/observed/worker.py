@@ -49,7 +49,7 @@ class Worker:
 
 class _Annotation(BaseModel):
     attempts: list[Json] = []
-    maxTrials: int | None = None  # noqa: N815
+    maxTrials: int | None = None
     leave: AwareDatetime | None = None
 
 

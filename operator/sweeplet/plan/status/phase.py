@@ -69,11 +69,11 @@ def _summarize_valid(
     # A request may yet be refused: until it is answered the phase stays, but nothing is Finished.
     asked = any(trial.is_asked for trial in active)
     work = [t for t in active if t.status.phase not in ENDED or not t.is_asked]
-    has_workers = any(worker.is_at_work for worker in snapshot.workers)
-    at_the_end = state.search_is_over and not (work or has_workers or state.warm_start.wait)
+    unsettled = asked or any(worker.is_at_work for worker in snapshot.workers)
+    at_the_end = state.search_is_over and not work and not state.warm_start.wait
     if at_the_end and not (halt and halt.outlasts_search):
         summary = _summarize_end(snapshot, state, counts)
-        return replace(summary, finished=not asked, complete=summary.complete and not asked)
+        return replace(summary, finished=not unsettled, complete=summary.complete and not unsettled)
     if state.spec.suspend:
         message = "Set spec.suspend to false to go on"
         return PhaseSummary(
@@ -86,7 +86,7 @@ def _summarize_valid(
             reason=halt.reason,
             message=halt.message,
             stalled=True,
-            finished=not (busy or asked or has_workers),
+            finished=not (busy or unsettled),
         )
     message = (
         state.warm_start.wait

@@ -4,8 +4,6 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
-from sweeplet.plan.job.worker import build_worker_job
-from sweeplet.plan.observed.worker import Worker
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import NextAttempt, Trigger
@@ -18,7 +16,9 @@ from sweeplet.plan.job.config_maps import build_template_config_map
 from sweeplet.plan.job.inheritance import inherits_by_runner
 from sweeplet.plan.job.manifest import build_job
 from sweeplet.plan.job.runner import build_runner_config_map
+from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.finish_attempt import finish_attempt
 from sweeplet.plan.trial.pod_termination import Termination, find_termination
 from sweeplet.plan.trial.rungs import apply_grant, clear_rungs, prune_paused_trial
@@ -65,7 +65,9 @@ def plan_trial(
     return TrialPlan(requeue_at=backoff.not_before if backoff else None)
 
 
-def _plan_between_attempts(trial: Trial, state: ExperimentState, *, slot: Slot | Worker | None) -> TrialStatus:
+def _plan_between_attempts(
+    trial: Trial, state: ExperimentState, *, slot: Slot | Worker | None
+) -> TrialStatus:
     status, spec = trial.status, state.spec
     if status.failure and should_rerun(
         status.failure.reason, status.attempts[-1].template_hash, state
@@ -140,7 +142,9 @@ def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
     needs_runner = state.spec.needs_runner or inherits_by_runner(trial)
     return CreateJob(
         trial,
-        build_worker_job(experiment, attempt.job) if attempt.worker else build_job(experiment, trial, attempt),
+        build_worker_job(experiment, attempt.job)
+        if attempt.worker
+        else build_job(experiment, trial, attempt),
         config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
         records=(build_template_config_map(experiment, state.template_hash),),
     )

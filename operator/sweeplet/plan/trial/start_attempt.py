@@ -1,10 +1,7 @@
 """The one launch path: a first run, a recovery and a retry all open the next attempt."""
 
-from enum import Enum, auto
-from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.worker import Worker
 from datetime import datetime
+from enum import Enum, auto
 
 from sweeplet.api.attempt import Attempt, WorkerUse
 from sweeplet.api.experiment import Experiment
@@ -13,11 +10,13 @@ from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Trial, TrialStatus
 from sweeplet.formatting import format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
+from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
-
 
 
 class Slot(Enum):
@@ -101,7 +100,10 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
     """
     last, status = trial.status.attempts[-1], start_attempt(trial, experiment, now=now)
     attempt = status.attempts[-1].but(
-        job=last.job, job_uid=last.job_uid, template_hash=last.template_hash, worker=last.worker and WorkerUse.NEW
+        job=last.job,
+        job_uid=last.job_uid,
+        template_hash=last.template_hash,
+        worker=last.worker and WorkerUse.NEW,
     )
     return status.but(attempts=(*status.attempts[:-1], attempt), checkpoint=trial.status.checkpoint)
 

@@ -20,7 +20,12 @@ _MAX_LAUNCH_BYTES = 128 * 1024
 
 
 def update_queue(
-    worker: Worker, trials: Sequence[Trial], state: ExperimentState, *, is_draining: bool, prune: bool
+    worker: Worker,
+    trials: Sequence[Trial],
+    state: ExperimentState,
+    *,
+    is_draining: bool,
+    prune: bool,
 ) -> Queue | None:
     """None if the stored one will do. Attempts that have ended stay in it, unless it is pruned."""
     stored, busy_since = worker.queue, worker.log.busy_since or state.now
@@ -30,7 +35,9 @@ def update_queue(
         for trial in sorted(trials, key=lambda trial: trial.status.attempts[-1].opened_at)
     ]
     max_trials = state.spec.workers and state.spec.workers.max_trials
-    is_current = stored.max_trials == max_trials and not (prune and len(stored.entries) > len(entries))
+    is_current = stored.max_trials == max_trials and not (
+        prune and len(stored.entries) > len(entries)
+    )
     if is_current and not any(_is_news(entry, worker) for entry in entries):
         return None
     entries = _cut_to_fit(entries)
@@ -44,7 +51,9 @@ def update_queue(
     return queue
 
 
-def _build_entry(trial: Trial, worker: Worker, state: ExperimentState, *, takes_back: bool) -> Entry:
+def _build_entry(
+    trial: Trial, worker: Worker, state: ExperimentState, *, takes_back: bool
+) -> Entry:
     attempt = trial.status.attempts[-1]
     key = attempt_id(trial.metadata.name, attempt.number)
     if attempt.stop_cause:

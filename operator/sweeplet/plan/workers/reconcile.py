@@ -36,7 +36,12 @@ def plan_workers(
 
 
 def _plan_busy(
-    worker: Worker, trials: Sequence[Trial], snapshot: Snapshot, state: ExperimentState, *, is_draining: bool
+    worker: Worker,
+    trials: Sequence[Trial],
+    snapshot: Snapshot,
+    state: ExperimentState,
+    *,
+    is_draining: bool,
 ) -> TrialPlan:
     assert worker.pod is not None
     # A fast worker's queue is soon rewritten anyway.

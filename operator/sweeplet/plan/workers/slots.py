@@ -10,7 +10,7 @@ from sweeplet.plan.job.worker import fits_a_worker
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
-from sweeplet.plan.workers.depth import choose_depth
+from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,7 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
     load = Counter(a.job for t in snapshot.live.values() if (a := t.status.open_attempt))
     at_work = {worker.job.name: worker for worker in snapshot.workers if worker.is_at_work}
     pods = state.spec.parallelism - len({*load, *at_work}) - _count_unreadable_running(snapshot)
+    waiting = waiting[: state.spec.parallelism * MAX_DEPTH]
     alone = [t for t in waiting if not (state.spec.workers and fits_a_worker(state.experiment, t))]
     draining = _choose_draining(at_work, load, state, pods_wanted=len(alone) - pods)
     room = {
