@@ -8,6 +8,7 @@ from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteStatus
 from sweeplet.plan.observed import pod
 from sweeplet.plan.trial import pod_termination
 from sweeplet.plan.trial import reconcile as trial
+from sweeplet.plan.trial.start_attempt import Slot
 from tests.proof.schedules import check
 
 
@@ -18,9 +19,11 @@ def wait_for_a_pod_that_has_gone(patch):
 
 
 def launch_retries_by_a_path_of_their_own(patch):
-    def advance(each, observed, state, *, has_slot):
+    def advance(each, observed, state, *, slot):
         jumps_the_queue = each.status.next_attempt and not trial.find_hold(each, state)
-        return trial.plan_trial(each, observed, state, has_slot=has_slot or jumps_the_queue)
+        return trial.plan_trial(
+            each, observed, state, slot=Slot.OWN_POD if jumps_the_queue else slot
+        )
 
     patch.setattr(experiment, "plan_trial", advance)
 
@@ -30,8 +33,8 @@ def write_with_no_precondition(patch):
 
 
 def delete_the_job_before_writing_why(patch):
-    def advance(each, observed, *args, has_slot):
-        step = trial.plan_trial(each, observed, *args, has_slot=has_slot)
+    def advance(each, observed, *args, slot):
+        step = trial.plan_trial(each, observed, *args, slot=slot)
         stops = isinstance(step.action, WriteStatus) and step.action.status.phase == "Stopping"
         return TrialPlan(DeleteJob(observed.job)) if stops and observed.job else step
 

@@ -119,7 +119,7 @@ class Pod:
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
-            resource_version=metadata["resourceVersion"],
+            resource_version=metadata.get("resourceVersion", ""),
             job_uid=owner_uid(body),
             container=name,
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
