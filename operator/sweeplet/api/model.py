@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -87,13 +88,10 @@ class Model(BaseModel):
 
     @model_serializer(mode="wrap")
     def _omit_empty(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        fields = type(self).model_fields
-        empty = {
-            field.alias
-            for name, field in fields.items()
-            if _is_empty(value := getattr(self, name)) and value == field.default
-        }
-        known = {key: value for key, value in serialize(self).items() if key not in empty}
+        known, model = serialize(self), type(self)
+        for name, alias, default in _list_empty_defaults(model):
+            if self.__dict__[name] == default:
+                known.pop(alias, None)
         return (self.model_extra or {}) | known
 
     def __eq__(self, other: object) -> bool:
@@ -122,8 +120,14 @@ class Model(BaseModel):
         return cls.model_validate(body, extra="allow")
 
 
-def _is_empty(value: object) -> bool:
-    return value is None or value is False or value in ("", (), {})
+@cache
+def _list_empty_defaults(model: type[Model]) -> list[tuple[str, str | None, object]]:
+    """The name, alias and default of each field that is left out while it has that default."""
+    return [
+        (name, field.alias, field.default)
+        for name, field in model.model_fields.items()
+        if field.default is None or field.default is False or field.default in ("", (), {})
+    ]
 
 
 class Metadata(Model):

@@ -9,6 +9,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
+from urllib.request import getproxies
 
 import aiohttp
 from kubernetes.aio.client import ApiClient
@@ -54,7 +55,11 @@ async def connect(credentials: Credentials) -> AsyncIterator["KubeClient"]:
     login = await credentials.load()
     # Each followed log holds a connection, and must never leave the other calls without one.
     login.configuration.connection_pool_maxsize = 0
-    login.configuration.client_session_kwargs = {"read_bufsize": 2 * _CHUNK}
+    login.configuration.client_session_kwargs = {
+        "read_bufsize": 2 * _CHUNK,
+        # With it, aiohttp goes to a thread twice in each call, to look for a proxy and a netrc.
+        "trust_env": bool(getproxies().keys() & {"http", "https"}),
+    }
     async with ApiClient(login.configuration) as transport:
         transport.user_agent = "sweeplet"
         yield KubeClient(transport, credentials, namespace=login.namespace)

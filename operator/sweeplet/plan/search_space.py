@@ -1,31 +1,16 @@
 """The search space and the scheduler that a spec declares."""
 
-import json
-from functools import lru_cache
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from sweeplet.api.search import Parameter, ParameterType
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.plan.spec_cache import cache_for_each_spec
 from sweeplet.search import ActiveWhen, Choice, Float, Int, Scheduler, Space, make_scheduler
 
-_PARAMETERS = TypeAdapter(tuple[Parameter, ...])
 
-
+@cache_for_each_spec
 def build_space(spec: ExperimentSpec) -> Space:
-    if spec.search.where is None:
-        return Space([_dimension(parameter) for parameter in spec.parameters])
-    return _build_filtered_space(
-        _PARAMETERS.dump_json(spec.parameters, by_alias=True), spec.search.where
-    )
-
-
-@lru_cache(maxsize=64)
-def _build_filtered_space(parameters: bytes, where: str) -> Space:
-    """Cached, since it compiles its expression and may list its points."""
-    dimensions = [_dimension(Parameter.from_api(each)) for each in json.loads(parameters)]
-    return Space(dimensions, where=where)
+    return Space([_dimension(each) for each in spec.parameters], where=spec.search.where)
 
 
 def build_scheduler(spec: ExperimentSpec) -> Scheduler:

@@ -130,7 +130,7 @@ class ExperimentCache:
 
     def __init__(self, uid: str) -> None:
         self.uid = uid
-        self.experiments = Store[Experiment | Unreadable](lambda body, _: read_experiment(body))
+        self.experiments = Store[Experiment | Unreadable](read_experiment)
         self.indexer = TrialIndexer()
         # Of a stranger only the version is kept, since it may yet lose its owner and be adopted.
         self.trials = Store[bytes](

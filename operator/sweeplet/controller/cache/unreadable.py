@@ -26,9 +26,14 @@ class Unreadable:
     message: str
 
 
-def read_experiment(body: Mapping[str, Any]) -> Experiment | Unreadable:
+def read_experiment(
+    body: Mapping[str, Any], earlier: Experiment | Unreadable | None = None
+) -> Experiment | Unreadable:
     """Unknown values in the status do no harm: each plan derives them afresh."""
-    if unknown := list(find_unknown(ExperimentSpec, body["spec"], ("spec",))):
+    generation = body["metadata"]["generation"]
+    if isinstance(earlier, Experiment) and earlier.metadata.generation == generation:
+        body = {**body, "spec": earlier.spec}  # The same object, with all that is cached for it.
+    elif unknown := list(find_unknown(ExperimentSpec, body["spec"], ("spec",))):
         fix = "Upgrade the operator, or take that out of the spec"
         return Unreadable(body, f"This operator does not know {_join(unknown)}. {fix}")
     try:

@@ -22,6 +22,19 @@ class Listener(Protocol):
     def __call__(self, kind: Kind, body: Body, *, deleted: bool) -> None: ...
 
 
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """kopf would copy every object that it sees, to find changes that no handler asks about."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 def build_registry(credentials: Credentials, listener: Listener) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(_login(credentials))
@@ -35,6 +48,8 @@ def settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True  # Spares the right to list CRDs and namespaces.
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.persistence.progress_storage = kopf.MultiProgressStorage([])
     settings.queueing.idle_timeout = 0.1
     settings.watching.chunk_size = 500
     settings.watching.server_timeout = 600

@@ -3,24 +3,31 @@
 from collections.abc import Iterator
 
 from sweeplet.api.experiment import GridProgress
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.repeats import point_number
 from sweeplet.plan.search_space import build_space
+from sweeplet.plan.spec_cache import cache_for_each_spec
 
 
 def advance_grid(snapshot: Snapshot) -> GridProgress:
     """The stored progress, moved past the points that have a Trial. An edit starts it anew."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     status, size = experiment.status, build_space(spec).size or 0
-    shape = {"name", "type", "min", "max", "step", "values", "when"}
-    space = fingerprint([p.model_dump(include=shape) for p in spec.parameters], spec.search.where)
+    space = _hash_space(spec)
     done = status.grid.done if status.grid and status.grid.space == space else 0
     if status.grid is None and status.observed_generation == experiment.metadata.generation:
         # Release 0.1 stored no progress, and went through the points one by one.
         points = point_number(status.last_trial_number, spec.search.repeats)
         done = points - (status.enqueued.count if status.enqueued else 0)
     return GridProgress(space=space, done=next(list_untried_indexes(snapshot, done), size))
+
+
+@cache_for_each_spec
+def _hash_space(spec: ExperimentSpec) -> str:
+    shape = {"name", "type", "min", "max", "step", "values", "when"}
+    return fingerprint([p.model_dump(include=shape) for p in spec.parameters], spec.search.where)
 
 
 def list_untried_indexes(snapshot: Snapshot, start: int) -> Iterator[int]:

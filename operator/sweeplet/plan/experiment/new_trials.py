@@ -10,6 +10,7 @@ from sweeplet.api.identity import find_identity
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
 from sweeplet.api.ownership import owner_reference
+from sweeplet.api.search import SamplerName
 from sweeplet.api.trial import Parent, Trial, TrialSpec
 from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.generations import list_new_members
@@ -18,6 +19,8 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.repeats import count_missing_seeds, point_number, seed_number
 from sweeplet.plan.search_space import build_scheduler, build_space
 from sweeplet.search import Point, Slot, derive_seed, make_sampler
+
+_BLIND = (SamplerName.RANDOM, SamplerName.GRID, SamplerName.SOBOL)
 
 
 def experiment_seed(experiment: Experiment) -> int:
@@ -51,7 +54,7 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
     elif budget.queue and not begun:
         points = [(point, key) for key, point in list(budget.queue.items())[:wanted]]
     else:
-        scheduler, sampled = build_scheduler(spec), max(0, next_point - 1 - budget.enqueued.count)
+        sampled = max(0, next_point - 1 - budget.enqueued.count)
         indexes = (
             list_untried_indexes(snapshot, budget.grid.done)
             if budget.grid
@@ -60,15 +63,26 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
         slots = [
             Slot(number=next_point + i, index=n) for i, n in enumerate(islice(indexes, wanted))
         ]
-        sampler = make_sampler(
-            experiment.sampler, space=space, seed=experiment_seed(experiment), scheduler=scheduler
-        )
-        points = [(point, None) for point in sampler.suggest(snapshot.index.sampler_history, slots)]
+        points = [(point, None) for point in _sample(snapshot, slots)]
     trials = [(point, None if i else key) for point, key in points for i in range(begun, repeats)]
     return [
         _build_manifest(experiment, number, space.complete(point), key)
         for number, (point, key) in enumerate(trials[:count], start=last + 1)
     ]
+
+
+def _sample(snapshot: Snapshot, slots: list[Slot]) -> list[Point]:
+    """Only a sampler that learns from the history pays for its length."""
+    experiment, index = snapshot.experiment, snapshot.index
+    learns = experiment.sampler not in _BLIND
+    sampler = make_sampler(
+        experiment.sampler,
+        space=build_space(experiment.spec),
+        seed=experiment_seed(experiment),
+        scheduler=build_scheduler(experiment.spec),
+        tried=frozenset() if learns else index.tried_points.every,
+    )
+    return sampler.suggest(index.sampler_history if learns else (), slots)
 
 
 def _build_manifest(

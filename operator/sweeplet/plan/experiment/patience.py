@@ -1,10 +1,13 @@
 """`budget.patience`: how many results have come since the search last improved."""
 
+from bisect import bisect_right
+
 from sweeplet.api.experiment import ExperimentReason
-from sweeplet.api.trial import WITH_RESULT
+from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.plan.experiment.best_trial import find_best, find_pareto_front
 from sweeplet.plan.observed.ranking import parse_trial_number
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.observed.trial_index import end_of
 from sweeplet.plan.repeats import point_number, sibling_trials
 
 
@@ -19,18 +22,15 @@ def is_out_of_patience(snapshot: Snapshot) -> bool:
         return True  # Deleting Trials changes no verdict.
     front = find_pareto_front(snapshot, best)
     leaders = [parse_trial_number(each.trial) for each in front or [best]]
-    # Times are in whole seconds, so the number breaks a tie.
-    ends = {
-        each.number: (each.succeeded_at, each.number)
-        for each in snapshot.index.summaries
-        if each.succeeded_at and each.phase in WITH_RESULT
-    }
     seeds = [number for leader in leaders for number in sibling_trials(leader, repeats)]
-    if improved := max((ends[number] for number in seeds if number in ends), default=None):
-        later = [number for number, end in ends.items() if end > improved]
-    elif snapshot.index.get(max(leaders)):
+    index, results = snapshot.index, snapshot.index.results_by_end
+    if ends := [end_of(each) for each in map(index.get, seeds) if each and each.has_result]:
+        later = [each.number for each in results[bisect_right(results, max(ends), key=end_of) :]]
+    elif index.get(max(leaders)):
         return False  # It has been promoted, and trains on.
     else:
-        later = [number for number in ends if number > max(seeds)]
+        later = [
+            each.number for each in index.between(max(seeds) + 1, MAX_TRIALS) if each.has_result
+        ]
     last_seeds = {point_number(n, repeats) for n in later if n % repeats == 0}
     return len(last_seeds) >= spec.budget.patience

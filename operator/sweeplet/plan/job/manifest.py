@@ -18,8 +18,10 @@ from sweeplet.plan.job.inputs import build_inputs
 from sweeplet.plan.job.placeholders import escape_placeholders
 from sweeplet.plan.job.runner import run_under_runner
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, mount
+from sweeplet.plan.spec_cache import cache_for_each_spec
 
 
+@cache_for_each_spec
 def template_hash(spec: ExperimentSpec) -> str:
     """Covers all that a user might correct to make a trial's pod work."""
     store = spec.checkpoints and (spec.checkpoints.claim_name or spec.checkpoints.url)

@@ -5,11 +5,12 @@ Most passes change no summary, and are given the same TrialIndex again, with its
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, groupby
 from operator import attrgetter
+from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
@@ -42,7 +43,9 @@ MAX_FRONT = 32
 _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
-_REFUNDED = attrgetter("refunded")
+_REFUNDED, _HAS_RESULT = attrgetter("refunded"), attrgetter("has_result")
+end_of = attrgetter("succeeded_at", "number")
+"""Times are in whole seconds, so the number breaks a tie."""
 
 
 class TrialIndex:
@@ -74,14 +77,14 @@ class TrialIndex:
         self, removed: Sequence[TrialSummary], added: Sequence[TrialSummary]
     ) -> "TrialIndex":
         """A new index. The totals that every pass needs are updated rather than recounted."""
-        index, summaries = TrialIndex(self._spec, (), self.scheduler), list(self.summaries)
-        for summary in removed:
-            start = bisect_left(summaries, summary.number, key=_NUMBER)
-            del summaries[summaries.index(summary, start)]
-        for summary in added:
-            insort(summaries, summary, key=_NUMBER)
-        index.summaries, index._inherited = summaries, self._unpacked
-        index._placer = self._placer
+        index = TrialIndex(self._spec, (), self.scheduler)
+        index.summaries = _exchange(self.summaries, removed, added)
+        index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
+        index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
+        if "results_by_end" in vars(self):
+            results = _select(_HAS_RESULT, removed, added)
+            index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
+        index._inherited, index._placer = self._unpacked, self._placer
         index.imported, index.imported_history = self.imported, self.imported_history
         index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
         index.warnings = self.warnings + _count_warnings(added) - _count_warnings(removed)
@@ -159,11 +162,15 @@ class TrialIndex:
 
     @cached_property
     def failed(self) -> list[TrialSummary]:
-        return self._in_phase(Phase.FAILED)
+        return list(filter(_has_failed, self.summaries))
 
     @cached_property
     def paused(self) -> list[TrialSummary]:
-        return self._in_phase(Phase.PAUSED)
+        return list(filter(_is_paused, self.summaries))
+
+    @cached_property
+    def results_by_end(self) -> list[TrialSummary]:
+        return sorted(filter(_HAS_RESULT, self.summaries), key=end_of)
 
     @cached_property
     def with_files(self) -> list[TrialSummary]:
@@ -278,13 +285,41 @@ class TrialIndex:
     def best_result(self) -> Result | None:
         return min(find_results(self._spec, self.summaries), key=rank_key, default=None)
 
-    def _in_phase(self, phase: Phase) -> list[TrialSummary]:
-        return [r for r in self.summaries if r.phase is phase] if self.phases[phase] else []
-
 
 def describe_indexed(spec: ExperimentSpec) -> str:
     """The fields that summaries or indexes read, and a user may edit. As text, true is not 1."""
     return spec.model_dump_json(include={"parameters": True, "fidelity": True, "search": {"where"}})
+
+
+def _exchange(
+    summaries: list[TrialSummary],
+    removed: Sequence[TrialSummary],
+    added: Sequence[TrialSummary],
+    key: Callable[[TrialSummary], Any] = _NUMBER,
+) -> list[TrialSummary]:
+    """A sorted list with some members changed. A sampler's thread may be reading the old one."""
+    summaries = list(summaries) if removed or added else summaries
+    for summary in removed:
+        del summaries[summaries.index(summary, bisect_left(summaries, key(summary), key=key))]
+    for summary in added:
+        insort(summaries, summary, key=key)
+    return summaries
+
+
+def _select(
+    wanted: Callable[[TrialSummary], bool],
+    removed: Sequence[TrialSummary],
+    added: Sequence[TrialSummary],
+) -> tuple[list[TrialSummary], list[TrialSummary]]:
+    return list(filter(wanted, removed)), list(filter(wanted, added))
+
+
+def _has_failed(summary: TrialSummary) -> bool:
+    return summary.phase is Phase.FAILED
+
+
+def _is_paused(summary: TrialSummary) -> bool:
+    return summary.phase is Phase.PAUSED
 
 
 def _was_raised(summary: TrialSummary) -> bool:

@@ -68,6 +68,10 @@ class TrialSummary:
     packed: bytes | None
     """None while the trial is live: it waits, runs, or has been asked for something."""
 
+    @property
+    def has_result(self) -> bool:
+        return self.succeeded_at is not None and self.phase in WITH_RESULT
+
     @classmethod
     def of(cls, trial: Trial, spec: ExperimentSpec, packed: bytes) -> Self:
         status, failure = trial.status, trial.status.failure

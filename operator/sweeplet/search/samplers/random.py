@@ -1,6 +1,6 @@
 """Random search. Each trial has its own generator, so a restart never replays a draw."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
 
 from sweeplet.search.history import Observation
@@ -18,7 +18,8 @@ class RandomSampler:
 
     space: Space
     seed: int
+    tried: Set[Hashable] = frozenset()
 
     def suggest(self, history: Sequence[Observation], slots: Sequence[Slot]) -> list[Point]:
-        untried, prior = UntriedPoints(self.space, history), Prior(self.space)
+        untried, prior = UntriedPoints(self.space, history, self.tried), Prior(self.space)
         return [untried.take(derive_rng(self.seed, slot.number), prior.draw) for slot in slots]

@@ -1,5 +1,7 @@
 """The samplers, by the names that an Experiment uses, and what each of them cannot do."""
 
+from collections.abc import Hashable, Set
+
 from sweeplet.search.dimensions import Choice
 from sweeplet.search.samplers.cmaes import CMAESSampler
 from sweeplet.search.samplers.gp.sampler import GPSampler
@@ -15,20 +17,28 @@ from sweeplet.search.space import Space
 
 
 def make_sampler(
-    name: str, *, space: Space, seed: int, scheduler: Scheduler | None = None
+    name: str,
+    *,
+    space: Space,
+    seed: int,
+    scheduler: Scheduler | None = None,
+    tried: Set[Hashable] = frozenset(),
 ) -> Sampler:
-    """Build a sampler, at no cost. Raises ValueError if it is unknown or does not fit the rest."""
+    """Build a sampler, at no cost. Raises ValueError if it is unknown or does not fit the rest.
+
+    One that learns nothing from results may be given the keys of the `tried` points and no history.
+    """
     if type(scheduler) is FullFidelity:
         scheduler = None
     match name:
         case "Random":
-            return RandomSampler(space=space, seed=seed)
+            return RandomSampler(space=space, seed=seed, tried=tried)
         case "Grid":
             _refuse_priors(name, space)
             return GridSampler(space=space)
         case "Sobol":
             _refuse_priors(name, space)
-            return SobolSampler(space=space, seed=seed)
+            return SobolSampler(space=space, seed=seed, tried=tried)
         case "GP":
             return GPSampler(space=space, seed=seed, rungs=scheduler.rungs if scheduler else ())
         case "TPE":

@@ -1,6 +1,6 @@
 """A scrambled Sobol sequence, which covers a space more evenly than random draws do."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
 
 from sweeplet.search.history import Observation
@@ -17,6 +17,7 @@ class SobolSampler:
 
     space: Space
     seed: int
+    tried: Set[Hashable] = frozenset()
 
     def suggest(self, history: Sequence[Observation], slots: Sequence[Slot]) -> list[Point]:
         # SciPy takes a second to import, which only a Sobol search should pay.
@@ -24,7 +25,7 @@ class SobolSampler:
 
         names = [d.name for d in self.space.dimensions if d.count != 1]
         sequence = Sobol(max(1, len(names)), rng=derive_seed(self.seed, "sobol"))
-        untried = UntriedPoints(self.space, history)
+        untried = UntriedPoints(self.space, history, self.tried)
 
         def take(slot: Slot) -> Point:
             sequence.reset()

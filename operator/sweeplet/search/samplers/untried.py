@@ -4,7 +4,7 @@ Only the tried points are held, since the rest may be too many to list.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from itertools import cycle, islice
 from random import Random
 
@@ -19,15 +19,19 @@ _MAX_REJECTIONS = 100_000
 class UntriedPoints:
     """Those that pass `where`. If nothing is discrete all are untried, as is the empty point."""
 
-    def __init__(self, space: Space, history: Sequence[Observation]) -> None:
+    def __init__(
+        self, space: Space, history: Sequence[Observation], tried: Set[Hashable] = frozenset()
+    ) -> None:
         self._space = space
         self._has_discrete = any(dimension.count is not None for dimension in space.dimensions)
         self._unindexed = [trial.point for trial in history] if self._has_discrete else []
+        self._tried_before = tried if self._has_discrete else frozenset()
         self._tried: set[Hashable] = set()
         self._searches_left = len(space.dimensions) // 2
 
     def __contains__(self, point: Point) -> bool:
-        if self._space.key(point) in self._tried or not self._space.allows(point):
+        key = self._space.key(point)
+        if key in self._tried or key in self._tried_before or not self._space.allows(point):
             return False
         return not self._is_in_history(point)
 
