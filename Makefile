@@ -15,7 +15,7 @@ help: ## List these commands
 demo: install ## Tune a real model on a local cluster, through an eviction and a killed operator
 	@hack/demo
 
-test: lint install ## Run every check, with the end-to-end tests on a local cluster
+test: $(VENV) ## Run every check, with the end-to-end tests on a local cluster
 	@hack/test
 
 test-fast: $(VENV) ## Run the quick tests, which need no cluster
@@ -71,5 +71,6 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
 
 $(VENV): requirements/dev.txt pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements/dev.txt --editable .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable . \
+	  $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 	@touch $@

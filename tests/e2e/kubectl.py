@@ -64,7 +64,9 @@ class Kubectl:
 
     def run(self, *args: str, stdin: str | None = None, check: bool = True) -> str:
         command = ("kubectl", f"--namespace={self.namespace}", *args)
-        return execute(*command, stdin=stdin, check=check, env=cluster_environment())
+        # The tests poll, and kubectl spends a quarter of its short life on collecting garbage.
+        env = cluster_environment() | {"GOGC": "1000"}
+        return execute(*command, stdin=stdin, check=check, env=env)
 
     def refusal(self, *args: str, stdin: str | None = None) -> str:
         """What kubectl says of a command that must fail."""

@@ -41,6 +41,7 @@ def test_bohb_through_evictions_and_a_killed_operator(kubectl, cluster):
     assert status["best"]["value"] == min(t["value"] for t in trials if t["fidelity"] == 9)
 
 
+@pytest.mark.starts_first
 def test_priorband_with_a_raised_budget_a_crash_and_a_fix(kubectl):
     def run(command, **spec):
         template = kubectl.get("swexp", "priorband")["spec"]["template"]
