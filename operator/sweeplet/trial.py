@@ -603,8 +603,8 @@ def _after_fork() -> None:
     """A pool ends its workers with SIGTERM, and waits for ever on one that only sets a flag."""
     _this.lock, _this.checks_for_stop = threading.RLock(), False
     _this.downloads = []  # They are the parent's to remove.
-    if _this.worker:
-        _this.worker.close()
+    if _this.worker and _this.worker.fileno() >= 0:
+        os.close(_this.worker.detach())  # `close` would wait for a thread that is reading.
 
 
 def _strip(error: BaseException | None, seen: set[int]) -> list[TracebackType]:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, Forbidden
-from sweeplet.runner.protocol import CANNOT_START, LOG_NOT_KEPT
+from sweeplet.runner.protocol import CANNOT_START, LOG_NOT_KEPT, SCRIPT_RELOADED
 from tests.sim.world import NAMESPACE, grid, prints, template
 
 KEPT = {
@@ -105,6 +105,14 @@ def test_the_runners_warning_is_neither_a_report_nor_a_match_of_a_rule(world):
     (warning,) = world.finish().warnings
     assert (world.values(), warning.reason) == ([1], "LogNotKept")
     assert "is full" in warning.message
+
+
+def test_each_of_the_runners_warnings_is_shown(world):
+    world.train_with(prints(f"{SCRIPT_RELOADED}its command differs\nloss=1\n{WARNING}"))
+    world.apply(**KEPT)
+    said = {warning.reason: warning.message for warning in world.finish().warnings}
+    assert set(said) == {"LogNotKept", "ScriptReloaded"}
+    assert "its command differs" in said["ScriptReloaded"]
 
 
 def test_the_runners_warning_is_not_the_cause_of_a_failure(world):

@@ -60,6 +60,10 @@ def test_a_run_by_hand_resumes_from_a_trial_and_from_itself(trial):
         assert ran.logged("total").curve == ((epoch - 1, (epoch - 1) / 2), (epoch, epoch / 2))
 
 
+def test_outside_a_worker_serve_calls_its_function_once(trial):
+    assert trial.run("trial.seed(); trial.serve(lambda: print(1)); print(2)").log == "1\n2\n"
+
+
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
     assert names == "Checkpoint fidelity param report restore save seed serve should_stop\n"

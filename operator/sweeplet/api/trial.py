@@ -257,6 +257,7 @@ class WarningReason(StrEnum):
     PARAMETER_NOT_PASSED = "ParameterNotPassed"
     SEED_NOT_PASSED = "SeedNotPassed"
     LOG_NOT_KEPT = "LogNotKept"
+    SCRIPT_RELOADED = "ScriptReloaded"
     FIRST_RUNG_UNINFORMATIVE = "FirstRungUninformative"
     POINTS_MAY_REPEAT = "PointsMayRepeat"
     CLEANUP_FAILED = "CleanupFailed"

@@ -75,7 +75,8 @@ class Executor:
             self._wait(lambda: script.child.code is not None, self._grace)
             self._clear()
             self._log.end_lines()
-            container.empty_message(script.invocation.message_file)
+            if not self.must_leave():  # Or else it may be an attempt's.
+                container.empty_message(script.invocation.message_file)
 
     def run(self, id_: str, invocation: Invocation) -> Mark:
         """Begin an attempt, and return how it ended, with all its output printed."""

@@ -8,6 +8,8 @@ from sweeplet.runner.environment import add_library, expand
 from sweeplet.runner.protocol import find_message_file
 from sweeplet.runner.worker_protocol import Launch
 
+_DIFFERS = "differs from the last attempt's. Read what varies with trial.param"
+
 
 class Invocation:
     def __init__(self, launch: Launch, container: dict[str, str]) -> None:
@@ -28,8 +30,8 @@ class Invocation:
     def find_difference(self, other: Invocation) -> str | None:
         """What a script may have read as it loaded for the one, and is wrong for the other."""
         if self.command != other.command:
-            return "its command differs from the last attempt's"
+            return f"its command {_DIFFERS}"
         if self._variables != other._variables:
             name, _ = min(self._variables.items() ^ other._variables.items())
-            return f"its variable {name} differs from the last attempt's"
+            return f"its variable {name} {_DIFFERS}"
         return None

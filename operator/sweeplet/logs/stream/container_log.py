@@ -21,8 +21,8 @@ class ContainerLog(LogStream):
         return self._transcript.tail
 
     @property
-    def runner_warning(self) -> str:
-        return self._transcript.runner_warning
+    def runner_warnings(self) -> dict[str, str]:
+        return self._transcript.runner_warnings
 
     def finish(self) -> None:
         super().finish()

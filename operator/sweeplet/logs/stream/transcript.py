@@ -15,13 +15,14 @@ from sweeplet.logs.metrics.reports import (
     ReportedMetrics,
     mark_gap,
 )
-from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.runner.protocol import PREFIX, WARNINGS
 from sweeplet.terminal_text import to_bytes
 
 TAIL_BYTES = 256_000
 
 _PARSED_AGAIN_BYTES = 64 * 1024
-_LOG_NOT_KEPT = LOG_NOT_KEPT.encode()
+_RUNNER = PREFIX.encode()
+_WARNINGS = {beginning.encode(): beginning for beginning in WARNINGS}
 
 
 class Transcript:
@@ -32,8 +33,8 @@ class Transcript:
 
     def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
         self.reports = earlier
-        self.runner_warning = ""
-        """Why the runner says that the log is not kept."""
+        self.runner_warnings: dict[str, str] = {}
+        """The rest of each of the runner's lines, by its beginning."""
         self.resumes_at = to_bytes(earlier.cursor or "").removesuffix(b"Z")
         """The position of the last line that an earlier operator read."""
         self._query = query
@@ -82,12 +83,13 @@ class Transcript:
         self, positions: list[bytes], texts: list[bytes]
     ) -> tuple[list[bytes], list[bytes]]:
         """They must not pass for a report, a cause of failure, or the trial's last words."""
-        if _LOG_NOT_KEPT not in b"".join(texts):
+        if _RUNNER not in b"".join(texts):
             return positions, texts
         own = []
         for index, text in enumerate(texts):
-            if text.startswith(_LOG_NOT_KEPT):
-                self.runner_warning = text.removeprefix(_LOG_NOT_KEPT).decode(errors="replace")
+            if start := next(filter(text.startswith, _WARNINGS), None):
+                rest = text.removeprefix(start).decode(errors="replace")
+                self.runner_warnings = self.runner_warnings | {_WARNINGS[start]: rest}
             else:
                 own.append(index)
         return [positions[index] for index in own], [texts[index] for index in own]

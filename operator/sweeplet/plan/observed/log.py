@@ -1,6 +1,7 @@
 """What has been read of an attempt's output."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sweeplet.logs import ReportedMetrics
@@ -20,7 +21,7 @@ class LogError:
 class ObservedLog:
     reports: ReportedMetrics
     tail: str = ""
-    runner_warning: str = ""
+    runner_warnings: Mapping[str, str] = field(default_factory=dict)
     reported_at: datetime | None = None
     live: bool = False
     """The log is being followed, and the reader has caught up."""

@@ -9,6 +9,7 @@ from sweeplet.plan.job.unused_inputs import find_unused_inputs
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.search_space import build_scheduler
 from sweeplet.plan.trial.steps import measure_training
+from sweeplet.runner.protocol import LOG_NOT_KEPT, SCRIPT_RELOADED
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
@@ -25,8 +26,11 @@ def add_warnings(status: TrialStatus, found: Iterable[StatusWarning]) -> TrialSt
 
 
 def find_runner_warnings(log: ObservedLog | None) -> Iterator[StatusWarning]:
-    if log and log.runner_warning:
-        yield WarningReason.LOG_NOT_KEPT.warn(f"Its log may not be whole: {log.runner_warning}")
+    said = log.runner_warnings if log else {}
+    if why := said.get(LOG_NOT_KEPT):
+        yield WarningReason.LOG_NOT_KEPT.warn(f"Its log may not be whole: {why}")
+    if why := said.get(SCRIPT_RELOADED):
+        yield WarningReason.SCRIPT_RELOADED.warn(f"Its worker loaded the script afresh: {why}")
 
 
 def find_input_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iterator[StatusWarning]:
