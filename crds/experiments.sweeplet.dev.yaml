@@ -786,8 +786,8 @@ spec:
                 description: What to do when trials fail.
                 default: {}
               keepJobs:
-                description: 'How many finished Jobs to keep for `kubectl logs`: failed ones, the best,
-                  then the newest.'
+                description: 'How many finished Jobs to keep for their logs: failed ones, the best, then
+                  the newest.'
                 maximum: 1000
                 minimum: 0
                 type: integer

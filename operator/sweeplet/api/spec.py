@@ -187,7 +187,7 @@ class ExperimentSpec(Model):
     failure_policy: FailurePolicy = FailurePolicy()
     """What to do when trials fail."""
     keep_jobs: Annotated[int, Field(ge=0, le=1000)] = 10
-    """How many finished Jobs to keep for `kubectl logs`: failed ones, the best, then the newest."""
+    """How many finished Jobs to keep for their logs: failed ones, the best, then the newest."""
     suspend: bool = False
     """Stop the running trials, and resume them at no cost when this is false again."""
 

@@ -34,23 +34,33 @@ def find_started_attempt(
             raise SweepletError(f"{name} has no attempt {number} on record. It has: {kept}")
         if not wait or status.phase in INACTIVE:
             fix = "" if status.phase in INACTIVE else ". Wait for it with --follow"
-            raise SweepletError(f"{name} has not started: {status.message or status.phase}{fix}")
+            why = explain_wait(attempts[-1] if attempts else None) or status.message or status.phase
+            raise SweepletError(f"{name} has not started: {why}{fix}")
         time.sleep(_POLL)
         trial = find_trial(source, name, None)
 
 
-def stream_pod_log(source: Source, attempt: Attempt, *, follow: bool) -> Iterator[str] | None:
+def explain_wait(attempt: Attempt | None) -> str | None:
+    if attempt and attempt.worker and not attempt.outcome:
+        return f"it is queued on the worker {attempt.job}"
+    return None
+
+
+def find_pod(source: Source, attempt: Attempt) -> Pod | None:
     """None if the pod is gone, or never ran."""
     if not (attempt.pod and attempt.started_at and isinstance(source, Session)):
         return None
     try:
-        pod = Pod.from_api(source.get(POD, attempt.pod))
+        return Pod.from_api(source.get(POD, attempt.pod))
     except Missing:
         return None
-    log = source.api.log(
-        source.namespace, pod.name, pod.container, since=None, follow=follow, timestamps=False
-    )
-    return sanitize_stream(source.stream(log))
+
+
+def stream_pod_log(
+    session: Session, pod: Pod, *, follow: bool, timestamps: bool
+) -> Iterator[bytes]:
+    where = session.namespace, pod.name, pod.container
+    return session.stream(session.api.log(*where, since=None, follow=follow, timestamps=timestamps))
 
 
 def read_stored_excerpt(trial: Trial, attempt: Attempt) -> str:

@@ -65,8 +65,9 @@ def find_log_folders(store: Store, trial: Trial) -> dict[int, str]:
     """By the attempt's number, which may be one that the Trial no longer lists."""
     assert trial.status.logs is not None
     root, attempts = trial.status.logs.path, trial.status.attempts
-    by_pod = {attempt.pod: attempt.number for attempt in attempts}
-    seen = {attempt.number for attempt in attempts if attempt.pod}
+    # A worker's pod runs many attempts, so there only the number tells them apart.
+    by_pod = {each.pod: each.number for each in attempts if each.pod and not each.worker}
+    seen = set(by_pod.values())
     folders = {}
     for match in filter(None, map(_FOLDER.fullmatch, store.list_folders(root))):
         number, pod = int(match[1]), match[2]

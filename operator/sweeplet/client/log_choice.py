@@ -6,15 +6,24 @@ from functools import cached_property
 
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.names import attempt_id
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import Trial, WarningReason
 from sweeplet.client.archive.reader import Archive
-from sweeplet.client.attempt_logs import read_stored_excerpt, sanitize_stream, stream_pod_log
+from sweeplet.client.attempt_logs import (
+    explain_wait,
+    find_pod,
+    read_stored_excerpt,
+    sanitize_stream,
+    stream_pod_log,
+)
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.kept_logs import KeptLog, fetch_log, find_log_folders
 from sweeplet.client.lookup import find_experiment
 from sweeplet.client.session import Session
 from sweeplet.client.stores import Store, open_store
+from sweeplet.client.worker_logs import find_part
+from sweeplet.plan.observed.pod import Pod
 
 _IS_EXCERPT = "This is the stored excerpt."
 _ROTATED_AT_BYTES = 10 * 2**20
@@ -46,23 +55,45 @@ class TrialLogs(ExitStack):
     def read(self, number: int, attempt: Attempt | None, *, follow: bool) -> Iterator[str]:
         """Blocks of lines. `attempt` is None if the Trial no longer lists it."""
         which = f"attempt {number} of {self._trial.metadata.name}"
-        from_pod = attempt and stream_pod_log(self._source, attempt, follow=follow)
-        if attempt and from_pod and not attempt.outcome:
-            yield from from_pod
+        if attempt and attempt.outcome == Outcome.REQUEUED:
+            raise SweepletError(
+                f"{which} never ran: it was taken back from a worker's queue, at no cost to the "
+                "trial. See the others with --all-attempts"
+            )
+        pod = find_pod(self._source, attempt) if attempt else None
+        is_open = attempt is not None and not attempt.outcome
+        kept = None if pod and is_open else self._fetch(number)
+        from_pod = None
+        if attempt and pod and (kept is None or _lacks_the_end(kept, attempt)):
+            from_pod = self._read_pod(pod, attempt, which, follow=follow)
+        if kept and from_pod is None:
+            yield from sanitize_stream(kept.read())
+            if kept.size is None:
+                self._note(f"The log of {which} was not closed, so its end may be missing.")
             return
-        if kept := self._fetch(number):
-            # Where the runner was killed with the trial, only the pod has the last lines.
-            has_exited = attempt and attempt.exit_code is not None
-            if kept.size is not None or kept.reach > _ROTATED_AT_BYTES or not has_exited:
-                from_pod = None
-            if from_pod is None:
-                yield from sanitize_stream(kept.read())
-                if kept.size is None:
-                    self._note(f"The log of {which} was not closed, so its end may be missing.")
-                return
         if self._store_error and (from_pod or self._find_excerpt(attempt)):
             self._note(f"warning: cannot read the kept log: {self._store_error}")
-        yield from from_pod or [self._fall_back(attempt, which)]
+        if from_pod:
+            yield from sanitize_stream(from_pod)
+        else:
+            yield self._fall_back(attempt, which, has_pod=pod is not None)
+
+    def _read_pod(
+        self, pod: Pod, attempt: Attempt, which: str, *, follow: bool
+    ) -> Iterator[bytes] | None:
+        """None if it is a worker's, whose log no longer holds this attempt."""
+        assert isinstance(self._source, Session)
+        if not attempt.worker:
+            return stream_pod_log(self._source, pod, follow=follow, timestamps=False)
+        follow &= not attempt.outcome
+        return find_part(
+            stream_pod_log(self._source, pod, follow=follow, timestamps=True),
+            pod.uid,
+            attempt_id(self._trial.metadata.name, attempt.number),
+            on_gap=lambda: self._note(
+                f"Some of the output of {which} has been rotated out of its worker's log."
+            ),
+        )
 
     @cached_property
     def _experiment(self) -> Experiment:
@@ -104,25 +135,32 @@ class TrialLogs(ExitStack):
     def _find_excerpt(self, attempt: Attempt | None) -> str:
         return read_stored_excerpt(self._trial, attempt) if attempt else ""
 
-    def _fall_back(self, attempt: Attempt | None, which: str) -> str:
+    def _fall_back(self, attempt: Attempt | None, which: str, *, has_pod: bool) -> str:
         excerpt = self._find_excerpt(attempt)
+        lost = f"pod of {which} is gone"
+        if has_pod:
+            lost = f"output of {which} has been rotated out of its worker's log"
+        elif attempt and attempt.worker:
+            lost = f"worker that ran {which} is gone"
         if attempt and not attempt.started_at:
+            if why := explain_wait(attempt):
+                raise SweepletError(f"{which} has not started: {why}")
             if not excerpt:
                 raise SweepletError(f"{which} never started: {attempt.message or attempt.outcome}")
             self._note(f"The trial's container never started in {which}. {_IS_EXCERPT}")
         elif excerpt:
             why = "" if self._store_error else f" {self._explain_absence()}."
-            self._note(f"The pod of {which} is gone. {_IS_EXCERPT}{why}")
+            self._note(f"The {lost}. {_IS_EXCERPT}{why}")
         elif self._store_error:
             raise SweepletError(f"cannot read the kept log of {which}: {self._store_error}")
+        elif attempt and has_pod and not attempt.outcome:
+            raise SweepletError(f"so far, the {lost}. Wait for more with --follow")
         else:
             fix = self._explain_absence()
             could_stay = attempt and attempt.outcome not in (Outcome.STOPPED, *DISRUPTIONS)
-            if could_stay and not self._experiment.spec.keeps_logs:
+            if could_stay and not (has_pod or self._experiment.spec.keeps_logs):
                 fix += ". Or raise spec.keepJobs to keep more pods"
-            raise SweepletError(
-                f"the pod of {which} is gone, and only failures leave an excerpt. {fix}"
-            )
+            raise SweepletError(f"the {lost}, and only failures leave an excerpt. {fix}")
         return excerpt
 
     def _explain_absence(self) -> str:
@@ -138,3 +176,8 @@ class TrialLogs(ExitStack):
         if status.logs:
             return f"There is no log of it in {status.logs.address}"
         return "It ran before spec.logs.keep was set"
+
+
+def _lacks_the_end(kept: KeptLog, attempt: Attempt) -> bool:
+    """Where the runner was killed with the trial, only the pod has the last lines."""
+    return kept.size is None and kept.reach <= _ROTATED_AT_BYTES and attempt.exit_code is not None

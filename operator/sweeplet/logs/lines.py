@@ -17,6 +17,11 @@ ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _OVERLAP = 256
 
 
+def join_lines(lines: list[bytes]) -> bytes:
+    """The text that these lines were split from."""
+    return (b"\n".join(lines) + b"\n").replace(TO_BE_CONTINUED + b"\n", b"")
+
+
 class LineSplitter:
     def __init__(self) -> None:
         self._unfinished = bytearray()

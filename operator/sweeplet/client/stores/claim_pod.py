@@ -110,7 +110,7 @@ def _build_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
         },
         "spec": {
             **{key: pod[key] for key in inherited if key in pod},
-            "affinity": _prefer_node(attempts[-1].node if attempts else None),
+            "affinity": _prefer_node(next((a.node for a in reversed(attempts) if a.node), None)),
             "restartPolicy": "Never",
             "activeDeadlineSeconds": _LIFETIME,
             "terminationGracePeriodSeconds": 0,

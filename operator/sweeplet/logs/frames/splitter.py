@@ -4,14 +4,14 @@ A begin vouches for the lines after it, until there is a gap or its repeat is du
 skip a whole file and say nothing. Other lines are held until a mark claims them, or are dropped.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import deque
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
 from sweeplet.logs.frames.marks import claims_lines, is_first, parse_mark
-from sweeplet.logs.stream.positions import LineRun, time_of
+from sweeplet.logs.stream.positions import LineRun, position_at, time_of
 from sweeplet.runner.worker_protocol import REPEAT_SECONDS, Mark, mark_prefix
 
 _HELD_BYTES = 1024 * 1024
@@ -114,9 +114,7 @@ class FrameSplitter:
             return
         texts[0], self._interrupted = self._interrupted + texts[0], b""
         sure = bisect_left(positions, self._vouched_until) if self._owner else 0
-        if sure:
-            run = LineRun(positions=positions[:sure], texts=texts[:sure])
-            self._pieces.append(Piece(self._owner, positions[0], run))
+        self._emit_lines(self._owner, positions[:sure], texts[:sure])
         if sure < len(texts):
             self._hold(LineRun(positions=positions[sure:], texts=texts[sure:]))
 
@@ -129,9 +127,10 @@ class FrameSplitter:
             if self._owner:
                 self._emit(self._owner, Loss.HERE)
 
-    def _release(self, owner: str | None) -> None:
-        if owner:
-            self._pieces += (Piece(owner, run.positions[0], run) for _, run in self._held)
+    def _release(self, owner: str | None, *, after: bytes = b"") -> None:
+        for _, run in self._held if owner else ():
+            start = bisect_right(run.positions, after)
+            self._emit_lines(owner, run.positions[start:], run.texts[start:])
         self._held.clear()
         self._held_bytes = 0
 
@@ -149,11 +148,12 @@ class FrameSplitter:
             self._retract()
         self._count_frames(mark, is_new=(claims or begins) and attempt != self._last_begun)
         if claims or begins:
-            self._release(attempt if claims else None)
+            # Among the held lines may be a gap that has not shown yet.
+            started = position_at(datetime.fromtimestamp(mark.get("startedAt", 0), UTC))
+            self._release(attempt if claims else None, after=b"" if is_own else started)
             self._owner = attempt if mark["event"] == "begin" else None
             self._last_begun, self._marked_at = attempt, self._position
-            due = time_of(self._position) + _VOUCHED_FOR
-            self._vouched_until = due.isoformat(timespec="microseconds")[:26].encode()
+            self._vouched_until = position_at(time_of(self._position) + _VOUCHED_FOR)
         self._emit(attempt, mark)
 
     def _count_frames(self, mark: Mark, *, is_new: bool) -> None:
@@ -168,6 +168,11 @@ class FrameSplitter:
             self._emit(self._owner, Loss.SINCE_MARK)
         self._owner, self._interrupted = None, b""
         self._release(None)
+
+    def _emit_lines(self, attempt: str | None, positions: list[bytes], texts: list[bytes]) -> None:
+        if texts:
+            run = LineRun(positions=positions, texts=texts)
+            self._pieces.append(Piece(attempt, positions[0], run))
 
     def _emit(self, attempt: str | None, content: Mark | CutOff | Loss) -> None:
         self._pieces.append(Piece(attempt, self._position, content))

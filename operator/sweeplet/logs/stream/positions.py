@@ -36,6 +36,11 @@ def time_of(position: bytes) -> datetime:
     return datetime.fromisoformat(position[:26].decode()).replace(tzinfo=UTC)
 
 
+def position_at(time: datetime) -> bytes:
+    """That of the first line with this stamp, which is in UTC."""
+    return time.isoformat(timespec="microseconds")[:26].encode() + b"000"
+
+
 def replay_from(position: bytes) -> bytes:
     """A whole second early enough to bring back this line and all that crossed it."""
     return (time_of(position) - timedelta(seconds=1)).isoformat()[:19].encode()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from sweeplet.logs.lines import TO_BE_CONTINUED
+from sweeplet.logs.lines import join_lines
 from sweeplet.logs.metrics.fold import add_reports, finalize
 from sweeplet.logs.metrics.parser import ReportParser
 from sweeplet.logs.metrics.reports import (
@@ -95,7 +95,7 @@ class Transcript:
         return [positions[index] for index in own], [texts[index] for index in own]
 
     def _keep(self, texts: list[bytes]) -> None:
-        self._tail += (b"\n".join(texts) + b"\n").replace(TO_BE_CONTINUED + b"\n", b"")
+        self._tail += join_lines(texts)
         del self._tail[:-TAIL_BYTES]
 
     def _pass_over(self, texts: list[bytes]) -> None:

@@ -37,7 +37,7 @@ class _Bar:
 
 
 def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
-    trials = [trial for trial in results.trials if trial.status.attempts]
+    trials = [trial for trial in results.trials if _list_drawn(trial)]
     if not trials:
         return
     shown = _thin(trials)
@@ -49,16 +49,18 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
             end=max(start, attempt.finished_at or (start if attempt.outcome else now)),
         )
         for trial in shown
-        for attempt in trial.status.attempts
+        for attempt in _list_drawn(trial)
     ]
     nodes = _place(bars)
     rows = max(bar.row for bar in bars) + 1
     kinds = {kind: [bar for bar in bars if _kind(bar.attempt) == kind] for kind in _COLOURS}
+    on_record = {(t.spec.number, a.number) for t in shown for a in t.status.attempts}
     recoveries = [
         (lost, then)
         for lost, then in pairwise(bars)
         if lost.attempt.outcome in DISRUPTIONS
-        and (lost.trial, lost.attempt.number + 1) == (then.trial, then.attempt.number)
+        and lost.trial == then.trial
+        and (lost.trial, lost.attempt.number + 1) in on_record
     ]
     labelled = figure.sample_evenly(list(nodes.items()), _MAX_NODE_LABELS)
     forgotten = any(t.status.counters.attempts > len(t.status.attempts) for t in shown)
@@ -97,6 +99,11 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
         },
         size="full",
     )
+
+
+def _list_drawn(trial: Trial) -> list[Attempt]:
+    """One that was requeued never ran."""
+    return [attempt for attempt in trial.status.attempts if attempt.outcome != Outcome.REQUEUED]
 
 
 def _thin(trials: Sequence[Trial]) -> list[Trial]:
