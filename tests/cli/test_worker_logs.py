@@ -1,7 +1,11 @@
 """`sweeplet logs` for attempts that shared a worker."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from sweeplet.api.trial import Trial
+from sweeplet.client.kept_logs import find_log_folders
 from sweeplet.runner.worker_protocol import format_mark
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
@@ -15,7 +19,7 @@ def mark(event, attempt, **fields):
 
 LOG = stamped(
     *(mark("begin", "1/1"), "one", mark("begin", "1/1", again=True), "\x1b[1mtwo"),
-    "no newline" + mark("end", "1/1"),
+    mark("end", "1/1"),
     *(mark("begin", "2/1"), "other", mark("end", "1/1", again=True), "more", mark("end", "2/1")),
     *(mark("begin", "1/2"), "second attempt"),
 )
@@ -39,7 +43,7 @@ def _worker(server):
     ("args", "out"),
     [
         (["1"], "second attempt\n"),
-        (["1", "--attempt=1"], "one\ntwo\nno newline\n"),
+        (["1", "--attempt=1"], "one\ntwo\n"),
         (["2"], "other\nmore\n"),
     ],
 )
@@ -57,7 +61,7 @@ def test_following_ends_at_the_end_mark(server, sweeplet):
 def test_a_part_that_was_rotated_is_said_to_be(server, sweeplet):
     server.log = b"".join(LOG[3:])
     result = sweeplet("logs", "1", "--attempt=1")
-    assert (result.code, result.out) == (0, "two\nno newline\n")
+    assert (result.code, result.out) == (0, "two\n")
     assert "Some of the output of attempt 1 of exp-1 has been rotated" in result.err
     server.log = b"".join(LOG[6:])
     result = sweeplet("logs", "1", "--attempt=1")
@@ -85,3 +89,10 @@ def test_an_attempt_with_nothing_to_show_says_why(server, sweeplet, fields, word
     result = sweeplet("logs", "2", *flags)
     assert words in result.err
     assert result.code == (0 if flags and "startedAt" in fields else 1)
+
+
+def test_kept_logs_of_two_attempts_on_one_worker_stay_apart(server):
+    attempts = [on_worker(number=number, outcome="Error") for number in (1, 2)]
+    trial = server.trial(1, attempts=attempts, logs={"claimName": "files", "path": "logs"})
+    store = SimpleNamespace(list_folders=lambda _: ["1-p", "2-p"])
+    assert find_log_folders(store, Trial.model_validate(trial)) == {1: "logs/1-p", 2: "logs/2-p"}

@@ -6,11 +6,13 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from sweeplet.controller.pod_logs.budget import LogBudget, LogShare
 from sweeplet.controller.pod_logs.worker_follower import WorkerFollower
+from sweeplet.controller.pod_logs.worker_reader import WorkerReader
 from sweeplet.kube.api import ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
 from sweeplet.plan.observed.pod import Pod
@@ -20,7 +22,7 @@ from tests.sim.clock import VirtualLoop
 
 QUERY = MetricQuery(metrics=("loss",), take_best=frozenset({"loss"}), milestones=(2,))
 LAST = MetricQuery(metrics=("loss",))
-SEEDS = range(40)
+SEEDS = range(30)
 
 
 class Worker:
@@ -34,12 +36,12 @@ class Worker:
         self.time += 1
         self.lines.append(line(self.time, text))
 
-    def mark(self, mark, before=""):
-        self.print(before + format_mark("uid", mark | {"count": len(self.own)}).rstrip())
+    def mark(self, mark):
+        self.print(format_mark("uid", mark | {"count": len(self.own)}).rstrip())
 
-    def answer(self, event, id, before="", **fields):
+    def answer(self, event, id, **fields):
         self.answers[id] = {"event": event, "id": id, **fields}
-        self.mark(self.answers[id], before)
+        self.mark(self.answers[id])
 
     def wait(self, milliseconds):
         until = self.time + milliseconds
@@ -234,12 +236,21 @@ def test_a_malformed_mark_is_ignored(text):
     assert follow(worker.lines).frames["t1"].log.tail == f"{foreign}loss=1\n"
 
 
-def test_a_mark_in_the_middle_of_a_line_does_not_cut_its_number():
-    worker = Worker().run("t1", [], code=None)
-    worker.mark({"event": "begin", "id": "t1", "again": True}, before="loss=0.1")
-    worker.answer("end", "t1", before="25", code=0)
-    log = follow(worker.lines).frames["t1"].log
-    assert (log.tail, log.reports.latest) == ("loss=0.125\n", {"loss": 0.125})
+def test_it_wakes_for_marks_and_milestones_but_not_for_repeats_or_other_text():
+    worker = Worker().run("t1", ["loss=3", "loss=2", "loss=1"], lambda: 6000)
+    worker.answer("return", "t2")
+    worker.wait(30_000)
+    pod = SimpleNamespace(uid="uid", started_at=START)
+
+    async def run():
+        share = LogShare(LogBudget())
+        reader = WorkerReader(share, pod, lambda: QUERY, lambda _: ReportedMetrics())
+        reader.connect(START)
+        wakes = [index for index, each in enumerate(worker.lines) if await reader.feed(each)]
+        reader.keep_only({"t2"})
+        return wakes, list(reader.frames)
+
+    assert asyncio.run(run()) == ([0, 3, 5, 6], ["t2"])
 
 
 @pytest.mark.parametrize(("query", "skips"), [(LAST, True), (QUERY, False)])

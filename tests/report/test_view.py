@@ -72,6 +72,16 @@ def test_an_arrow_leads_from_a_preemption_to_its_recovery():
     assert view["summary"]["facts"][0]["detail"] == "1 of 1 trial recovered"
 
 
+def test_a_requeued_attempt_is_not_drawn_and_the_arrow_passes_over_it():
+    case = cases.eventful()
+    first, (lost, then) = case.trials[0], case.trials[0].status.attempts
+    requeued = then.but(outcome="Requeued", started_at=None, node=None)
+    changed = first.but(status=first.status.but(attempts=(lost, requeued, then.but(number=3))))
+    drawn = traces(case._replace(trials=[changed, *case.trials[1:]]).view(), "timeline")
+    for name, trace in traces(case.view(), "timeline").items():
+        assert drawn[name]["x"] == trace["x"]
+
+
 def test_choices_stay_distinct_and_unused_and_constant_parameters_are_shown_as_such():
     view = cases.eventful().view()
     assert all((row["momentum"] is None) == (row["optimizer"] == "adam") for row in rows(view))

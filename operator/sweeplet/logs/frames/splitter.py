@@ -51,15 +51,12 @@ class FrameSplitter:
     """A `LineSink`, from which `take` gets the pieces of each frame in order."""
 
     def __init__(self, pod_uid: str) -> None:
-        self.count = 0
-        """How many attempts the worker has begun."""
+        self._count = 0
         self._prefix = mark_prefix(pod_uid).encode()
         self._pieces: list[Piece] = []
         self._owner: str | None = None
         self._last_begun = ""
         self._position = self._marked_at = self._vouched_until = b""
-        self._interrupted = b""
-        """The start of a line into which a mark was printed."""
         self._held: deque[tuple[int, LineRun]] = deque()
         self._held_bytes = 0
         self._missed_a_frame = self._is_after_gap = False
@@ -76,26 +73,24 @@ class FrameSplitter:
         start = 0
         if self._prefix in b"\n".join(texts):
             for index, text in enumerate(texts):
-                head, prefix, rest = text.partition(self._prefix)
-                if prefix:
+                if text.startswith(self._prefix):
                     self._add_lines(positions[start:index], texts[start:index])
                     start, self._position = index + 1, positions[index]
-                    self._interrupted += head
-                    if mark := parse_mark(rest):
+                    if mark := parse_mark(text.removeprefix(self._prefix)):
                         self._add_mark(mark)
         self._add_lines(positions[start:], texts[start:])
         self._position = positions[-1]
 
     def add_cut_off(self, texts: list[bytes]) -> None:
         self.finish()
-        text = texts[-1].partition(self._prefix)[0]
-        if self._owner and not self._prefix.startswith(text):
-            self._emit(self._owner, CutOff([*texts[:-1], text]))
+        may_be_a_mark = self._prefix.startswith(texts[0][: len(self._prefix)])
+        if self._owner and not may_be_a_mark:
+            self._emit(self._owner, CutOff(texts))
 
     def note_gap(self) -> None:
         if self._owner:
             self._emit(self._owner, Loss.HERE)
-        self._owner, self._interrupted, self._is_after_gap = None, b"", True
+        self._owner, self._is_after_gap = None, True
         self._release(None)
 
     def note_gap_before(self, position: bytes) -> None:
@@ -106,13 +101,9 @@ class FrameSplitter:
 
     def finish(self) -> None:
         """A worker that is being stopped prints no more marks."""
-        self._end_line()
         self._release(self._owner)
 
     def _add_lines(self, positions: list[bytes], texts: list[bytes]) -> None:
-        if not texts:
-            return
-        texts[0], self._interrupted = self._interrupted + texts[0], b""
         sure = bisect_left(positions, self._vouched_until) if self._owner else 0
         self._emit_lines(self._owner, positions[:sure], texts[:sure])
         if sure < len(texts):
@@ -134,15 +125,9 @@ class FrameSplitter:
         self._held.clear()
         self._held_bytes = 0
 
-    def _end_line(self) -> None:
-        if self._interrupted:
-            self._add_lines([self._position], [b""])
-
     def _add_mark(self, mark: Mark) -> None:
         attempt, claims, begins = mark["id"], claims_lines(mark), is_first(mark, "begin")
         is_own = attempt == self._owner
-        if begins or is_first(mark, "end"):
-            self._end_line()
         # The owner's end was lost if another has taken its place, or if the end is repeated.
         if self._owner and (not is_own if claims or begins else is_own):
             self._retract()
@@ -158,15 +143,13 @@ class FrameSplitter:
 
     def _count_frames(self, mark: Mark, *, is_new: bool) -> None:
         count = mark.get("count", 0)
-        self._missed_a_frame |= count > self.count + is_new
-        if "count" in mark and (mark["event"] == "begin" or not mark.get("again")):
-            self._is_after_gap = False
-        self.count = max(self.count, count)
+        self._missed_a_frame |= count > self._count + is_new
+        self._count, self._is_after_gap = max(self._count, count), False
 
     def _retract(self) -> None:
         if self._owner:
             self._emit(self._owner, Loss.SINCE_MARK)
-        self._owner, self._interrupted = None, b""
+        self._owner = None
         self._release(None)
 
     def _emit_lines(self, attempt: str | None, positions: list[bytes], texts: list[bytes]) -> None:
