@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks.cluster import archives, footprint, loud, scale, speed
+from benchmarks.cluster import archives, footprint, loud, scale, speed, workers
 from benchmarks.cluster.lab import lab
 
 PARTS = {
@@ -18,7 +18,12 @@ PARTS = {
     "archive": archives.exporting,
     "scale": scale.long_past,
     "scheduler": scale.long_past_with_asha,
+    "workers-load": workers.slow_load,
+    "workers-noop": workers.no_ops,
+    "workers-past": workers.no_ops_after_a_long_past,
+    "workers-asha": workers.asha_on_digits,
 }
+_VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 async def measure(parts: list[str]) -> bool:
@@ -27,14 +32,18 @@ async def measure(parts: list[str]) -> bool:
     for part in parts:
         async with lab(part) as site:
             async for *cells, met in PARTS[part](site):
-                print(f"| {' | '.join(cells)} | {'yes' if met else '**no**'} |", flush=True)
-                all_met &= met
+                print(f"| {' | '.join(cells)} | {_VERDICTS[met]} |", flush=True)
+                all_met &= met is not False
     return all_met
 
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-chosen = parser.parse_args().parts or list(PARTS)
-if unknown := set(chosen) - PARTS.keys():
-    parser.error(f"there is no part named {min(unknown)}")
+parser.add_argument(
+    "parts", nargs="*", help=f"workers, or any of {', '.join(PARTS)}; by default all"
+)
+chosen = []
+for name in parser.parse_args().parts or PARTS:
+    if not (named := [part for part in PARTS if name in (part, part.partition("-")[0])]):
+        parser.error(f"there is no part named {name}")
+    chosen += named
 sys.exit(0 if asyncio.run(measure(chosen)) else 1)

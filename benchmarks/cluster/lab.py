@@ -19,7 +19,8 @@ class Row(NamedTuple):
     measured: str
     baseline: str
     target: str
-    met: bool
+    met: bool | None
+    """None for a figure that has no target."""
 
 
 class Usage(NamedTuple):
