@@ -59,7 +59,7 @@ def test_the_operator_has_only_the_rights_it_uses(chart: Rendered) -> None:
         "sweeplet.dev:trials": {"get", "list", "watch", "create", "patch", "delete"},
         "sweeplet.dev:trials/status": {"update"},
         "batch:jobs": {"get", "list", "watch", "create", "delete"},
-        ":pods": {"list", "watch", "patch", "delete"},
+        ":pods": {"get", "list", "watch", "patch", "delete"},
         ":configmaps": {"get", "list", "create", "patch", "delete"},
         ":pods/log": {"get"},
         ":events": {"create", "list"},

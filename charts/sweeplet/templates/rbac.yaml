@@ -36,7 +36,7 @@ rules:
 # It deletes the ownerless pods that a restore makes, and writes each worker's queue on its pod.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, patch, delete]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
