@@ -148,6 +148,40 @@ def warm_start(kubectl, name):
     assert "mean 1, standard deviation 0, over 2 seeds" in shown
 
 
+@case
+def bohb_on_workers(kubectl, name):
+    """Each value depends on the seed, and on all the grants that the checkpoint has seen."""
+    train = """
+cd ${trial.checkpointDir}
+echo $((${params.x} + ${trial.seed} % 7 + ${trial.fidelity})) > grant-${trial.fidelity}
+echo epoch=${trial.fidelity} loss=$(($(cat grant-* | tr '\\n' +) 0))
+"""
+    spec = {
+        "parameters": [{"name": "x", "type": "Int", "min": 1, "max": 1000}],
+        "search": {"sampler": {"name": "TPE"}, "scheduler": {"name": "Hyperband"}, "seed": 1},
+        "fidelity": {"name": "epoch", "max": 3},
+        "budget": {"trials": 10},
+        "checkpoints": {"claimName": name},
+        "container": {"image": "localhost/sweeplet:dev"},
+    }
+    kubectl.claim(name)
+    kubectl.apply(experiment(train, name=f"{name}-pods", **spec))
+    script = train + HOLD.replace("held", "first") % 1 + HOLD % 5
+    kubectl.apply(experiment(script, name=name, workers={}, **spec))
+    kubectl.evict(kubectl.reporting(f"{name}-1")["pod"])
+    yield
+    kubectl.finish(f"{name}-pods")
+    on_workers, on_pods = (
+        [(t["spec"]["parameters"], t["status"]["curve"]) for t in kubectl.trials(each)]
+        for each in (name, f"{name}-pods")
+    )
+    assert on_workers == on_pods
+    assert kubectl.outcomes(f"{name}-1")[0] == "Preempted"
+    # The operator may be killed before it has seen the second eviction.
+    assert kubectl.outcomes(f"{name}-5")[0] in ("Preempted", "Lost")
+    assert len({a["pod"] for t in kubectl.trials(name) for a in t["status"]["attempts"]}) < 6
+
+
 def test_every_feature_through_an_eviction_and_a_killed_operator(kubectl, cluster):
     def held(name):
         selector = f"--selector=sweeplet.dev/experiment={name}"
