@@ -25,7 +25,7 @@ from sweeplet import trial
 
 def train():
     time.sleep({work})
-    trial.report(loss=trial.param("x"))
+    trial.report(1, loss=trial.param("x", 0.0))
 
 time.sleep({load})
 trial.serve(train)
