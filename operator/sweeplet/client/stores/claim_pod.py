@@ -16,6 +16,7 @@ from sweeplet.client.session import Session
 from sweeplet.kube.api import EXPERIMENT, POD
 from sweeplet.plan.job.manifest import build_job
 from sweeplet.plan.job.placeholders import TemplateError
+from sweeplet.plan.job.storage import locate_new_checkpoint
 from sweeplet.plan.observed.pod import Pod
 
 ROOT, CONTAINER = "/sweeplet/claim", "copy"
@@ -47,6 +48,9 @@ def _find_model(experiment: Experiment | None, trial: Trial | None) -> Json:
         return {"containers": [{"image": _DEFAULT_IMAGE}]}
     template: Json = experiment.spec.template
     if trial and trial.status.attempts:
+        # Its logs outlast its checkpoint directory, which the template may name.
+        checkpoint = trial.status.checkpoint or locate_new_checkpoint(experiment, trial)
+        trial = trial.but(status=trial.status.but(checkpoint=checkpoint))
         try:
             template = build_job(experiment, trial, trial.status.attempts[-1])["spec"]["template"]
         except TemplateError as error:

@@ -1,0 +1,17 @@
+"""The pod through which the client reads a claim."""
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.client.stores.claim_pod import ClaimAccess, _build_pod
+from sweeplet.kube.api import EXPERIMENT
+from tests.sim.world import NAMESPACE, grid, template
+
+
+def test_it_can_be_built_for_a_trial_whose_files_were_cleaned_up(world):
+    own = template(args=["${trial.checkpointDir}"])
+    world.apply(**grid(2), template=own, checkpoints={"claimName": "store"})
+    world.finish()
+    experiment = Experiment.from_api(world.store.get(EXPERIMENT, NAMESPACE, "exp"))
+    trial = world.trials()[1]
+    cleaned = trial.but(status=trial.status.but(checkpoint=None))
+    access = ClaimAccess("store", experiment, cleaned, False, None, None)
+    assert _build_pod(access, "default", [])["spec"]["containers"][0]["image"] == "train:1"
