@@ -217,6 +217,10 @@ class Sampler(Model):
     """Random, Grid and Sobol ignore results. GP, TPE, CMAES and PriorBand learn from them."""
 
 
+BLIND_SAMPLERS = (SamplerName.RANDOM, SamplerName.GRID, SamplerName.SOBOL)
+"""Those whose points do not depend on results."""
+
+
 class SchedulerName(StrEnum):
     ASHA = "ASHA"
     HYPERBAND = "Hyperband"

@@ -138,6 +138,8 @@ class WorkerReader:
             not mark.get("again") or mark["id"] == self.running or self._knows_nothing
         ):
             ended = _time(mark.get("finishedAt"), at)
+            if mark.get("count") == 2:
+                self._durations.clear()  # The first attempt's time includes the script's loading.
             self._durations.append((ended - _time(mark.get("startedAt"), ended)).total_seconds())
             pace = timedelta(seconds=max(0, sum(self._durations)) / len(self._durations))
             is_good = mark.get("code") == 0

@@ -10,7 +10,7 @@ from sweeplet.api.identity import find_identity
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
 from sweeplet.api.ownership import owner_reference
-from sweeplet.api.search import SamplerName
+from sweeplet.api.search import BLIND_SAMPLERS
 from sweeplet.api.trial import Parent, Trial, TrialSpec
 from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.generations import list_new_members
@@ -19,8 +19,6 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.repeats import count_missing_seeds, point_number, seed_number
 from sweeplet.plan.search_space import build_scheduler, build_space
 from sweeplet.search import Point, Slot, derive_seed, make_sampler
-
-_BLIND = (SamplerName.RANDOM, SamplerName.GRID, SamplerName.SOBOL)
 
 
 def experiment_seed(experiment: Experiment) -> int:
@@ -74,7 +72,7 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
 def _sample(snapshot: Snapshot, slots: list[Slot]) -> list[Point]:
     """Only a sampler that learns from the history pays for its length."""
     experiment, index = snapshot.experiment, snapshot.index
-    learns = experiment.sampler not in _BLIND
+    learns = experiment.sampler not in BLIND_SAMPLERS
     sampler = make_sampler(
         experiment.sampler,
         space=build_space(experiment.spec),

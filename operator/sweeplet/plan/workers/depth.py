@@ -7,15 +7,15 @@ are chosen before the results of those ahead of them are known.
 import math
 from datetime import timedelta
 
-from sweeplet.api.search import SamplerName
+from sweeplet.api.search import BLIND_SAMPLERS
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 
 MAX_DEPTH = 64
-_WORK_AHEAD = timedelta(seconds=3)
+_WORK_AHEAD = timedelta(seconds=5)
+_TOP_UP_AT = 0.75
 _SLOW_ATTEMPT = timedelta(seconds=10)
 _RESULTS_FOR_EACH_QUEUED = 4
-_IGNORE_RESULTS = (SamplerName.RANDOM, SamplerName.GRID, SamplerName.SOBOL)
 
 
 def choose_depth(worker: Worker, snapshot: Snapshot) -> int:
@@ -26,11 +26,19 @@ def choose_depth(worker: Worker, snapshot: Snapshot) -> int:
     return min(wanted, _limit_depth(snapshot))
 
 
+def runs_low(worker: Worker, load: int, snapshot: Snapshot) -> bool:
+    """A queue is topped up in batches, since each costs a write to the pod and the Experiment."""
+    return load <= choose_depth(worker, snapshot) * _TOP_UP_AT
+
+
 def _limit_depth(snapshot: Snapshot) -> int:
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
-    if experiment.sampler in _IGNORE_RESULTS and not (spec.scheduler or spec.budget.patience):
+    tries_the_same_points = experiment.sampler in BLIND_SAMPLERS and not (
+        spec.budget.patience or (spec.scheduler and spec.budget.fidelity)
+    )
+    if spec.parallelism == 1 and (spec.scheduler or not tries_the_same_points):
+        return 1  # Such a search gives the same values every time, workers or not.
+    if tries_the_same_points:
         return MAX_DEPTH
-    if spec.parallelism == 1:  # Such a search gives the same values every time, workers or not.
-        return 1
     results = len(snapshot.index) - len(snapshot.live)
     return min(MAX_DEPTH, 1 + math.ceil(results / (_RESULTS_FOR_EACH_QUEUED * spec.parallelism)))

@@ -10,7 +10,7 @@ from sweeplet.plan.job.worker import fits_a_worker
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
-from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth
+from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Slots:
     given: Mapping[int, Slot | Worker]
     """By trial number."""
     free: int
-    """How many there were before any was given."""
+    """How many there were to fill before any was given."""
     load: Mapping[str, int]
     """How many attempts each Job has, with those that are about to open."""
     draining: Set[str]
@@ -39,7 +39,8 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
         if worker.is_listening and name not in draining
     }
     pods = max(0, pods)
-    free = pods + sum(room.values())
+    is_low = any(runs_low(at_work[name], load[name], snapshot) for name in room)
+    free = pods + (sum(room.values()) if is_low else 0)
     given: dict[int, Slot | Worker] = {trial.spec.number: Slot.OWN_POD for trial in alone[:pods]}
     pods -= len(given)
     for number in sorted({t.spec.number for t in waiting} - {t.spec.number for t in alone}):
