@@ -41,4 +41,9 @@ def _limit_depth(snapshot: Snapshot) -> int:
     if tries_the_same_points:
         return MAX_DEPTH
     results = len(snapshot.index) - len(snapshot.live)
-    return min(MAX_DEPTH, 1 + math.ceil(results / (_RESULTS_FOR_EACH_QUEUED * spec.parallelism)))
+    queued = math.ceil(results / (_RESULTS_FOR_EACH_QUEUED * spec.parallelism))
+    if spec.fidelity and spec.budget.fidelity and (ledger := experiment.status.fidelity):
+        # Or new trials would take the last of the budget from the promotions that are to come.
+        left = max(0, spec.budget.fidelity - ledger.spent)
+        queued = min(queued, left // (spec.fidelity.max * spec.parallelism))
+    return min(MAX_DEPTH, 1 + queued)
