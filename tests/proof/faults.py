@@ -89,6 +89,12 @@ def fill_quota(world, n):
     later(world, n, setattr, world.cluster, "quota_is_full", False)
 
 
+def rotate_a_log(world, n):
+    """Only a worker's: it repeats what it has said, and what was lost is run again."""
+    for worker in pick((w for w in world.cluster.workers if not w.ended), n):
+        worker.rotate_log()
+
+
 # --- the operator ---
 
 
@@ -150,6 +156,10 @@ def deny_updates(world, n):
     fail_for_a_while(world, n, verb, [kind], (Invalid, Forbidden))
 
 
+def deny_queues(world, n):
+    fail_for_a_while(world, n, "patch", [POD], (Forbidden, ApiError, Unreachable))
+
+
 def start_a_second_operator(world, n):
     world.invariants.one_leader = False
     rival = world.add_operator()
@@ -188,6 +198,10 @@ def break_the_template(world, n):
 
 def keep_other_jobs(world, n):
     edit(world, keepJobs=n % 3)
+
+
+def switch_workers(world, n):
+    edit(world, workers=[None, {}, {"maxTrials": 1}, {"maxTrials": 3}][n % 4])
 
 
 def change_parallelism(world, n):
@@ -314,6 +328,9 @@ HARMLESS = (
     *(restore_with_velero, restore_from_an_archive, orphan_and_apply),
 )
 """These may change nothing about the results."""
+
+ON_WORKERS = (rotate_a_log, deny_queues, switch_workers)
+"""As harmless, in a search that has workers."""
 
 REORDERING = (
     change_parallelism,

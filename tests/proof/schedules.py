@@ -5,13 +5,13 @@ python -m tests.proof.schedules --runs 20000
 
 import argparse
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import hypothesis
 from hypothesis import strategies as st
 
-from tests.proof.faults import EDITS, HARMLESS, REORDERING
+from tests.proof.faults import EDITS, HARMLESS, ON_WORKERS, REORDERING
 from tests.sim.world import World, grid, template
 
 X = [{"name": "x", "type": "Float", "min": 1, "max": 4}]
@@ -40,9 +40,16 @@ SEARCHES["Constrained"] = SEARCHES["ASHA"] | {
     "objectives": [{"metric": metric, "direction": "Minimize"} for metric in ("loss", "ms")],
     "constraints": [{"metric": "ms", "max": 3.5}],
 }
-WEIGHTS = (12, 5, 1, 1, 4, 3, 2, 1, 3, 2)
-IN_ANY_ORDER = ("Grid", "Random")
-IN_TURN = ("TPE", "GP", "ASHA", "Hyperband", "PBT", "Constrained")
+SEARCHES["BOHB"] = SEARCHES["Hyperband"] | {
+    "search": SEARCHES["Hyperband"]["search"] | {"sampler": {"name": "TPE"}},
+    "budget": {"trials": 14},
+}
+SEARCHES["LongGrid"] = grid(16)
+WEIGHTS = (12, 5, 1, 1, 4, 3, 2, 1, 3, 2, 0, 0)
+WEIGHTS_ON_WORKERS = (4, 3, 1, 0, 4, 2, 2, 1, 3, 1, 1, 6)
+WORKER_SHARE = 0.3
+IN_ANY_ORDER = ("Grid", "Random", "LongGrid")
+IN_TURN = ("TPE", "GP", "ASHA", "Hyperband", "PBT", "Constrained", "BOHB")
 """These give the same results only at parallelism 1. When a stop lands depends on timing."""
 
 
@@ -52,6 +59,8 @@ class Setup:
     parallelism: int = 2
     checkpoints: bool = False
     sigterm_exit_code: int = 0
+    workers: bool = False
+    epoch_seconds: float = 1.5
 
     def start(self, world):
         world.train_with(self.train)
@@ -61,6 +70,7 @@ class Setup:
             parallelism=self.parallelism,
             checkpoints={"claimName": "store", "keep": 1} if has_store else None,
             logs={"keep": True} if self.checkpoints else None,
+            workers={} if self.workers else None,
             template=template(command=["train"]),
             failurePolicy={"retries": 1, "backoff": "1s", "maxConsecutiveFailed": 100},
             timeouts={"nodeLost": "1m"},
@@ -71,7 +81,7 @@ class Setup:
         process.sigterm_exit_code = self.sigterm_exit_code
         x, last = process.params["x"], process.fidelity or 3
         for epoch in range(min(process.files.get("epoch", 0) + 1, last), last + 1):
-            await process.work(1.5)
+            await process.work(self.epoch_seconds)
             if 2 <= x < 2.3 and epoch == 2:
                 return 1
             process.print(f"epoch={epoch} loss={x + 3 - epoch} ms={5 - x}")
@@ -141,7 +151,9 @@ def play(setup, faults):
         world.until(lambda: not world.restoring)
         world.operator.api.mishaps.clear()
         world.finish()
-        in_order = setup.parallelism == 1 and all(fault in HARMLESS for _, fault, _ in faults)
+        in_order = setup.parallelism == 1 and all(
+            fault in HARMLESS + ON_WORKERS for _, fault, _ in faults
+        )
         # A second operator may grant a promotion twice, which wastes budget but never exceeds it.
         in_order &= world.invariants.one_leader or setup.search in ("TPE", "GP")
         in_order &= not any(map(crashed_only_while_resuming, world.trials()))
@@ -151,24 +163,29 @@ def play(setup, faults):
 
 
 @st.composite
-def schedules(draw):
+def schedules(draw, worker_share):
     # Hypothesis favours the first few and the small, so a seeded generator makes the choices.
     rng = draw(st.randoms(use_true_random=True))
-    search = rng.choices(list(SEARCHES), WEIGHTS)[0]
+    workers = rng.random() < worker_share
+    search = rng.choices(list(SEARCHES), WEIGHTS_ON_WORKERS if workers else WEIGHTS)[0]
     ordered = search in IN_TURN and rng.random() < 0.5
     setup = Setup(
         search, 1 if ordered else rng.randint(1, 3), rng.random() < 0.5, rng.choice([0, 143])
     )
     edits = EDITS * 3 if rng.random() < 0.3 else ()
+    harmless = HARMLESS
+    if workers:  # Queues form only behind short attempts.
+        setup = replace(setup, workers=True, epoch_seconds=rng.choice([0.1, 0.1, 1.5]))
+        harmless += ON_WORKERS * 2
     fault = st.tuples(
         st.sampled_from([0, 0.02, 0.1, 0.4, 1, 1.7, 3, 5]),
-        st.sampled_from(HARMLESS if ordered else HARMLESS + REORDERING + edits),
+        st.sampled_from(harmless if ordered else harmless + REORDERING + edits),
         st.integers(0, 59),
     )
     return setup, draw(st.lists(fault, min_size=rng.choice([1, 4, 8]), max_size=16))
 
 
-def check(runs, *, seed=0, shrink=True):
+def check(runs, *, seed=0, shrink=True, worker_share=WORKER_SHARE):
     played = []
 
     @hypothesis.seed(seed)
@@ -180,7 +197,7 @@ def check(runs, *, seed=0, shrink=True):
         phases=[hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrink else [])],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(schedules())
+    @hypothesis.given(schedules(worker_share))
     def survives(schedule):
         played.append(None)
         play(*schedule)
@@ -193,9 +210,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--worker-share", type=float, default=WORKER_SHARE)
     options = parser.parse_args()
     logging.getLogger("sweeplet").propagate = False
     for done in range(0, options.runs, 500):
         batch = min(500, options.runs - done)
-        check(batch, seed=options.seed + done)
+        check(batch, seed=options.seed + done, worker_share=options.worker_share)
         print(f"{done + batch} schedules passed", flush=True)

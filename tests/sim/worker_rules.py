@@ -1,13 +1,6 @@
 """The invariants that compare what the operator records with what the workers really did."""
 
-from sweeplet.kube.api import TRIAL
-
-
-def _is_at_work(life):
-    """One that is being deleted, or is cut off, is beyond the operator's power."""
-    metadata = life.body["metadata"]
-    is_alive = life.is_running and life.node.reachable.is_set()
-    return is_alive and "deletionTimestamp" not in metadata
+from sweeplet.kube.api import JOB, TRIAL
 
 
 class WorkerRules:
@@ -39,10 +32,16 @@ class WorkerRules:
         assert not self._list_at_work(experiment["metadata"]["uid"]), "Finished while a worker runs"
 
     def _list_at_work(self, experiment_uid):
+        """One that is being deleted, or is cut off, is beyond the operator's power."""
+        jobs = {
+            job["metadata"]["uid"]
+            for job in self.store.list(JOB, labels="sweeplet.dev/worker")
+            if any(o["uid"] == experiment_uid for o in job["metadata"].get("ownerReferences", ()))
+        }
         return [
             life
-            for life in (worker.life for worker in self.cluster.workers)
-            if life.job
-            and life.job["metadata"]["ownerReferences"][0]["uid"] == experiment_uid
-            and _is_at_work(life)
+            for life in self.cluster.pods.values()
+            if life.job and life.job["metadata"]["uid"] in jobs
+            if life.is_running and life.node.reachable.is_set()
+            if "deletionTimestamp" not in life.body["metadata"]
         ]
