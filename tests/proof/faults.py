@@ -65,7 +65,7 @@ def delete_job(world, n):
 
 
 def suspend_job(world, n):
-    for pod in live_pods(world, n):
+    for pod in (pod for pod in live_pods(world, n) if pod.job):
         world.store.change(JOB, pod.job, {"spec": {"suspend": True}})
         later(world, n, world.store.change, JOB, pod.job, {"spec": {"suspend": False}})
 

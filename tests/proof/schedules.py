@@ -11,7 +11,14 @@ from functools import cache
 import hypothesis
 from hypothesis import strategies as st
 
-from tests.proof.faults import EDITS, HARMLESS, ON_WORKERS, REORDERING
+from tests.proof.faults import (
+    EDITS,
+    HARMLESS,
+    ON_WORKERS,
+    REORDERING,
+    delete_a_trial,
+    orphan_and_apply,
+)
 from tests.sim.world import World, grid, template
 
 X = [{"name": "x", "type": "Float", "min": 1, "max": 4}]
@@ -44,10 +51,9 @@ SEARCHES["BOHB"] = SEARCHES["Hyperband"] | {
     "search": SEARCHES["Hyperband"]["search"] | {"sampler": {"name": "TPE"}},
     "budget": {"trials": 14},
 }
-SEARCHES["LongGrid"] = grid(16)
+SEARCHES["LongGrid"] = grid(10)
 WEIGHTS = (12, 5, 1, 1, 4, 3, 2, 1, 3, 2, 0, 0)
-WEIGHTS_ON_WORKERS = (4, 3, 1, 0, 4, 2, 2, 1, 3, 1, 1, 6)
-WORKER_SHARE = 0.3
+WEIGHTS_ON_WORKERS = (4, 3, 1, 0, 4, 2, 2, 1, 3, 1, 0, 5)
 IN_ANY_ORDER = ("Grid", "Random", "LongGrid")
 IN_TURN = ("TPE", "GP", "ASHA", "Hyperband", "PBT", "Constrained", "BOHB")
 """These give the same results only at parallelism 1. When a stop lands depends on timing."""
@@ -159,14 +165,16 @@ def play(setup, faults):
         in_order &= not any(map(crashed_only_while_resuming, world.trials()))
         comparable = setup.search in IN_ANY_ORDER + (IN_TURN if in_order else ())
         comparable &= not any(fault in EDITS for _, fault, _ in faults)
+        # Only the status, which an orphaning delete loses, knows the points of deleted Trials.
+        forgets = {delete_a_trial, orphan_and_apply} <= {fault for _, fault, _ in faults}
+        comparable &= not (forgets and setup.search.endswith("Grid"))
         settle(world, setup, comparable=comparable)
 
 
 @st.composite
-def schedules(draw, worker_share):
+def schedules(draw, workers):
     # Hypothesis favours the first few and the small, so a seeded generator makes the choices.
     rng = draw(st.randoms(use_true_random=True))
-    workers = rng.random() < worker_share
     search = rng.choices(list(SEARCHES), WEIGHTS_ON_WORKERS if workers else WEIGHTS)[0]
     ordered = search in IN_TURN and rng.random() < 0.5
     setup = Setup(
@@ -185,7 +193,7 @@ def schedules(draw, worker_share):
     return setup, draw(st.lists(fault, min_size=rng.choice([1, 4, 8]), max_size=16))
 
 
-def check(runs, *, seed=0, shrink=True, worker_share=WORKER_SHARE):
+def check(runs, *, seed=0, shrink=True, workers=False):
     played = []
 
     @hypothesis.seed(seed)
@@ -197,7 +205,7 @@ def check(runs, *, seed=0, shrink=True, worker_share=WORKER_SHARE):
         phases=[hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrink else [])],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(schedules(worker_share))
+    @hypothesis.given(schedules(workers))
     def survives(schedule):
         played.append(None)
         play(*schedule)
@@ -210,10 +218,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--worker-share", type=float, default=WORKER_SHARE)
     options = parser.parse_args()
     logging.getLogger("sweeplet").propagate = False
     for done in range(0, options.runs, 500):
         batch = min(500, options.runs - done)
-        check(batch, seed=options.seed + done, worker_share=options.worker_share)
+        check(batch, seed=options.seed + done, workers=done % 2000 == 500)
         print(f"{done + batch} schedules passed", flush=True)

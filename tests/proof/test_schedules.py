@@ -17,4 +17,4 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_500_schedules(seed):
-    check(125, seed=seed)
+    check(125, seed=seed, workers=seed == 3)
