@@ -120,6 +120,11 @@ def has_counted_deletions(world):
     return len(trials) + status.trials.deleted == status.last_trial_number
 
 
+def has_a_pod_for_each_worker(world):
+    pods = {life.job["metadata"]["name"] for life in world.cluster.pods.values() if life.job}
+    return all(name in pods for name in world.jobs() if "-worker-" in name)
+
+
 def settle(world, setup, *, comparable=True):
     """Once the faults stop it finishes, with the usual results, and then writes nothing."""
     for trial in world.trials():
@@ -127,7 +132,9 @@ def settle(world, setup, *, comparable=True):
             world.annotate(trial.spec.number, retry="true")
     world.finish()
     # If the watch missed a deletion, a finished search learns of it from the next audit.
-    world.until(lambda: has_counted_deletions(world), within=660)
+    world.until(
+        lambda: has_counted_deletions(world) and has_a_pod_for_each_worker(world), within=660
+    )
     status = world.finish()
     assert status.trials.paused == status.trials.pending == 0, "a trial is stranded"
     if comparable:

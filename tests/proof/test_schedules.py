@@ -16,5 +16,10 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
-def test_500_schedules(seed):
-    check(125, seed=seed, workers=seed == 3)
+def test_400_schedules(seed):
+    check(100, seed=seed)
+
+
+@pytest.mark.slow
+def test_100_schedules_on_workers():
+    check(100, seed=4, workers=True)

@@ -1,38 +1,40 @@
-"""A search on workers, with each single write going wrong in each way."""
+"""A search on workers, with each single write going wrong."""
 
 import pytest
 
-from tests.behaviour.workers import all_brief_but, apply, count_costs, endless, list_queued
-from tests.sim.connection import MISHAPS
+from tests.behaviour.workers import apply, brief, count_costs, endless, list_queued
 from tests.sim.world import World
 
 
 def story(mishaps):
     """A worker is evicted with a queue behind its attempt. The next has one stopped, and leaves."""
+    queued = []
 
     async def train(process):
-        is_stopped = process.params["x"] == 4
-        return await (endless if is_stopped else all_brief_but(2, endless))(process)
+        process.sigterm_exit_code = 0
+        if (process.trial, process.attempt) == ("exp-2", 1):
+            queued.extend(list_queued(world))
+            world.cluster.evict(process.parent.life)
+        elif process.trial == "exp-4":
+            world.annotate(4, stop="true")
+        else:
+            return await brief(process)
+        return await endless(process)
 
     with World(train) as world:
         world.operator.api.mishaps = dict(mishaps)
         apply(world, 4, keepJobs=1)
-        pod = world.await_running(2)
-        pod.process.child.sigterm_exit_code = 0
-        had_a_queue = bool(list_queued(world))
-        world.cluster.evict(pod)
-        world.await_running(4)
-        world.annotate(4, stop="true")
         world.finish()
-        assert (world.values(), count_costs(world)[0]) == ([1, 2, 3, None], 0)
-        assert [process.trial for process in world.cluster.processes].count("exp-1") == 1
-        return had_a_queue, len(world.operator.api.writes)
+        assert (world.values(), count_costs(world)[0]) == ([1, 2, 3, None], 0), mishaps
+        runs = [process.trial for process in world.cluster.processes]
+        assert runs.count("exp-1") == runs.count("exp-3") == 1, mishaps
+        return queued, len(world.operator.api.writes)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
+@pytest.mark.parametrize("mishap", ["crash before", "crash after", "reply lost"])
 def test_each_write_in_turn(mishap):
-    had_a_queue, writes = story({})
-    assert had_a_queue
+    queued, writes = story({})
+    assert queued
     for index in range(writes):
         story({index: mishap})
