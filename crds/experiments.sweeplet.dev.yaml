@@ -317,6 +317,12 @@ spec:
                 minimum: 1
                 type: integer
                 default: 1
+              podsPerTrial:
+                maximum: 64
+                minimum: 1
+                type: integer
+                description: Run each attempt as this many pods of the template, which start and stop
+                  together.
               template:
                 description: A pod template. Its first container is the trial. Any string may hold placeholders.
                 properties:
@@ -638,6 +644,14 @@ spec:
                     - message: must be a duration above zero, such as 90s, 15m, 1h30m or 2d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
                     description: How long each init container may run before it fails as TimedOut.
+                  peers:
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m, 1h30m or 2d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
+                    description: With several pods, how long the others may run on after pod 0 has ended.
+                      By default 2m.
                   nodeLost:
                     description: How long to wait for a node that has stopped answering before its trials
                       run elsewhere.
@@ -887,6 +901,8 @@ spec:
             - message: 'logs.keep stores logs where the checkpoints are: set checkpoints.claimName or
                 url'
               rule: '!self.?logs.keep.orValue(false) || has(self.checkpoints)'
+            - message: 'a worker is a single pod: remove workers, or podsPerTrial'
+              rule: '!has(self.workers) || self.?podsPerTrial.orValue(1) == 1'
             - message: 'fidelity cannot be changed, except to raise its max: create a new Experiment with
                 search.warmStart: [{experiment: NAME}], which starts from the results of this one'
               rule: has(self.fidelity) == has(oldSelf.fidelity) && (!has(self.fidelity) || (self.fidelity.name

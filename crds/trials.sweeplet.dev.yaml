@@ -439,6 +439,11 @@ spec:
                       - NoProgress
                       - StartFailed
                       - Unschedulable
+                      - PartlyPlaced
+                      - RankFailed
+                      - RankPreempted
+                      - RankNodeLost
+                      - RankLost
                       type: string
                       description: Why the operator stopped it.
                     job:
@@ -460,6 +465,22 @@ spec:
                     node:
                       type: string
                       description: The node that it ran on.
+                    ranks:
+                      items:
+                        properties:
+                          pod:
+                            type: string
+                            description: The name of its pod.
+                          node:
+                            type: string
+                            description: The node that it ran on.
+                        type: object
+                      type: array
+                      description: With several pods, each of them, by rank.
+                    rank:
+                      type: integer
+                      description: The rank that failed. `pod`, `node`, `exitCode` and `log` are its own,
+                        or else rank 0's.
                     seed:
                       description: The seed that it was given.
                       type: integer
@@ -480,6 +501,11 @@ spec:
                       description: When it took a slot.
                       format: date-time
                       type: string
+                    unplacedSince:
+                      format: date-time
+                      type: string
+                      description: When the first of the attempts before it opened that did not get room
+                        for all their pods.
                     startErrorSince:
                       format: date-time
                       type: string

@@ -320,6 +320,12 @@ spec:
                 minimum: 1
                 type: integer
                 default: 1
+              podsPerTrial:
+                maximum: 64
+                minimum: 1
+                type: integer
+                description: Run each attempt as this many pods of the template, which start and stop
+                  together.
               template:
                 description: A pod template. Its first container is the trial. Any string may hold placeholders.
                 properties:
@@ -641,6 +647,14 @@ spec:
                     - message: must be a duration above zero, such as 90s, 15m, 1h30m or 2d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
                     description: How long each init container may run before it fails as TimedOut.
+                  peers:
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 15m, 1h30m or 2d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
+                    description: With several pods, how long the others may run on after pod 0 has ended.
+                      By default 2m.
                   nodeLost:
                     description: How long to wait for a node that has stopped answering before its trials
                       run elsewhere.
@@ -890,6 +904,8 @@ spec:
             - message: 'logs.keep stores logs where the checkpoints are: set checkpoints.claimName or
                 url'
               rule: '!self.?logs.keep.orValue(false) || has(self.checkpoints)'
+            - message: 'a worker is a single pod: remove workers, or podsPerTrial'
+              rule: '!has(self.workers) || self.?podsPerTrial.orValue(1) == 1'
             - message: 'fidelity cannot be changed, except to raise its max: create a new Experiment with
                 search.warmStart: [{experiment: NAME}], which starts from the results of this one'
               rule: has(self.fidelity) == has(oldSelf.fidelity) && (!has(self.fidelity) || (self.fidelity.name
@@ -1693,6 +1709,11 @@ spec:
                       - NoProgress
                       - StartFailed
                       - Unschedulable
+                      - PartlyPlaced
+                      - RankFailed
+                      - RankPreempted
+                      - RankNodeLost
+                      - RankLost
                       type: string
                       description: Why the operator stopped it.
                     job:
@@ -1714,6 +1735,22 @@ spec:
                     node:
                       type: string
                       description: The node that it ran on.
+                    ranks:
+                      items:
+                        properties:
+                          pod:
+                            type: string
+                            description: The name of its pod.
+                          node:
+                            type: string
+                            description: The node that it ran on.
+                        type: object
+                      type: array
+                      description: With several pods, each of them, by rank.
+                    rank:
+                      type: integer
+                      description: The rank that failed. `pod`, `node`, `exitCode` and `log` are its own,
+                        or else rank 0's.
                     seed:
                       description: The seed that it was given.
                       type: integer
@@ -1734,6 +1771,11 @@ spec:
                       description: When it took a slot.
                       format: date-time
                       type: string
+                    unplacedSince:
+                      format: date-time
+                      type: string
+                      description: When the first of the attempts before it opened that did not get room
+                        for all their pods.
                     startErrorSince:
                       format: date-time
                       type: string

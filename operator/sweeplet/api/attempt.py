@@ -27,11 +27,23 @@ class StopCause(StrEnum):
     NO_PROGRESS = "NoProgress"
     START_FAILED = "StartFailed"
     UNSCHEDULABLE = "Unschedulable"
+    PARTLY_PLACED = "PartlyPlaced"
+    RANK_FAILED = "RankFailed"
+    RANK_PREEMPTED = "RankPreempted"
+    RANK_NODE_LOST = "RankNodeLost"
+    RANK_LOST = "RankLost"
 
 
 class WorkerUse(StrEnum):
     NEW = "New"
     REUSED = "Reused"
+
+
+class Rank(Model):
+    pod: str | None = None
+    """The name of its pod."""
+    node: str | None = None
+    """The node that it ran on."""
 
 
 class Attempt(Model):
@@ -57,6 +69,10 @@ class Attempt(Model):
     """The name of its pod."""
     node: str | None = None
     """The node that it ran on."""
+    ranks: tuple[Rank, ...] | None = None
+    """With several pods, each of them, by rank."""
+    rank: int | None = None
+    """The rank that failed. `pod`, `node`, `exitCode` and `log` are its own, or else rank 0's."""
     seed: int
     """The seed that it was given."""
     fidelity: int | None = None
@@ -69,6 +85,8 @@ class Attempt(Model):
     """Its container's requests and limits."""
     opened_at: AwareDatetime
     """When it took a slot."""
+    unplaced_since: AwareDatetime | None = None
+    """When the first of the attempts before it opened that did not get room for all their pods."""
     start_error_since: AwareDatetime | None = None
     """When errors first kept its container from starting."""
     started_at: AwareDatetime | None = None
@@ -81,6 +99,10 @@ class Attempt(Model):
     """Its container's exit code."""
     log: str = ""
     """An excerpt of its output. Kept for the trial's first failure and its two latest."""
+
+    @property
+    def pod_names(self) -> list[str | None]:
+        return [rank.pod for rank in self.ranks] if self.ranks else [self.pod]
 
     @property
     def was_resuming(self) -> bool:

@@ -20,6 +20,7 @@ IDENTITY_ANNOTATION = f"{GROUP}/identity"
 SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
 
+COMPLETION_INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 VELERO_STATUS_ANNOTATION = "velero.io/restore-status"
 VELERO_RESTORE_LABEL = "velero.io/restore-name"
 

@@ -25,6 +25,8 @@ class Timeouts(Model):
     """How long errors may keep a container from starting. Then it fails as StartFailed."""
     init: Duration | None = None
     """How long each init container may run before it fails as TimedOut."""
+    peers: Duration | None = None
+    """With several pods, how long the others may run on after pod 0 has ended. By default 2m."""
     node_lost: Duration = "5m"
     """How long to wait for a node that has stopped answering before its trials run elsewhere."""
 

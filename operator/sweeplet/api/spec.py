@@ -23,6 +23,7 @@ from sweeplet.api.units import Duration, parse_quantity
 
 MAX_TRIALS = 50_000
 MAX_IMPORTED = 10_000
+MAX_PODS_PER_TRIAL = 64
 
 _OPEN_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
@@ -162,6 +163,8 @@ class ExperimentSpec(Model):
     """When the search ends: at the first limit reached. Raising it reopens a finished search."""
     parallelism: Annotated[int, Field(ge=1, le=1000)] = 1
     """How many trials run at once. Lowering it lets running trials finish."""
+    pods_per_trial: Annotated[int, Field(ge=1, le=MAX_PODS_PER_TRIAL)] | None = None
+    """Run each attempt as this many pods of the template, which start and stop together."""
     template: PodTemplate
     """A pod template. Its first container is the trial. Any string may hold placeholders."""
     search: Search = Search()
@@ -217,6 +220,11 @@ class ExperimentSpec(Model):
             "!self.?logs.keep.orValue(false) || has(self.checkpoints)",
             lambda s: not s.keeps_logs or s.checkpoints,
         ),
+        Rule(
+            "a worker is a single pod: remove workers, or podsPerTrial",
+            "!has(self.workers) || self.?podsPerTrial.orValue(1) == 1",
+            lambda s: s.workers is None or s.pods == 1,
+        ),
         *FIDELITY_EDITS,
     )
 
@@ -247,6 +255,10 @@ class ExperimentSpec(Model):
             SchedulerName.HYPERBAND,
             SchedulerName.ASHA_STOPPING,
         )
+
+    @property
+    def pods(self) -> int:
+        return self.pods_per_trial or 1
 
     @property
     def keeps_logs(self) -> bool:

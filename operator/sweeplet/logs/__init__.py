@@ -5,6 +5,7 @@ a missing metric fails loudly and a wrong one quietly steers the search.
 """
 
 from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose
+from sweeplet.logs.crashes.peers import blames_a_peer
 from sweeplet.logs.excerpts import excerpt
 from sweeplet.logs.frames.frame_log import FrameLog
 from sweeplet.logs.frames.splitter import FrameSplitter, Piece
@@ -25,6 +26,7 @@ __all__ = [
     "Piece",
     "ReportedMetrics",
     "add_termination_message",
+    "blames_a_peer",
     "diagnose",
     "excerpt",
     "find_metric_names",

@@ -49,8 +49,8 @@ class DeleteJob:
 
 
 @dataclass(frozen=True)
-class DeletePod:
-    pod: Pod
+class DeletePods:
+    pods: tuple[Pod, ...]
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ Action = (
     | CreateJob
     | ImportTrial
     | DeleteJob
-    | DeletePod
+    | DeletePods
     | WriteQueue
     | RestoreStatus
     | MarkTrial

@@ -18,10 +18,11 @@ from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
+from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import Pod, find_attempt_pod, find_kubelet_kill
+from sweeplet.plan.observed.pod import Pod, find_attempt_pods, find_kubelet_kill
 from sweeplet.plan.observed.snapshot import CreateError, ObservedAttempt, Snapshot
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.trial.reported_metrics import build_query, load_reports
@@ -82,9 +83,8 @@ class Observer:
                     seen[place] = await self._observe(experiment, trial, attempt, refusal)
                 attempts[number] = seen[place]
         workers = await self._workers.observe(experiment, live, attempts)
-        await self._drop_followers_except(
-            {observed.pod.uid for observed in attempts.values() if observed.pod}
-        )
+        ranks = (rank for each in attempts.values() for rank in each.ranks or [each])
+        await self._drop_followers_except({rank.pod.uid for rank in ranks if rank.pod})
         earlier = self._quota_refusals
         self._quota_refusals = {each for a in attempts.values() if (each := a.quota_refusal)}
         return Snapshot(
@@ -122,19 +122,25 @@ class Observer:
     ) -> ObservedAttempt:
         """A read that fails holds up this attempt alone."""
         try:
-            job, pod = await self._workload(trial, attempt)
+            job, pods = await self._workload(trial, attempt)
         except ApiError as error:
             return ObservedAttempt(read_error=f"Cannot read its Job or its pod: {error}")
-        has_own_log = pod and pod.started_at and not attempt.worker
-        observed = ObservedAttempt(
-            job=job,
-            pod=pod,
-            pod_was_replaced=bool(
-                job and attempt.pod and not pod and self._has_new_pod(job, trial)
-            ),
-            log=self._follow_log(experiment, trial, pod) if pod and has_own_log else None,
-            create_error=refusal,
-        )
+        ranks = []
+        for name, pod in zip(attempt.pod_names, pods, strict=True):
+            observed = ObservedAttempt(
+                job=job,
+                pod=pod,
+                pod_was_replaced=bool(job and name and not pod and self._has_new_pod(job, trial)),
+                log=self._follow_log(experiment, trial, pod)
+                if pod and not attempt.worker
+                else None,
+                create_error=refusal,
+            )
+            ranks.append(await self._add_events(attempt, observed))
+        return ObservedAttempt(job=job, ranks=ranks) if attempt.ranks else ranks[0]
+
+    async def _add_events(self, attempt: Attempt, observed: ObservedAttempt) -> ObservedAttempt:
+        job, pod = observed.job, observed.pod
         try:
             warning = await self._warning(attempt, job, pod)
             kill = await self._find_kubelet_kill(pod) if pod else None
@@ -145,22 +151,25 @@ class Observer:
             replace(observed, warning=warning, kubelet_kill=kill) if warning or kill else observed
         )
 
-    async def _workload(self, trial: Trial, attempt: Attempt) -> tuple[Job | None, Pod | None]:
+    async def _workload(
+        self, trial: Trial, attempt: Attempt
+    ) -> tuple[Job | None, list[Pod | None]]:
         """An absence that would end the attempt is confirmed, since the watch may only lag."""
         job = self._job(trial, attempt)
         if job is None and (attempt.job_uid or attempt.stop_cause):
             await self._sync.refetch(JOB, attempt.job)
             job = self._job(trial, attempt)
         uid = job.uid if job else attempt.job_uid
-        pod = find_attempt_pod(self._sync.cache.pods.find(uid), trial.status.attempts)
-        if pod is None and uid and (attempt.pod or job is None or job.lost_a_pod):
+        pods = find_attempt_pods(self._sync.cache.pods.find(uid), trial.status.attempts)
+        missing = [name for name, pod in zip(attempt.pod_names, pods, strict=True) if pod is None]
+        if missing and uid and (any(missing) or job is None or job.lost_a_pod):
             own, worker = f"{TRIAL_LABEL}={trial.metadata.name}", f"{WORKER_LABEL}={attempt.job}"
             await self._sync.refetch_pods(worker if attempt.worker else own)
-            pod = find_attempt_pod(self._sync.cache.pods.find(uid), trial.status.attempts)
-        return job, pod
+            pods = find_attempt_pods(self._sync.cache.pods.find(uid), trial.status.attempts)
+        return job, pods
 
     def _has_new_pod(self, job: Job, trial: Trial) -> bool:
-        used = {attempt.pod for attempt in trial.status.attempts}
+        used = {name for attempt in trial.status.attempts for name in attempt.pod_names}
         return any(pod.name not in used for pod in self._sync.cache.pods.find(job.uid))
 
     def _job(self, trial: Trial, attempt: Attempt) -> Job | None:
@@ -169,7 +178,11 @@ class Observer:
         ours = (job for job in jobs if job.owner_uid == owner)
         return next((job for job in ours if attempt.job_uid in (None, job.uid)), None)
 
-    def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog:
+    def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog | None:
+        """Only pod 0 reports, so another's log is read only if it may tell why that pod failed."""
+        has_failed = pod.exit and not (pod.exit.is_clean or pod.disturbance)
+        if not pod.started_at or (pod.rank and not has_failed):
+            return None
         if pod.uid not in self._followers:
             self._followers[pod.uid] = LogFollower(
                 self._api,
@@ -177,7 +190,7 @@ class Observer:
                 pod,
                 share=self._log_share,
                 query=build_query(experiment.spec),
-                earlier=load_reports(trial.status),
+                earlier=ReportedMetrics() if pod.rank else load_reports(trial.status),
                 now=self._now,
                 wake=self._wake,
             )

@@ -22,7 +22,7 @@ from sweeplet.plan.actions import (
     Action,
     CreateJob,
     DeleteJob,
-    DeletePod,
+    DeletePods,
     ExperimentPlan,
     ImportTrial,
     MarkExperiment,
@@ -207,8 +207,8 @@ class Reconciler:
             return f"delete Job {self.sync.namespace}/{action.job.name} ({action.job.uid})"
         if isinstance(action, ImportTrial):
             return f"create Trial {self.sync.namespace}/{action.manifest['metadata']['name']}"
-        if isinstance(action, DeletePod):
-            return f"delete pod {self.sync.namespace}/{action.pod.name}"
+        if isinstance(action, DeletePods):
+            return f"delete pod {self.sync.namespace}/{action.pods[0].name}"
         if isinstance(action, WriteQueue):
             return f"write the queue of pod {self.sync.namespace}/{action.pod.name}"
         if isinstance(action, MarkExperiment):

@@ -30,7 +30,7 @@ from sweeplet.plan.actions import (
     Action,
     CreateJob,
     DeleteJob,
-    DeletePod,
+    DeletePods,
     ImportTrial,
     MarkExperiment,
     MarkTrial,
@@ -39,6 +39,7 @@ from sweeplet.plan.actions import (
     WriteQueue,
     WriteStatus,
 )
+from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.status.events import (
     Event,
     describe_trial_decision,
@@ -79,11 +80,8 @@ class Writer:
                     await self._api.delete(JOB, self._sync.namespace, job.name, uid=job.uid)
                 self._sync.cache.jobs.remove(job.uid)
                 log_config.log_decision(JOB.name, self._sync.namespace, job.name, "Deleted")
-            case DeletePod(pod):
-                with contextlib.suppress(NotFound, Conflict):
-                    await self._api.delete(POD, self._sync.namespace, pod.name, uid=pod.uid)
-                self._sync.doubt()  # Or it would be deleted again until the watch caught up.
-                log_config.log_decision(POD.name, self._sync.namespace, pod.name, "Deleted")
+            case DeletePods(pods):
+                await self._delete_pods(pods)
             case WriteQueue(pod, queue):
                 metadata = Metadata(
                     name=pod.name,
@@ -132,6 +130,14 @@ class Writer:
         for record in action.records:
             await self._config_maps.ensure(record, required=False)
         await self.create(JOB, action.manifest)
+
+    async def _delete_pods(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            with contextlib.suppress(NotFound, Conflict):
+                await self._api.delete(POD, self._sync.namespace, pod.name, uid=pod.uid)
+            # Or it would be deleted again until the watch caught up.
+            self._sync.cache.stale.add((POD, pod.name))
+            log_config.log_decision(POD.name, self._sync.namespace, pod.name, "Deleted")
 
     async def _patch(self, kind: Kind, metadata: Metadata, changes: Json, **parts: Json) -> None:
         patch = {"metadata": _precondition(metadata) | changes, **parts}

@@ -27,6 +27,7 @@ def find_quota_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
 
 def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]:
     readable = {pod.job_uid for pod in snapshot.pods if pod.ends_by_itself and not pod.gone}
+    readable -= {pod.job_uid for pod in snapshot.pods if not (pod.ends_by_itself or pod.gone)}
     best = state.best.trial if state.best else None
     surplus: list[Job] = []
     worth_keeping: list[tuple[_Rank, Job]] = []
@@ -45,7 +46,7 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
             continue
         if (
             attempt is None
-            or attempt.outcome in (*DISRUPTIONS, Outcome.STOPPED)
+            or attempt.outcome in (*DISRUPTIONS, Outcome.STOPPED, Outcome.REQUEUED)
             or job.uid not in readable
             or status.phase is Phase.PAUSED
         ):

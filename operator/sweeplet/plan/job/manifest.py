@@ -28,7 +28,10 @@ def template_hash(spec: ExperimentSpec) -> str:
     runner = ["runner"] if spec.needs_runner else []
     workers = [] if spec.workers is None else ["workers"]
     copier = filter(None, [spec.checkpoints and spec.checkpoints.copy_image])
-    return fingerprint(spec.template, spec.parameter_format, store, *runner, *workers, *copier)
+    pods = filter(None, [spec.pods_per_trial])
+    return fingerprint(
+        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods
+    )
 
 
 def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:

@@ -21,6 +21,7 @@ class Job:
     """When it last started after a suspension."""
     lost_a_pod: bool
     """It has counted a pod as ended, which may be gone by now."""
+    ended_pods: int
     pod_was_disrupted: bool
     """Its failure came from the `FailJob` rule for the DisruptionTarget condition."""
     failure: str
@@ -48,6 +49,7 @@ class Job:
             suspended=bool(body["spec"].get("suspend")),
             resumed_at=datetime.fromisoformat(resumed_at) if resumed_at else None,
             lost_a_pod=bool(status.get("failed") or status.get("succeeded") or failure),
+            ended_pods=status.get("failed", 0) + status.get("succeeded", 0),
             pod_was_disrupted="DisruptionTarget" in failure.get("message", ""),
             failure=failure.get("message", ""),
             succeeded=bool(status.get("succeeded")),

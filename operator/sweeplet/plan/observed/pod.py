@@ -1,14 +1,14 @@
 """A pod, reduced to the facts that decisions rest on."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
-from sweeplet.api.names import CONTAINER_ANNOTATION, QUEUE_ANNOTATION
+from sweeplet.api.names import COMPLETION_INDEX_ANNOTATION, CONTAINER_ANNOTATION, QUEUE_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.plan.observed.events import ReasonMessage
 from sweeplet.runner.protocol import CANNOT_START, NEEDS_PYTHON, RUNNER_COMMAND, START_ERROR_CODE
@@ -39,6 +39,14 @@ class ContainerExit:
     def never_started(self) -> bool:
         return self.reason in ("StartError", "ContainerCannotRun")
 
+    @property
+    def vanished(self) -> bool:
+        return self.reason in ("Unknown", "ContainerStatusUnknown")
+
+    @property
+    def is_clean(self) -> bool:
+        return self.code == 0 and self.reason != "OOMKilled"
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Pod:
@@ -46,9 +54,11 @@ class Pod:
     uid: str
     resource_version: str
     job_uid: str | None
+    rank: int
     container: str
     created_at: datetime
     node: str | None
+    placed_at: datetime | None
     image_id: str | None
     resources: Json | None
     waiting_reason: ReasonMessage | None
@@ -121,9 +131,13 @@ class Pod:
             uid=metadata["uid"],
             resource_version=metadata.get("resourceVersion", ""),
             job_uid=owner_uid(body),
+            rank=int(metadata.get("annotations", {}).get(COMPLETION_INDEX_ANNOTATION, 0)),
             container=name,
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             node=spec.get("nodeName"),
+            placed_at=_time(
+                (_condition(conditions, "PodScheduled", "True") or {}).get("lastTransitionTime")
+            ),
             image_id=own.get("imageID") or None,
             resources=container.get("resources") or None,
             waiting_reason=_waiting_reason(conditions, statuses),
@@ -152,14 +166,19 @@ class Pod:
         )
 
 
-def find_attempt_pod(pods: Iterable[Pod], attempts: Sequence[Attempt]) -> Pod | None:
-    """The last attempt's pod, among those of its Job. A Job that was suspended has had others."""
-    if name := attempts[-1].pod:
-        return next((pod for pod in pods if pod.name == name), None)
-    pods, used = list(pods), {attempt.pod for attempt in attempts}
-    times = [pod.created_at for pod in pods if pod.name in used]
-    new = (p for p in pods if p.name not in used and all(p.created_at >= at for at in times))
-    return min(new, key=lambda pod: pod.created_at, default=None)
+def find_attempt_pods(pods: Collection[Pod], attempts: Sequence[Attempt]) -> list[Pod | None]:
+    """The last attempt's pods by rank, out of its Job's. One that was suspended has had others."""
+    used = {name for attempt in attempts for name in attempt.pod_names}
+
+    def find(rank: int, name: str | None) -> Pod | None:
+        if name:
+            return next((pod for pod in pods if pod.name == name), None)
+        times = [pod.created_at for pod in pods if pod.name in used and pod.rank == rank]
+        unused = (pod for pod in pods if pod.rank == rank and pod.name not in used)
+        new = (pod for pod in unused if all(pod.created_at >= at for at in times))
+        return min(new, key=lambda pod: pod.created_at, default=None)
+
+    return [find(rank, name) for rank, name in enumerate(attempts[-1].pod_names)]
 
 
 def find_kubelet_kill(events: Iterable[Json], pod: Pod) -> ReasonMessage | None:

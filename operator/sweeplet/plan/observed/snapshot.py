@@ -64,10 +64,14 @@ class ObservedAttempt:
     """Why its Job, its pod or their Events could not be read. What is absent may then exist."""
     turn: Turn | None = None
     """With this, `pod` and `log` are what a pod of the attempt's own would have shown."""
+    ranks: Sequence["ObservedAttempt"] = ()
+    """With several pods, the same for each. Those of rank 0 and of failed ranks have a `log`."""
 
     @property
     def quota_refusal(self) -> CreateError | ReasonMessage | None:
         """A refusal of its Job or pod that deleting a finished Job would answer."""
+        if self.ranks:
+            return next(filter(None, (rank.quota_refusal for rank in self.ranks)), None)
         refusal = self.warning if self.job else self.create_error
         return refusal if refusal and is_count_quota(refusal.message) else None
 

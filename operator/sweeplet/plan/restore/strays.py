@@ -6,7 +6,7 @@ A user's own may have the same labels, as a copy made for debugging does, so onl
 
 import re
 
-from sweeplet.plan.actions import DeleteJob, DeletePod
+from sweeplet.plan.actions import DeleteJob, DeletePods
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import Snapshot
 
@@ -18,11 +18,14 @@ _POD = (
 )
 
 
-def delete_strays(snapshot: Snapshot) -> list[DeleteJob | DeletePod]:
+def delete_strays(snapshot: Snapshot) -> list[DeleteJob | DeletePods]:
     ownerless = (job for job in snapshot.jobs if job.owner_uid is None and not job.deleting)
     jobs = [job for job in ownerless if _is_named(job.name, _JOB, snapshot)]
     pods = [pod for pod in snapshot.pods if pod.job_uid is None and _is_ours(pod, snapshot)]
-    return [*map(DeleteJob, jobs), *(DeletePod(p) for p in pods if not (p.deleted_at or p.gone))]
+    return [
+        *map(DeleteJob, jobs),
+        *(DeletePods((p,)) for p in pods if not (p.deleted_at or p.gone)),
+    ]
 
 
 def is_a_stray_running(snapshot: Snapshot) -> bool:

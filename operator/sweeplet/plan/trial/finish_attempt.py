@@ -12,6 +12,7 @@ from sweeplet.plan.constraints import note_infeasible
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
 from sweeplet.plan.trial.container_exit import classify_exit
+from sweeplet.plan.trial.placement import choose_next_try
 from sweeplet.plan.trial.pod_termination import EXITED, Termination
 from sweeplet.plan.trial.reported_metrics import (
     build_query,
@@ -44,11 +45,15 @@ _UNREADY = {
     "load": "The script failed before trial.serve",
     "prepare": "The parent's checkpoint could not be copied",
 }
-_FAILS = {
+_OUTCOMES = {
     StopCause.TIMED_OUT: Outcome.TIMED_OUT,
     StopCause.NO_PROGRESS: Outcome.NO_PROGRESS,
     StopCause.START_FAILED: Outcome.START_FAILED,
     StopCause.UNSCHEDULABLE: Outcome.UNSCHEDULABLE,
+    StopCause.PARTLY_PLACED: Outcome.REQUEUED,
+    StopCause.RANK_PREEMPTED: Outcome.PREEMPTED,
+    StopCause.RANK_NODE_LOST: Outcome.NODE_LOST,
+    StopCause.RANK_LOST: Outcome.LOST,
 }
 
 
@@ -83,8 +88,10 @@ def finish_attempt(
     overrules_stop = termination.outcome is Outcome.COMPLETED or (
         by_itself and attempt.stop_cause is StopCause.PRUNED
     )
-    if attempt.stop_cause and not overrules_stop:
+    if attempt.stop_cause and not (overrules_stop or attempt.stop_cause is StopCause.RANK_FAILED):
         termination = _termination_by_stop(attempt, attempt.stop_cause)
+    elif attempt.rank is not None and termination.outcome not in DISRUPTIONS:
+        termination = replace(termination, message=f"Rank {attempt.rank}: {termination.message}")
     termination = replace(termination, message=one_line(termination.message, _MAX_MESSAGE))
     attempt = attempt.but(
         outcome=termination.outcome.value,
@@ -132,7 +139,8 @@ def _choose_next_phase(
             return transition(status, Transition.REQUEUE, next_attempt=NextAttempt(trigger=trigger))
         return cancel_trial(status, termination.message)
     if termination.outcome is Outcome.REQUEUED:
-        again = NextAttempt(trigger=attempt.trigger, request=attempt.request)
+        not_before = choose_next_try(attempt, now) if attempt.ranks else None
+        again = NextAttempt(trigger=attempt.trigger, request=attempt.request, not_before=not_before)
         return transition(status, Transition.RETURN, next_attempt=again)
     if termination.outcome in DISRUPTIONS:
         return _recover(status, termination, evidence, spec, now)
@@ -165,7 +173,7 @@ def _collect_final_reports(
 def _termination_by_stop(attempt: Attempt, cause: StopCause) -> Termination:
     # The cluster's words begin with their reason, and go on with what differs between trials.
     signature = attempt.message.partition(":")[0] if cause is StopCause.START_FAILED else None
-    outcome = _FAILS.get(cause, Outcome.STOPPED)
+    outcome = _OUTCOMES.get(cause, Outcome.STOPPED)
     return Termination(outcome, attempt.message, signature=signature, log=attempt.log)
 
 

@@ -21,7 +21,6 @@ from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
 _FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
 SIGKILLED = 137
 _NODE_IS_GONE = ("DeletionByPodGC", "DeletionByTaintManager")
-_CONTAINER_VANISHED = ("Unknown", "ContainerStatusUnknown")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _share_workers_fate(
 ) -> Termination:
     """With no end mark there is no result, and only the attempt that was running is to blame."""
     end = observed.pod and observed.pod.exit
-    has_left = fate is EXITED and end and end.code == 0 and end.reason != "OOMKilled"
+    has_left = fate is EXITED and end and end.is_clean
     if observed.turn is Turn.RUNNING and not has_left:
         return fate
     if observed.turn is Turn.NEVER_CAME:
@@ -156,7 +155,7 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Termination:
     if cause := pod.disturbance or by_kubelet:
         outcome = Outcome.NODE_LOST if cause.reason in _NODE_IS_GONE else Outcome.PREEMPTED
         return Termination(outcome, str(cause))
-    if any(end and end.reason in _CONTAINER_VANISHED for end in (pod.exit, pod.failed_init)):
+    if any(end and end.vanished for end in (pod.exit, pod.failed_init)):
         return Termination(Outcome.NODE_LOST, f"Node {pod.node} restarted, or lost the container")
     if pod.exit is None:
         if pod.failed_init:

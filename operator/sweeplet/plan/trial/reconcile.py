@@ -6,11 +6,12 @@ always named in the status. A Job is touched only when the status has nothing ne
 
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import NextAttempt, Trigger
+from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
 from sweeplet.api.outcomes import Outcome
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import ENDED, Phase, Trial, TrialStatus
 from sweeplet.logs import excerpt
-from sweeplet.plan.actions import CreateJob, DeleteJob, TrialPlan, WriteStatus
+from sweeplet.plan.actions import Action, CreateJob, DeleteJob, DeletePods, TrialPlan, WriteStatus
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.config_maps import build_template_config_map
 from sweeplet.plan.job.inheritance import inherits_by_runner
@@ -28,6 +29,7 @@ from sweeplet.plan.trial.running_attempt import (
     record_reports,
     reports_due_at,
 )
+from sweeplet.plan.trial.several_pods import Judgement, judge_pods
 from sweeplet.plan.trial.start_attempt import Slot, continue_in_job, start_attempt
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import (
@@ -96,25 +98,25 @@ def _plan_open_attempt(
     trial: Trial, observed: ObservedAttempt, state: ExperimentState
 ) -> TrialPlan:
     now, spec = state.now, state.spec
-    observed = give_up_on_log(trial.status, observed, spec, now)
+    observed, termination, stop, culprit = _judge(trial.status, observed, spec, now)
     if observed.read_error and _needs_the_read(trial.status, observed):
         status = trial.status.but(message=one_line(observed.read_error, 512))
         waiting = TrialPlan(requeue_at=now + PROGRESS_INTERVAL)
         return waiting if status == trial.status else _write(trial, status)
-    status = record_pod_state(trial.status, observed, state)
+    status = record_pod_state(_blame(trial.status, culprit), observed, state)
     attempt = status.attempts[-1]
-    termination = find_termination(attempt, observed, spec, now)
     if isinstance(termination, Termination):
         status = record_reports(status, observed, state)
         status = finish_attempt(status, termination, observed, spec, now)
         if termination.keeps_job and status.next_attempt and not attempt.stop_cause:
             status = continue_in_job(trial.but(status=status), state.experiment, now=now)
         return _write(trial, status)
-    stop = None if attempt.stop_cause else find_next_stop(trial.but(status=status), observed, state)
+    if not attempt.stop_cause:
+        stops = (stop, find_next_stop(trial.but(status=status), observed, state))
+        stop = min(filter(None, stops), key=lambda each: each.at, default=None)
     if stop and stop.at <= now:
-        return _write(
-            trial, _save_excerpt(stop_attempt(status, stop.cause, stop.message), observed)
-        )
+        status = stop_attempt(status, stop.cause, stop.message, stop.rank)
+        return _write(trial, _save_excerpt(status, observed))
     if observed.pod and observed.pod.is_over:
         is_news = status.message != trial.status.message
         return _write(trial, status) if is_news else TrialPlan(requeue_at=termination.until)
@@ -126,15 +128,42 @@ def _plan_open_attempt(
         status = record_reports(status, observed, state)
     if status != trial.status:
         return _write(trial, status)
-    action: CreateJob | DeleteJob | None = None
-    # A worker is stopped through its queue, unless its answer could not be read.
-    is_heard = observed.turn and not (observed.log and observed.log.error)
-    if attempt.stop_cause and observed.job and not (observed.job.deleting or is_heard):
-        action = DeleteJob(observed.job)
-    elif not (attempt.stop_cause or attempt.job_uid or state.spec_error):
+    action: Action | None = None
+    if attempt.stop_cause:
+        action = _carry_out_stop(attempt.stop_cause, observed)
+    elif not (attempt.job_uid or state.spec_error):
         action = _create_job(trial, state)
     poll = due if due and due > now else now + _poll_interval(trial, now)
     return TrialPlan(action, min(filter(None, [poll, termination.until, stop and stop.at])))
+
+
+def _judge(
+    status: TrialStatus, observed: ObservedAttempt, spec: ExperimentSpec, now: datetime
+) -> Judgement:
+    if observed.ranks:
+        return judge_pods(status, observed, spec, now)
+    observed = give_up_on_log(status, observed, spec, now)
+    attempt = status.attempts[-1]
+    if observed.pod and not attempt.started_at:
+        attempt = attempt.but(started_at=observed.pod.started_at)
+    return Judgement(observed, find_termination(attempt, observed, spec, now))
+
+
+def _blame(status: TrialStatus, rank: int | None) -> TrialStatus:
+    if rank is None:
+        return status
+    return status.but(attempts=(*status.attempts[:-1], status.attempts[-1].but(rank=rank)))
+
+
+def _carry_out_stop(cause: StopCause, observed: ObservedAttempt) -> DeleteJob | DeletePods | None:
+    if cause is StopCause.RANK_FAILED:  # The Job stays, with the pod whose log tells why.
+        pods = (each.pod for each in observed.ranks if each.pod)
+        running = tuple(pod for pod in pods if not (pod.is_over or pod.deleted_at))
+        return DeletePods(running) if running else None
+    # A worker is stopped through its queue, unless its answer could not be read.
+    is_heard = observed.turn and not (observed.log and observed.log.error)
+    job = observed.job
+    return DeleteJob(job) if job and not (job.deleting or is_heard) else None
 
 
 def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:

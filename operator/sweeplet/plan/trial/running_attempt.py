@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt
+from sweeplet.api.attempt import Attempt, Rank
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.plan.experiment.state import ExperimentState
@@ -74,21 +74,31 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
     if job and not attempt.stop_cause:
         attempt = attempt.but(message=_explain_suspension(attempt, observed))
     # Each write has its cost, and a pod that is simply starting is no news.
-    if pod is None or not (
-        pod.started_at
-        or pod.is_over
-        or pod.waiting_reason
-        or observed.warning
-        or attempt.pod
-        or observed.turn
-        or _is_slow(pod, now)
-    ):
+    if pod and (attempt.pod or _is_news(observed, pod, now)):
+        blocked = pod.node and not pod.started_at and is_blocked(observed)
+        attempt = note_pod(attempt, pod).but(
+            started_at=attempt.started_at or pod.started_at,
+            start_error_since=(attempt.start_error_since or now) if blocked else None,
+        )
+    elif pod:
         return attempt
-    blocked = pod.node and not pod.started_at and is_blocked(observed)
-    return note_pod(attempt, pod).but(
-        started_at=pod.started_at or attempt.started_at,
-        start_error_since=(attempt.start_error_since or now) if blocked else None,
+    return _note_ranks(attempt, observed) if any(each.pod for each in observed.ranks) else attempt
+
+
+def _is_news(observed: ObservedAttempt, pod: Pod, now: datetime) -> bool:
+    has_changed = pod.started_at or pod.is_over or pod.waiting_reason or observed.warning
+    return bool(has_changed or observed.turn) or _is_slow(pod, now)
+
+
+def _note_ranks(attempt: Attempt, observed: ObservedAttempt) -> Attempt:
+    """The attempt has a node once all of its pods have one."""
+    ranks = tuple(
+        Rank(pod=each.pod.name, node=each.pod.node) if each.pod else known
+        for known, each in zip(attempt.ranks or (), observed.ranks, strict=True)
     )
+    speaker, is_placed = ranks[attempt.rank or 0], all(rank.node for rank in ranks)
+    node = speaker.node if is_placed or attempt.rank is not None else None
+    return attempt.but(ranks=ranks, pod=speaker.pod, node=node)
 
 
 def _explain_suspension(attempt: Attempt, observed: ObservedAttempt) -> str:
@@ -114,6 +124,14 @@ def _is_slow(pod: Pod, now: datetime) -> bool:
 
 def explain_slow_start(observed: ObservedAttempt, state: ExperimentState) -> str | None:
     """What keeps the container from starting. None while it is starting as usual."""
+    why, pods = _explain_slow_pod(observed, state), [each.pod for each in observed.ranks]
+    placed = sum(bool(pod and pod.node) for pod in pods)
+    if why and placed in range(1, len(pods)):
+        return f"Only {placed} of its {len(pods)} pods found room. {why}"
+    return f"Rank {observed.pod.rank}: {why}" if why and placed and observed.pod else why
+
+
+def _explain_slow_pod(observed: ObservedAttempt, state: ExperimentState) -> str | None:
     job, pod = observed.job, observed.pod
     if observed.read_error:
         return observed.read_error

@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import Enum, auto
 
-from sweeplet.api.attempt import Attempt, WorkerUse
+from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
@@ -43,7 +43,9 @@ def start_attempt(
         seed=trial.spec.seed if seed is None else seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
+        ranks=(Rank(),) * spec.pods if spec.pods > 1 else None,
         opened_at=now,
+        unplaced_since=_find_unplaced_since(status),
     )
     attempt = _place(attempt, trial, slot)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
@@ -80,6 +82,13 @@ def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:
     return note_pod(attempt, pod).but(job=job.name, job_uid=job.uid, worker=WorkerUse.REUSED)
 
 
+def _find_unplaced_since(status: TrialStatus) -> datetime | None:
+    last = status.attempts[-1] if status.attempts else None
+    if last is None or last.stop_cause is not StopCause.PARTLY_PLACED:
+        return None
+    return last.unplaced_since or last.opened_at
+
+
 def note_pod(attempt: Attempt, pod: Pod) -> Attempt:
     return attempt.but(
         pod=pod.name,
@@ -104,6 +113,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         job_uid=last.job_uid,
         template_hash=last.template_hash,
         worker=last.worker and WorkerUse.NEW,
+        ranks=last.ranks and (Rank(),) * len(last.ranks),
     )
     return status.but(attempts=(*status.attempts[:-1], attempt), checkpoint=trial.status.checkpoint)
 

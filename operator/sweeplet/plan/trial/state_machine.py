@@ -28,7 +28,7 @@ class Transition(Enum):
     REQUEUE = auto()
     """It was stopped for a suspension, a changed template or too late. It runs again for free."""
     RETURN = auto()
-    """It was queued on a worker, and never began. It waits for a slot again."""
+    """Its worker never began it, or only some of its pods found room. It waits for a slot again."""
     PRUNE = auto()
     """The scheduler lets it go no further."""
     CANCEL = auto()
@@ -54,7 +54,7 @@ TRANSITIONS: dict[Transition, tuple[set[Phase], Phase]] = {
     Transition.FAIL: (_OPEN, Phase.FAILED),
     Transition.STOP: (_OPEN, Phase.STOPPING),
     Transition.REQUEUE: ({Phase.STOPPING}, Phase.PENDING),
-    Transition.RETURN: ({Phase.PENDING}, Phase.PENDING),
+    Transition.RETURN: ({Phase.PENDING, Phase.STOPPING}, Phase.PENDING),
     Transition.PRUNE: ({Phase.STOPPING, Phase.PAUSED}, Phase.PRUNED),
     Transition.CANCEL: (
         {Phase.PENDING, Phase.STOPPING, Phase.PAUSED, Phase.FAILED},

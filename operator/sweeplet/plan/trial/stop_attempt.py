@@ -24,11 +24,15 @@ class Stop(NamedTuple):
     at: datetime
     cause: StopCause
     message: str
+    rank: int | None = None
+    """With several pods, the one that is to blame."""
 
 
-def stop_attempt(status: TrialStatus, cause: StopCause, message: str) -> TrialStatus:
+def stop_attempt(
+    status: TrialStatus, cause: StopCause, message: str, rank: int | None = None
+) -> TrialStatus:
     """Stored before the Job is deleted, or after a crash the delete would pass for preemption."""
-    attempt = status.attempts[-1].but(stop_cause=cause, message=message)
+    attempt = status.attempts[-1].but(stop_cause=cause, message=message, rank=rank)
     return transition(
         status, Transition.STOP, message=message, attempts=(*status.attempts[:-1], attempt)
     )
@@ -90,7 +94,7 @@ def _start_limits(
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"
         yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message)
     if timeouts.schedule and attempt.node is None:
-        at = attempt.opened_at + parse_duration(timeouts.schedule)
+        at = (attempt.unplaced_since or attempt.opened_at) + parse_duration(timeouts.schedule)
         yield Stop(
             at, StopCause.UNSCHEDULABLE, f"No node after {timeouts.schedule}. {status.message}"
         )

@@ -1,0 +1,33 @@
+"""Trials of several pods without a gang scheduler: one that has room for only some lets go of it.
+
+Each holds on for a time of its own, so of those that block one another, one lets go first and the
+others get its room. The times grow, so that a node which is slow to come is waited for in the end.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sweeplet.api.attempt import Attempt, StopCause
+from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.trial.stop_attempt import Stop
+
+_SHORTEST_HOLD, _LONGEST_HOLD = timedelta(seconds=30), timedelta(minutes=5)
+
+
+def find_release(attempt: Attempt, pods: Sequence[Pod | None]) -> Stop | None:
+    placed = [pod.placed_at or pod.created_at for pod in pods if pod and pod.node]
+    if len(placed) in (0, len(pods)):
+        return None
+    message = f"Only {len(placed)} of its {len(pods)} pods found room, so it let go of that"
+    return Stop(min(placed) + _choose_hold(attempt), StopCause.PARTLY_PLACED, message)
+
+
+def choose_next_try(attempt: Attempt, now: datetime) -> datetime:
+    return now + _choose_hold(attempt) / 2
+
+
+def _choose_hold(attempt: Attempt) -> timedelta:
+    so_far = attempt.opened_at - (attempt.unplaced_since or attempt.opened_at)
+    jitter = 1 + int(fingerprint(attempt.job_uid), 16) % 1000 / 1000
+    return max(_SHORTEST_HOLD, min(so_far, _LONGEST_HOLD)) * jitter

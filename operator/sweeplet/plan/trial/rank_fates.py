@@ -1,0 +1,116 @@
+"""What has become of each pod of an attempt, and whether the cluster or the pod is the cause."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sweeplet.api.attempt import StopCause
+from sweeplet.api.outcomes import DISRUPTIONS, Outcome
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import TrialStatus
+from sweeplet.logs import ReportedMetrics, blames_a_peer, diagnose
+from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.trial.pod_termination import (
+    EXITED,
+    StillRunning,
+    Termination,
+    classify_pod,
+    find_termination,
+)
+from sweeplet.plan.trial.unread_log import give_up_on_log
+
+_NOT_NEEDED = ObservedLog(reports=ReportedMetrics(), done=True)
+
+
+@dataclass(frozen=True)
+class RankFate:
+    rank: int
+    observed: ObservedAttempt
+    termination: Termination | StillRunning
+
+    @property
+    def has_ended(self) -> bool:
+        return isinstance(self.termination, Termination)
+
+    @property
+    def is_being_read(self) -> bool:
+        return bool(self.observed.pod and self.observed.pod.is_over and not self.has_ended)
+
+    @property
+    def has_failed(self) -> bool:
+        """By itself, and undisturbed."""
+        termination, end = self.termination, self.observed.pod and self.observed.pod.exit
+        if isinstance(termination, StillRunning) or termination.outcome in DISRUPTIONS:
+            return False
+        return not (termination is EXITED and end and end.is_clean)
+
+    @property
+    def is_second_hand(self) -> bool:
+        """Its failure says no more than that another pod has stopped answering."""
+        end, log = self.observed.pod and self.observed.pod.exit, self.observed.log
+        if not (self.termination is EXITED and end) or end.reason == "OOMKilled":
+            return False
+        found = diagnose(tail=log.tail if log else "", message=end.message, exit_code=end.code)
+        return blames_a_peer(found.message) and not found.out_of_gpu_memory
+
+    @property
+    def is_merely_deleted(self) -> bool:
+        """As the operator and the Job controller do to the pods that are left."""
+        job, pod = self.observed.job, self.observed.pod
+        if pod is None:
+            return not (job and job.pod_was_disrupted)
+        lost = pod.unreachable_since or (pod.started_at and pod.exit and pod.exit.vanished)
+        return bool(pod.disturbance and not (pod.disruption or pod.kubelet_reason or lost))
+
+
+def find_fates(
+    status: TrialStatus, whole: ObservedAttempt, spec: ExperimentSpec, now: datetime
+) -> list[RankFate]:
+    attempt, job = status.attempts[-1], whole.job
+    seen_to_end = sum(bool(each.pod and each.pod.is_over) for each in whole.ranks)
+    fates = []
+    for rank, (name, each) in enumerate(zip(attempt.pod_names, whole.ranks, strict=True)):
+        if job and each.pod is None and job.ended_pods <= seen_to_end:
+            each = replace(each, job=replace(job, lost_a_pod=False))  # It has lost only others.
+        observed = give_up_on_log(status, each, spec, now)
+        judged = observed if observed.log else replace(observed, log=_NOT_NEEDED)
+        termination = find_termination(attempt.but(pod=name), judged, spec, now)
+        fates.append(RankFate(rank, observed, termination))
+    return fates
+
+
+def find_disruption(status: TrialStatus, fates: list[RankFate]) -> Termination | None:
+    """What the cluster has done, or begun to do, to any of the pods."""
+    attempt = status.attempts[-1]
+    is_failing = any(fate.has_failed for fate in fates)
+    for fate in sorted(fates, key=lambda fate: fate.is_merely_deleted):
+        found = _find_own_disruption(fate, is_failing=is_failing)
+        is_ours = attempt.stop_cause is StopCause.RANK_FAILED and fate.rank != attempt.rank
+        is_given_up = found and found.outcome is Outcome.NODE_LOST
+        if found and (is_given_up or not (is_ours and fate.is_merely_deleted)):
+            return replace(found, message=f"Rank {fate.rank}: {found.message}")
+    return None
+
+
+def _find_own_disruption(fate: RankFate, *, is_failing: bool) -> Termination | None:
+    pod, termination = fate.observed.pod, fate.termination
+    if isinstance(termination, Termination):
+        return termination if termination.outcome in DISRUPTIONS else None
+    if pod and pod.unreachable_since and is_failing:
+        return Termination(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
+    # The mark of a disruption may yet be withdrawn, but a delete is final.
+    return classify_pod(pod, None) if pod and pod.deleted_at and pod.disturbance else None
+
+
+def find_culprit(status: TrialStatus, fates: list[RankFate], now: datetime) -> RankFate | None:
+    """The pod that failed first. Exit times are in whole seconds, and a crash can take several."""
+    if (rank := status.attempts[-1].rank) is not None:
+        return fates[rank]
+    failed = (fate for fate in fates if fate.has_failed)
+    return min(failed, key=lambda fate: (fate.is_second_hand, failed_at(fate, now)), default=None)
+
+
+def failed_at(fate: RankFate, now: datetime) -> datetime:
+    pod = fate.observed.pod
+    end = pod and (pod.exit or pod.failed_init)
+    return (end and end.at) or (pod.created_at if pod else now)
