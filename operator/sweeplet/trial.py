@@ -22,6 +22,7 @@ import tempfile
 import threading
 import uuid
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -45,6 +46,7 @@ _FORMAT = 1
 _FOLDER, _FACTS = f"sweeplet-v{_FORMAT}", "checkpoint.json"
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 _MESSAGE_BYTES = 4000
+_SOCKET = "SWEEPLET_WORKER_SOCKET"
 _LIBRARY = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python[\d.]+/|^<frozen|\.p(yx|xi|xd)$"
     r"|/torchinductor_|/\.(?:cache|triton)/"
@@ -75,6 +77,7 @@ class _Process:
         self.handler: object = object()
         self.checks_for_stop = self.must_stop = False
         self.asked_for: str | None = None  # What differs between attempts.
+        self.reads: Counter[str] = Counter()  # Of each variable, while a worker loads the script.
         self.worker: socket.socket | None = None
 
 
@@ -177,7 +180,9 @@ def restore() -> Checkpoint | None:
 
 def serve(function: Callable[[], object]) -> None:
     """Call the function: in a worker once for each attempt, and anywhere else just once."""
-    address = os.environ.pop("SWEEPLET_WORKER_SOCKET", None)
+    # A copy of the whole environment, which many libraries take, reads every name alike.
+    early_reads = [name for name, count in _this.reads.items() if count > _this.reads[_SOCKET]]
+    address = os.environ.pop(_SOCKET, None)
     if not address:
         function()
         return
@@ -194,7 +199,7 @@ def serve(function: Callable[[], object]) -> None:
         _this.worker.connect(address)
         while True:
             streams = [s.st_ino for s in map(os.fstat, (1, 2)) if stat.S_ISFIFO(s.st_mode)]
-            _tell_worker(event="began", pipes=streams)
+            _tell_worker(event="began", pipes=streams, early_reads=early_reads)
             function()
             _flush()
             # This also discards a signal that is under way, which was meant for this attempt.
@@ -211,6 +216,19 @@ def serve(function: Callable[[], object]) -> None:
             _remove_downloads()
             _this.latest, _this.exception, _this.saved = {}, None, None
             _this.must_stop, _this.checks_for_stop = False, checks_for_stop
+
+
+def _count_reads() -> None:
+    """What a script has read before `serve` may be the first attempt's, so the worker must know."""
+    encode = os.environ.encodekey
+
+    def count(name: str) -> str:
+        key = encode(name)
+        if name.startswith("SWEEPLET_") and not _this.worker:
+            _this.reads[name] += 1
+        return key
+
+    os.environ.encodekey = count
 
 
 def _tell_worker(**message: object) -> None:
@@ -663,3 +681,5 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 if os.environ.get("SWEEPLET_TRIAL"):
     _install()
+if os.environ.get(_SOCKET):
+    _count_reads()

@@ -89,7 +89,7 @@ def test_a_fault_ends_one_attempt_and_the_next_loads_afresh(worker, fault, code)
     ids=["heeds", "dies", "has its own handling"],
 )
 def test_a_stop_keeps_only_a_script_that_asks_should_stop(worker, code, is_kept):
-    command = shlex.join(worker.script(SERVES)) + "; exit $?"
+    command = "cd . && " + shlex.join(worker.script(SERVES))
     worker.tell(do("a", command, "trial.should_stop()"), do("b", command, code))
     worker.await_line("ready")
     b, c = worker.run({"id": "b", "stop": True}, do("c", command, "assert not trial.should_stop()"))
@@ -98,7 +98,8 @@ def test_a_stop_keeps_only_a_script_that_asks_should_stop(worker, code, is_kept)
 
 
 def test_a_signal_or_a_death_between_attempts_does_not_harm_the_next(worker):
-    command = shlex.join(worker.script(SERVES)) + "; sleep 60"
+    wrapper = "import subprocess, sys, time; subprocess.call(sys.argv[1:]); time.sleep(60)"
+    command = [worker.python, "-S", "-c", wrapper, *worker.script(SERVES)]
     worker.run(do("a", command, "print(os.getpid())"))
     pid = int(worker.output("a")[1])
     os.kill(pid, signal.SIGTERM)
@@ -131,6 +132,7 @@ def test_a_wrapper_that_closes_descriptors_and_a_fork_that_returns_do_no_harm(wo
         ("{run}", {"LR": "$(SWEEPLET_TRIAL)"}, "its variable LR differs"),
         ("{run} | cat", {}, "its output goes through another program"),
         ("{run} & {run}; wait", {}, "several of its processes"),
+        ("exec {run} $SWEEPLET_TRIAL", {}, "it reads SWEEPLET_TRIAL as it loads"),
     ],
 )
 def test_a_script_that_cannot_be_reused_is_loaded_afresh_and_says_why(worker, shape, env, why):
@@ -148,6 +150,34 @@ def test_a_script_that_cannot_be_reused_is_loaded_afresh_and_says_why(worker, sh
         == sorted(worker.output("a"))
         == sorted(["done", "load"] * shape.count("{run}"))
     )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["{run} && echo eval", "{run}\necho eval", "sh -c '{run}'; echo eval", "exec sh both.sh"],
+)
+def test_what_a_shell_runs_after_the_script_is_part_of_each_attempt(worker, shape):
+    run = shlex.join(worker.script(SERVES))
+    (worker.root / "both.sh").write_text(f"{run}\necho eval")
+    worker.run(*(do(x, shape.format(run=run)) for x in "ab"))
+    said, *rest = worker.output("b")
+    assert said.startswith(SCRIPT_RELOADED + "a shell may run more after it")
+    assert rest == worker.output("a") == ["load", "done", "eval"]
+
+
+@pytest.mark.parametrize(
+    ("read", "seen"),
+    [
+        ("os.environ['SWEEPLET_TRIAL']", ["load", "b"]),
+        ("os.environ.copy() and os.getenv('SWEEPLET_TRIAL')", ["load", "b"]),
+        ("os.environ.copy() and os.getenv('SWEEPLET_TERMINATION_LOG') and 'same'", ["same"]),
+    ],
+)
+def test_a_script_that_read_its_attempts_variable_as_it_loaded_is_loaded_afresh(worker, read, seen):
+    command = worker.script(f"print('load'); name = {read}; trial.serve(lambda: print(name))")
+    worker.run(attempt("a", command), attempt("b", command))
+    said = [f"{SCRIPT_RELOADED}it reads SWEEPLET_TRIAL as it loads. Read it in the served function"]
+    assert worker.output("b") == said * ("load" in seen) + seen
 
 
 @pytest.mark.parametrize("call", ["param('x', 1)", "seed()", "fidelity(1)", "restore()"])

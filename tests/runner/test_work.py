@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from sweeplet.plan.job.worker import build_worker_job
+from sweeplet.runner.environment import expand
 from sweeplet.runner.protocol import LOG_NOT_KEPT
+from tests.behaviour.test_worker_template import on_workers
 from tests.runner.workers import PREFIX, attempt
 
 HANG = "echo ready; exec sleep 60"
@@ -38,6 +41,19 @@ def test_references_are_expanded_as_by_the_kubelet(worker):
     words = ["$(A)", "$(B)", "$$(A)", "$(NONE)", "$(SWEEPLET_POD_UID)", "$$$", "$(A"]
     worker.run(attempt("a", ["echo", *words], env={"B": "$(A)$(C)", "C": "late", "A": "$(A)2"}))
     assert worker.output("a") == ["12 1$(C) $(A) $(NONE) $(SWEEPLET_POD_UID) $$ $(A"]
+
+
+def test_a_variable_of_the_image_is_no_more_expanded_than_by_the_kubelet(worker):
+    words = ["echo", "$(PATH)", "$(FROM_SECRET)", "$(LOGS)", "$(ls -l)"]
+    env = [{"name": "LOGS", "value": "$(HOME)/${params.x}"}]
+    job = build_worker_job(on_workers(command=words, env=env), "worker")
+    known = {"FROM_SECRET": "s"}
+    for entry in job["spec"]["template"]["spec"]["containers"][0]["env"]:
+        if "value" in entry:
+            known[entry["name"]] = expand(entry["value"], known)
+    worker.start(env=known | {"HOME": "/root"})
+    worker.run(attempt("a", words, env={"LOGS": "$(HOME)/1"}))
+    assert worker.output("a") == ["$(PATH) s $(HOME)/1 $(ls -l)"]
 
 
 def test_a_command_sees_its_own_variables_and_none_of_the_runners(worker):

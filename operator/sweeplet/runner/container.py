@@ -49,8 +49,12 @@ def kill_children() -> None:
     """Their own children are then adopted. A probe or a `kubectl exec` is no child."""
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
-            if int((path / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+            if find_parent(int(path.name)) == os.getpid():
                 os.kill(int(path.name), signal.SIGKILL)
+
+
+def find_parent(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
 
 
 class OomWatch:

@@ -8,7 +8,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from sweeplet.runner import container
@@ -18,6 +17,7 @@ from sweeplet.runner.kept_log import keep_log
 from sweeplet.runner.output import Output
 from sweeplet.runner.pod_log import PodLog
 from sweeplet.runner.protocol import CANNOT_START, SCRIPT_RELOADED, START_ERROR_CODE
+from sweeplet.runner.script import Script
 from sweeplet.runner.serve_channel import SOCKET_VARIABLE, ServeChannel
 from sweeplet.runner.serve_search import mentions_serve
 from sweeplet.runner.worker_protocol import Mark
@@ -30,13 +30,6 @@ _KILLED = 128 + signal.SIGKILL
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}  # An image may name another.
 
 
-@dataclass
-class _Script:
-    invocation: Invocation
-    child: Child
-    channel: ServeChannel
-
-
 class Executor:
     def __init__(
         self, queue: WorkerQueue, log: PodLog, *, home: Path, cgroups: Path, grace: float
@@ -45,7 +38,7 @@ class Executor:
         self._queue, self._log, self._home, self._grace = queue, log, home, grace
         self._oom = container.OomWatch(cgroups)
         self._output = Output(None, log.write)
-        self._script: _Script | None = None
+        self._script: Script | None = None
         self._reload_cause: str | None = None
         self._has_served = self._is_unfit = self._is_stopped = self._has_sent_kill = False
         container.adopt_orphans()
@@ -155,7 +148,7 @@ class Executor:
         except CannotStart:
             channel.close()
             raise
-        self._script = _Script(invocation, child, channel)
+        self._script = Script(invocation, child, channel)
 
     def _await_script(self) -> Mark:
         assert self._script
@@ -165,7 +158,7 @@ class Executor:
             child.drain(self._output.write)
         else:
             self._clear()
-            self._reload_cause = _find_obstacle(script)
+            self._reload_cause = script.find_obstacle()
         self._has_served |= channel.callers > 0
         ending: Mark = {"code": 0 if is_kept else _code_of(child)}
         is_early = ending["code"] and not channel.callers
@@ -173,14 +166,14 @@ class Executor:
             ending["unready"] = "load"
         return ending
 
-    def _can_keep(self, script: _Script) -> bool:
+    def _can_keep(self, script: Script) -> bool:
         """Whether it waits for another attempt. One that should not is told to finish."""
         channel = script.channel
         if channel.event != "ended" or not channel.pid or script.child.code is not None:
             return False
         # A signal handler of its own may have set a flag that nothing would clear.
         is_tainted = self._is_stopped and not channel.heeds_stop
-        if is_tainted or _find_obstacle(script) or self.must_leave():
+        if is_tainted or script.find_obstacle() or self.must_leave():
             channel.hang_up()
         return channel.pid is not None
 
@@ -245,12 +238,3 @@ class Executor:
 
 def _code_of(child: Child) -> int:
     return _KILLED if child.code is None else child.code
-
-
-def _find_obstacle(script: _Script) -> str | None:
-    """Why only the end of the command can tell that an attempt is over."""
-    if script.channel.callers > 1:
-        return "several of its processes call trial.serve"
-    if not script.channel.pipes <= script.child.inodes:
-        return "its output goes through another program, which may hold it back"
-    return None

@@ -6,7 +6,7 @@ import os
 
 from sweeplet.runner.environment import add_library, expand
 from sweeplet.runner.protocol import find_message_file
-from sweeplet.runner.worker_protocol import Launch
+from sweeplet.runner.worker_protocol import PROBE_PREFIX, Launch
 
 _DIFFERS = "differs from the last attempt's. Read what varies with trial.param"
 
@@ -14,11 +14,13 @@ _DIFFERS = "differs from the last attempt's. Read what varies with trial.param"
 class Invocation:
     def __init__(self, launch: Launch, container: dict[str, str]) -> None:
         self.launch = launch
-        self._variables = variables = dict(container)
+        variables = {n: v for n, v in container.items() if not n.startswith(PROBE_PREFIX)}
+        known = {n: v for n, v in variables.items() if container.get(PROBE_PREFIX + n) != f"$({n})"}
         for name, value in launch.get("env", ()):
-            variables[name] = expand(value, variables)
-        self.command = [expand(word, variables) for word in launch["command"]]
-        self.prepare = [expand(word, variables) for word in launch.get("prepare", ())]
+            variables[name] = known[name] = expand(value, known)
+        self._variables = variables
+        self.command = [expand(word, known) for word in launch["command"]]
+        self.prepare = [expand(word, known) for word in launch.get("prepare", ())]
         self.own = {n: variables.pop(n) for n in list(variables) if n.startswith("SWEEPLET_")}
         """The variables that `trial.serve` replaces between attempts."""
         self.message_file = self.own.get("SWEEPLET_TERMINATION_LOG") or find_message_file()

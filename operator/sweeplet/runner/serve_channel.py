@@ -14,6 +14,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from sweeplet.runner.wrappers import may_run_more_after
+
 SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
 _CREDENTIALS = struct.Struct("3i")
 
@@ -35,7 +37,9 @@ class ServeChannel:
         """The last that it told of this attempt."""
         self.pipes: set[int] = set()
         """The inodes of those that it prints to."""
-        self.heeds_stop = False
+        self.early_reads: set[str] = set()
+        """The variables that it read before it called `serve`."""
+        self.heeds_stop = self.has_sequel = False
 
     @property
     def descriptors(self) -> list[int]:
@@ -55,6 +59,7 @@ class ServeChannel:
         for message in map(json.loads, lines):
             self.event = message["event"]
             self.pipes.update(message.get("pipes", ()))
+            self.early_reads.update(message.get("early_reads", ()))
             self.heeds_stop = message.get("heeds_stop", False)
 
     def offer(self, variables: Mapping[str, str]) -> None:
@@ -84,3 +89,4 @@ class ServeChannel:
                 return
             credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             self._peer, self.pid = peer, _CREDENTIALS.unpack(credentials)[0]
+            self.has_sequel = may_run_more_after(self.pid)

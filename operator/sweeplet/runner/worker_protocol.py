@@ -18,6 +18,9 @@ FILES_DIR = f"{HOME}/files"
 """The Experiment's folder on the claim."""
 QUEUE_FILE = f"{HOME}/queue/queue.json"
 POD_UID_VARIABLE = "SWEEPLET_POD_UID"
+PROBE_PREFIX = "SWEEPLET_PROBE_"
+"""With NAME after it, a variable set to `$(NAME)`. The kubelet leaves that as it is if only the
+image sets NAME, which a worker has no other way to tell."""
 
 REPEAT_SECONDS = 10
 ABANDONED_SECONDS = 300

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from sweeplet.api.model import Json
 from sweeplet.formatting import as_text
 from sweeplet.plan.job.placeholders import escape_dollars, find_placeholders
+from sweeplet.runner.worker_protocol import PROBE_PREFIX
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
+_FOREIGN_NAME = re.compile(r"(?!SWEEPLET_)[-.\w]+", re.ASCII)
 
 
 def merge_environment(entries: list[Json], values: Json) -> list[Json]:
@@ -31,6 +33,19 @@ def set_variables(entries: list[Json], values: Json) -> list[Json]:
         if name not in ours:
             merged.append(entry)
     return [*merged, *unplaced.values()]
+
+
+def build_probes(container: Json) -> list[Json]:
+    """One for each name that a launch may refer to, and that `env` does not set."""
+    entries = container.get("env") or []
+    texts = [*(container.get("command") or ()), *(container.get("args") or ())]
+    texts += [entry.get("value") for entry in find_varying_entries(entries)]
+    names = {name for text in texts for name in _REFERENCE.findall(str(text))}
+    return [
+        {"name": PROBE_PREFIX + name, "value": f"$({name})"}
+        for name in sorted(names - {entry["name"] for entry in entries})
+        if _FOREIGN_NAME.fullmatch(name)
+    ]
 
 
 def find_varying_entries(entries: list[Json], overridden: Iterable[str] = ()) -> list[Json]:

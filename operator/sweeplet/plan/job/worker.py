@@ -9,7 +9,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
-from sweeplet.plan.job.environment import find_varying_entries, set_variables
+from sweeplet.plan.job.environment import build_probes, find_varying_entries, set_variables
 from sweeplet.plan.job.inheritance import build_inherit_command
 from sweeplet.plan.job.inputs import build_inputs
 from sweeplet.plan.job.manifest import complete_template, template_hash, wrap_in_job
@@ -52,6 +52,7 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     pod, container = template["spec"], template["spec"]["containers"][0]
     add_pod_variable(container, POD_VARIABLE, "metadata.name")
     add_pod_variable(container, POD_UID_VARIABLE, "metadata.uid")
+    container["env"] += build_probes(spec.template["spec"]["containers"][0])
     _mount_home(pod, container)
     if spec.checkpoints:
         mount(pod, container, locate(spec.checkpoints, experiment_folder(experiment)), FILES_DIR)
