@@ -105,18 +105,21 @@ def test_the_best_point_stays_first_when_one_of_its_seeds_is_deleted(server, swe
 
 
 @pytest.mark.parametrize("spec", [{}, REPEATS, ASHA, STOPPING])
-def test_the_index_keeps_up_with_the_best_result_as_trials_change(server, spec):
+def test_the_index_keeps_its_totals_up_as_trials_change(server, spec):
     spec = Experiment.from_api(server.experiment(**spec)).spec
     draw, index, summaries = random.Random(0), TrialIndex(spec), {}
     for _ in range(300):
         numbers = draw.sample(range(1, 9), 2)
         removed = [summaries.pop(number) for number in numbers if number in summaries]
         for number in numbers[: draw.randint(0, 2)]:
-            phase, rung = draw.choice(["Succeeded", "Running", "Failed"]), draw.choice([1, 3])
+            phase = draw.choice(["Succeeded", "Running", "Paused", "Failed"])
+            rung = draw.choice([1, 3])
             body = server.trial(number, **at_rungs(phase, rung, {rung: draw.randrange(4)}))
             summaries[number] = TrialSummary.of(Trial.from_api(body), spec, b"")
         index = index.apply_changes(removed, [summaries[n] for n in numbers if n in summaries])
-        assert index.best_result == TrialIndex(spec, summaries.values()).best_result
+        fresh = TrialIndex(spec, summaries.values())
+        for total in ("best_result", "failed", "paused", "results_by_end"):
+            assert getattr(index, total) == getattr(fresh, total)
 
 
 def test_the_results_table_shows_what_it_ranks_by(server, sweeplet):
