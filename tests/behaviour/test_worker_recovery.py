@@ -148,3 +148,14 @@ def test_a_restored_search_goes_on_with_new_workers(world, restore):
     world.finish()
     world.run(5)
     assert (world.values(), count_costs(world)[0], list_running(world)) == (ALL, 0, [])
+
+
+def test_an_attempt_is_given_to_one_pod_though_its_job_makes_another_unseen(world):
+    apply(world)
+    world.until(lambda: any(kind == "Pod" for _, kind, _ in world.operator.api.writes))
+    world.operator.stop()
+    test_recovery.suspend_and_resume(world, world.await_running())
+    world.run(10)
+    world.operator.start()
+    world.finish()
+    assert [process.attempt for process in world.cluster.processes] == [1, 2]

@@ -74,7 +74,7 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
     if job and not attempt.stop_cause:
         attempt = attempt.but(message=_explain_suspension(attempt, observed))
     # Each write has its cost, and a pod that is simply starting is no news.
-    if pod and (attempt.pod or _is_news(observed, pod, now)):
+    if pod and (attempt.pod or attempt.worker or _is_news(observed, pod, now)):
         blocked = pod.node and not pod.started_at and is_blocked(observed)
         attempt = note_pod(attempt, pod).but(
             started_at=attempt.started_at or pod.started_at,
@@ -87,7 +87,7 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
 
 def _is_news(observed: ObservedAttempt, pod: Pod, now: datetime) -> bool:
     has_changed = pod.started_at or pod.is_over or pod.waiting_reason or observed.warning
-    return bool(has_changed or observed.turn) or _is_slow(pod, now)
+    return bool(has_changed) or _is_slow(pod, now)
 
 
 def _note_ranks(attempt: Attempt, observed: ObservedAttempt) -> Attempt:

@@ -24,8 +24,10 @@ def plan_workers(
 ) -> Iterator[TrialPlan]:
     on_pod: dict[str, list[Trial]] = defaultdict(list)
     for number, observed in snapshot.attempts.items() if snapshot.workers else ():
-        if observed.pod:
-            on_pod[observed.pod.uid].append(snapshot.live[number])
+        trial = snapshot.live[number]
+        # The pod is stored first, or a Job's next pod could be given the same attempt.
+        if observed.pod and observed.pod.name == trial.status.attempts[-1].pod:
+            on_pod[observed.pod.uid].append(trial)
     for worker in (each for each in snapshot.workers if each.is_at_work):
         is_draining = worker.job.name in slots.draining
         if not slots.load.get(worker.job.name):
