@@ -122,6 +122,20 @@ def test_a_trial_that_reports_nothing_more_has_made_no_progress(world):
     assert (world.trial(2).failure.reason, world.values()) == ("NoProgress", [1, None, 3])
 
 
+@pytest.mark.parametrize("timeout", ["run", "progress"])
+@pytest.mark.parametrize(("code", "reason"), [(3, "Error"), (0, "NoMetrics")])
+def test_a_timeout_that_came_too_late_does_not_hide_a_failure(world, timeout, code, reason):
+    async def ends_before_the_signal(process):
+        while not world.trial().attempts[-1].stop_cause:
+            await process.work(0.05)
+        return code
+
+    world.train_with(ends_before_the_signal)
+    apply(world, timeouts={timeout: "3s"})
+    world.finish()
+    assert (world.outcomes(), world.trial().failure.exit_code) == ([reason], code)
+
+
 def test_failures_in_a_row_halt_before_a_long_queue_has_failed(world):
     async def breaks(process):
         return await brief(process) if process.params["x"] <= 10 else 1

@@ -41,6 +41,7 @@ _RUNS_AGAIN = {
     StopCause.SUSPENDED: Trigger.RESUME,
     StopCause.TEMPLATE_CHANGED: Trigger.TEMPLATE_CHANGE,
 }
+_TIMEOUTS = (StopCause.TIMED_OUT, StopCause.NO_PROGRESS)
 _UNREADY = {
     "load": "The script failed before trial.serve",
     "prepare": "The parent's checkpoint could not be copied",
@@ -84,10 +85,12 @@ def finish_attempt(
             termination = replace(termination, outcome=Outcome.START_FAILED, message=message)
             evidence = replace(evidence, of_init=True)
     # A result that came before the operator's own delete took effect is still a result, and the
-    # scheduler must not hide a crash.
-    overrules_stop = termination.outcome is Outcome.COMPLETED or (
-        by_itself and attempt.stop_cause is StopCause.PRUNED
+    # scheduler must not hide a crash. Nor must a timeout: a worker's log may be read so late that
+    # an attempt seems to run on, long after its end.
+    yields = attempt.stop_cause is StopCause.PRUNED or (
+        observed.turn is Turn.ENDED and attempt.stop_cause in _TIMEOUTS
     )
+    overrules_stop = termination.outcome is Outcome.COMPLETED or (by_itself and yields)
     if attempt.stop_cause and not (overrules_stop or attempt.stop_cause is StopCause.RANK_FAILED):
         termination = _termination_by_stop(attempt, attempt.stop_cause)
     elif attempt.rank is not None and termination.outcome not in DISRUPTIONS:
