@@ -140,6 +140,20 @@ def test_deleting_a_trial_ends_its_attempt(world):
     assert (world.values(), list_running(world)) == ([1, 2, 3, 4, 6, 7, 8, 9, 10], [])
 
 
+@pytest.mark.parametrize("age", [1, 25])
+def test_a_deleted_trial_that_is_slow_to_stop_costs_the_next_no_attempts(world, age):
+    world.train_with(all_brief_but(1, endless))
+    apply(world, 2)
+    deleted = world.await_running(1).process.child
+    deleted.sigterm_seconds = 1000
+    world.run(age)
+    world.delete(TRIAL, "exp-1")
+    world.until(lambda: deleted.ended, within=35)
+    world.finish(within=120)
+    assert world.values() == [2]
+    assert world.trial(2).counters.attempts <= 2
+
+
 @test_restore.WAYS
 def test_a_restored_search_goes_on_with_new_workers(world, restore):
     await_a_queue(world)

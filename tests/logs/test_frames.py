@@ -176,6 +176,24 @@ def test_nor_when_the_kubelet_skips_a_file_in_silence_and_sends_the_next_twice(s
     assert_nothing_is_misread(follow(worker.lines[:start] + newest + newest, seed=seed), worker)
 
 
+def test_what_follows_a_silently_skipped_file_reaches_no_rung_even_for_a_moment():
+    """The kubelet rotates at most every 10 s, so a whole file spans at least that."""
+    worker = Worker().run("t1", ["loss=1"]).run("t2", ["loss=2"] * 12, lambda: 1001)
+    after_the_repeat = max(i for i, each in enumerate(worker.lines) if b"again" in each) + 1
+    pod = SimpleNamespace(uid="uid", started_at=START)
+
+    async def run():
+        share = LogShare(LogBudget())
+        reader = WorkerReader(share, pod, lambda: QUERY, lambda _: ReportedMetrics())
+        reader.connect(START)
+        for each in worker.lines[:2] + worker.lines[after_the_repeat:]:
+            await reader.feed(each)
+            reports = reader.frames["t1"].reports
+            assert (reports.latest.get("loss", 1), reports.milestones) == (1, {})
+
+    asyncio.run(run())
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_restart_neither_repeats_nor_invents_a_report(seed):
     rng = random.Random(seed)

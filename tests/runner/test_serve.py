@@ -207,6 +207,31 @@ def test_a_failure_is_one_of_loading_only_if_the_script_is_known_to_serve(worker
 
 
 @pytest.mark.slow
+def test_each_attempt_saves_and_inherits_at_its_own_url(worker, bucket):
+    def launch(id_, folder, code, **options):
+        env = {"SWEEPLET_CHECKPOINT_DIR": f"{bucket.url}/{folder}"}
+        return do(id_, command, code, env=env, **options)
+
+    worker.start(env=bucket.env)
+    command = [word for word in worker.script(SERVES) if word != "-S"]
+    save = "print(trial.restore())\nwith trial.save({}) as to: (to / 'model').write_text('{}')"
+    show = "found = trial.restore(); print(found.step, (found.path / 'model').read_text())"
+    inherit = [worker.python, f"{worker.root}/runner", "inherit"]
+    worker.run(
+        launch("a", "1-1", save.format(1, "first")),
+        launch("b", "2-1", save.format(2, "second")),
+        launch("c", "1-1", show),
+        launch("d", "3-1", show, prepare=[*inherit, f"{bucket.url}/2-1", f"{bucket.url}/3-1"]),
+    )
+    assert [worker.output(id_) for id_ in "abcd"] == [
+        ["load", "None", "done"],
+        ["None", "done"],
+        ["1 first", "done"],
+        ["2 second", "done"],
+    ]
+
+
+@pytest.mark.slow
 def test_it_runs_on_python_3_9(worker):
     tool = [Path(__file__).parents[2] / "hack/tool", "python3.9"]
     found = subprocess.check_output([*tool, "-c", "import sys; print(sys.executable)"], text=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import cast
 
 from sweeplet.api.names import attempt_id
@@ -19,6 +19,10 @@ _MAX_LAUNCH_BYTES = 128 * 1024
 """Half of what all the annotations of a pod may hold."""
 
 
+def is_held_up(worker: Worker, now: datetime) -> bool:
+    return now - (worker.log.busy_since or now) >= LONGEST_WAIT
+
+
 def update_queue(
     worker: Worker,
     trials: Sequence[Trial],
@@ -28,8 +32,7 @@ def update_queue(
     prune: bool,
 ) -> Queue | None:
     """None if the stored one will do. Attempts that have ended stay in it, unless it is pruned."""
-    stored, busy_since = worker.queue, worker.log.busy_since or state.now
-    takes_back = is_draining or state.now - busy_since >= LONGEST_WAIT
+    stored, takes_back = worker.queue, is_draining or is_held_up(worker, state.now)
     entries = [
         _build_entry(trial, worker, state, takes_back=takes_back)
         for trial in sorted(trials, key=lambda trial: trial.status.attempts[-1].opened_at)

@@ -11,6 +11,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
+from sweeplet.plan.workers.queue import is_held_up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,8 @@ def _choose_draining(
 ) -> set[str]:
     """Those that are outdated or worn out, and enough others to make room for the pods wanted."""
     draining = {name for name, worker in workers.items() if _must_go(worker, state)}
+    # One that is still busy with a deleted Trial would give back whatever it got.
+    draining |= {n for n, each in workers.items() if not load[n] and is_held_up(each, state.now)}
     others = sorted(workers.keys() - draining, key=lambda name: (bool(load[name]), name))
     return draining.union(others[: max(0, pods_wanted - len(draining))])
 
