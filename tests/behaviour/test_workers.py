@@ -13,7 +13,7 @@ from tests.behaviour.workers import (
     count_runs,
     list_running,
 )
-from tests.sim.world import World, prints, template
+from tests.sim.world import World, grid, prints, template
 
 
 def test_a_grid_runs_on_as_many_workers_as_its_parallelism_and_none_remain(world):
@@ -155,3 +155,16 @@ def test_workers_go_with_their_experiment(world):
     world.delete(EXPERIMENT, "exp")
     world.run(10)
     assert (world.jobs(), list_running(world)) == ([], [])
+
+
+def test_an_idle_worker_makes_way_at_once_for_one_that_finds_no_room(world):
+    world.train_with(brief)
+    world.load_with(lambda process: process.work(10))
+    apply(world, 1, parallelism=2, budget={"trials": 1}, parameters=grid(2)["parameters"])
+    world.until(lambda: list_running(world))
+    world.cluster.quota_is_full = True
+    world.edit(budget={"trials": 2})
+    world.until(lambda: world.trial(1).phase == "Succeeded")
+    assert world.until(lambda: not list_running(world)) < 10
+    world.cluster.quota_is_full = False
+    assert world.finish().holds("Complete")

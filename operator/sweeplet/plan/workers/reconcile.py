@@ -16,6 +16,7 @@ from sweeplet.plan.workers.slots import Slots
 from sweeplet.runner.worker_protocol import Queue
 
 _IDLE_LIMIT = timedelta(seconds=30)
+_IDLE_LIMIT_WHEN_CROWDED = timedelta(seconds=3)
 _TIME_TO_LEAVE = timedelta(seconds=45)
 
 
@@ -28,13 +29,20 @@ def plan_workers(
         # The pod is stored first, or a Job's next pod could be given the same attempt.
         if observed.pod and observed.pod.name == trial.status.attempts[-1].pod:
             on_pod[observed.pod.uid].append(trial)
+    idle_limit = None if expects_trials else _choose_idle_limit(snapshot)
     for worker in (each for each in snapshot.workers if each.is_at_work):
         is_draining = worker.job.name in slots.draining
         if not slots.load.get(worker.job.name):
-            yield _plan_idle(worker, state, is_draining=is_draining, expects_trials=expects_trials)
+            yield _plan_idle(worker, state, is_draining=is_draining, limit=idle_limit)
         elif worker.pod:
             trials = on_pod[worker.pod.uid]
             yield _plan_busy(worker, trials, snapshot, state, is_draining=is_draining)
+
+
+def _choose_idle_limit(snapshot: Snapshot) -> timedelta:
+    """An idle worker may hold the very GPU, or the last of the quota, that another pod needs."""
+    is_placed = all(each.pod and each.pod.node for each in snapshot.attempts.values())
+    return _IDLE_LIMIT if is_placed else _IDLE_LIMIT_WHEN_CROWDED
 
 
 def _plan_busy(
@@ -58,7 +66,7 @@ def _plan_busy(
 
 
 def _plan_idle(
-    worker: Worker, state: ExperimentState, *, is_draining: bool, expects_trials: bool
+    worker: Worker, state: ExperimentState, *, is_draining: bool, limit: timedelta | None
 ) -> TrialPlan:
     """It is asked to leave rather than deleted, so that its log can still be read."""
     pod, now, told_at = worker.pod, state.now, worker.queue.told_to_leave_at
@@ -67,8 +75,8 @@ def _plan_idle(
     if told_at:
         deadline = told_at + _TIME_TO_LEAVE
         return TrialPlan(DeleteJob(worker.job)) if now >= deadline else TrialPlan(None, deadline)
-    leave_at = (worker.log.idle_since or pod.started_at) + _IDLE_LIMIT
+    leave_at = (worker.log.idle_since or pod.started_at) + limit if limit else None
     is_held = state.halt or state.spec.suspend or state.spec_error or state.target_reached
-    if is_draining or is_held or state.search_is_over or (now >= leave_at and not expects_trials):
+    if is_draining or is_held or state.search_is_over or (leave_at and now >= leave_at):
         return TrialPlan(WriteQueue(pod, Queue(attempts=[], leave=now.isoformat())))
-    return TrialPlan(requeue_at=leave_at if leave_at > now else None)
+    return TrialPlan(requeue_at=leave_at)
