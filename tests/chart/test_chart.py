@@ -60,6 +60,7 @@ def test_the_operator_has_only_the_rights_it_uses(chart: Rendered) -> None:
         "sweeplet.dev:trials/status": {"update"},
         "batch:jobs": {"get", "list", "watch", "create", "delete"},
         ":pods": {"get", "list", "watch", "patch", "delete"},
+        ":services": {"get", "list", "create", "patch", "delete"},
         ":configmaps": {"get", "list", "create", "patch", "delete"},
         ":pods/log": {"get"},
         ":events": {"create", "list"},

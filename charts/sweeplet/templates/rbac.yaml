@@ -29,9 +29,10 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, delete]
-# For the runner and the templates that ran. Some clusters ask for delete to change an owner.
+# ConfigMaps hold the runner and the templates that ran. A Service names the pods of a trial that
+# has several. Some clusters ask for delete to change an owner.
 - apiGroups: [""]
-  resources: [configmaps]
+  resources: [configmaps, services]
   verbs: [get, list, create, patch, delete]
 # It deletes the ownerless pods that a restore makes, and writes each worker's queue on its pod.
 - apiGroups: [""]

@@ -44,6 +44,11 @@ def job_name(trial: str, attempt: int) -> str:
     return f"{trial}-{attempt}"
 
 
+def service_name(experiment: str) -> str:
+    """Unlike an Experiment's name, a Service's must start with a letter."""
+    return f"sweeplet-{experiment}"
+
+
 def attempt_id(trial: str, attempt: int) -> str:
     """What a worker's queue and its marks call an attempt."""
     return f"{trial}/{attempt}"

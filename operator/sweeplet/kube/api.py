@@ -22,6 +22,7 @@ TRIAL = Kind(API_VERSION, "Trial")
 JOB = Kind("batch/v1", "Job")
 POD = Kind("v1", "Pod")
 CONFIG_MAP = Kind("v1", "ConfigMap")
+SERVICE = Kind("v1", "Service")
 EVENT = Kind("v1", "Event")
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 

@@ -36,6 +36,8 @@ class CreateJob:
     """Those that its pod mounts. They are made first."""
     records: tuple[Json, ...] = ()
     """ConfigMaps that only say what it ran. The Job is made even if they cannot be."""
+    service: Json | None = None
+    """The one by which its pods find each other. It is made first."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class MarkExperiment:
     metadata: Metadata
     annotations: Mapping[str, str | None]
     adopts_as: Json | None = None
-    """After a restore, the reference by which it first adopts its ConfigMaps."""
+    """After a restore, the reference by which it first adopts its ConfigMaps and Service."""
 
 
 Action = (

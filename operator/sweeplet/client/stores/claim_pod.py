@@ -52,7 +52,9 @@ def _find_model(experiment: Experiment | None, trial: Trial | None) -> Json:
         checkpoint = trial.status.checkpoint or locate_new_checkpoint(experiment, trial)
         trial = trial.but(status=trial.status.but(checkpoint=checkpoint))
         try:
-            template = build_job(experiment, trial, trial.status.attempts[-1])["spec"]["template"]
+            template = build_job(experiment, trial, trial.status.attempts[-1].but(ranks=None))[
+                "spec"
+            ]["template"]
         except TemplateError as error:
             raise SweepletError(str(error)) from None
     return dict(template["spec"])

@@ -11,7 +11,7 @@ from sweeplet.api.names import QUEUE_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.controller.cache.sync import CacheSync
-from sweeplet.controller.reconcile.config_maps import ConfigMaps
+from sweeplet.controller.reconcile.prerequisites import Prerequisites
 from sweeplet.controller.reconcile.pruned_fields import PrunedFields
 from sweeplet.controller.telemetry import log_config, metrics
 from sweeplet.kube.api import (
@@ -57,7 +57,7 @@ class NameTaken(ApiError):
 class Writer:
     def __init__(self, api: Api, sync: CacheSync, *, now: Callable[[], datetime]) -> None:
         self._api, self._sync, self._now = api, sync, now
-        self._config_maps = ConfigMaps(api)
+        self._prerequisites = Prerequisites(api)
         self.pruned = PrunedFields()
 
     async def perform(self, action: Action) -> None:
@@ -98,7 +98,7 @@ class Writer:
                 await self._patch(TRIAL, metadata, {"annotations": annotations, **owners})
             case MarkExperiment(metadata, annotations, owner):
                 if owner:
-                    await self._config_maps.adopt_all(metadata.namespace, owner)
+                    await self._prerequisites.adopt_all(metadata.namespace, owner)
                     self._sync.doubt()  # A Trial that the watch has missed must not seem deleted.
                 await self._patch(EXPERIMENT, metadata, {"annotations": annotations})
 
@@ -126,9 +126,11 @@ class Writer:
 
     async def _create_job(self, action: CreateJob) -> None:
         for config_map in action.config_maps:
-            await self._config_maps.ensure(config_map)
+            await self._prerequisites.ensure_config_map(config_map)
         for record in action.records:
-            await self._config_maps.ensure(record, required=False)
+            await self._prerequisites.ensure_config_map(record, required=False)
+        if action.service:
+            await self._prerequisites.ensure_service(action.service)
         await self.create(JOB, action.manifest)
 
     async def _delete_pods(self, pods: Iterable[Pod]) -> None:

@@ -32,7 +32,7 @@ def create_cleanup_job(
 ) -> CreateJob:
     """The trial only fills in the template. The paths are all in the Experiment's folder."""
     plain = trial.but(status=trial.status.but(checkpoint=store, overrides=None))
-    model = build_job(experiment, plain, trial.status.attempts[-1])
+    model = build_job(experiment, plain, trial.status.attempts[-1].but(ranks=None))
     template = _strip_template(model["spec"]["template"])
     pod, (container,) = template["spec"], template["spec"]["containers"]
     folder = locate(store, experiment_folder(experiment))

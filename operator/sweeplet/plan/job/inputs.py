@@ -6,6 +6,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
+from sweeplet.plan.job.peers import find_peers
 from sweeplet.plan.job.placeholders import Placeholders
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, address_in_pod
 from sweeplet.plan.search_space import build_space
@@ -21,6 +22,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
     parameters = build_space(spec).complete(trial.spec.parameters)
     checkpoint, overrides = trial.status.checkpoint, trial.status.overrides
     directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
+    peers = find_peers(trial.spec.experiment, attempt)
     placeholders = Placeholders(
         parameters=parameters,
         conditional=[parameter.name for parameter in spec.parameters if parameter.when],
@@ -31,6 +33,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
             "seed": attempt.seed,
             "fidelity": attempt.fidelity,
             "checkpointDir": directory,
+            **peers._asdict(),
         },
         parameter_format=spec.parameter_format,
     )
@@ -43,4 +46,8 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
         "SWEEPLET_FIDELITY": attempt.fidelity,
         "SWEEPLET_CHECKPOINT_DIR": directory,
     }
+    if spec.pods_per_trial or attempt.ranks:
+        own = {entry["name"] for entry in spec.template["spec"]["containers"][0].get("env") or ()}
+        defaults = {name: v for name, v in peers.torch_variables.items() if name not in own}
+        variables = defaults | variables | peers.variables
     return Inputs(placeholders, variables)

@@ -15,6 +15,7 @@ from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.environment import merge_environment
 from sweeplet.plan.job.inheritance import add_inheritance
 from sweeplet.plan.job.inputs import build_inputs
+from sweeplet.plan.job.peers import spread_over_pods
 from sweeplet.plan.job.placeholders import escape_placeholders
 from sweeplet.plan.job.runner import run_under_runner
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, mount
@@ -39,7 +40,10 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
     if experiment.spec.needs_runner:
         template = run_under_runner(template, experiment, trial)
     add_inheritance(template, experiment, trial)
-    return wrap_in_job(template, experiment, name=attempt.job, owner=owner_reference(trial))
+    job = wrap_in_job(template, experiment, name=attempt.job, owner=owner_reference(trial))
+    if attempt.ranks:
+        spread_over_pods(job, experiment.metadata.name, len(attempt.ranks))
+    return job
 
 
 def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Json) -> Json:

@@ -7,6 +7,8 @@ from typing import Any
 
 from sweeplet.formatting import as_text
 
+REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
+"""What the kubelet looks for in command, args and env values."""
 _PLACEHOLDER = re.compile(r"(\$?)\$\{(params(?=[.}])[^}]*|trial\.[^}]*)(\}?)")
 _SPREAD = re.compile(r"\$\{params\.([^}:]+)\.\.\.\}")
 _ARGUMENTS = re.compile(r"\.spec\.(initC|c)ontainers\[\d+\]\.(command|args)$")
@@ -20,9 +22,27 @@ class TemplateError(Exception):
     """The template cannot be used. The message says where, and what to do."""
 
 
+@dataclass(frozen=True)
+class PodField:
+    """A value that differs between the pods of one template, so the kubelet has to fill it in."""
+
+    variable: str
+    path: str
+
+
 def escape_dollars(text: str) -> str:
     """Text that the kubelet passes on as it is, though it expands `$(VAR)`."""
     return text.replace("$", "$$")
+
+
+def _expose(reference: str, text: str) -> str:
+    """In a shell's `$(cat $(NAME))`, the kubelet would look up `cat $(NAME` and expand nothing."""
+
+    def escape_opening(match: re.Match[str]) -> str:
+        opening, found, _ = match[0].partition(reference)
+        return escape_dollars(opening) + found if found else match[0]
+
+    return REFERENCE.sub(escape_opening, text)
 
 
 def escape_placeholders(text: str) -> str:
@@ -47,12 +67,15 @@ class Placeholders:
     parameters: Mapping[str, object]
     """The active ones."""
     conditional: Collection[str]
-    trial: Mapping[str, str | int | None]
+    trial: Mapping[str, str | int | PodField | None]
     parameter_format: str
 
     def fill(self, node: Any, path: str = "spec.template") -> Any:
         if isinstance(node, str):
-            return _PLACEHOLDER.sub(lambda match: self._replace(match, path), node)
+            text = _PLACEHOLDER.sub(lambda match: self._replace(match, path), node)
+            for field in (fact for fact in self.trial.values() if isinstance(fact, PodField)):
+                text = _expose(f"$({field.variable})", text) if _EXPANDED.search(path) else text
+            return text
         if isinstance(node, dict):
             return {self.fill(k, path): self.fill(v, f"{path}.{k}") for k, v in node.items()}
         if not isinstance(node, list):
@@ -98,7 +121,15 @@ class Placeholders:
                     f"trials that lack it, as in ${{params.{name}:-0}}"
                 )
             text = as_text(self._parameter(name, path, fallback=fallback))
-        elif (fact := self._fact(name, path)) is not None:
+        elif isinstance(fact := self._fact(name, path), PodField):
+            if not _EXPANDED.search(path):
+                raise TemplateError(
+                    f"{path}: a trial's pods share one template, so {match[0]} works only in a "
+                    "container's command, args and env values. In a mount's subPathExpr, write "
+                    f"$({fact.variable})"
+                )
+            return f"$({fact.variable})"
+        elif fact is not None:
             text = str(fact)
         elif has_fallback:
             return fallback
@@ -114,7 +145,7 @@ class Placeholders:
             )
         return self.parameters.get(name, fallback)
 
-    def _fact(self, name: str, path: str) -> str | int | None:
+    def _fact(self, name: str, path: str) -> str | int | PodField | None:
         if name not in self.trial:
             raise TemplateError(
                 f"{path}: unknown placeholder ${{trial.{name}}}. "

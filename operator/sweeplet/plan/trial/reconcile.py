@@ -16,6 +16,7 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.config_maps import build_template_config_map
 from sweeplet.plan.job.inheritance import inherits_by_runner
 from sweeplet.plan.job.manifest import build_job
+from sweeplet.plan.job.peers import build_service
 from sweeplet.plan.job.runner import build_runner_config_map
 from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.plan.observed.snapshot import ObservedAttempt
@@ -176,6 +177,7 @@ def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
         else build_job(experiment, trial, attempt),
         config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
         records=(build_template_config_map(experiment, state.template_hash),),
+        service=build_service(experiment) if attempt.ranks else None,
     )
 
 

@@ -39,12 +39,17 @@ class _Container(_Named):
     volumeMounts: list[Json] | None = None
 
 
+class _InitContainer(BaseModel):
+    env: list[_Named] | None = None
+
+
 class _Volume(_Named):
     persistentVolumeClaim: dict[str, str | bool] | None = None
 
 
 class _PodSpec(BaseModel):
     containers: list[_Container] = Field(min_length=1)
+    initContainers: list[_InitContainer] | None = None
     restartPolicy: Literal["Never"] = "Never"
     tolerations: list[Json] | None = None
     volumes: list[_Volume] | None = None

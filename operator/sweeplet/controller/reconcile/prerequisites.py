@@ -1,0 +1,88 @@
+"""Makes sure that the ConfigMaps and the Service that an Experiment's Jobs need exist."""
+
+import asyncio
+import contextlib
+import math
+
+from sweeplet.api.model import Json
+from sweeplet.api.names import EXPERIMENT_LABEL, service_name
+from sweeplet.api.ownership import owner_uid
+from sweeplet.controller.telemetry import log_config
+from sweeplet.kube.api import CONFIG_MAP, SERVICE, Api, ApiError, Forbidden, Invalid, Kind, NotFound
+
+# They are not watched, so this is how long a deleted ConfigMap may go unnoticed.
+_TRUSTED_SECONDS = 60
+
+
+class Prerequisites:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._lock = asyncio.Lock()
+        self._settled_at: dict[tuple[str | None, str], float] = {}
+
+    async def ensure_config_map(self, manifest: Json, *, required: bool = True) -> None:
+        key = owner_uid(manifest), manifest["metadata"]["name"]
+        async with self._lock:
+            now = asyncio.get_running_loop().time()
+            if now < self._settled_at.get(key, -math.inf) + _TRUSTED_SECONDS:
+                return
+            try:
+                await self._create_or_adopt(CONFIG_MAP, manifest)
+            except ApiError as error:
+                if required:
+                    raise
+                _log(CONFIG_MAP, manifest, "NotStored", str(error))
+                if not isinstance(error, Forbidden | Invalid):
+                    return  # Unlike a quota, it may have passed by the next Job.
+            self._settled_at[key] = now
+
+    async def ensure_service(self, manifest: Json) -> None:
+        """It is read for every Job: pods would wait for a ConfigMap, but fail without this."""
+        async with self._lock:
+            await self._create_or_adopt(SERVICE, manifest)
+
+    async def adopt_all(self, namespace: str, owner: Json) -> None:
+        """After a restore, so that they go with the Experiment though no Job needs them again."""
+        labels, service = f"{EXPERIMENT_LABEL}={owner['name']}", service_name(owner["name"])
+        for kind in (CONFIG_MAP, SERVICE):
+            async for page in self._api.list(kind, namespace, labels=labels):
+                for body in page.items:
+                    found = body["metadata"]
+                    is_ours = found["name"] == service if kind is SERVICE else body.get("immutable")
+                    if is_ours and not found.get("ownerReferences"):
+                        await self._adopt(kind, body, {"ownerReferences": [owner]})
+
+    async def _create_or_adopt(self, kind: Kind, manifest: Json) -> None:
+        metadata, found = manifest["metadata"], None
+        with contextlib.suppress(NotFound):
+            found = await self._api.get(kind, metadata["namespace"], metadata["name"])
+        if found is None:
+            await self._api.create(kind, manifest)
+            _log(kind, manifest, "Created")
+        elif (
+            owner_uid(found) not in (None, owner_uid(manifest))
+            or "deletionTimestamp" in found["metadata"]
+            or not _has_content(found, manifest)
+        ):
+            raise ApiError(
+                f"another {kind.name} holds the name {metadata['name']}. "
+                "Delete it, or give the Experiment another name"
+            )
+        elif owner_uid(found) is None:
+            await self._adopt(kind, found, metadata)
+
+    async def _adopt(self, kind: Kind, body: Json, metadata: Json) -> None:
+        same = {key: body["metadata"][key] for key in ("name", "namespace", "resourceVersion")}
+        await self._api.patch(kind, {"metadata": metadata | same})
+        _log(kind, body, "Adopted")
+
+
+def _has_content(found: Json, manifest: Json) -> bool:
+    """The API server adds defaults to a spec."""
+    has_spec = manifest.get("spec", {}).items() <= found.get("spec", {}).items()
+    return has_spec and found.get("data") == manifest.get("data")
+
+
+def _log(kind: Kind, manifest: Json, *decision: str) -> None:
+    metadata = manifest["metadata"]
+    log_config.log_decision(kind.name, metadata["namespace"], metadata["name"], *decision)
