@@ -76,7 +76,6 @@ class _Process:
         self.downloads: list[Path] = []
         self.handler: object = object()
         self.checks_for_stop = self.must_stop = False
-        self.asked_for: str | None = None  # What differs between attempts.
         self.reads: Counter[str] = Counter()  # Of each variable, while a worker loads the script.
         self.worker: socket.socket | None = None
 
@@ -90,7 +89,6 @@ def param(name: str, default: None) -> Any: ...
 def param(name: str, default: _T) -> _T: ...
 def param(name: str, default: Any) -> Any:
     """The trial's value, in the type of the default. With a default of None, any value."""
-    _this.asked_for = "param"
     value = json.loads(os.environ.get("SWEEPLET_PARAMS") or "{}").get(name, default)
     if value is default or default is None or type(value) is type(default):
         return value
@@ -108,13 +106,11 @@ def param(name: str, default: Any) -> Any:
 
 def seed(default: int = 0) -> int:
     """The trial's seed, below 2**31."""
-    _this.asked_for = "seed"
     return int(os.environ.get("SWEEPLET_SEED") or default)
 
 
 def fidelity(default: int) -> int:
     """The step to train up to, counted from the start of the trial and not of this attempt."""
-    _this.asked_for = "fidelity"
     return int(os.environ.get("SWEEPLET_FIDELITY") or default)
 
 
@@ -163,7 +159,7 @@ def save(step: int) -> Iterator[Path]:
 
 def restore() -> Checkpoint | None:
     """The last whole checkpoint, if any. Its folder lasts until the next `save`."""
-    _this.asked_for, store = "restore", _store()
+    store = _store()
     found = store.fetch(store.announce()) if store else None
     if found is None:
         return None
@@ -186,11 +182,6 @@ def serve(function: Callable[[], object]) -> None:
     if not address:
         function()
         return
-    if _this.asked_for:
-        raise RuntimeError(
-            f"trial.{_this.asked_for} was called before trial.serve, so every trial would get the "
-            "first one's value. Call it inside the function that is served"
-        )
     if threading.current_thread() is not threading.main_thread():
         raise RuntimeError("trial.serve must be called in the main thread, where signals arrive")
     _listen()

@@ -165,6 +165,13 @@ def test_what_a_shell_runs_after_the_script_is_part_of_each_attempt(worker, shap
     assert rest == worker.output("a") == ["load", "done", "eval"]
 
 
+@pytest.mark.parametrize("shape", ["set -e\ncd .\n{run} \\\n  --name 'a b'\n", "exec {run} $PWD"])
+def test_a_shells_last_command_stays_loaded(worker, shape):
+    run = shlex.join(worker.script(SERVES))
+    worker.run(*(do(x, shape.format(run=run)) for x in "ab"))
+    assert worker.output("b") == ["done"]
+
+
 @pytest.mark.parametrize(
     ("read", "seen"),
     [
@@ -181,10 +188,12 @@ def test_a_script_that_read_its_attempts_variable_as_it_loaded_is_loaded_afresh(
 
 
 @pytest.mark.parametrize("call", ["param('x', 1)", "seed()", "fidelity(1)", "restore()"])
-def test_asking_before_serve_is_an_error_of_loading(worker, call):
-    (end,) = worker.run(attempt("a", worker.script(f"trial.{call}; trial.serve(print)")))
-    assert end["unready"] == "load"
-    assert f"trial.{call.partition('(')[0]} was called before trial.serve" in end["message"]
+def test_a_script_that_asks_before_serve_is_loaded_afresh(worker, call):
+    command = worker.script(f"print('load'); trial.{call}; trial.serve(lambda: None)")
+    env = {"SWEEPLET_CHECKPOINT_DIR": f"{worker.root}/checkpoint"}
+    worker.run(*(attempt(x, command, env=env, checkpoint=f"{worker.root}/{x}") for x in "ab"))
+    said, *rest = worker.output("b")
+    assert (said.startswith(SCRIPT_RELOADED + "it reads SWEEPLET_"), rest) == (True, ["load"])
 
 
 def test_a_failure_is_one_of_loading_only_if_the_script_is_known_to_serve(worker):

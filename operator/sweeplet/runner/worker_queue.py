@@ -34,7 +34,6 @@ class WorkerQueue:
         self._version: tuple[int, ...] = ()
         self._queue: Queue = {}
         self._listed: dict[str, Entry] = {}
-        self._answered: set[str] = set()
         self._marks: dict[str, Mark] = {}
         self._running: Mark | None = None
         self._count = self._failures = 0
@@ -55,7 +54,7 @@ class WorkerQueue:
         return entry is None or entry.get("stop", False)
 
     def list_waiting(self) -> list[Entry]:
-        return [entry for id_, entry in self._listed.items() if id_ not in self._answered]
+        return [entry for id_, entry in self._listed.items() if id_ not in self._marks]
 
     def refresh(self) -> None:
         if self._read():
@@ -107,6 +106,5 @@ class WorkerQueue:
 
     def _answer(self, mark: Mark) -> None:
         mark = {**mark, "count": self._count}
-        self._answered.add(mark["id"])
         self._marks[mark["id"]] = mark
         self._print(mark)

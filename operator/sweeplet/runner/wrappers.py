@@ -31,7 +31,7 @@ def _ends_with(shell_arguments: list[str], pid: int) -> bool:
     for option, text in zip(shell_arguments, shell_arguments[1:]):
         if re.fullmatch(r"-[a-z]*c[a-z]*", option):
             with suppress(ValueError):
-                return shlex.split(text)[-len(words) :] == words
+                return shlex.split(text.replace("\\\n", ""))[-len(words) :] == words
     return False
 
 
