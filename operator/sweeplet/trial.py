@@ -186,6 +186,7 @@ def serve(function: Callable[[], object]) -> None:
         raise RuntimeError("trial.serve must be called in the main thread, where signals arrive")
     _listen()
     handler, checks_for_stop = signal.getsignal(signal.SIGTERM), _this.checks_for_stop
+    stdout, stderr = sys.stdout, sys.stderr
     with socket.socket(socket.AF_UNIX) as _this.worker:
         _this.worker.connect(address)
         while True:
@@ -193,6 +194,9 @@ def serve(function: Callable[[], object]) -> None:
             _tell_worker(event="began", pipes=streams, early_reads=early_reads)
             function()
             _flush()
+            sys.stdout, sys.stderr = stdout, stderr
+            if any(getattr(each, "closed", False) for each in (stdout, stderr)):
+                return  # The next attempt loads the script afresh.
             # This also discards a signal that is under way, which was meant for this attempt.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             _tell_worker(event="ended", heeds_stop=_this.checks_for_stop)

@@ -246,3 +246,16 @@ def test_it_runs_on_python_3_9(worker):
     found = subprocess.check_output([*tool, "-c", "import sys; print(sys.executable)"], text=True)
     worker.python = found.strip()
     test_nothing_of_one_attempt_reaches_the_next(worker)
+
+
+@pytest.mark.parametrize("spoil", ["sys.stdout.close()", "sys.stdout = open(os.devnull, 'w')"])
+def test_an_attempt_that_spoils_a_stream_leaves_the_next_its_own(worker, spoil):
+    command = worker.script("""
+        def train():
+            print("began")
+            exec(trial.param("do", ""))
+        trial.serve(train)
+    """)
+    ends = worker.run(do("a", command, spoil), do("b", command))
+    assert [(end["code"], end["served"]) for end in ends] == [(0, True), (0, True)]
+    assert worker.output("b")[-1] == "began"

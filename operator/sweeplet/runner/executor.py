@@ -161,6 +161,8 @@ class Executor:
             self._reload_cause = script.find_obstacle()
         self._has_served |= channel.callers > 0
         ending: Mark = {"code": 0 if is_kept else _code_of(child)}
+        if channel.callers:
+            ending["served"] = True
         is_early = ending["code"] and not channel.callers
         if is_early and (self._has_served or mentions_serve(script.invocation.command)):
             ending["unready"] = "load"

@@ -81,6 +81,8 @@ class Mark(TypedDict, total=False):
     """What the attempt wrote as its termination message."""
     stopped: bool
     """It was sent SIGTERM, so its exit code proves nothing."""
+    served: bool
+    """It ran in `trial.serve`, and so needs no placeholder to get its parameters."""
     unready: Literal["command", "prepare", "load"]
     """It failed before the trial's own work: the command could not be run, as `message` says, or
     `prepare` failed, or a script that calls `trial.serve` ended before it got there."""

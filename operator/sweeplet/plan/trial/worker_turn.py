@@ -33,7 +33,10 @@ def observe_turn(
     began = datetime.fromtimestamp(frame.mark["startedAt"], UTC)
     if frame.mark["event"] == "end":
         pod = _as_finished(replace(pod, started_at=began), frame.mark)
-        return ObservedAttempt(job=worker.job, pod=pod, log=frame.log, turn=Turn.ENDED)
+        own = frame.log
+        if frame.mark.get("served") and not own.reports.uses_helper:
+            own = replace(own, reports=replace(own.reports, uses_helper=True))
+        return ObservedAttempt(job=worker.job, pod=pod, log=own, turn=Turn.ENDED)
     is_short = abs(now - began) < SHORT_ATTEMPT and not (started_at or pod.is_over)
     if is_short:
         return observe_turn(status, worker, log, None, now)
