@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
-SCRIPTS := .ci/run hack/check-wheels hack/cluster hack/demo hack/install hack/test hack/tool hack/lab/control-plane hack/lab/node
+SCRIPTS := .ci/run hack/check-wheels hack/cluster hack/demo hack/demo-ddp hack/install hack/test hack/tool hack/lab/control-plane hack/lab/node
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PIN_EXAMPLE = printf '%s\n' $(2) | $(COMPILE) $(if $(UPGRADE),--upgrade) - -o examples/$(1)/requirements.txt
 NOT_IN_THE_IMAGE := narwhals pandas plotly
 
-.PHONY: help demo test test-fast soak bench lint generate install pins down clean venv
+.PHONY: help demo demo-ddp test test-fast soak bench lint generate install pins down clean venv
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -14,6 +14,9 @@ help: ## List these commands
 
 demo: install ## Tune a real model on a local cluster, through an eviction and a killed operator
 	@hack/demo
+
+demo-ddp: install ## Tune with PyTorch DDP on two nodes, through an eviction and a power cut
+	@hack/demo-ddp
 
 test: $(VENV) ## Run every check, with the end-to-end tests on a local cluster
 	@hack/test
