@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from sweeplet.logs import json_lines
 from sweeplet.logs.crashes.error_lines import ErrorLine, find_fatal_line, find_last_error, is_report
 from sweeplet.logs.crashes.launchers import find_child_error, find_child_signal
+from sweeplet.logs.crashes.peers import is_broken_collective
 from sweeplet.logs.crashes.root_cause import Crash, find_fatal_crash
 from sweeplet.logs.crashes.tracebacks import Frame, parse_frame, split_prefix
 from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
@@ -72,6 +73,8 @@ def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:
     recorded = _from_record(said) or _from_record(lines)
     if recorded is None or (crash and _goes_deeper(crash, recorded)):
         return found
+    if crash and is_broken_collective(recorded.message) and not is_broken_collective(found.message):
+        return found  # The record is from a process that outlived the one which failed.
     is_gpu = recorded.out_of_gpu_memory or (found.type == recorded.type and found.out_of_gpu_memory)
     return replace(recorded, excerpt=found.excerpt, out_of_gpu_memory=is_gpu)
 
@@ -152,9 +155,12 @@ def _from_messenger(crash: Crash, lines: Sequence[str]) -> Diagnosis:
     """The exception says only that another process failed, which may have said why."""
     first = crash.chain[0][0]
     before = lines[: first.end - len(first.lines) + 1]
-    if number := find_child_signal(lines):
+    number = find_child_signal(lines)
+    # Once a peer is lost, a rank may abort as it exits, and the launcher ends those that are left.
+    is_aftermath = crash.lost_a_peer and _SIGNALS.get(number or 0) in ("ABRT", "TERM")
+    if number and not is_aftermath:
         return _from_killed_child(number, lines, before=before)
-    is_launcher = crash.users_frame is None
+    is_launcher = crash.users_frame is None and not crash.lost_a_peer
     error_line = find_child_error(before) if is_launcher else find_fatal_line(before)
     return _from_error_line(error_line, lines) if error_line else _from_crash(crash, lines)
 
@@ -176,6 +182,10 @@ def _from_dump(lines: Sequence[str], signal: str | None) -> Diagnosis | None:
     current = next((i for i, line in enumerate(dump) if line.startswith("Current thread")), 0)
     frame = next((f for f in map(parse_frame, dump[current:]) if f and f.is_users), None)
     text = dump[0].partition("Fatal Python error: ")[2]
+    if (last_words := find_fatal_line(lines[: starts[-1]])) and is_broken_collective(
+        last_words.text
+    ):
+        text = last_words.text
     return _diagnosis(
         f"Killed by {signal}: {text}" if signal else text,
         type=None,

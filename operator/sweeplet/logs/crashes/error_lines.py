@@ -18,6 +18,7 @@ _FATAL = re.compile(
     r"""^Error(?:\ in\ .*?)?\ ?:                        # R, Rust's main, Node
       | ^Caused\ by\ error(?:\ in\ .*)?:$                # R's rlang
       | Watchdog\ caught\ collective\ operation\ timeout  # NCCL
+      | Terminating\ process\ because\ the\ JAX
       | ^(?:panic|fatal\ error):\                        # Go
       | ^thread\ .*\ panicked\ at\                       # Rust
       | ^(?:Exception\ in\ thread\ "[^"]*"|Caused\ by:)\ (?P<java>[\w$]+(?:\.[\w$]+)+)

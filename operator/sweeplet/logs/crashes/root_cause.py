@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeplet.logs.crashes.error_lines import find_fatal_line, find_last_training_line
+from sweeplet.logs.crashes.peers import is_broken_collective
 from sweeplet.logs.crashes.tracebacks import Frame, Traceback, find_tracebacks
 
 _CHAINS = re.compile(
@@ -24,10 +25,8 @@ _ASIDE = re.compile(
 )
 _HANDLED = re.compile(r"(?i)warn|retry|ignor|skip|continu|fall(?:ing)? ?back")
 _MESSENGER = re.compile(
-    r"(?:ChildFailed|CalledProcess|TerminatedWorker|Tune|TrainingFailed|DistNetwork)Error:"
-    r"|ProcessExitedException:|BrokenProcessPool:|SignalException:"
-    r"|DataLoader worker \(pid|Connection (?:closed|reset) by peer.*gloo|gloo.*Connection (?:cl|re)"
-    r"|NCCL.*remote process exited"
+    r"(?:ChildFailed|CalledProcess|TerminatedWorker|Tune|TrainingFailed)Error:"
+    r"|ProcessExitedException:|BrokenProcessPool:|SignalException:|DataLoader worker \(pid"
 )
 _ENTRY_POINTS = ("<module>", "_run_module_as_main", "")
 
@@ -64,6 +63,10 @@ class Crash:
         return _is_messenger(self.root)
 
     @property
+    def lost_a_peer(self) -> bool:
+        return is_broken_collective(_quote(self.root))
+
+    @property
     def reached_the_top(self) -> bool:
         """A traceback that was caught and logged starts at the function that caught it."""
         outermost = [link[0] for link in self.chain]
@@ -96,11 +99,20 @@ def find_fatal_crash(lines: Sequence[str]) -> Crash | None:
             logged.append(crash)
     ranked = [*logged, *uncaught]
     first_hand = [crash for crash in ranked if not crash.is_second_hand]
-    return (first_hand or ranked)[-1] if ranked else None
+    # A rank's own account of a lost peer says more than its launcher's account of that rank.
+    return (
+        (first_hand or [crash for crash in ranked if crash.lost_a_peer] or ranked)[-1]
+        if ranked
+        else None
+    )
 
 
 def _is_messenger(traceback: Traceback) -> bool:
-    return bool(_MESSENGER.search(f"{traceback.type}: {traceback.message[:400]}"))
+    return bool(_MESSENGER.search(_quote(traceback))) or is_broken_collective(_quote(traceback))
+
+
+def _quote(traceback: Traceback) -> str:
+    return f"{traceback.type}: {traceback.message[:400]}"
 
 
 def _crashes(lines: Sequence[str]) -> list[Crash]:
