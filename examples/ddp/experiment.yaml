@@ -21,7 +21,7 @@ spec:
   # ASHA decides on the results that it has so far. One trial at a time makes a search repeatable.
   parallelism: 1
   podsPerTrial: 2
-  # The local cluster's nodes do not come back by themselves, so there is little to wait for.
+  # How long a silent node is waited for. This is short, to keep the demo short.
   timeouts: {nodeLost: 5s}
   template:
     metadata:
@@ -30,7 +30,7 @@ spec:
       containers:
       - name: train
         image: localhost/ddp:1
-        command: [torchrun, train.py, "${params}"]
+        command: [torchrun, train.py, "${params}", "--epochs=${trial.fidelity}"]
         env:
         # By default torch starts a thread for each core of the node, in every pod.
         - {name: OMP_NUM_THREADS, value: "1"}

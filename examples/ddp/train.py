@@ -23,6 +23,7 @@ def main() -> None:
     parser.add_argument("--lr", type=float, default=0.1)
     parser.add_argument("--hidden", type=int, default=32)
     parser.add_argument("--pause", type=float, default=0)
+    parser.add_argument("--epochs", type=int, default=12)
     args = parser.parse_args()
 
     dist.init_process_group("gloo")
@@ -40,7 +41,7 @@ def main() -> None:
         optimizer.load_state_dict(state["optimizer"])
     parallel = DistributedDataParallel(model)
 
-    for epoch in range(done + 1, trial.fidelity(12) + 1):
+    for epoch in range(done + 1, args.epochs + 1):
         # Seeded by the epoch, so that a resumed run shuffles as an undisturbed one does.
         torch.manual_seed(trial.seed() + epoch)
         for batch in torch.randperm(len(y)).split(100):
