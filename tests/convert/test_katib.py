@@ -145,7 +145,7 @@ def test_a_filter_reads_only_its_own_metric(regex, line):
         ("metricsCollectorSpec.collector.kind", "Push", "Push has no equivalent"),
         ("metricsCollectorSpec.source.filter.metricsFormat", ["(a)"], "needs two groups"),
         ("objective.metricStrategies", [{"name": "loss", "value": "max"}], "Use min or latest"),
-        (f"{JOB}.completions", 2, "a trial is one pod"),
+        (f"{JOB}.completions", 2, "set podsPerTrial in the result"),
         ("parameters.0.parameterType", "double", "a Grid needs a step"),
     ],
 )
@@ -164,17 +164,68 @@ def test_each_algorithm_keeps_its_own_steps(name, bounds):
     assert (parameter["min"], parameter["max"], parameter["step"]) == (*bounds, 16)
 
 
-def pytorch_job(**replicas):
+def training_job(kind, key, *, spec=None, **replicas):
     template = SAMPLE["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]
-    roles = {role: {"replicas": count, "template": template} for role, count in replicas.items()}
-    spec = {"pytorchReplicaSpecs": roles, "runPolicy": {"backoffLimit": 2}}
-    job = {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec}
+    roles = {r: {"replicas": n, "template": copy.deepcopy(template)} for r, n in replicas.items()}
+    spec = {f"{key}ReplicaSpecs": roles, "runPolicy": {"backoffLimit": 2}, **(spec or {})}
+    job = {"apiVersion": "kubeflow.org/v1", "kind": kind, "spec": spec}
     return {"trialTemplate.trialSpec": job}
 
 
-def test_a_training_job_is_taken_only_if_it_has_one_pod():
-    spec, _ = converted(pytorch_job(Worker=0, Master=1))
-    assert {"name": "WORLD_SIZE", "value": "1"} in spec["template"]["spec"]["containers"][0]["env"]
-    assert spec["failurePolicy"]["retries"] == 2
+def variables(spec):
+    return {e["name"]: e["value"] for e in spec["template"]["spec"]["containers"][0].get("env", ())}
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "env"),
+    [
+        ("PyTorchJob", "pytorch", {"WORLD_SIZE": "1", "MASTER_PORT": "23456"}),
+        ("XGBoostJob", "xgb", {"RANK": "${trial.rank}", "MASTER_PORT": "9999"}),
+        ("JAXJob", "jax", {"COORDINATOR_ADDRESS": "${trial.leader}"}),
+        ("PaddleJob", "paddle", {"PADDLE_MASTER": "127.0.0.1:36543"}),
+        ("TFJob", "tf", {}),
+        ("MPIJob", "mpi", {}),
+    ],
+)
+def test_any_training_job_of_one_pod_is_taken(kind, key, env):
+    spec, _ = converted(training_job(kind, key, Worker=0, Master=1))
+    assert env.items() <= variables(spec).items()
+    assert (spec["failurePolicy"]["retries"], spec.get("podsPerTrial")) == (2, None)
+
+
+@pytest.mark.parametrize(("processes", "size"), [(None, "${trial.pods}"), ("2", "6")])
+def test_a_pytorch_jobs_replicas_become_pods(processes, size):
+    job = training_job(
+        "PyTorchJob", "pytorch", spec={"nprocPerNode": processes}, Master=1, Worker=2
+    )
+    spec, warnings = converted(job)
+    expected = {"RANK": "${trial.rank}", "WORLD_SIZE": size, "MASTER_ADDR": "${trial.leader}"}
+    assert (spec["podsPerTrial"], "Worker.template" in warnings) == (3, False)
+    assert expected.items() <= variables(spec).items()
+
+
+def test_replicas_that_one_template_cannot_hold_are_refused():
+    image = f"{JOB}.pytorchReplicaSpecs.Worker.template.spec.containers.0.image"
+    with pytest.raises(
+        ConversionError, match=r"Worker.*containers\[0\].image: differs from Master"
+    ):
+        converted(training_job("PyTorchJob", "pytorch", Master=1, Worker=2) | {image: "other"})
     with pytest.raises(ConversionError, match="a job of 3 pods"):
-        converted(pytorch_job(Master=1, Worker=2))
+        converted(training_job("TFJob", "tf", Chief=1, Worker=2))
+
+
+def test_a_train_job_is_taken_without_its_runtime():
+    trainer = {
+        "numNodes": 2,
+        "image": "i",
+        "command": ["c"],
+        "resourcesPerNode": {"limits": {"cpu": 1}},
+    }
+    job = {"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob"}
+    job["spec"] = {"runtimeRef": {"name": "torch-distributed"}, "trainer": trainer}
+    spec, warnings = converted(
+        {"trialTemplate.trialSpec": job, "trialTemplate.primaryContainerName": "node"}
+    )
+    (container,) = spec["template"]["spec"]["containers"]
+    assert (spec["podsPerTrial"], container["resources"]) == (2, trainer["resourcesPerNode"])
+    assert "torch-distributed is in a cluster" in warnings

@@ -11,7 +11,7 @@ from sweeplet.manifests import Document, Source, parse_documents
 from sweeplet.manifests.schema import SchemaError, parse_experiment
 from sweeplet.plan.validation import find_spec_errors
 
-_ORDER = ("objectives", "parameters", "fidelity", "search", "budget", "parallelism")
+_ORDER = ("objectives", "parameters", "fidelity", "search", "budget", "parallelism", "podsPerTrial")
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,10 @@ class Fields:
             body[name] = item.get_raw("value")
         return self._add_child(body, self._join_path(key))
 
+    def derive(self, key: str, body: Json) -> "Fields":
+        """An object that was built from the key's value, and whose messages name that key."""
+        return self._add_child(body, self._join_path(key))
+
     def warn(self, key: str, message: str) -> None:
         self._read.add(key)
         self._diagnostics.warnings.append(f"{self._join_path(key)}: {message}")

@@ -18,7 +18,7 @@ _MAX_RETRIES = 100
 def convert_trial_template(
     source: Fields, placeholders: dict[str, str], *, namespace: str | None, image: str | None
 ) -> Json:
-    """The spec's template, retries and timeout. Empty if the Job has no equivalent."""
+    """The spec's template, pods, retries and timeout. Empty if the Job has no equivalent."""
     if "configMap" in source:
         source.refuse("configMap", "the template is in a cluster. Paste it in as trialSpec")
         return {}
@@ -42,12 +42,16 @@ def convert_trial_template(
     known = placeholders | {f"${{trialSpec.{key}}}": value for key, value in job_fields.items()}
 
     template = _convert_pod_template(workload.template, metadata)
-    template = _replace_placeholders(template, _resolve_trial_parameters(source, known), source)
+    replacements = _resolve_trial_parameters(source, known)
+    template = _replace_placeholders(template, replacements, source)
+    env = {name: _fill(value, replacements, source) for name, value in workload.env.items()}
     _move_primary_container_first(template["spec"]["containers"], source)
-    _add_variables(template["spec"]["containers"][0], workload.env)
+    _add_variables(template["spec"]["containers"][0], env)
     if image:
         template["spec"]["containers"][0]["image"] = image
-    return {"template": template} | _convert_job_limits(workload.limits)
+    return {"template": template, "podsPerTrial": workload.pods} | _convert_job_limits(
+        workload.limits
+    )
 
 
 def _convert_pod_template(source: Fields, job_metadata: Fields) -> Json:
@@ -82,14 +86,18 @@ def _resolve_trial_parameters(source: Fields, known: dict[str, str]) -> dict[str
     return replacements
 
 
-def _replace_placeholders(node: Any, replacements: dict[str, str], source: Fields) -> Any:
+def _fill(text: str, replacements: dict[str, str], source: Fields) -> str:
     def replace(match: re.Match[str]) -> str:
         if match[1] not in replacements:
             source.refuse("trialParameters", f"{match[0]} is used, and not listed here. Add it")
         return replacements.get(match[1], "")
 
+    return _PLACEHOLDER.sub(replace, text)
+
+
+def _replace_placeholders(node: Any, replacements: dict[str, str], source: Fields) -> Any:
     if isinstance(node, str):
-        return _PLACEHOLDER.sub(replace, escape_placeholders(node))
+        return _fill(escape_placeholders(node), replacements, source)
     if isinstance(node, list):
         return [_replace_placeholders(item, replacements, source) for item in node]
     if isinstance(node, dict):
