@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweeplet
+from sweeplet.runner.inherit import inherit
 
 PACKAGE = Path(sweeplet.__file__).parent
 SAVE = """
@@ -86,3 +87,38 @@ def test_a_copy_that_was_cut_short_in_a_store_is_made_again(bucket):
     assert in_store(bucket.url).returncode == 0
     bucket.fs.invalidate_cache()
     assert [bucket.fs.cat(f"{bucket.url}/2-1/{name}") for name in "ab"] == [b"whole"] * 2
+
+
+def test_of_several_pods_only_rank_0_copies_and_the_others_wait_for_it(tmp_path):
+    root, tools = tmp_path / "claim", tmp_path / "bin"
+    (root / "1-1").mkdir(parents=True)
+    (root / "1-1/model").write_text("weights")
+    tools.mkdir()
+    script = PACKAGE / "plan/job/inherit.sh"
+    # Rank 0 runs while rank 1 sleeps.
+    (tools / "sleep").write_text(
+        f"#!/bin/sh\necho waited\nSWEEPLET_RANK=0 sh {script} {root} 1-1 2-1\n"
+    )
+    (tools / "sleep").chmod(0o755)
+    result = on_claim(root, SWEEPLET_RANK="1", PATH=f"{tools}:{os.environ['PATH']}")
+    assert (result.returncode, result.stdout) == (0, "waited\n")
+    assert (root / "2-1/model").read_text() == "weights"
+
+
+def test_no_pod_waits_for_a_parent_that_saved_nothing(tmp_path):
+    (tmp_path / "1-1").mkdir()
+    assert on_claim(tmp_path, SWEEPLET_RANK="1").returncode == 0
+
+
+def test_in_a_store_too_the_other_ranks_wait(tmp_path, monkeypatch):
+    (tmp_path / "1-1").mkdir()
+    (tmp_path / "1-1/model").write_text("weights")
+    arguments, leader = [f"{tmp_path}/1-1", f"{tmp_path}/2-1"], []
+
+    def run_rank_0(_):
+        monkeypatch.setenv("SWEEPLET_RANK", "0")
+        leader.append(inherit(arguments))
+
+    monkeypatch.setattr("time.sleep", run_rank_0)
+    monkeypatch.setenv("SWEEPLET_RANK", "1")
+    assert (inherit(arguments), leader) == (0, [0])

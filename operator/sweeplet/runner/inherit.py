@@ -5,8 +5,10 @@ Nothing can be renamed there, so a marker is written last, and a copy without on
 
 from __future__ import annotations
 
+import os
 import re
 import sys
+import time
 from typing import Any
 
 _MARKER = ".sweeplet-inherited"
@@ -20,7 +22,12 @@ def inherit(arguments: list[str]) -> int:
         import fsspec
 
         store, source = fsspec.core.url_to_fs(parent)
-        _copy(store, source, fsspec.core.url_to_fs(child)[1])
+        target = fsspec.core.url_to_fs(child)[1]
+        if os.environ.get("SWEEPLET_RANK", "0") == "0":
+            _copy(store, source, target)
+        else:  # A second copy could overwrite what rank 0 has already trained.
+            while not _exists(store, f"{target}/{_MARKER}"):
+                time.sleep(1)
     except ImportError as error:
         print(f"the image needs fsspec and the store's driver ({error})", file=sys.stderr)
         return 1

@@ -3,6 +3,16 @@ set -eu
 cd "$1"
 parent=$2 child=$3
 
+# The pods of one attempt would spoil each other's drafts, so rank 0 copies and the others wait.
+has_files() { [ -n "$(ls -A "$1" 2>/dev/null)" ]; }
+if [ -r "$parent" ] && ! has_files "$parent"; then
+  mkdir -p "$child"
+  exit
+elif [ "${SWEEPLET_RANK:-0}" != 0 ]; then
+  until has_files "$child"; do sleep 1; done
+  exit
+fi
+
 rmdir "$child" 2>/dev/null || true
 if [ ! -d "$child" ]; then
   if [ ! -d "$parent" ]; then

@@ -47,7 +47,6 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
         "SWEEPLET_CHECKPOINT_DIR": directory,
     }
     if spec.pods_per_trial or attempt.ranks:
-        own = {entry["name"] for entry in spec.template["spec"]["containers"][0].get("env") or ()}
-        defaults = {name: v for name, v in peers.torch_variables.items() if name not in own}
-        variables = defaults | variables | peers.variables
+        container = placeholders.fill(spec.template)["spec"]["containers"][0]
+        variables = peers.build_torch_defaults(container) | variables | peers.variables
     return Inputs(placeholders, variables)

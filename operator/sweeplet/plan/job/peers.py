@@ -10,11 +10,13 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
+from sweeplet.api.units import parse_quantity
 from sweeplet.plan.job.environment import set_variables
 from sweeplet.plan.job.placeholders import PodField
 
 _RANK = PodField("SWEEPLET_RANK", f"metadata.annotations['{names.COMPLETION_INDEX_ANNOTATION}']")
 _TORCH_PORT = 29500
+_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
 
 
 class Peers(NamedTuple):
@@ -30,16 +32,22 @@ class Peers(NamedTuple):
             "SWEEPLET_LEADER": self.leader,
         }
 
-    @property
-    def torch_variables(self) -> Json:
+    def build_torch_defaults(self, container: Json) -> Json:
         """`torchrun` takes the default of each of its flags from `PET_<FLAG>`."""
-        return {
+        limits = (container.get("resources") or {}).get("limits") or {}
+        gpus = sum(parse_quantity(limits.get(resource)) or 0 for resource in _GPUS)
+        defaults = {
+            "PET_NPROC_PER_NODE": int(gpus) or None,
             "PET_NNODES": self.pods,
             "PET_NODE_RANK": self.rank,
             "PET_MASTER_ADDR": self.leader,
             "PET_MASTER_PORT": _TORCH_PORT,
             "MASTER_ADDR": self.leader,
             "MASTER_PORT": _TORCH_PORT,
+        }
+        own = {entry["name"] for entry in container.get("env") or ()}
+        return {
+            name: value for name, value in defaults.items() if value is not None and name not in own
         }
 
 
