@@ -1,10 +1,14 @@
 """The Job and the Service of a trial with several pods."""
 
+import json
+import re
+
 import pytest
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import EXPERIMENT, POD, SERVICE
+from sweeplet.plan.cleanup.job import create_cleanup_job
 from sweeplet.plan.validation import build_sample_job, find_spec_error
 from sweeplet.runner.environment import expand
 from tests.sim import backup as b
@@ -131,3 +135,13 @@ def test_a_restore_adopts_the_service_and_deletes_a_pod_whose_name_was_cut(world
     (restored,) = world.store.list(SERVICE)
     assert owner_uid(restored) == world.store.get(EXPERIMENT, NAMESPACE, name)["metadata"]["uid"]
     assert not world.store.list(POD)
+
+
+def test_the_clean_up_job_stays_one_plain_pod(world):
+    spec = template(command=["train"], env=[{"name": "RANK", "value": "${trial.rank}"}])
+    world.apply(podsPerTrial=2, template=spec, checkpoints={"url": "s3://bucket/files"})
+    world.until(world.jobs)
+    (trial,), body = world.trials(), world.store.get(EXPERIMENT, NAMESPACE, "exp")
+    place = trial.status.checkpoint
+    job = create_cleanup_job(Experiment.from_api(body), trial, place, [place.path]).manifest
+    assert not re.search("Indexed|completion-index|subdomain", json.dumps(job))
