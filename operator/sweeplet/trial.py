@@ -42,11 +42,14 @@ __all__ = [
 ]
 
 _T = TypeVar("_T")
+_Files = dict[str, "int | None"]  # The size of each file, and None for each folder.
 _FORMAT = 1
 _FOLDER, _FACTS = f"sweeplet-v{_FORMAT}", "checkpoint.json"
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
+_SHARDS = "Every rank must call trial.save with the same step, and a barrier that waits for all"
 _MESSAGE_BYTES = 4000
 _SOCKET = "SWEEPLET_WORKER_SOCKET"
+_EXCEPTION = re.compile(r'\{"sweeplet":1,"exception":\{.*\n')
 _LIBRARY = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python[\d.]+/|^<frozen|\.p(yx|xi|xd)$"
     r"|/torchinductor_|/\.(?:cache|triton)/"
@@ -121,12 +124,16 @@ def report(step: int, **metrics: Any) -> None:
         raise ValueError("a metric cannot be named sweeplet")
     values = {name: _number(name, value) for name, value in metrics.items()}
     with _this.lock:
+        outlived, _this.exception = _this.exception, None  # That of a thread.
+        if _is_follower():
+            if outlived:
+                _write_message()
+            return
         # Reversed, so that the first names are the last to be dropped from a full message.
         for name in reversed(values):
             _this.latest.pop(name, None)
             _this.latest[name] = step, values[name]
-        _this.exception = None  # The trial has outlived the thread that raised it.
-        _write_message()
+        _write_message(spares_exception=_has_peers() and not outlived)
         print(_line({"step": step, **values}), end="", flush=True)
         if _this.saved and _this.saved[0] == step:
             _this.saved[1]()
@@ -136,6 +143,7 @@ def should_stop() -> bool:
     """Whether SIGTERM has come, or `save` has found that a later attempt replaced this one.
 
     SIGTERM ends the process until this is first called. From then on it only sets the flag.
+    Each rank has its own answer, so ranks must share theirs before any acts on it.
     """
     _this.checks_for_stop = True
     _listen()
@@ -143,24 +151,41 @@ def should_stop() -> bool:
 
 
 @contextmanager
-def save(step: int) -> Iterator[Path]:
-    """Give an empty folder. If the block ends well, it becomes the checkpoint, all at once."""
+def save(step: int, *, barrier: Callable[[], object] | None = None) -> Iterator[Path]:
+    """Give an empty folder. If the block ends well, it becomes the checkpoint, all at once.
+
+    With a `barrier` that waits for all ranks, the checkpoint is all their folders, merged.
+    """
     step, store = _whole(step), _store()
     if store is None:
         with tempfile.TemporaryDirectory() as nowhere:
             yield Path(nowhere)
         return
     attempt = store.announce() or max(store.attempts(), default=1)
+    store.join(attempt)
     with store.draft(attempt) as folder:
         yield folder
-        if not store.is_replaced(attempt):
-            store.commit(folder, attempt, step)
+        if barrier:
+            _save_shard(store, folder, attempt, step, barrier)
+        elif _find_rank()[0] and not any(folder.iterdir()):
+            return  # The script has left the writing to rank 0.
+        elif _is_follower():
+            print("sweeplet: without barrier=, only rank 0's files are saved", file=sys.stderr)
+        elif not store.is_replaced(attempt):
+            place, files = store.reserve(folder, attempt), store.measure(folder)
+            store.put(folder, place, files)
+            store.commit(place, files, attempt, step, keep=_has_peers())
 
 
 def restore() -> Checkpoint | None:
     """The last whole checkpoint, if any. Its folder lasts until the next `save`."""
     store = _store()
-    found = store.fetch(store.announce()) if store else None
+    if store is None:
+        return None
+    attempt = store.announce()
+    # Rank 0 may have saved again by the time that another rank begins.
+    is_new = attempt and store.join(attempt)
+    found = store.fetch(attempt, 0 if is_new else math.inf)
     if found is None:
         return None
     facts, folder = found
@@ -169,7 +194,7 @@ def restore() -> Checkpoint | None:
         _this.latest = {**stored, **_this.latest}
         # The result of a trial with nothing left to do. In the log it would pass for progress,
         # and a crash while loading would no longer be blamed on the checkpoint.
-        if not _write_message():
+        if not (_is_follower() or _write_message(spares_exception=_has_peers())):
             print(_message(), end="", flush=True)
     return Checkpoint(step=facts["step"], path=folder)
 
@@ -211,6 +236,28 @@ def serve(function: Callable[[], object]) -> None:
             _remove_downloads()
             _this.latest, _this.exception, _this.saved = {}, None, None
             _this.must_stop, _this.checks_for_stop = False, checks_for_stop
+
+
+def _find_rank() -> tuple[int, int]:
+    """This process's rank, and how many there are. A launcher may start several in each pod."""
+
+    def read(name: str, default: int) -> int:
+        text = os.environ.get(name, "")
+        return int(text) if text.isdecimal() else default
+
+    pod, pods = read("SWEEPLET_RANK", 0), read("SWEEPLET_PODS", 1)
+    if size := read("WORLD_SIZE", 0):  # Without it, RANK may well be that of a matrix.
+        return read("RANK", pod * size // pods + read("LOCAL_RANK", 0)), size
+    return pod, pods
+
+
+def _has_peers() -> bool:
+    """Without `podsPerTrial`, it is the script that chooses which process reports and saves."""
+    return "SWEEPLET_PODS" in os.environ and _find_rank()[1] > 1
+
+
+def _is_follower() -> bool:
+    return _has_peers() and _find_rank()[0] > 0
 
 
 def _count_reads() -> None:
@@ -265,9 +312,10 @@ def _line(fields: dict[str, Any]) -> str:
     return json.dumps({"sweeplet": 1, **fields}, separators=(",", ":"), ensure_ascii=False) + "\n"
 
 
-def _message() -> str:
+def _message(ending: str = "") -> str:
     """The exception, and the last value of as many metrics as fit, the most recent preferred."""
-    ending = _line({"exception": _this.exception}) if _this.exception else ""
+    if _this.exception and not ending:
+        ending = _line({"exception": _this.exception})
     room = _MESSAGE_BYTES - len(ending.encode(errors="replace"))
     steps: dict[int, dict[str, Any]] = {}
     for name, (step, value) in reversed(_this.latest.items()):
@@ -279,7 +327,8 @@ def _message() -> str:
     return "\n" + "".join(map(_line, reversed(steps.values()))) + ending
 
 
-def _write_message(*, unless_it_holds: bytes | None = None) -> bool:
+def _write_message(*, spares_exception: bool = False) -> bool:
+    """The processes of a pod share the message, so it may hold the exception of another."""
     path = os.environ.get("SWEEPLET_TERMINATION_LOG")
     if not path and not os.environ.get("SWEEPLET_TRIAL"):
         return False
@@ -287,12 +336,13 @@ def _write_message(*, unless_it_holds: bytes | None = None) -> bool:
         with Path(path or "/dev/termination-log").open("r+b", buffering=0) as file:
             with suppress(OSError):
                 os.lockf(file.fileno(), os.F_LOCK, 0)
-            old, new = file.read(), _message().encode(errors="replace")
-            if not (unless_it_holds and unless_it_holds in old):
-                # The file is a mount, so it cannot be replaced. One write within one page cannot
-                # be cut by a kill, and the blanks leave nothing of a longer message behind.
-                os.pwrite(file.fileno(), new.ljust(len(old)), 0)
-                file.truncate(len(new))
+            old = file.read()
+            spared = _EXCEPTION.search(old.decode(errors="replace")) if spares_exception else None
+            new = _message(spared[0] if spared else "").encode(errors="replace")
+            # The file is a mount, so it cannot be replaced. One write within one page cannot
+            # be cut by a kill, and the blanks leave nothing of a longer message behind.
+            os.pwrite(file.fileno(), new.ljust(len(old)), 0)
+            file.truncate(len(new))
     except OSError:
         return False
     return True
@@ -325,7 +375,16 @@ class _Store(ABC):
         """Empty only if the folder is empty or absent: an unreadable store is not an empty one."""
 
     @abstractmethod
-    def touch(self, name: str) -> None: ...
+    def read_bytes(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def write(self, name: str, content: bytes = b"") -> None: ...
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        """Where a write is not atomic, as over SFTP, a kill leaves text that does not parse."""
+        with suppress(FileNotFoundError, json.JSONDecodeError):
+            return dict(json.loads(self.read_bytes(name)))
+        return None
 
     def numbered(self, pattern: str, folder: str = _FOLDER) -> dict[tuple[int, ...], str]:
         """The names that match, by the numbers in them."""
@@ -335,23 +394,32 @@ class _Store(ABC):
     def attempts(self) -> list[int]:
         return [attempt for (attempt,) in self.numbered(r"attempt-(\d+)")]
 
-    def checkpoints(self, attempt: int | None) -> dict[tuple[int, ...], str]:
-        """Those of this attempt and of earlier ones, the oldest first."""
+    def checkpoints(self, attempt: int | None, serial: float = math.inf) -> dict[Any, str]:
+        """Those up to this save of this attempt, the oldest first."""
         found = sorted(self.numbered(r"checkpoint-(\d+)-(\d+)").items())
-        return {key: name for key, name in found if not attempt or key[0] <= attempt}
+        return {key: name for key, name in found if not attempt or key <= (attempt, serial)}
 
-    def name_next(self, attempt: int) -> tuple[str, list[str]]:
-        """The name of the attempt's next checkpoint, and those that it will replace."""
-        older = self.checkpoints(attempt)
-        serial = 1 + max((key[1] for key in older if key[0] == attempt), default=0)
-        return f"checkpoint-{attempt}-{serial}", list(older.values())
+    def name_next(self, attempt: int) -> str:
+        serials = (serial for own, serial in self.checkpoints(attempt) if own == attempt)
+        return f"checkpoint-{attempt}-{1 + max(serials, default=0)}"
+
+    def list_older(self, name: str) -> list[str]:
+        older = self.checkpoints(*map(int, name.split("-")[1:]))
+        return [each for each in older.values() if each != name]
 
     def announce(self) -> int | None:
         """Tell earlier attempts that they are replaced. A run by hand has no attempt."""
         attempt = int(os.environ.get("SWEEPLET_ATTEMPT") or 0)
         if attempt and attempt not in self.attempts():
-            self.touch(f"attempt-{attempt}")
+            self.write(f"attempt-{attempt}")
         return attempt or None
+
+    def join(self, attempt: int) -> bool:
+        """Whether this is a follower's first call in the attempt, in which it may be restarted."""
+        name = f"attempt-{attempt}-rank-{_find_rank()[0]}"
+        if is_new := _is_follower() and name not in self.list_names(_FOLDER):
+            self.write(name)
+        return is_new
 
     def is_replaced(self, attempt: int) -> bool:
         if max(self.attempts(), default=0) <= attempt:
@@ -373,9 +441,12 @@ class _Volume(_Store):
             return [path.name for path in (self.root / folder).iterdir()]
         return []
 
-    def touch(self, name: str) -> None:
+    def read_bytes(self, name: str) -> bytes:
+        return (self.home / name).read_bytes()
+
+    def write(self, name: str, content: bytes = b"") -> None:
         self.home.mkdir(parents=True, exist_ok=True)
-        (self.home / name).touch()
+        (self.home / name).write_bytes(content)
         _sync(self.root)
 
     @contextmanager
@@ -387,44 +458,63 @@ class _Volume(_Store):
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def commit(self, data: Path, attempt: int, step: int) -> None:
-        for path in [*data.rglob("*"), data]:
-            _sync(path)
+    def measure(self, data: Path) -> _Files:
+        return {
+            str(path.relative_to(data)): None if stat.S_ISDIR(found.st_mode) else found.st_size
+            for path, found in ((path, path.lstat()) for path in data.rglob("*"))
+        }
+
+    def reserve(self, data: Path, attempt: int) -> str:
+        return str(data.relative_to(self.home))
+
+    def put(self, data: Path, place: str, files: _Files) -> None:
+        if data != self.home / place:
+            for path in files:  # Only the node that wrote a file can flush it.
+                _sync(data / path)
+            _move(data, self.home / place)
+
+    def commit(self, place: str, files: _Files, attempt: int, step: int, *, keep: bool) -> None:
+        """With `keep`, the checkpoint that the attempt began with is left for slow ranks."""
+        data = self.home / place
+        for file in [*files, "."]:
+            _sync(data / file)
         with _this.lock:
             self._write_facts(data.parent, step)
-            name, older = self.name_next(attempt)
-            data.parent.rename(self.home / name)
+            while not _rename(data.parent, self.home / (name := self.name_next(attempt))):
+                pass  # Another process of this attempt has just saved.
             _sync(self.home)
             _this.saved = step, lambda: self._amend(self.home / name, step)
+        older = self.list_older(name)
+        first = list(self.checkpoints(attempt, 0).values())[-1:] if keep else []
         earlier = (n for n in self.attempts() if n < attempt)
         drafts = [path.name for n in earlier for path in self.home.glob(f"draft-{n}-*")]
-        for each in [*older, *drafts]:
+        for each in [*(each for each in older if each not in first), *drafts]:
             # Renamed first, so that nothing half deleted has a checkpoint's name.
             with suppress(OSError):
                 (self.home / each).rename(self.home / f"trash-{uuid.uuid4().hex}")
         for path in self.home.glob("trash-*"):
             shutil.rmtree(path, ignore_errors=True)
 
-    def fetch(self, attempt: int | None) -> tuple[dict[str, Any], Path] | None:
-        folder = self._adopt(attempt)
+    def fetch(self, attempt: int | None, serial: float) -> tuple[dict[str, Any], Path] | None:
+        folder = self._adopt(attempt, serial)
         if folder is None:
             return None
         facts = json.loads((folder / _FACTS).read_bytes())
         return facts, folder / facts.get("data", "data")
 
-    def _adopt(self, attempt: int | None) -> Path | None:
+    def _adopt(self, attempt: int | None, serial: float) -> Path | None:
         """Rename the newest checkpoint as this attempt's, out of the reach of an earlier one.
 
         Locks and listings are unreliable on a network volume, but of two renames only one succeeds.
         """
-        while found := self.checkpoints(attempt):
+        while found := self.checkpoints(attempt, serial):
             folders = [self.home / name for name in found.values()]
             if attempt is None:  # In a copy from an object store, the last may be uncommitted.
                 return next((each for each in reversed(folders) if (each / _FACTS).exists()), None)
             if max(found)[0] == attempt:
                 return folders[-1]
             with suppress(FileNotFoundError):
-                folders[-1].rename(self.home / f"checkpoint-{attempt}-0")
+                _rename(folders[-1], self.home / f"checkpoint-{attempt}-0")
                 _sync(self.home)
         return None
 
@@ -459,59 +549,73 @@ class _Bucket(_Store):
             return [path.rstrip("/").rpartition("/")[2] for path in paths]
         return []
 
-    def touch(self, name: str) -> None:
+    def read_bytes(self, name: str) -> bytes:
+        with self._explained(), suppress(FileNotFoundError):
+            self.fs.invalidate_cache()  # s3fs would go by a listing from before a peer wrote.
+            return bytes(self.fs.cat_file(f"{self.home}/{name}"))
+        raise FileNotFoundError(name)
+
+    def write(self, name: str, content: bytes = b"") -> None:
         with self._explained():
-            self.fs.pipe_file(self._prepare(name), b"")
+            self.fs.pipe_file(self._prepare(name), content)
 
     @contextmanager
     def draft(self, attempt: int) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="sweeplet-") as folder:
             yield Path(folder)
 
-    def commit(self, data: Path, attempt: int, step: int) -> None:
-        name, older = self.name_next(attempt)
-        own = f"data-{uuid.uuid4().hex[:12]}"
-        sizes = dict(_measure(data))
+    def measure(self, data: Path) -> _Files:
+        return dict(_measure(data))
+
+    def reserve(self, data: Path, attempt: int) -> str:
+        """A place for a checkpoint's files, which no other save has."""
+        return f"{self.name_next(attempt)}/data-{uuid.uuid4().hex[:12]}"
+
+    def put(self, data: Path, place: str, files: _Files) -> None:
         with self._explained():
-            for path in (path for path, size in sizes.items() if size is not None):
-                self.fs.put_file(str(data / path), self._prepare(f"{name}/{own}/{path}"))
+            for path in (path for path, size in files.items() if size is not None):
+                self.fs.put_file(str(data / path), self._prepare(f"{place}/{path}"))
+
+    def commit(self, place: str, files: _Files, attempt: int, step: int, *, keep: bool) -> None:
+        name, _, own = place.partition("/")
+        older = self.list_older(name)
+        first = self._find_newest(attempt, 0) if keep else None
         if self.is_replaced(attempt):
             return
-        with _this.lock, self._explained():
-            marker = _describe(step, data=own, files=sizes)
-            self.fs.pipe_file(self._prepare(f"{name}/{_FACTS}"), marker)
+        with _this.lock:
+            self.write(f"{name}/{_FACTS}", _describe(step, data=own, files=files))
             _this.saved = step, lambda: self._amend(f"{name}/{own}.json", step)
         _remove_downloads()
         # A successor announces itself before it looks. So either it is seen here, or it will see
         # this marker and have no use for the older ones.
         if not self.is_replaced(attempt):
-            for each in older:
+            for each in (each for each in older if not first or each != first[0]):
                 with suppress(Exception):  # The next save tries again.
                     with suppress(FileNotFoundError):
                         self.fs.rm_file(f"{self.home}/{each}/{_FACTS}")
                     self.fs.rm(f"{self.home}/{each}", recursive=True)
 
-    def fetch(self, attempt: int | None) -> tuple[dict[str, Any], Path] | None:
+    def fetch(self, attempt: int | None, serial: float) -> tuple[dict[str, Any], Path] | None:
         with self._explained():
-            newest = self._find_newest(attempt)
+            newest = self._find_newest(attempt, serial)
             while newest:
                 try:
                     return self._download(*newest)
                 except FileNotFoundError as error:
-                    tried, newest = newest, self._find_newest(attempt)
+                    tried, newest = newest, self._find_newest(attempt, serial)
                     if newest == tried:  # So it was not pruned for a newer one.
                         raise StoreError(
                             f"{tried[0]} has lost a file. Retry with checkpoint=discard ({error})"
                         ) from None
         return None
 
-    def _find_newest(self, attempt: int | None) -> tuple[str, dict[str, Any]] | None:
+    def _find_newest(self, attempt: int | None, serial: float) -> tuple[str, dict[str, Any]] | None:
         while True:
             # The oldest first: a marker is removed only after a newer one has been written.
-            names = self.checkpoints(attempt)
-            markers = [(name, self._read(f"{name}/{_FACTS}")) for name in names.values()]
+            names = self.checkpoints(attempt, serial)
+            markers = [(name, self.read(f"{name}/{_FACTS}")) for name in names.values()]
             committed = [(name, facts) for name, facts in markers if facts]
-            if committed or names == self.checkpoints(attempt):
+            if committed or names == self.checkpoints(attempt, serial):
                 return committed[-1] if committed else None
 
     def _download(self, name: str, facts: dict[str, Any]) -> tuple[dict[str, Any], Path]:
@@ -529,7 +633,7 @@ class _Bucket(_Store):
             self.fs.get_file(f"{self.home}/{name}/{facts['data']}/{path}", str(target))
             if not target.is_file() or target.stat().st_size != size:
                 raise FileNotFoundError(f"{path} is not the {size} bytes that were saved")
-        return self._read(f"{name}/{facts['data']}.json") or facts, folder
+        return self.read(f"{name}/{facts['data']}.json") or facts, folder
 
     def _amend(self, name: str, step: int) -> None:
         """Not in the marker, which would bring back a checkpoint that has been pruned."""
@@ -537,12 +641,6 @@ class _Bucket(_Store):
             self.fs.pipe_file(f"{self.home}/{name}", _describe(step))
         except Exception as error:  # The report itself has been made.
             print(f"sweeplet: the checkpoint lacks the last report: {error}", file=sys.stderr)
-
-    def _read(self, name: str) -> dict[str, Any] | None:
-        """Where a write is not atomic, as over SFTP, a kill leaves text that does not parse."""
-        with suppress(FileNotFoundError, json.JSONDecodeError):
-            return dict(json.loads(self.fs.cat_file(f"{self.home}/{name}")))
-        return None
 
     def _prepare(self, name: str) -> str:
         path = f"{self.home}/{name}"
@@ -575,6 +673,63 @@ def _measure(folder: Path, prefix: str = "") -> Iterator[tuple[str, int | None]]
         yield prefix + path.name, None if path.is_dir() else path.stat().st_size
         if path.is_dir():
             yield from _measure(path, f"{prefix}{path.name}/")
+
+
+def _save_shard(
+    store: _Volume | _Bucket, data: Path, attempt: int, step: int, wait: Callable[[], object]
+) -> None:
+    """Rank 0 names a place. Each rank puts its files there and says so. Rank 0 commits."""
+    (rank, size), files = _find_rank(), store.measure(data)
+    notes = [f"attempt-{attempt}-rank-{each}" for each in range(size)]
+
+    def note(place: str) -> None:
+        text = json.dumps({"step": step, "place": place, "files": files})
+        store.write(notes[rank], text.encode())
+
+    if rank == 0:
+        note(store.reserve(data, attempt))
+    wait()
+    plan = store.read(notes[0]) or {}
+    if plan.get("step") != step:
+        raise RuntimeError(f"rank 0 is not saving the same step. {_SHARDS}")
+    store.put(data, plan["place"], files)
+    if rank:
+        note(plan["place"])
+    wait()
+    if rank == 0 and not store.is_replaced(attempt):
+        files = _merge([store.read(name) or {} for name in notes], plan["place"])
+        store.commit(plan["place"], files, attempt, step, keep=False)
+    wait()
+    _remove_downloads()
+
+
+def _merge(notes: list[dict[str, Any]], place: str) -> _Files:
+    files: _Files = {}
+    for note in notes:
+        if note.get("place") != place:
+            raise RuntimeError(f"a rank has not written its shard. {_SHARDS}")
+        for path, size in note["files"].items():
+            if path in files and (size, files[path]) != (None, None):
+                raise RuntimeError(f"several ranks saved {path}. Put the rank in the file's name")
+            files[path] = size
+    return files
+
+
+def _rename(source: Path, target: Path) -> bool:
+    """False if the target is a folder that holds something."""
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            raise
+        return False
+    return True
+
+
+def _move(source: Path, target: Path) -> None:
+    for path in list(source.iterdir()):
+        if not _rename(path, target / path.name):
+            _move(path, target / path.name)
 
 
 def _remove_downloads() -> None:
@@ -649,9 +804,9 @@ def _record(error: BaseException, *, is_fatal: bool) -> None:
     with _this.lock:
         if is_fatal or _this.exception is None:
             # When one process of several fails, the others soon fail for want of it.
-            spared = None if _this.exception else b'"exception":{'
+            is_first = _this.exception is None
             _this.exception = {"type": kind[-128:], "message": text, "file": file, "line": line}
-            _write_message(unless_it_holds=spared)
+            _write_message(spares_exception=is_first)
 
 
 def _install() -> None:

@@ -67,7 +67,7 @@ def test_outside_a_worker_serve_calls_its_function_once(trial):
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
     assert names == "Checkpoint fidelity param report restore save seed serve should_stop\n"
-    assert len(HELPER.read_text().splitlines()) < 700
+    assert len(HELPER.read_text().splitlines()) < 850
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import time
 from typing import Any
 
 _MARKER = ".sweeplet-inherited"
-_ATTEMPT = re.compile(r"sweeplet-v1/attempt-\d+")
+_ATTEMPT = re.compile(r"sweeplet-v1/attempt-\d+(-rank-\d+)?")
 _CHECKPOINT = re.compile(r"sweeplet-v1/checkpoint-(\d+)-(\d+)(?=/)")
 
 
