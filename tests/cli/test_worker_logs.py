@@ -95,4 +95,7 @@ def test_kept_logs_of_two_attempts_on_one_worker_stay_apart(server):
     attempts = [on_worker(number=number, outcome="Error") for number in (1, 2)]
     trial = server.trial(1, attempts=attempts, logs={"claimName": "files", "path": "logs"})
     store = SimpleNamespace(list_folders=lambda _: ["1-p", "2-p"])
-    assert find_log_folders(store, Trial.from_api(trial)) == {1: "logs/1-p", 2: "logs/2-p"}
+    assert find_log_folders(store, Trial.from_api(trial)) == {
+        (1, 0): "logs/1-p",
+        (2, 0): "logs/2-p",
+    }

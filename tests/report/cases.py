@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
+from sweeplet.api.attempt import Rank
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Trial
 from sweeplet.kube.api import EXPERIMENT
@@ -177,6 +178,23 @@ def marked_up():
             {"name": "text", "type": "Choice", "values": [MARKUP, {"<b>k</b>": "<br>"}]},
         ],
     )
+
+
+def spread():
+    """Trial 1 has three pods. It is evicted, is partly placed, and then rank 2 fails."""
+    case = eventful()
+    first, (lost, then) = case.trials[0], case.trials[0].status.attempts
+
+    def on(*nodes):
+        return tuple(Rank(node=node and f"gpu-{node}") for node in nodes)
+
+    unplaced = {"started_at": None, "node": None, "ranks": on(1, None, None)}
+    requeued = then.but(outcome="Requeued", message="Only 1 of 3 pods found room", **unplaced)
+    later = {"started_at": then.finished_at + timedelta(seconds=2), "finished_at": case.now}
+    failed = then.but(number=3, outcome="Error", message="Rank 2: KeyError: 'lr'", rank=2, **later)
+    attempts = (lost.but(ranks=on(1, 1, 2)), requeued, failed.but(ranks=on(1, 2, 3)))
+    changed = first.but(status=first.status.but(attempts=attempts))
+    return case._replace(trials=[changed, *case.trials[1:]])
 
 
 def multiplied(case, size):

@@ -82,6 +82,27 @@ def test_a_requeued_attempt_is_not_drawn_and_the_arrow_passes_over_it():
         assert drawn[name]["x"] == trace["x"]
 
 
+def test_an_attempt_of_several_pods_is_drawn_and_listed_on_each_of_its_nodes():
+    view = cases.spread().view()
+    drawn = traces(view, "timeline")
+    assert len(drawn.pop("Recovery")["x"]) == 3
+    bars = {
+        kind: [tip.split("<br>")[2] for tip in trace["hovertext"] if "Trial 1," in tip]
+        for kind, trace in drawn.items()
+    }
+    assert bars == {
+        "Completed": [],
+        "Preempted or lost": ["gpu-1: ranks 0,1", "gpu-2: rank 2"],
+        "Waiting or stopped": [
+            *("gpu-1: rank 0", "(no node): ranks 1,2"),
+            *("gpu-1: rank 0", "gpu-2: rank 1"),
+        ],
+        "Failed": ["gpu-3: rank 2"],
+    }
+    (listed,) = (row[-1] for row in view["table"]["rows"] if row[0] == 1)
+    assert listed[1][2:4] == ["Requeued", "gpu-1: rank 0\n(no node): ranks 1,2"]
+
+
 def test_choices_stay_distinct_and_unused_and_constant_parameters_are_shown_as_such():
     view = cases.eventful().view()
     assert all((row["momentum"] is None) == (row["optimizer"] == "adam") for row in rows(view))

@@ -341,6 +341,10 @@ class TrialStatus(Model):
     """Text for the columns of `kubectl get`. Not for programs."""
 
     @property
+    def failed_rank(self) -> int | None:
+        return self.attempts[-1].rank if self.failure and self.attempts else None
+
+    @property
     def open_attempt(self) -> Attempt | None:
         """The attempt that holds a slot."""
         return self.attempts[-1] if self.attempts and self.attempts[-1].outcome is None else None

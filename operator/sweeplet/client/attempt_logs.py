@@ -46,14 +46,16 @@ def explain_wait(attempt: Attempt | None) -> str | None:
     return None
 
 
-def find_pod(source: Source, attempt: Attempt) -> Pod | None:
+def find_pod(source: Source, attempt: Attempt, rank: int) -> Pod | None:
     """None if the pod is gone, or never ran."""
-    if not (attempt.pod and attempt.started_at and isinstance(source, Session)):
+    name = attempt.pod_names[rank]
+    if not (name and (attempt.started_at or attempt.ranks) and isinstance(source, Session)):
         return None
     try:
-        return Pod.from_api(source.get(POD, attempt.pod))
+        pod = Pod.from_api(source.get(POD, name))
     except Missing:
         return None
+    return pod if attempt.started_at or pod.started_at else None
 
 
 def stream_pod_log(
@@ -63,7 +65,9 @@ def stream_pod_log(
     return session.stream(session.api.log(*where, since=None, follow=follow, timestamps=timestamps))
 
 
-def read_stored_excerpt(trial: Trial, attempt: Attempt) -> str:
+def read_stored_excerpt(trial: Trial, attempt: Attempt, rank: int) -> str:
+    if rank != (attempt.rank or 0):
+        return ""
     failure = trial.status.failure if attempt.number == trial.status.counters.attempts else None
     return "\n".join(screen_lines(attempt.log or (failure.log if failure else "")))
 

@@ -1,6 +1,7 @@
 """The public client."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,14 @@ from sweeplet.api.trial import Answer, Trial
 from sweeplet.client import editing, parameter_retry, requests, results, waiting
 from sweeplet.client.archive.reader import Archive
 from sweeplet.client.errors import SweepletError
-from sweeplet.client.lookup import find_experiment, list_all_trials, list_trials, select_trials
+from sweeplet.client.log_choice import TrialLogs
+from sweeplet.client.lookup import (
+    find_experiment,
+    find_trial,
+    list_all_trials,
+    list_trials,
+    select_trials,
+)
 from sweeplet.client.session import Session
 
 if TYPE_CHECKING:
@@ -94,6 +102,15 @@ class Client:
         """Cancel these trials, or dismiss them if they have failed."""
         chosen = select_trials(self._session, self.experiment(name), trials)
         return requests.send_requests(self._session, chosen, STOP_ANNOTATION, "true")
+
+    def logs(
+        self, name: str, trial: int, *, attempt: int | None = None, rank: int | None = None
+    ) -> str:
+        """What `sweeplet logs` prints. If that may not be the whole log, there is a warning."""
+        found = find_trial(self._source, str(trial), name)
+        with TrialLogs(self._source, found, note=warnings.warn, rank=rank) as reader:
+            blocks = reader.read(*reader.choose_attempt(attempt, wait=False), follow=False)
+            return "".join(f"{block}\n" for block in blocks)
 
     def dataframe(self, name: str | None = None) -> "pandas.DataFrame":
         """One row for each trial, indexed by its number. Imported results come last, with 0."""

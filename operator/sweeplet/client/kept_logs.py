@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 from sweeplet.api.trial import Trial
 from sweeplet.client.stores import Store
 
-_FOLDER = re.compile(r"([0-9]{1,9})-(.+)")
+_FOLDER = re.compile(r"([0-9]{1,9})(?:\.([0-9]{1,9}))?-(.+)")
 _FILE = re.compile(r"([0-9]{15})\.(log|end)")
 _CHUNK_BYTES = 1 << 20
 
@@ -61,18 +61,23 @@ def _mark_gap(size: int) -> bytes:
     return f"[sweeplet: {size:,} bytes were not kept here]\n".encode()
 
 
-def find_log_folders(store: Store, trial: Trial) -> dict[int, str]:
-    """By the attempt's number, which may be one that the Trial no longer lists."""
+def find_log_folders(store: Store, trial: Trial) -> dict[tuple[int, int], str]:
+    """By the attempt's number, which may be one that the Trial no longer lists, and by rank."""
     assert trial.status.logs is not None
-    root, attempts = trial.status.logs.path, trial.status.attempts
-    # A worker's pod runs many attempts, so there only the number tells them apart.
-    by_pod = {each.pod: each.number for each in attempts if each.pod and not each.worker}
+    root = trial.status.logs.path
+    by_pod = {
+        pod: (each.number, rank)
+        for each in trial.status.attempts
+        for rank, pod in enumerate(each.pod_names)
+        # A worker's pod runs many attempts, so there only the number tells them apart.
+        if pod and not each.worker
+    }
     seen = set(by_pod.values())
     folders = {}
     for match in filter(None, map(_FOLDER.fullmatch, store.list_folders(root))):
-        number, pod = int(match[1]), match[2]
-        if pod in by_pod or number not in seen:
-            folders[by_pod.get(pod, number)] = f"{root}/{match[0]}"
+        key, pod = (int(match[1]), int(match[2] or 0)), match[3]
+        if pod in by_pod or key not in seen:
+            folders[by_pod.get(pod, key)] = f"{root}/{match[0]}"
     return folders
 
 

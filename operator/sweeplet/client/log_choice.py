@@ -13,6 +13,7 @@ from sweeplet.client.archive.reader import Archive
 from sweeplet.client.attempt_logs import (
     explain_wait,
     find_pod,
+    find_started_attempt,
     read_stored_excerpt,
     sanitize_stream,
     stream_pod_log,
@@ -23,6 +24,7 @@ from sweeplet.client.lookup import find_experiment
 from sweeplet.client.session import Session
 from sweeplet.client.stores import Store, open_store
 from sweeplet.client.worker_logs import find_part
+from sweeplet.formatting import format_ranges
 from sweeplet.plan.observed.pod import Pod
 
 _IS_EXCERPT = "This is the stored excerpt."
@@ -39,30 +41,53 @@ class TrialLogs(ExitStack):
         trial: Trial,
         *,
         note: Callable[[str], None],
+        rank: int | None = None,
         image: str | None = None,
         user: int | None = None,
     ) -> None:
         super().__init__()
         self._source, self._trial, self._note = source, trial, note
-        self._image, self._user = image, user
+        self._rank, self._image, self._user = rank, image, user
         self._store: Store | None = None
         self._store_error: SweepletError | None = None
 
     def list_numbers(self) -> list[int]:
         """The attempts on record, and older ones whose logs were kept."""
-        return sorted({*self._folders, *(each.number for each in self._trial.status.attempts)})
+        kept = (number for number, _ in self._folders)
+        return sorted({*kept, *(each.number for each in self._trial.status.attempts)})
+
+    def choose_attempt(self, number: int | None, *, wait: bool) -> tuple[int, Attempt | None]:
+        """By default the latest. It is None if the Trial no longer lists it."""
+        on_record = (each.number for each in self._trial.status.attempts)
+        if number and number not in on_record and number in self.list_numbers():
+            return number, None
+        attempt = find_started_attempt(self._source, self._trial, number, wait=wait)
+        return attempt.number, attempt
+
+    def choose_rank(self, number: int, attempt: Attempt | None) -> tuple[int, int]:
+        """The one asked for, or the one that failed, or else 0. And how many there are."""
+        if attempt:
+            rank, pods = attempt.rank or 0, len(attempt.pod_names)
+        else:
+            rank, pods = 0, 1 + max(rank for own, rank in self._folders if own == number)
+        return rank if self._rank is None else self._rank, pods
 
     def read(self, number: int, attempt: Attempt | None, *, follow: bool) -> Iterator[str]:
         """Blocks of lines. `attempt` is None if the Trial no longer lists it."""
         which = f"attempt {number} of {self._trial.metadata.name}"
-        if attempt and attempt.outcome == Outcome.REQUEUED:
+        rank, pods = self.choose_rank(number, attempt)
+        if rank not in range(pods):
+            raise SweepletError(f"{which} has no rank {rank}. It has: {format_ranges(range(pods))}")
+        if pods > 1:
+            which = f"rank {rank} in {which}"
+        elif attempt and attempt.outcome == Outcome.REQUEUED:
             raise SweepletError(
                 f"{which} never ran: it was taken back from a worker's queue, at no cost to the "
                 "trial. See the others with --all-attempts"
             )
-        pod = find_pod(self._source, attempt) if attempt else None
+        pod = find_pod(self._source, attempt, rank) if attempt else None
         is_open = attempt is not None and not attempt.outcome
-        kept = None if pod and is_open else self._fetch(number)
+        kept = None if pod and is_open else self._fetch(number, rank)
         from_pod = None
         if attempt and pod and (kept is None or _lacks_the_end(kept, attempt)):
             from_pod = self._read_pod(pod, attempt, which, follow=follow)
@@ -71,12 +96,13 @@ class TrialLogs(ExitStack):
             if kept.size is None:
                 self._note(f"The log of {which} was not closed, so its end may be missing.")
             return
-        if self._store_error and (from_pod or self._find_excerpt(attempt)):
+        excerpt = read_stored_excerpt(self._trial, attempt, rank) if attempt else ""
+        if self._store_error and (from_pod or excerpt):
             self._note(f"warning: cannot read the kept log: {self._store_error}")
         if from_pod:
             yield from sanitize_stream(from_pod)
         else:
-            yield self._fall_back(attempt, which, has_pod=pod is not None)
+            yield self._fall_back(attempt, which, excerpt, has_pod=pod is not None)
 
     def _read_pod(
         self, pod: Pod, attempt: Attempt, which: str, *, follow: bool
@@ -100,7 +126,7 @@ class TrialLogs(ExitStack):
         return find_experiment(self._source, self._trial.spec.experiment)
 
     @cached_property
-    def _folders(self) -> dict[int, str]:
+    def _folders(self) -> dict[tuple[int, int], str]:
         source, trial = self._source, self._trial
         if (place := trial.status.logs) is None:
             return {}
@@ -122,8 +148,8 @@ class TrialLogs(ExitStack):
             self._store_error = error
             return {}
 
-    def _fetch(self, number: int) -> KeptLog | None:
-        if not ((folder := self._folders.get(number)) and self._store):
+    def _fetch(self, number: int, rank: int) -> KeptLog | None:
+        if not ((folder := self._folders.get((number, rank))) and self._store):
             return None
         try:
             kept = self.enter_context(fetch_log(self._store, folder))
@@ -132,11 +158,9 @@ class TrialLogs(ExitStack):
             return None
         return kept if kept.segments or kept.size == 0 else None
 
-    def _find_excerpt(self, attempt: Attempt | None) -> str:
-        return read_stored_excerpt(self._trial, attempt) if attempt else ""
-
-    def _fall_back(self, attempt: Attempt | None, which: str, *, has_pod: bool) -> str:
-        excerpt = self._find_excerpt(attempt)
+    def _fall_back(
+        self, attempt: Attempt | None, which: str, excerpt: str, *, has_pod: bool
+    ) -> str:
         lost = f"pod of {which} is gone"
         if has_pod:
             lost = f"output of {which} has been rotated out of its worker's log"
@@ -145,9 +169,13 @@ class TrialLogs(ExitStack):
         if attempt and not attempt.started_at:
             if why := explain_wait(attempt):
                 raise SweepletError(f"{which} has not started: {why}")
+            why = attempt.message or attempt.outcome
+            if attempt.ranks and not excerpt:
+                raise SweepletError(f"{which} left no log, and not all of the pods started: {why}")
             if not excerpt:
-                raise SweepletError(f"{which} never started: {attempt.message or attempt.outcome}")
-            self._note(f"The trial's container never started in {which}. {_IS_EXCERPT}")
+                raise SweepletError(f"{which} never started: {why}")
+            who = "Not all of the pods" if attempt.ranks else "The trial's container never"
+            self._note(f"{who} started in {which}. {_IS_EXCERPT}")
         elif excerpt:
             why = "" if self._store_error else f" {self._explain_absence()}."
             self._note(f"The {lost}. {_IS_EXCERPT}{why}")
@@ -160,7 +188,8 @@ class TrialLogs(ExitStack):
             could_stay = attempt and attempt.outcome not in (Outcome.STOPPED, *DISRUPTIONS)
             if could_stay and not (has_pod or self._experiment.spec.keeps_logs):
                 fix += ". Or raise spec.keepJobs to keep more pods"
-            raise SweepletError(f"the {lost}, and only failures leave an excerpt. {fix}")
+            only = "the rank that failed leaves" if attempt and attempt.ranks else "failures leave"
+            raise SweepletError(f"the {lost}, and only {only} an excerpt. {fix}")
         return excerpt
 
     def _explain_absence(self) -> str:

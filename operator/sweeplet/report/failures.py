@@ -25,7 +25,8 @@ def build_failures(results: Results, cluster_flags: str) -> Json:
 def _build_group(group: FailureDetails) -> Json:
     failure, numbers = group.failure, format_ranges(trial.spec.number for trial in group.trials)
     code = "" if failure.exit_code is None else f", exit code {failure.exit_code}"
-    source = f"From trial {group.log_trial}{code}"
+    rank = next(t.status.failed_rank for t in group.trials if t.spec.number == group.log_trial)
+    source = f"From trial {group.log_trial}{'' if rank is None else f', rank {rank}'}{code}"
     return {
         "cause": failure.cause,
         "reason": failure.reason,

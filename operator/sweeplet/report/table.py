@@ -9,10 +9,12 @@ from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective, Parameter
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.formatting import format_parameter
+from sweeplet.report.nodes import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.search import Point
 from sweeplet.terminal_text import one_line
 
+_MAX_NODES = 8
 _MAX_TEXT = 300
 _MAX_EXACT = 2**53
 
@@ -146,4 +148,9 @@ def _training_seconds(trial: Trial, now: datetime) -> int | None:
 def _attempt(attempt: Attempt, now: datetime) -> list[Cell]:
     outcome = attempt.outcome or ("Running" if attempt.started_at else "Pending")
     message = one_line(attempt.message, _MAX_TEXT)
-    return [attempt.number, attempt.trigger, outcome, attempt.node, _seconds(attempt, now), message]
+    nodes = attempt.node
+    if attempt.ranks:
+        lines = [f"{node}: {name_ranks(ranks)}" for node, ranks in group_ranks(attempt).items()]
+        rest = len(lines) - _MAX_NODES
+        nodes = "\n".join(lines[:_MAX_NODES]) + (f"\nand {rest} more" if rest > 0 else "")
+    return [attempt.number, attempt.trigger, outcome, nodes, _seconds(attempt, now), message]

@@ -26,6 +26,8 @@ _CLOSE_SECONDS = 20.0
 
 
 def keep_log(address: str, attempt: str, max_bytes: int) -> KeptLog:
+    if (rank := os.environ.get("SWEEPLET_RANK", "0")) != "0":
+        attempt = f"{attempt}.{rank}"
     # A Job that a queue has resumed gives its next pod the same attempt number.
     return KeptLog(open_log_store(f"{address}/{attempt}-{os.environ[POD_VARIABLE]}"), max_bytes)
 

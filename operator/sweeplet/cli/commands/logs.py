@@ -1,7 +1,7 @@
 """`sweeplet logs`."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +18,9 @@ from sweeplet.cli.options import (
     open_source,
 )
 
+if TYPE_CHECKING:
+    from sweeplet.api.attempt import Attempt
+
 
 def logs(
     trial: Annotated[str, typer.Argument(metavar="TRIAL", help="A name, a number, or best.")],
@@ -27,6 +30,10 @@ def logs(
     all_attempts: Annotated[
         bool, typer.Option("--all-attempts", help="Every attempt in turn, each under a heading.")
     ] = False,
+    rank: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Which pod. By default the one that failed, or 0."),
+    ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing until the attempt ends.")
     ] = False,
@@ -39,7 +46,6 @@ def logs(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Print a trial's output: from its kept log, from its pod, or else its stored excerpt."""
-    from sweeplet.client.attempt_logs import find_started_attempt
     from sweeplet.client.errors import SweepletError
     from sweeplet.client.log_choice import TrialLogs
     from sweeplet.client.lookup import find_trial
@@ -51,7 +57,14 @@ def logs(
     with open_source(archive, kubeconfig, context, namespace) as source, interrupt_on_termination():
         found = find_trial(source, trial, experiment)
         on_record = {each.number: each for each in found.status.attempts}
-        with TrialLogs(source, found, note=_note, image=image, user=user) as reader:
+        with TrialLogs(source, found, note=_note, rank=rank, image=image, user=user) as reader:
+
+            def show(number: int, each: "Attempt | None") -> None:
+                shown, pods = reader.choose_rank(number, each)
+                if rank is None and pods > 1:
+                    _note(f"This is rank {shown}. For another, add --rank with 0 to {pods - 1}.")
+                _print(reader.read(number, each, follow=follow))
+
             if all_attempts and on_record:
                 is_whole = True
                 for number in reader.list_numbers():
@@ -59,17 +72,14 @@ def logs(
                     outcome = f": {each.outcome or 'open'}" if each else ""
                     _print([f"==> attempt {number} of {found.metadata.name}{outcome} <=="])
                     try:
-                        _print(reader.read(number, each, follow=False))
+                        show(number, each)
                     except SweepletError as error:
                         _note(f"warning: {error}")
                         is_whole &= each is not None and not each.started_at
                 if not is_whole:
                     raise typer.Exit(1)
-            elif attempt and attempt not in on_record and attempt in reader.list_numbers():
-                _print(reader.read(attempt, None, follow=False))
             else:
-                chosen = find_started_attempt(source, found, attempt, wait=follow)
-                _print(reader.read(chosen.number, chosen, follow=follow))
+                show(*reader.choose_attempt(attempt, wait=follow))
 
 
 def _print(blocks: Iterable[str]) -> None:

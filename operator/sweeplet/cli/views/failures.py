@@ -27,6 +27,7 @@ def build_failures_json(experiment: Experiment, trials: Sequence[Trial], flags: 
             "count": len(group.trials),
             "trials": [
                 {"trial": t.metadata.name, "parameters": space.complete(t.spec.parameters)}
+                | ({} if t.status.failed_rank is None else {"rank": t.status.failed_rank})
                 for t in group.trials
             ],
             "retry": group.retry_command,
@@ -59,7 +60,8 @@ def _render_trials(trials: list[dict[str, Any]], everything: bool) -> Renderable
     result, shown = make_table("TRIAL", "PARAMETERS"), trials if everything else trials[:_TRIALS]
     result.show_header = False
     for trial in shown:
-        result.add_row(render_text(trial["trial"]), render_text(format_point(trial["parameters"])))
+        name = trial["trial"] + (f" (rank {trial['rank']})" if "rank" in trial else "")
+        result.add_row(render_text(name), render_text(format_point(trial["parameters"])))
     if len(shown) < len(trials):
         result.add_row(
             render_text("...", "dim"),

@@ -29,6 +29,7 @@ class FailureCause(NamedTuple):
     reason: str
     id: str
     message: str
+    rank: int | None = None
 
 
 class FinalResult(NamedTuple):
@@ -98,7 +99,9 @@ class TrialSummary:
             refunded=_count_refunded(status, stopped=stopped),
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
             enqueued=trial.spec.enqueued,
-            cause=FailureCause(failure.reason, failure.cause, failure.message) if failure else None,
+            cause=FailureCause(failure.reason, failure.cause, failure.message, status.failed_rank)
+            if failure
+            else None,
             ended_at=last.finished_at if last else None,
             succeeded_at=good[-1].finished_at if good else None,
             template_hash=last.template_hash if last else None,

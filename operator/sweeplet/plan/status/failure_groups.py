@@ -1,5 +1,6 @@
 """Failed trials grouped by cause, for `status.failures`, `sweeplet failures` and the report."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from sweeplet.plan.retry_command import build_sweeplet_retry
 from sweeplet.plan.trial.retry_policy import memory_of
 
 T = TypeVar("T")
+_MAX_RANKS_NAMED = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ def summarize_failures(failed: Sequence[TrialSummary]) -> tuple[FailureGroup, ..
         FailureGroup(
             reason=first.reason,
             cause=first.id,
-            message=first.message,
+            message=_name_ranks(first.message, [each.cause.rank for each in group if each.cause]),
             count=len(group),
             trials=format_ranges(each.number for each in group),
         )
@@ -61,15 +63,27 @@ def _group_by_cause(members: Iterable[tuple[str, T]]) -> list[list[T]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
+def _name_ranks(message: str, ranks: Sequence[int | None]) -> str:
+    """The message is the first trial's, and begins with a rank that the others may not share."""
+    *others, last = sorted({rank or 0 for rank in ranks})
+    if not others:
+        return message
+    named = f"Rank {', '.join(map(str, others))} or {last}"
+    if len(others) >= _MAX_RANKS_NAMED:
+        named = f"One of {len(others) + 1} ranks"
+    return re.sub(rf"^Rank {ranks[0]}\b", named, message)
+
+
 def _describe_group(
     experiment: Experiment, group: Sequence[tuple[Trial, Failure]], flags: str
 ) -> FailureDetails:
     trials, first = [trial for trial, _ in group], group[0][1]
     log_trial, logged = next((member for member in group if member[1].log), group[0])
     overrides = _suggest_overrides(experiment, trials, first.reason)
+    message = _name_ranks(first.message, [trial.status.failed_rank for trial in trials])
     return FailureDetails(
         trials=trials,
-        failure=logged.but(reason=first.reason, message=first.message),
+        failure=logged.but(reason=first.reason, message=message),
         log_trial=log_trial.spec.number,
         retry_command=build_sweeplet_retry(experiment.metadata.name, first.cause, overrides, flags),
     )

@@ -12,6 +12,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Trial
 from sweeplet.formatting import format_elapsed
+from sweeplet.report.nodes import group_ranks, name_ranks
 from sweeplet.report.plots import figure
 from sweeplet.report.results import Results
 
@@ -31,6 +32,8 @@ _COLOURS = {
 class _Bar:
     trial: int
     attempt: Attempt
+    node: str
+    ranks: list[int]
     start: datetime
     end: datetime
     row: float = 0
@@ -45,19 +48,23 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
         _Bar(
             trial=trial.spec.number,
             attempt=attempt,
+            node=node,
+            ranks=ranks,
             start=(start := attempt.started_at or attempt.opened_at),
             end=max(start, attempt.finished_at or (start if attempt.outcome else now)),
         )
         for trial in shown
         for attempt in _list_drawn(trial)
+        for node, ranks in group_ranks(attempt).items()
     ]
     nodes = _place(bars)
     rows = max(bar.row for bar in bars) + 1
-    kinds = {kind: [bar for bar in bars if _kind(bar.attempt) == kind] for kind in _COLOURS}
+    kinds = {kind: [bar for bar in bars if _kind(bar) == kind] for kind in _COLOURS}
     on_record = {(t.spec.number, a.number) for t in shown for a in t.status.attempts}
+    leaders = [b for b in bars if b.ranks[0] == 0 and b.attempt.outcome != Outcome.REQUEUED]
     recoveries = [
         (lost, then)
-        for lost, then in pairwise(bars)
+        for lost, then in pairwise(leaders)
         if lost.attempt.outcome in DISRUPTIONS
         and lost.trial == then.trial
         and (lost.trial, lost.attempt.number + 1) in on_record
@@ -71,6 +78,9 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
         "Attempts by node",
         [
             "Each bar is an attempt of the trial with that number.",
+            "An attempt of several pods has a bar on each of its nodes."
+            if any(bar.attempt.ranks for bar in bars)
+            else "",
             "An arrow leads from each disruption to its recovery." if recoveries else "",
             f"A trial keeps only {MAX_ATTEMPTS_KEPT} of its attempts." if forgotten else "",
             figure.describe_thinning(
@@ -102,22 +112,28 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
 
 
 def _list_drawn(trial: Trial) -> list[Attempt]:
-    """One that was requeued never ran."""
-    return [attempt for attempt in trial.status.attempts if attempt.outcome != Outcome.REQUEUED]
+    """One that was requeued never ran, but some of its pods may have held a node."""
+    return [
+        attempt
+        for attempt in trial.status.attempts
+        if attempt.outcome != Outcome.REQUEUED or any(rank.node for rank in attempt.ranks or ())
+    ]
 
 
 def _thin(trials: Sequence[Trial]) -> list[Trial]:
+    width = max(len(group_ranks(attempt)) for t in trials for attempt in t.status.attempts)
+    most = max(MAX_TRIALS // width, 3)
     disrupted = [trial for trial in trials if trial.status.counters.disruptions]
     others = [trial for trial in trials if not trial.status.counters.disruptions]
-    chosen = figure.sample_evenly(disrupted, MAX_TRIALS - min(len(others), MAX_TRIALS // 3))
-    return chosen + figure.sample_evenly(others, MAX_TRIALS - len(chosen))
+    chosen = figure.sample_evenly(disrupted, most - min(len(others), most // 3))
+    return chosen + figure.sample_evenly(others, most - len(chosen))
 
 
 def _place(bars: Sequence[_Bar]) -> dict[str, tuple[float, float]]:
     """Give each bar a row where it overlaps no other. Returns each node's first and last row."""
     by_node: dict[str, list[_Bar]] = defaultdict(list)
     for bar in sorted(bars, key=lambda each: each.start):
-        by_node[bar.attempt.node or "(no node)"].append(bar)
+        by_node[bar.node].append(bar)
     spans: dict[str, tuple[float, float]] = {}
     first = 0.0
     for node in sorted(by_node, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)):
@@ -135,14 +151,17 @@ def _node_label(node: str) -> str:
     return figure.escape_label(node if len(node) <= 20 else f"{node[:7]}…{node[-12:]}")
 
 
-def _kind(attempt: Attempt) -> str:
+def _kind(bar: _Bar) -> str:
+    attempt = bar.attempt
     if attempt.outcome is None and attempt.started_at:
         return "Running"
-    if attempt.outcome in (None, Outcome.STOPPED):
+    if attempt.outcome in (None, Outcome.STOPPED, Outcome.REQUEUED):
         return "Waiting or stopped"
     if attempt.outcome in DISRUPTIONS:
         return "Preempted or lost"
-    return "Completed" if attempt.outcome == Outcome.COMPLETED else "Failed"
+    if attempt.outcome == Outcome.COMPLETED:
+        return "Completed"
+    return "Failed" if attempt.rank in (None, *bar.ranks) else "Waiting or stopped"
 
 
 def _trace(kind: str, bars: Sequence[_Bar]) -> Json:
@@ -175,7 +194,8 @@ def _trace(kind: str, bars: Sequence[_Bar]) -> Json:
 def _tooltip(bar: _Bar) -> str:
     attempt, took = bar.attempt, format_elapsed(bar.end - bar.start)
     state = attempt.outcome or ("Running" if attempt.started_at else "Waiting")
-    lines = [f"{state}, {took}", attempt.node, attempt.message]
+    where = f"{bar.node}: {name_ranks(bar.ranks)}" if attempt.ranks else attempt.node
+    lines = [f"{state}, {took}", where, attempt.message]
     heading = f"<b>Trial {bar.trial}, attempt {attempt.number}</b> ({attempt.trigger})"
     return "<br>".join([heading, *(figure.escape_label(line, 80) for line in lines if line)])
 
