@@ -125,19 +125,21 @@ class Observer:
             job, pods = await self._workload(trial, attempt)
         except ApiError as error:
             return ObservedAttempt(read_error=f"Cannot read its Job or its pod: {error}")
-        ranks = []
+        ranks, later = [], self._find_later_pods(job.uid if job else attempt.job_uid, trial, pods)
         for name, pod in zip(attempt.pod_names, pods, strict=True):
             observed = ObservedAttempt(
                 job=job,
                 pod=pod,
-                pod_was_replaced=bool(job and name and not pod and self._has_new_pod(job, trial)),
+                pod_was_replaced=bool(job and name and not pod and later),
                 log=self._follow_log(experiment, trial, pod)
                 if pod and not attempt.worker
                 else None,
                 create_error=refusal,
             )
             ranks.append(await self._add_events(attempt, observed))
-        return ObservedAttempt(job=job, ranks=ranks) if attempt.ranks else ranks[0]
+        return (
+            ObservedAttempt(job=job, ranks=ranks, later_pods=later) if attempt.ranks else ranks[0]
+        )
 
     async def _add_events(self, attempt: Attempt, observed: ObservedAttempt) -> ObservedAttempt:
         job, pod = observed.job, observed.pod
@@ -166,11 +168,17 @@ class Observer:
             own, worker = f"{TRIAL_LABEL}={trial.metadata.name}", f"{WORKER_LABEL}={attempt.job}"
             await self._sync.refetch_pods(worker if attempt.worker else own)
             pods = find_attempt_pods(self._sync.cache.pods.find(uid), trial.status.attempts)
+        # The peers of a deleted pod are stopped at once, unless it went by a suspension.
+        is_deleted = any(missing) or any(pod and pod.disturbance for pod in pods)
+        if job and attempt.ranks and is_deleted and not (attempt.stop_cause or job.suspended):
+            await self._sync.refetch(JOB, attempt.job)
+            job = self._job(trial, attempt)
         return job, pods
 
-    def _has_new_pod(self, job: Job, trial: Trial) -> bool:
+    def _find_later_pods(self, job: str | None, trial: Trial, own: list[Pod | None]) -> list[Pod]:
         used = {name for attempt in trial.status.attempts for name in attempt.pod_names}
-        return any(pod.name not in used for pod in self._sync.cache.pods.find(job.uid))
+        used |= {pod.name for pod in own if pod}
+        return [pod for pod in self._sync.cache.pods.find(job) if pod.name not in used]
 
     def _job(self, trial: Trial, attempt: Attempt) -> Job | None:
         jobs = self._sync.cache.jobs.find(attempt.job)

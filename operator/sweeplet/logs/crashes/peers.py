@@ -31,7 +31,7 @@ def is_broken_collective(message: str) -> bool:
 
 
 def blames_a_peer(message: str) -> bool:
-    """It only orders the failures of one attempt, so a doubtful match costs little."""
+    """A doubtful match costs little: the order of an attempt's failures, and one free rerun."""
     is_broken_socket = _FROM_A_SOCKET.search(message) and not _FROM_THE_WEB.search(message)
     return is_broken_collective(message) or bool(
         is_broken_socket or _WAS_TOLD_TO_STOP.search(message)

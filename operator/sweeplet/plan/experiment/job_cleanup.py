@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import Phase, StatusWarning, WarningReason
 from sweeplet.plan.experiment.state import ExperimentState
@@ -48,6 +49,7 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
             attempt is None
             or attempt.outcome in (*DISRUPTIONS, Outcome.STOPPED, Outcome.REQUEUED)
             or job.uid not in readable
+            or _may_make_pods(job, attempt)
             or status.phase is Phase.PAUSED
         ):
             surplus.append(job)
@@ -66,6 +68,11 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
     worth_keeping.sort(key=lambda entry: entry[0], reverse=True)
     keep = max(0, min(state.spec.keep_jobs, len(worth_keeping) - snapshot.new_quota_refusals))
     return surplus + [job for _, job in worth_keeping[keep:]]
+
+
+def _may_make_pods(job: Job, attempt: Attempt) -> bool:
+    """The failure of one rank does not end the Job."""
+    return bool(attempt.ranks) and (job.suspended or not all(attempt.pod_names))
 
 
 def _rank_ended_workers(snapshot: Snapshot, state: ExperimentState) -> Iterator[tuple[Job, _Rank]]:

@@ -17,6 +17,8 @@ class Job:
     created_at: datetime
     deleting: bool
     suspended: bool
+    resuming: bool
+    """Its suspension is lifted, and its status does not say so yet."""
     resumed_at: datetime | None
     """When it last started after a suspension."""
     lost_a_pod: bool
@@ -47,6 +49,7 @@ class Job:
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             deleting="deletionTimestamp" in metadata,
             suspended=bool(body["spec"].get("suspend")),
+            resuming="Suspended" in conditions and not body["spec"].get("suspend"),
             resumed_at=datetime.fromisoformat(resumed_at) if resumed_at else None,
             lost_a_pod=bool(status.get("failed") or status.get("succeeded") or failure),
             ended_pods=status.get("failed", 0) + status.get("succeeded", 0),

@@ -66,6 +66,8 @@ class ObservedAttempt:
     """With this, `pod` and `log` are what a pod of the attempt's own would have shown."""
     ranks: Sequence["ObservedAttempt"] = ()
     """With several pods, the same for each. Those of rank 0 and of failed ranks have a `log`."""
+    later_pods: Sequence[Pod] = ()
+    """With several pods, those of its Job that no attempt has had."""
 
     @property
     def quota_refusal(self) -> CreateError | ReasonMessage | None:

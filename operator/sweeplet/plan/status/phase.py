@@ -13,7 +13,7 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
 from sweeplet.plan.status.warnings import may_repeat_points
 from sweeplet.plan.trial.reconcile import find_hold
-from sweeplet.plan.trial.running_attempt import explain_slow_start
+from sweeplet.plan.trial.waits import explain_slow_start
 from sweeplet.terminal_text import one_line
 
 _END_MESSAGES = {

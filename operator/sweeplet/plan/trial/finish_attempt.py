@@ -175,7 +175,8 @@ def _collect_final_reports(
 
 def _termination_by_stop(attempt: Attempt, cause: StopCause) -> Termination:
     # The cluster's words begin with their reason, and go on with what differs between trials.
-    signature = attempt.message.partition(":")[0] if cause is StopCause.START_FAILED else None
+    words = attempt.message.removeprefix(f"Rank {attempt.rank}: ")
+    signature = words.partition(":")[0] if cause is StopCause.START_FAILED else None
     outcome = _OUTCOMES.get(cause, Outcome.STOPPED)
     return Termination(outcome, attempt.message, signature=signature, log=attempt.log)
 

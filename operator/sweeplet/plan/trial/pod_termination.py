@@ -7,7 +7,7 @@ In doubt, the attempt counts as lost and the trial runs again.
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt, WorkerUse
+from sweeplet.api.attempt import Attempt, StopCause, WorkerUse
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
@@ -91,10 +91,15 @@ def _find_pod_termination(
         return StillRunning(deadline)
     if (pod.started_at or observed.turn) and not (observed.log and observed.log.done):
         return StillRunning()
-    if now < (settled := _final_phase_deadline(pod) or now):
+    if now < (settled := _final_phase_deadline(attempt, pod) or now):
         return StillRunning(settled)
     if observed.read_error:  # Without its Events, an exit with 0 proves nothing.
         return Termination(Outcome.LOST, observed.read_error)
+    return classify_end(attempt, pod, observed)
+
+
+def classify_end(attempt: Attempt, pod: Pod, observed: ObservedAttempt) -> Termination:
+    """For a pod that is over, or is being deleted."""
     termination = classify_pod(pod, pod.kubelet_reason or observed.kubelet_kill)
     if termination.outcome is Outcome.PREEMPTED and pod.disruption is None:
         if observed.job is None or observed.job.deleting:
@@ -113,7 +118,7 @@ def _was_suspended(job: Job, attempt: Attempt) -> bool:
     if job.deleting or job.lost_a_pod:
         return False
     resumed = job.resumed_at and attempt.started_at and job.resumed_at > attempt.started_at
-    return job.suspended or bool(resumed)
+    return job.suspended or job.resuming or bool(resumed)
 
 
 def _classify_missing_pod(
@@ -140,10 +145,13 @@ def _classify_missing_pod(
     )
 
 
-def _final_phase_deadline(pod: Pod) -> datetime | None:
+def _final_phase_deadline(attempt: Attempt, pod: Pod) -> datetime | None:
     """When to stop waiting for the kubelet's word. None if there is nothing to wait for."""
     # While it kills a pod the kubelet reports nothing, so a running sidecar shows that it is not.
-    if pod.finished or pod.gone or pod.others_run or pod.exit is None or pod.exit.disturbance:
+    if pod.finished or pod.gone or pod.others_run or pod.exit is None:
+        return None
+    # The peers of a failed rank are all deleted, and the kubelet may have been ending one already.
+    if pod.exit.disturbance and attempt.stop_cause is not StopCause.RANK_FAILED:
         return None
     return pod.exit.at and pod.exit.at + _FINAL_PHASE_TIMEOUT
 

@@ -3,19 +3,22 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sweeplet.api.attempt import StopCause
+from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
 from sweeplet.logs import ReportedMetrics, blames_a_peer, diagnose
+from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.trial.pod_termination import (
     EXITED,
+    SIGKILLED,
     StillRunning,
     Termination,
-    classify_pod,
+    classify_end,
     find_termination,
+    node_lost_at,
 )
 from sweeplet.plan.trial.unread_log import give_up_on_log
 
@@ -45,13 +48,14 @@ class RankFate:
         return not (termination is EXITED and end and end.is_clean)
 
     @property
-    def is_second_hand(self) -> bool:
-        """Its failure says no more than that another pod has stopped answering."""
+    def peer_error(self) -> str | None:
+        """Its error, if that says no more than that another pod has stopped answering."""
         end, log = self.observed.pod and self.observed.pod.exit, self.observed.log
         if not (self.termination is EXITED and end) or end.reason == "OOMKilled":
-            return False
+            return None
         found = diagnose(tail=log.tail if log else "", message=end.message, exit_code=end.code)
-        return blames_a_peer(found.message) and not found.out_of_gpu_memory
+        is_own = found.out_of_gpu_memory or end.code == SIGKILLED
+        return found.message if blames_a_peer(found.message) and not is_own else None
 
     @property
     def is_merely_deleted(self) -> bool:
@@ -75,39 +79,66 @@ def find_fates(
         observed = give_up_on_log(status, each, spec, now)
         judged = observed if observed.log else replace(observed, log=_NOT_NEEDED)
         termination = find_termination(attempt.but(pod=name), judged, spec, now)
+        if each.read_error and each.pod and each.pod.is_over and not attempt.stop_cause:
+            termination = StillRunning()
         fates.append(RankFate(rank, observed, termination))
     return fates
 
 
-def find_disruption(status: TrialStatus, fates: list[RankFate]) -> Termination | None:
+def find_successors(whole: ObservedAttempt, spec: ExperimentSpec, now: datetime) -> list[RankFate]:
+    """The pods that a resumed Job has made in place of the attempt's, and that may still run."""
+    deadlines = [(pod, node_lost_at(pod, spec)) for pod in whole.later_pods if not pod.is_over]
+    return [
+        RankFate(pod.rank, ObservedAttempt(job=whole.job, pod=pod), StillRunning(deadline))
+        for pod, deadline in deadlines
+        if deadline is None or now < deadline
+    ]
+
+
+def find_disruption(
+    attempt: Attempt, whole: ObservedAttempt, fates: list[RankFate]
+) -> Termination | None:
     """What the cluster has done, or begun to do, to any of the pods."""
-    attempt = status.attempts[-1]
-    is_failing = any(fate.has_failed for fate in fates)
-    for fate in sorted(fates, key=lambda fate: fate.is_merely_deleted):
-        found = _find_own_disruption(fate, is_failing=is_failing)
+    job, is_failing = whole.job, any(fate.has_failed for fate in fates)
+    for fate in sorted(fates, key=lambda fate: (fate.is_merely_deleted, not fate.observed.pod)):
+        found = _find_own_disruption(attempt, fate, is_failing=is_failing)
         is_ours = attempt.stop_cause is StopCause.RANK_FAILED and fate.rank != attempt.rank
-        is_given_up = found and found.outcome is Outcome.NODE_LOST
-        if found and (is_given_up or not (is_ours and fate.is_merely_deleted)):
-            return replace(found, message=f"Rank {fate.rank}: {found.message}")
+        if not found or (is_ours and fate.is_merely_deleted and found.outcome != Outcome.NODE_LOST):
+            continue
+        if job and found.keeps_job:
+            return replace(found, keeps_job=_can_start_over(job, fates))
+        if fate.observed.pod is None or ((job is None or job.deleting) and fate.is_merely_deleted):
+            return found  # It may not have been the first to go.
+        return replace(found, message=f"Rank {fate.rank}: {found.message}")
     return None
 
 
-def _find_own_disruption(fate: RankFate, *, is_failing: bool) -> Termination | None:
+def _find_own_disruption(
+    attempt: Attempt, fate: RankFate, *, is_failing: bool
+) -> Termination | None:
     pod, termination = fate.observed.pod, fate.termination
     if isinstance(termination, Termination):
         return termination if termination.outcome in DISRUPTIONS else None
     if pod and pod.unreachable_since and is_failing:
         return Termination(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
     # The mark of a disruption may yet be withdrawn, but a delete is final.
-    return classify_pod(pod, None) if pod and pod.deleted_at and pod.disturbance else None
+    if pod and pod.deleted_at and pod.disturbance:
+        found = classify_end(attempt, pod, fate.observed)
+        return found if found.outcome in DISRUPTIONS else None
+    return None
 
 
-def find_culprit(status: TrialStatus, fates: list[RankFate], now: datetime) -> RankFate | None:
+def _can_start_over(job: Job, fates: list[RankFate]) -> bool:
+    """A resumed Job makes no new pod for a rank that has ended by itself, or that runs on."""
+    return not job.lost_a_pod and all(
+        fate.is_merely_deleted or (job.suspended and not fate.has_ended) for fate in fates
+    )
+
+
+def find_culprit(fates: list[RankFate], now: datetime) -> RankFate | None:
     """The pod that failed first. Exit times are in whole seconds, and a crash can take several."""
-    if (rank := status.attempts[-1].rank) is not None:
-        return fates[rank]
     failed = (fate for fate in fates if fate.has_failed)
-    return min(failed, key=lambda fate: (fate.is_second_hand, failed_at(fate, now)), default=None)
+    return min(failed, key=lambda fate: (bool(fate.peer_error), failed_at(fate, now)), default=None)
 
 
 def failed_at(fate: RankFate, now: datetime) -> datetime:

@@ -4,47 +4,24 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
-from datetime import datetime, timedelta
-
-from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
+from sweeplet.api.attempt import NextAttempt, Trigger
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import ENDED, Phase, Trial, TrialStatus
-from sweeplet.logs import excerpt
-from sweeplet.plan.actions import Action, CreateJob, DeleteJob, DeletePods, TrialPlan, WriteStatus
+from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.config_maps import build_template_config_map
-from sweeplet.plan.job.inheritance import inherits_by_runner
-from sweeplet.plan.job.manifest import build_job
-from sweeplet.plan.job.peers import build_service
-from sweeplet.plan.job.runner import build_runner_config_map
-from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.trial.finish_attempt import finish_attempt
-from sweeplet.plan.trial.pod_termination import Termination, find_termination
-from sweeplet.plan.trial.rungs import apply_grant, clear_rungs, prune_paused_trial
-from sweeplet.plan.trial.running_attempt import (
-    PROGRESS_INTERVAL,
-    record_pod_state,
-    record_reports,
-    reports_due_at,
-)
-from sweeplet.plan.trial.several_pods import Judgement, judge_pods
-from sweeplet.plan.trial.start_attempt import Slot, continue_in_job, start_attempt
+from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
+from sweeplet.plan.trial.rungs import apply_grant, prune_paused_trial
+from sweeplet.plan.trial.start_attempt import Slot, start_attempt
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import (
     TARGET_REACHED,
     cancel_trial,
-    find_next_stop,
-    stop_attempt,
 )
-from sweeplet.plan.trial.unread_log import give_up_on_log
 from sweeplet.plan.trial.user_requests import answer_request, find_annotation
-from sweeplet.terminal_text import one_line
 
 _HELD_BY_A_HALT = (Trigger.NEW, Trigger.PROMOTION, Trigger.RETRY)
-_FIRST_REPORT_POLL = timedelta(seconds=3)
 
 
 def plan_trial(
@@ -53,17 +30,17 @@ def plan_trial(
     status, number = trial.status, trial.spec.number
     if grant := state.grants.get(number):
         granted = trial.but(status=apply_grant(trial, grant, state.spec))
-        return _write(trial, _plan_between_attempts(granted, state, slot=slot))
+        return write_status(trial, _plan_between_attempts(granted, state, slot=slot))
     if request := trial.unanswered_request:
-        return _write(trial, answer_request(trial, request, state))
+        return write_status(trial, answer_request(trial, request, state))
     # Finished=False comes first, so that a script can wait for the annotation to go, then for that.
     if (store := find_annotation(trial)) and not state.experiment.status.holds("Finished"):
         return TrialPlan(store)
     if status.open_attempt:
-        return _plan_open_attempt(trial, observed, state)
+        return plan_open_attempt(trial, observed, state)
     status = _plan_between_attempts(trial, state, slot=slot)
     if status != trial.status:
-        return _write(trial, status)
+        return write_status(trial, status)
     backoff = status.next_attempt if is_backing_off(trial, state) else None
     return TrialPlan(requeue_at=backoff.not_before if backoff else None)
 
@@ -93,99 +70,6 @@ def _plan_between_attempts(
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
         return start_attempt(trial, state.experiment, now=state.now, slot=slot)
     return status.but(message=_describe_wait(trial, state))
-
-
-def _plan_open_attempt(
-    trial: Trial, observed: ObservedAttempt, state: ExperimentState
-) -> TrialPlan:
-    now, spec = state.now, state.spec
-    observed, termination, stop, culprit = _judge(trial.status, observed, spec, now)
-    if observed.read_error and _needs_the_read(trial.status, observed):
-        status = trial.status.but(message=one_line(observed.read_error, 512))
-        waiting = TrialPlan(requeue_at=now + PROGRESS_INTERVAL)
-        return waiting if status == trial.status else _write(trial, status)
-    status = record_pod_state(_blame(trial.status, culprit), observed, state)
-    attempt = status.attempts[-1]
-    if isinstance(termination, Termination):
-        status = record_reports(status, observed, state)
-        status = finish_attempt(status, termination, observed, spec, now)
-        if termination.keeps_job and status.next_attempt and not attempt.stop_cause:
-            status = continue_in_job(trial.but(status=status), state.experiment, now=now)
-        return _write(trial, status)
-    if not attempt.stop_cause:
-        stops = (stop, find_next_stop(trial.but(status=status), observed, state))
-        stop = min(filter(None, stops), key=lambda each: each.at, default=None)
-    if stop and stop.at <= now:
-        status = stop_attempt(status, stop.cause, stop.message, stop.rank)
-        return _write(trial, _save_excerpt(status, observed))
-    if observed.pod and observed.pod.is_over:
-        is_news = status.message != trial.status.message
-        return _write(trial, status) if is_news else TrialPlan(requeue_at=termination.until)
-    if not (attempt.stop_cause or trial.spec.number in state.to_prune):
-        status = clear_rungs(status, spec)
-    due = reports_due_at(status)
-    at_a_rung = observed.log and len(observed.log.reports.milestones) > len(status.rungs)
-    if status != trial.status or at_a_rung or due is None or due <= now:
-        status = record_reports(status, observed, state)
-    if status != trial.status:
-        return _write(trial, status)
-    action: Action | None = None
-    if attempt.stop_cause:
-        action = _carry_out_stop(attempt.stop_cause, observed)
-    elif not (attempt.job_uid or state.spec_error):
-        action = _create_job(trial, state)
-    poll = due if due and due > now else now + _poll_interval(trial, now)
-    return TrialPlan(action, min(filter(None, [poll, termination.until, stop and stop.at])))
-
-
-def _judge(
-    status: TrialStatus, observed: ObservedAttempt, spec: ExperimentSpec, now: datetime
-) -> Judgement:
-    if observed.ranks:
-        return judge_pods(status, observed, spec, now)
-    observed = give_up_on_log(status, observed, spec, now)
-    attempt = status.attempts[-1]
-    if observed.pod and not attempt.started_at:
-        attempt = attempt.but(started_at=observed.pod.started_at)
-    return Judgement(observed, find_termination(attempt, observed, spec, now))
-
-
-def _blame(status: TrialStatus, rank: int | None) -> TrialStatus:
-    if rank is None:
-        return status
-    return status.but(attempts=(*status.attempts[:-1], status.attempts[-1].but(rank=rank)))
-
-
-def _carry_out_stop(cause: StopCause, observed: ObservedAttempt) -> DeleteJob | DeletePods | None:
-    if cause is StopCause.RANK_FAILED:  # The Job stays, with the pod whose log tells why.
-        pods = (each.pod for each in observed.ranks if each.pod)
-        running = tuple(pod for pod in pods if not (pod.is_over or pod.deleted_at))
-        return DeletePods(running) if running else None
-    # A worker is stopped through its queue, unless its answer could not be read.
-    is_heard = observed.turn and not (observed.log and observed.log.error)
-    job = observed.job
-    return DeleteJob(job) if job and not (job.deleting or is_heard) else None
-
-
-def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
-    experiment, attempt = state.experiment, trial.status.attempts[-1]
-    needs_runner = state.spec.needs_runner or inherits_by_runner(trial)
-    return CreateJob(
-        trial,
-        build_worker_job(experiment, attempt.job)
-        if attempt.worker
-        else build_job(experiment, trial, attempt),
-        config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
-        records=(build_template_config_map(experiment, state.template_hash),),
-        service=build_service(experiment) if attempt.ranks else None,
-    )
-
-
-def _needs_the_read(status: TrialStatus, observed: ObservedAttempt) -> bool:
-    """A pod that is starting can do without its Events, and so can one that was stopped."""
-    if observed.pod is None:
-        return observed.job is None
-    return observed.pod.is_over and not status.attempts[-1].stop_cause
 
 
 def should_prune(number: int, state: ExperimentState) -> bool:
@@ -226,19 +110,3 @@ def _describe_wait(trial: Trial, state: ExperimentState) -> str:
         last, until = status.attempts[-1], status.next_attempt.not_before
         return f"Runs again at {until:%FT%TZ}, after {last.outcome}: {last.message}"
     return "Waiting for a free slot"
-
-
-def _save_excerpt(status: TrialStatus, observed: ObservedAttempt) -> TrialStatus:
-    """The log goes with the pod, and the operator may restart before the attempt is recorded."""
-    attempt = status.attempts[-1].but(log=excerpt(observed.log.tail) if observed.log else "")
-    return status.but(attempts=(*status.attempts[:-1], attempt))
-
-
-def _poll_interval(trial: Trial, now: datetime) -> timedelta:
-    started_at = trial.status.attempts[-1].started_at
-    is_young = started_at is not None and now - started_at < PROGRESS_INTERVAL
-    return _FIRST_REPORT_POLL if is_young else PROGRESS_INTERVAL
-
-
-def _write(trial: Trial, status: TrialStatus) -> TrialPlan:
-    return TrialPlan(WriteStatus(trial, status))

@@ -1,18 +1,17 @@
-"""Recording where an open attempt runs, what it waits for, and what it has reported."""
+"""Recording where an open attempt runs, and what it has reported."""
 
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import Attempt, Rank
-from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import ObservedAttempt
-from sweeplet.plan.trial.pod_termination import node_lost_at
 from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.unread_log import describe_log_error
+from sweeplet.plan.trial.waits import describe_running, explain_slow_start, is_blocked, is_slow
 from sweeplet.plan.trial.warnings import (
     add_warnings,
     find_input_warnings,
@@ -39,7 +38,7 @@ def record_pod_state(
         return status.but(message=one_line(why or describe_start(attempt), 512))
     if status.phase is Phase.PENDING:
         status = transition(status, Transition.START)
-    message = _describe_running(observed.pod, state.spec) or log_error or ""
+    message = describe_running(observed.pod, state.spec) or log_error or ""
     return status.but(message=one_line(message, 512))
 
 
@@ -87,7 +86,7 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
 
 def _is_news(observed: ObservedAttempt, pod: Pod, now: datetime) -> bool:
     has_changed = pod.started_at or pod.is_over or pod.waiting_reason or observed.warning
-    return bool(has_changed) or _is_slow(pod, now)
+    return bool(has_changed) or is_slow(pod, now)
 
 
 def _note_ranks(attempt: Attempt, observed: ObservedAttempt) -> Attempt:
@@ -108,61 +107,3 @@ def _explain_suspension(attempt: Attempt, observed: ObservedAttempt) -> str:
     if observed.warning is None or observed.warning.blocks_start:
         return attempt.message
     return one_line(f"Its Job was suspended by its queue: {observed.warning.message}", 512)
-
-
-def is_blocked(observed: ObservedAttempt) -> bool:
-    """An error keeps its container from starting, as opposed to a long pull or a long download."""
-    pod, warning = observed.pod, observed.warning
-    if pod and (pod.waiting_reason or pod.running_init):
-        return pod.waiting_reason is not None
-    return warning is not None and warning.blocks_start
-
-
-def _is_slow(pod: Pod, now: datetime) -> bool:
-    return now - pod.created_at >= PROGRESS_INTERVAL
-
-
-def explain_slow_start(observed: ObservedAttempt, state: ExperimentState) -> str | None:
-    """What keeps the container from starting. None while it is starting as usual."""
-    why, pods = _explain_slow_pod(observed, state), [each.pod for each in observed.ranks]
-    placed = sum(bool(pod and pod.node) for pod in pods)
-    if why and placed in range(1, len(pods)):
-        return f"Only {placed} of its {len(pods)} pods found room. {why}"
-    return f"Rank {observed.pod.rank}: {why}" if why and placed and observed.pod else why
-
-
-def _explain_slow_pod(observed: ObservedAttempt, state: ExperimentState) -> str | None:
-    job, pod = observed.job, observed.pod
-    if observed.read_error:
-        return observed.read_error
-    if observed.turn:
-        return _describe_running(pod, state.spec) or None
-    if job is None:
-        if state.spec_error:
-            return "Waiting for the Experiment's spec to be corrected"
-        return (
-            f"Cannot create its Job: {observed.create_error.message}"
-            if observed.create_error
-            else None
-        )
-    if pod is None and job.suspended:
-        return "Its Job is suspended, as by a queue that has not admitted it yet"
-    if is_blocked(observed) or pod is None:
-        reason = (pod and pod.waiting_reason) or observed.warning
-        return str(reason) if reason else None
-    if not _is_slow(pod, state.now):
-        return None
-    doing = "Pulling its image or initialising"
-    if pod.running_init:
-        doing = f"Running its init container {pod.running_init.name}"
-    doing = f"{doing}, on {pod.node}" if pod.node else "Waiting for a node"
-    return f"{doing}. {observed.warning}" if observed.warning else doing
-
-
-def _describe_running(pod: Pod | None, spec: ExperimentSpec) -> str:
-    deadline = pod and node_lost_at(pod, spec)
-    if pod is None or deadline is None:
-        return ""
-    if pod.unreachable_since:
-        return f"Node {pod.node} is not answering; waiting for it until {deadline:%FT%TZ}"
-    return f"Waiting for its pod to stop. {pod.disturbance}"

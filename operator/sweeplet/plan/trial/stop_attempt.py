@@ -1,7 +1,7 @@
 """When the operator itself stops an attempt: for a timeout, a request or the scheduler."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sweeplet.api.attempt import Attempt, StopCause
@@ -12,12 +12,13 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.trial.reported_metrics import load_reports, set_values
 from sweeplet.plan.trial.retry_policy import run_timeout
-from sweeplet.plan.trial.running_attempt import is_blocked
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.steps import has_trained_to, may_end_from_zero
+from sweeplet.plan.trial.waits import is_blocked
 
 STOPPED_ON_REQUEST = "Stopped on request"
 TARGET_REACHED = "Another trial reached the target"
+_SHORTEST_TRY = timedelta(seconds=25)
 
 
 class Stop(NamedTuple):
@@ -86,15 +87,18 @@ def _start_limits(
     status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
 ) -> Iterator[Stop]:
     attempt, timeouts = status.attempts[-1], state.spec.timeouts
+    rank = observed.pod.rank if observed.pod and observed.ranks else None
     if attempt.start_error_since:
         at = attempt.start_error_since + parse_duration(timeouts.start)
-        yield Stop(at, StopCause.START_FAILED, status.message)
+        yield Stop(at, StopCause.START_FAILED, status.message, rank)
     init = observed.pod and observed.pod.running_init
     if init and (limit := timeouts.init):
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"
-        yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message)
+        yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message, rank)
     if timeouts.schedule and attempt.node is None:
         at = (attempt.unplaced_since or attempt.opened_at) + parse_duration(timeouts.schedule)
+        if attempt.unplaced_since:  # The time may have run out between two tries.
+            at = max(at, attempt.opened_at + _SHORTEST_TRY)
         yield Stop(
             at, StopCause.UNSCHEDULABLE, f"No node after {timeouts.schedule}. {status.message}"
         )
