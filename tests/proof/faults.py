@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import ImportedResult
@@ -93,6 +94,25 @@ def rotate_a_log(world, n):
     """Only a worker's: it repeats what it has said, and what was lost is run again."""
     for worker in pick((w for w in world.cluster.workers if not w.ended), n):
         worker.rotate_log()
+
+
+def delay_an_end(world, n):
+    for pod in pick((pod for pod in world.cluster.pods.values() if pod.is_running), n):
+        pod.process.unreported_seconds = pod.process.sigterm_seconds = SECONDS[n % 4]
+
+
+def limit_the_quota(world, n):
+    world.cluster.pod_quota = n % 3 + 1
+    later(world, n, setattr, world.cluster, "pod_quota", math.inf)
+
+
+def hide_ended_peers(world, n):
+    world.cluster.network.resets_connections = False
+    later(world, n, setattr, world.cluster.network, "resets_connections", True)
+
+
+def deny_pod_deletes(world, n):
+    fail_for_a_while(world, n, "delete", [POD], (Forbidden, ApiError, Unreachable))
 
 
 # --- the operator ---
@@ -331,6 +351,9 @@ HARMLESS = (
 
 ON_WORKERS = (rotate_a_log, deny_queues, switch_workers)
 """As harmless, in a search that has workers."""
+
+ON_SEVERAL_PODS = (delay_an_end, limit_the_quota, hide_ended_peers, deny_pod_deletes)
+"""As harmless, in a search whose trials have several pods."""
 
 REORDERING = (
     change_parallelism,

@@ -5,6 +5,7 @@ python -m tests.proof.schedules --runs 20000
 
 import argparse
 import logging
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from tests.proof.faults import (
     EDITS,
     HARMLESS,
+    ON_SEVERAL_PODS,
     ON_WORKERS,
     REORDERING,
     delete_a_trial,
@@ -67,15 +69,21 @@ class Setup:
     sigterm_exit_code: int = 0
     workers: bool = False
     epoch_seconds: float = 1.5
+    pods: int = 1
+    room: float = math.inf
+    """For how many pods, on each of the two nodes."""
 
     def start(self, world):
         world.train_with(self.train)
+        for node in world.cluster.nodes.values():
+            node.room = self.room
         spec, has_store = SEARCHES[self.search], self.checkpoints or self.search == "PBT"
         world.apply(
             **spec | {"search": spec["search"] | {"seed": 5}},
             parallelism=self.parallelism,
             checkpoints={"claimName": "store", "keep": 1} if has_store else None,
             logs={"keep": True} if self.checkpoints else None,
+            podsPerTrial=self.pods if self.pods > 1 else None,
             workers={} if self.workers else None,
             template=template(command=["train"]),
             failurePolicy={"retries": 1, "backoff": "1s", "maxConsecutiveFailed": 100},
@@ -83,15 +91,18 @@ class Setup:
         )
 
     async def train(self, process):
-        """The loss falls to x. From 2 to 2.3 it always crashes, in its second epoch."""
+        """The loss falls to x. From 2 to 2.3 it always crashes, in its last pod's second epoch."""
         process.sigterm_exit_code = self.sigterm_exit_code
         x, last = process.params["x"], process.fidelity or 3
+        await process.meet()
         for epoch in range(min(process.files.get("epoch", 0) + 1, last), last + 1):
             await process.work(self.epoch_seconds)
-            if 2 <= x < 2.3 and epoch == 2:
+            if 2 <= x < 2.3 and epoch == 2 and process.rank == process.pods - 1:
                 return 1
+            await process.meet()
             process.print(f"epoch={epoch} loss={x + 3 - epoch} ms={5 - x}")
-            process.files["epoch"] = epoch
+            if process.rank == 0:
+                process.files["epoch"] = epoch
 
 
 def results(world):
@@ -165,7 +176,7 @@ def play(setup, faults):
         world.operator.api.mishaps.clear()
         world.finish()
         in_order = setup.parallelism == 1 and all(
-            fault in HARMLESS + ON_WORKERS for _, fault, _ in faults
+            fault in HARMLESS + ON_WORKERS + ON_SEVERAL_PODS for _, fault, _ in faults
         )
         # A second operator may grant a promotion twice, which wastes budget but never exceeds it.
         in_order &= world.invariants.one_leader or setup.search in ("TPE", "GP")
@@ -179,7 +190,7 @@ def play(setup, faults):
 
 
 @st.composite
-def schedules(draw, workers):
+def schedules(draw, workers, several_pods):
     # Hypothesis favours the first few and the small, so a seeded generator makes the choices.
     rng = draw(st.randoms(use_true_random=True))
     search = rng.choices(list(SEARCHES), WEIGHTS_ON_WORKERS if workers else WEIGHTS)[0]
@@ -192,6 +203,9 @@ def schedules(draw, workers):
     if workers:  # Queues form only behind short attempts.
         setup = replace(setup, workers=True, epoch_seconds=rng.choice([0.1, 0.1, 1.5]))
         harmless += ON_WORKERS * 2
+    if several_pods:
+        setup = replace(setup, pods=rng.choice([2, 2, 3]), room=rng.choice([2, math.inf]))
+        harmless += ON_SEVERAL_PODS * 2
     fault = st.tuples(
         st.sampled_from([0, 0.02, 0.1, 0.4, 1, 1.7, 3, 5]),
         st.sampled_from(harmless if ordered else harmless + REORDERING + edits),
@@ -200,7 +214,7 @@ def schedules(draw, workers):
     return setup, draw(st.lists(fault, min_size=rng.choice([1, 4, 8]), max_size=16))
 
 
-def check(runs, *, seed=0, shrink=True, workers=False):
+def check(runs, *, seed=0, shrink=True, workers=False, several_pods=False):
     played = []
 
     @hypothesis.seed(seed)
@@ -212,7 +226,7 @@ def check(runs, *, seed=0, shrink=True, workers=False):
         phases=[hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrink else [])],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(schedules(workers))
+    @hypothesis.given(schedules(workers, several_pods))
     def survives(schedule):
         played.append(None)
         play(*schedule)
@@ -229,5 +243,6 @@ if __name__ == "__main__":
     logging.getLogger("sweeplet").propagate = False
     for done in range(0, options.runs, 500):
         batch = min(500, options.runs - done)
-        check(batch, seed=options.seed + done, workers=done % 2000 == 500)
+        turn = done // 500 % 4
+        check(batch, seed=options.seed + done, workers=turn == 1, several_pods=turn == 2)
         print(f"{done + batch} schedules passed", flush=True)

@@ -16,10 +16,15 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
-def test_400_schedules(seed):
-    check(100, seed=seed)
+def test_380_schedules(seed):
+    check(95, seed=seed)
 
 
 @pytest.mark.slow
 def test_100_schedules_on_workers():
     check(100, seed=4, workers=True)
+
+
+@pytest.mark.slow
+def test_20_schedules_with_several_pods():
+    check(20, seed=5, several_pods=True)

@@ -1,10 +1,10 @@
 """The calls that Velero, `sweeplet restore` and an orphaning delete make."""
 
 from sweeplet.api.restore import build_restored
-from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, TRIAL, Conflict
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, SERVICE, TRIAL, Conflict
 
-VELERO_ORDER = (CONFIG_MAP, POD, EXPERIMENT, JOB, TRIAL)
-TRIALS_FIRST = (TRIAL, CONFIG_MAP, EXPERIMENT, JOB, POD)
+VELERO_ORDER = (CONFIG_MAP, POD, SERVICE, EXPERIMENT, JOB, TRIAL)
+TRIALS_FIRST = (TRIAL, CONFIG_MAP, EXPERIMENT, JOB, POD, SERVICE)
 
 
 def is_made_again(body):
@@ -54,7 +54,7 @@ def is_whole(backup):
 
 def lose_the_namespace(world):
     """The volumes stay."""
-    for kind in (EXPERIMENT, TRIAL, JOB, CONFIG_MAP, POD):
+    for kind in (EXPERIMENT, TRIAL, JOB, CONFIG_MAP, SERVICE, POD):
         for body in world.store.list(kind):
             world.store.delete(kind, "ml", body["metadata"]["name"], force=True)
 
@@ -86,7 +86,7 @@ def delete_keeping_trials(world, name="exp"):
     """Returns the manifest to apply again."""
     body = world.store.get(EXPERIMENT, "ml", name)
     world.store.change(EXPERIMENT, body, {"metadata": {"deletionTimestamp": world.loop.stamp()}})
-    for kind in (TRIAL, JOB, CONFIG_MAP):
+    for kind in (TRIAL, JOB, CONFIG_MAP, SERVICE):
         for each in world.store.list(kind):
             owners = each["metadata"].get("ownerReferences", ())
             if any(owner["uid"] == body["metadata"]["uid"] for owner in owners):

@@ -1,10 +1,13 @@
-"""The rest of Kubernetes: the Job controller, the scheduler, the nodes, and their faults."""
+"""The rest of Kubernetes: the scheduler, quotas, the nodes, and their faults."""
 
 import asyncio
 import itertools
+import math
 
 from sweeplet.kube.api import EVENT, JOB, POD, ApiError, Forbidden, Invalid, NotFound
+from tests.sim.job_controller import JobController
 from tests.sim.kubelet import Node, PodLife
+from tests.sim.peers import Network
 from tests.sim.store import Store
 
 NODE_GRACE_SECONDS = 20
@@ -26,14 +29,19 @@ class Cluster:
         self.workers = []
         self.on_begin = lambda process: None
         """Called when a worker begins an attempt."""
+        self.on_start = lambda life: None
+        """Called when the trial's container starts in a pod."""
         self.volumes = {}
         self.start_seconds = 0.7
         self.quota_is_full = False
+        self.pod_quota = math.inf
+        """The most pods that have not ended."""
         self.count_quotas = {}
         """The most Jobs or pods that may exist, finished or not, by kind."""
         self.suspends_new_jobs = False
         self.node_turns = itertools.count()
-        self._pod_of_job = {}
+        self.network = Network(self)
+        self._jobs = JobController(self)
 
     async def cleaner(self, process):
         """What a clean-up Job runs: `rm -rf` on a claim."""
@@ -43,12 +51,17 @@ class Cluster:
             await process.work(0.2)
             self.volumes.pop(path.replace(mount["mountPath"], mount["subPath"]), {}).clear()
 
+    def add_nodes(self, total):
+        for name in (f"node{number}" for number in range(1, total + 1)):
+            self.nodes.setdefault(name, Node(name))
+
     def node_for(self, pod):
         if pod["spec"].get("nodeSelector"):
             return None
         affinity = pod["spec"].get("affinity", {}).get("nodeAffinity", {})
         required = str(affinity.get("requiredDuringSchedulingIgnoredDuringExecution"))
         nodes = [n for n in self.nodes.values() if n.reachable.is_set() and n.name not in required]
+        nodes = [n for n in nodes if sum(life.holds_room for life in self._on(n)) < n.room]
         nodes = [node for node in nodes if node.name not in str(affinity)] or nodes
         return nodes[next(self.node_turns) % len(nodes)] if nodes else None
 
@@ -104,6 +117,8 @@ class Cluster:
         node = self.nodes[name]
         if node.reachable.is_set():
             node.reachable.clear()
+            for life in self._on(node):
+                life.unheard_since = min(life.unheard_since, self.loop.time())
             self.loop.create_task(self._notice_silence(node))
 
     def plug(self, name):
@@ -129,7 +144,7 @@ class Cluster:
         back = self.loop.create_task(node.reachable.wait())
         if (await asyncio.wait([back], timeout=NODE_GRACE_SECONDS))[0]:
             return
-        lives = [x for x in self._on(node) if x.body["status"]["phase"] in ("Pending", "Running")]
+        lives = [x for x in self._on(node) if x.holds_room]
         timers = []
         for life in lives:
             life.set_condition("Ready", "False")
@@ -143,14 +158,13 @@ class Cluster:
             timer.cancel()
             life.report_readiness()
 
-    # --- the Job controller ---
+    # --- pods ---
 
     def _on_change(self, kind, old, body, deleted):
         if kind == JOB and not deleted:
             if old is None and self.suspends_new_jobs:
                 self.loop.call_soon(self.store.change, JOB, body, {"spec": {"suspend": True}})
-            if old is None or old["spec"] != body["spec"]:
-                self.loop.call_later(0.05, self._sync, body)
+            self._jobs.on_job(old, body)
         elif kind == POD and old is not None:
             life = self.pods[body["metadata"]["name"]]
             life.body = body
@@ -159,78 +173,20 @@ class Cluster:
                 life.interrupt()
             if deleted:
                 del self.pods[life.name]
-            if deleted or body["status"]["phase"] in ("Succeeded", "Failed"):
-                self.loop.call_later(0.2, self._count, life)
+            if deleted or not life.holds_room:
+                self._jobs.on_pod_end(life)
 
-    def _sync(self, seen):
-        metadata = seen["metadata"]
-        job = self.store.find(JOB, metadata["namespace"], metadata["name"])
-        if (
-            job is None
-            or job["metadata"]["uid"] != metadata["uid"]
-            or job["status"].keys() & {"failed", "succeeded"}
-        ):
-            return
-        self._record_suspension(job)
-        life = self._pod_of_job.get(metadata["uid"])
-        if job["spec"].get("suspend"):
-            if life and life.body["status"]["phase"] in ("Pending", "Running"):
-                life.by_suspension = True
-                life.delete()
-        elif life is None and self.quota_is_full:
-            self.complain(job, "FailedCreate", "Error creating: pods is forbidden: exceeded quota")
-            self.loop.call_later(30, self._sync, job)
-        elif life is None:
-            try:
-                self._create_pod(job)
-            except Forbidden as error:
-                self.complain(job, "FailedCreate", f"Error creating: {error}")
-                self.loop.call_later(30, self._sync, job)
+    def check_pod_quota(self):
+        if self.quota_is_full or sum(x.holds_room for x in self.pods.values()) >= self.pod_quota:
+            raise Forbidden("pods is forbidden: exceeded quota")
 
-    def _record_suspension(self, job):
-        suspended = bool(job["spec"].get("suspend"))
-        if suspended != any(c["status"] == "True" for c in job["status"].get("conditions", ())):
-            status = {"conditions": [{"type": "Suspended", "status": str(suspended)}]}
-            started = {} if suspended else {"startTime": self.loop.stamp()}
-            self.store.change(JOB, job, {"status": status | started})
-
-    def _create_pod(self, job):
-        template, metadata = job["spec"]["template"], job["metadata"]
-        owner = {"kind": "Job", "uid": metadata["uid"], "controller": True}
-        own = {"generateName": f"{metadata['name']}-", "namespace": metadata["namespace"]}
-        own["ownerReferences"] = [owner]
-        pod = self.store.create(POD, template | {"metadata": template.get("metadata", {}) | own})
-        life = self._pod_of_job[metadata["uid"]] = self.pods[pod["metadata"]["name"]] = PodLife(
-            self, pod
-        )
-        life.job, life.by_suspension, life.counted = job, False, False
+    def start_pod(self, pod):
+        life = self.pods[pod["metadata"]["name"]] = PodLife(self, pod)
+        return life
 
     def run_pod(self, manifest):
         """A pod that has no Job."""
-        pod = self.store.create(POD, manifest)
-        life = self.pods[pod["metadata"]["name"]] = PodLife(self, pod)
-        life.job, life.counted = None, True
-        return pod
-
-    def _count(self, life):
-        if life.counted:
-            return
-        life.counted, status = True, life.body["status"]
-        if life.by_suspension:
-            del self._pod_of_job[life.job["metadata"]["uid"]]
-            self._sync(life.job)
-        elif status["phase"] == "Succeeded":
-            self._end_job(life.job, "succeeded", {"type": "Complete", "status": "True"})
-        else:
-            disrupted = any(c["type"] == "DisruptionTarget" for c in status.get("conditions", ()))
-            cause = "has condition DisruptionTarget" if disrupted else "failed with an exit code"
-            failed = {"type": "Failed", "status": "True", "message": f"Pod {life.name} {cause}"}
-            self._end_job(life.job, "failed", failed)
-
-    def _end_job(self, job, counter, condition):
-        stored = self.store.find(JOB, job["metadata"]["namespace"], job["metadata"]["name"]) or {}
-        conditions = [*stored.get("status", {}).get("conditions", ()), condition]
-        self.store.change(JOB, job, {"status": {counter: 1, "conditions": conditions}})
+        return self.start_pod(self.store.create(POD, manifest)).body
 
     def complain(self, about, reason, message, *, type="Warning"):
         metadata = about["metadata"]

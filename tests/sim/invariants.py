@@ -4,7 +4,8 @@ import contextlib
 import json
 from collections import defaultdict, deque
 
-from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, TRIAL
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, TRIAL
+from tests.sim.rank_rules import RankRules
 from tests.sim.worker_rules import WorkerRules
 
 ENDS = ("Succeeded", "Pruned", "Failed", "Cancelled")
@@ -30,7 +31,8 @@ class Invariants:
     def __init__(self, cluster):
         self.store = store = cluster.store
         self.workers = WorkerRules(cluster)
-        cluster.on_begin = self._begin
+        self.ranks = RankRules(cluster)
+        cluster.on_begin, cluster.on_start = self._begin, self._start
         self.violations = []
         self.one_leader = True
         self.left_alone = set()
@@ -57,6 +59,8 @@ class Invariants:
                 self._trial(old, new)
             elif kind == JOB and self._by_operator:
                 self._job(new, deleted)
+            elif kind == POD and self._by_operator:
+                self.ranks.check_pod_write(old, new)
         except AssertionError as error:
             self.violations.append(f"{new['metadata']['name']}: {error}")
 
@@ -65,6 +69,10 @@ class Invariants:
             self.workers.check_begin(process)
         except AssertionError as error:
             self.violations.append(f"{process.trial}: {error}")
+
+    def _start(self, life):
+        if self.one_leader and (old := self.ranks.find_overlap(life)):
+            self.violations.append(f"{life.name} started while {old.name} was running")
 
     def _experiment(self, old, new):
         # The operator may act on a limit for a moment after it is lowered.
@@ -133,7 +141,14 @@ class Invariants:
         elif old["status"]["phase"] == "Succeeded":
             for key in ("phase", "value", "attempts"):
                 assert status.get(key) == old["status"].get(key), f"a result's {key} changed"
-        now = {attempt["number"]: attempt for attempt in status.get("attempts", ())}
+        self._attempts(old, new)
+        if self.one_leader and open_attempts(new) and not open_attempts(old):
+            busy = [t for t in family if t["metadata"]["name"] not in self.left_alone]
+            jobs = {attempt["job"] for trial in busy for attempt in open_attempts(trial)}
+            assert len(jobs) <= most["parallelism"], "over parallelism"
+
+    def _attempts(self, old, new):
+        now = {attempt["number"]: attempt for attempt in new["status"].get("attempts", ())}
         for before in old["status"].get("attempts", ()):
             assert max(now, default=0) >= before["number"], "an attempt was forgotten"
             if "outcome" in before and before["number"] in now:
@@ -142,10 +157,8 @@ class Invariants:
                 )
             elif "worker" in before and "outcome" in now.get(before["number"], ()):
                 self.workers.check_outcome(new, now[before["number"]])
-        if self.one_leader and open_attempts(new) and not open_attempts(old):
-            busy = [t for t in family if t["metadata"]["name"] not in self.left_alone]
-            jobs = {attempt["job"] for trial in busy for attempt in open_attempts(trial)}
-            assert len(jobs) <= most["parallelism"], "over parallelism"
+            elif "ranks" in before and "outcome" in now.get(before["number"], ()):
+                self.ranks.check_outcome(now[before["number"]], now.get(before["number"] - 1, {}))
 
     def _job(self, job, deleted):
         metadata = job["metadata"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 
 from sweeplet.kube.api import POD, NotFound
 from tests.sim import inheritance
@@ -19,6 +20,9 @@ class Node:
         self.reachable = asyncio.Event()
         self.reachable.set()
         self.refusals = 0
+        self.room = math.inf
+        """For how many pods."""
+        self.lacks_image = False
 
 
 class PodLife:
@@ -26,7 +30,12 @@ class PodLife:
         self.cluster, self.store, self.loop = cluster, cluster.store, cluster.loop
         self.body = pod
         self.name = pod["metadata"]["name"]
+        self.job = self.index = None
+        self.is_tracked = True
+        """Its Job will count its end."""
         self.node = None
+        self.unheard_since = math.inf
+        """When its node first went silent."""
         self.process = None
         self.init_processes = {}
         self.annotated = asyncio.Event()
@@ -35,7 +44,7 @@ class PodLife:
         self._native_sidecars = []
         self._inits = {}
         self._interrupt = self.loop.create_future()
-        self._started_at = None
+        self._started_at = self._finished_at = None
         self._conditions = {}
         self._verdict = {}
         self.task = self.loop.create_task(self._live())
@@ -43,6 +52,10 @@ class PodLife:
     @property
     def is_running(self):
         return self.process is not None and not self.process.ended
+
+    @property
+    def holds_room(self):
+        return self.body["status"]["phase"] in ("Pending", "Running")
 
     def can_execute(self, command):
         return command != [BAD_COMMAND]
@@ -123,7 +136,7 @@ class PodLife:
         if not await self._initialize():
             return "Failed"
         await self._report_state({"waiting": {"reason": "ContainerCreating"}})
-        if self._container["image"] == BAD_IMAGE:
+        if self._container["image"] == BAD_IMAGE or self.node.lacks_image:
             message = f'Back-off pulling image "{BAD_IMAGE}"'
             await self._report_state(
                 {"waiting": {"reason": "ImagePullBackOff", "message": message}}
@@ -136,6 +149,9 @@ class PodLife:
             return await self._exit(128, "StartError", "no such file or directory")
         await self.node.reachable.wait()
         code, reason = await self._run()
+        self._finished_at = self.loop.stamp() if reason != "Unknown" else None
+        if self.process.unreported_seconds:
+            await asyncio.sleep(self.process.unreported_seconds)
         return await self._exit(code, reason, self.process.termination_message)
 
     async def _initialize(self):
@@ -205,7 +221,9 @@ class PodLife:
         process = Process(self.loop, self.body, self._container, self.cluster.volumes)
         if self._container["name"] == "clean":
             return process, self.cluster.cleaner(process)
+        self.cluster.on_start(self)
         self.cluster.processes.append(process)
+        process.network = self.cluster.network
         return process, process.run(self.cluster.trainer)
 
     async def _await_exit(self, process, running):
@@ -241,7 +259,8 @@ class PodLife:
         await self.node.reachable.wait()
         self._conditions.pop("ContainersReady", None)
         terminated = {"exitCode": code, "reason": reason, "message": message}
-        terminated |= {"startedAt": self._started_at, "finishedAt": self.loop.stamp()}
+        terminated["startedAt"] = self._started_at
+        terminated["finishedAt"] = self._finished_at or self.loop.stamp()
         if self._sidecars and not self._interrupt.done():
             self._write_state({"terminated": terminated})
             await self._interrupt

@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 
+from tests.sim.peers import PeerError
+
 _RUNNERS_MOUNTS = ("/sweeplet/runner", "/sweeplet/logs")
 
 
@@ -16,14 +18,21 @@ def _expand(text, env):
     return re.sub(r"\$\$|\$\((\w+)\)", lambda m: "$" if m[0] == "$$" else env.get(m[1], m[0]), text)
 
 
+def _read_field(pod, variable):
+    path = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
+    annotation = re.fullmatch(r"metadata\.annotations\['(.+)'\]", path)
+    return annotation and pod["metadata"].get("annotations", {}).get(annotation[1])
+
+
 class Process:
     def __init__(self, loop, pod, container, volumes):
         self._loop = loop
-        self.container = container
+        self.pod, self.container = pod, container
         self.node = pod["spec"]["nodeName"]
         self.env = {}
         for each in container.get("env", ()):
-            self.env[each["name"]] = _expand(each.get("value", ""), self.env)
+            value = _read_field(pod, each) or _expand(each.get("value", ""), self.env)
+            self.env[each["name"]] = value
         self.argv = [
             _expand(a, self.env)
             for a in [*container.get("command", ()), *container.get("args", ())]
@@ -32,6 +41,11 @@ class Process:
         self.trial = self.env.get("SWEEPLET_TRIAL")
         self.attempt = int(self.env.get("SWEEPLET_ATTEMPT", 1))
         self.fidelity = int(self.env.get("SWEEPLET_FIDELITY", 0))
+        self.rank = int(self.env.get("SWEEPLET_RANK", 0))
+        self.pods = int(self.env.get("SWEEPLET_PODS", 1))
+        self.network = self.group = None
+        self.meetings = 0
+        self.lost_a_peer = False
         self.memory = container.get("resources", {}).get("limits", {}).get("memory")
         mounts = container.get("volumeMounts", ())
         paths = [m.get("subPath") for m in mounts if m.get("mountPath") not in _RUNNERS_MOUNTS]
@@ -39,6 +53,8 @@ class Process:
         self.termination_message = ""
         self.sigterm_exit_code = 143
         self.sigterm_seconds = 0.5
+        self.unreported_seconds = 0
+        """How late the kubelet tells of its end."""
         self.lines = []
         self.newest_file_starts_at = 0
         self.ended = False
@@ -53,8 +69,18 @@ class Process:
         return self.child or self
 
     async def run(self, program):
-        self.exit_code = await program(self) or 0
+        try:
+            self.exit_code = await program(self) or 0
+        except PeerError as error:
+            self.print('Traceback (most recent call last):\n  File "/app/sync.py", line 9, in meet')
+            self.print(str(error))
+            self.exit_code, self.lost_a_peer = 1, True
         return self.exit_code
+
+    async def meet(self):
+        """As a collective does. One pod has nobody to wait for."""
+        if self.pods > 1:
+            await self.network.meet(self)
 
     def print(self, text):
         if self.parent:

@@ -5,7 +5,7 @@ import itertools
 import json
 from collections import defaultdict
 
-from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, TRIAL, Conflict, NotFound
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, SERVICE, TRIAL, Conflict, NotFound
 
 _FIRST_STATUS = {
     EXPERIMENT: {"observedGeneration": -1, "phase": "Pending"},
@@ -166,7 +166,7 @@ class Store:
             watcher(kind, old, body, deleted)
 
     def _collect(self):
-        for kind in (TRIAL, JOB, POD, CONFIG_MAP):
+        for kind in (TRIAL, JOB, POD, CONFIG_MAP, SERVICE):
             for body in self.list(kind):
                 if not self._uids.issuperset(_owners(body)):
                     self.delete(kind, body["metadata"]["namespace"], body["metadata"]["name"])
