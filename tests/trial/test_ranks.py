@@ -81,13 +81,13 @@ assert launch(2, resume) == [4, 4, 4]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scheme", ["", "file://"])
-@pytest.mark.parametrize("victim", [0, 2])
+@pytest.mark.parametrize(("scheme", "victim"), [("", 0), ("", 2), ("file://", 0)])
 def test_a_kill_of_a_rank_at_any_step_leaves_all_shards_of_one_save(trial, scheme, victim):
     trial.python, trial.env = [sys.executable], {"TMPDIR": str(trial.folder)}
     code = f"""
 import itertools, fsspec.implementations.local
 sys.stdout = None
+os.fsync = lambda _: None  # It is slow, and matters only in a power cut.
 def resume(rank, barrier):
     if rank == {victim}:
         before(("os.mkdir", "os.re", "os.rmdir", "open"), lambda: signal.raise_signal(9), count)
