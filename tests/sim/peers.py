@@ -45,7 +45,8 @@ class Network:
         host, _, service = process.env["SWEEPLET_LEADER"].partition(".")
         spec, metadata = process.pod["spec"], process.pod["metadata"]
         assert (host, service) == (spec["hostname"].rpartition("-")[0] + "-0", spec["subdomain"])
-        assert self.cluster.store.find(SERVICE, metadata["namespace"], service), "no host names"
+        if not self.cluster.store.find(SERVICE, metadata["namespace"], service):
+            raise PeerError("socket.gaierror: [Errno -2] Name or service not known")
         group = self._groups.get(host, {})
         if process.rank in group or any(peer.ended for peer in group.values()):
             group = {}
