@@ -74,7 +74,12 @@ def _sweeplet(
 
 
 for _name, _command in _COMMANDS.items():
-    app.command(_name, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
+    app.command(
+        _name,
+        short_help=(_command.__doc__ or "").partition("\n")[0],
+        # Even with no `--`, the -n of a trial's command is not a namespace.
+        context_settings={"allow_interspersed_args": _command is not run},
+    )(_command)
 
 
 def main() -> None:
