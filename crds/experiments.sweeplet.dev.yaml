@@ -344,6 +344,18 @@ spec:
                 required:
                 - spec
                 type: object
+              code:
+                properties:
+                  configMap:
+                    description: The ConfigMap that holds it, as `code.tar.gz`.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - configMap
+                type: object
+                description: Files for the working directory, sent by `sweeplet run --code`. The image
+                  needs `python3`.
               search:
                 properties:
                   sampler:

@@ -490,6 +490,9 @@ spec:
                     templateHash:
                       description: Identifies the version of the template that it ran.
                       type: string
+                    code:
+                      type: string
+                      description: The ConfigMap with the shipped code that it ran.
                     imageId:
                       type: string
                       description: The exact image that it ran.

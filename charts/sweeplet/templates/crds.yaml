@@ -347,6 +347,18 @@ spec:
                 required:
                 - spec
                 type: object
+              code:
+                properties:
+                  configMap:
+                    description: The ConfigMap that holds it, as `code.tar.gz`.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - configMap
+                type: object
+                description: Files for the working directory, sent by `sweeplet run --code`. The image
+                  needs `python3`.
               search:
                 properties:
                   sampler:
@@ -1760,6 +1772,9 @@ spec:
                     templateHash:
                       description: Identifies the version of the template that it ran.
                       type: string
+                    code:
+                      type: string
+                      description: The ConfigMap with the shipped code that it ran.
                     imageId:
                       type: string
                       description: The exact image that it ran.

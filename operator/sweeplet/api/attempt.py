@@ -79,6 +79,8 @@ class Attempt(Model):
     """How far it was asked to train."""
     template_hash: str
     """Identifies the version of the template that it ran."""
+    code: str | None = None
+    """The ConfigMap with the shipped code that it ran."""
     image_id: str | None = None
     """The exact image that it ran."""
     resources: dict[str, JsonValue] | None = None

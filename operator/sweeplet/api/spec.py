@@ -143,6 +143,11 @@ class Workers(Model):
     """Replace a worker after this many attempts, as for a script that leaks memory."""
 
 
+class Code(Model):
+    config_map: ClaimName
+    """The ConfigMap that holds it, as `code.tar.gz`."""
+
+
 class ExperimentSpec(Model):
     objectives: Annotated[tuple[Objective, ...], Field(max_length=4), OBJECTIVE_EDITS] = ()
     """What to optimise. With none, exit code 0 is success. With several, see `paretoFront`."""
@@ -167,6 +172,8 @@ class ExperimentSpec(Model):
     """Run each attempt as this many pods of the template, which start and stop together."""
     template: PodTemplate
     """A pod template. Its first container is the trial. Any string may hold placeholders."""
+    code: Code | None = None
+    """Files for the working directory, sent by `sweeplet run --code`. The image needs `python3`."""
     search: Search = Search()
     """How parameters are chosen."""
     fidelity: Fidelity | None = None
@@ -265,8 +272,12 @@ class ExperimentSpec(Model):
         return bool(self.logs and self.logs.keep)
 
     @property
+    def code_name(self) -> str | None:
+        return self.code.config_map if self.code else None
+
+    @property
     def needs_runner(self) -> bool:
-        return self.keeps_logs or self.workers is not None
+        return self.keeps_logs or self.code is not None or self.workers is not None
 
     @property
     def judged_metrics(self) -> tuple[str, ...]:

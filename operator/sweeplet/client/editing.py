@@ -20,9 +20,14 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TRIES = 20
 
 
-def apply(session: Session, manifest: Mapping[str, Any]) -> tuple[Experiment, str]:
+def apply(
+    session: Session, manifest: Mapping[str, Any], *, code: str | None = None
+) -> tuple[Experiment, str]:
     """Also says what happened: `created`, `configured` or `unchanged`."""
-    body = _prepare_manifest(manifest, session.namespace)
+    body = prepare_manifest(manifest, session.namespace)
+    if code and isinstance(body.get("spec"), Mapping):
+        # It is not in the record of what was applied, so the same manifest alone leaves it be.
+        body["spec"] = {**body["spec"], "code": {"configMap": code}}
     try:
         live = session.get(EXPERIMENT, body["metadata"]["name"])
     except Missing:
@@ -84,7 +89,7 @@ def time_spent(experiment: Experiment) -> timedelta:
     return experiment.status.clock.spent(datetime.now(UTC))
 
 
-def _prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
+def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
     if (manifest.get("apiVersion"), manifest.get("kind")) != (API_VERSION, EXPERIMENT.name):
         raise SweepletError(
             f"this is not an Experiment of {API_VERSION}. Check apiVersion and kind"

@@ -97,8 +97,11 @@ class KubeClient:
         path = _path(kind, body["metadata"]["namespace"], body["metadata"]["name"])
         return await self._call("PATCH", path, {"fieldValidation": strict and "Strict"}, body)
 
-    async def delete(self, kind: Kind, namespace: str, name: str, *, uid: str) -> None:
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+    async def delete(
+        self, kind: Kind, namespace: str, name: str, *, uid: str, version: str | None = None
+    ) -> None:
+        preconditions = {"uid": uid} | ({"resourceVersion": version} if version else {})
+        options = {"propagationPolicy": "Background", "preconditions": preconditions}
         await self._call("DELETE", _path(kind, namespace, name), body=options)
 
     async def log(

@@ -12,6 +12,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.plan.job.code import add_code
 from sweeplet.plan.job.environment import merge_environment
 from sweeplet.plan.job.inheritance import add_inheritance
 from sweeplet.plan.job.inputs import build_inputs
@@ -30,8 +31,9 @@ def template_hash(spec: ExperimentSpec) -> str:
     workers = [] if spec.workers is None else ["workers"]
     copier = filter(None, [spec.checkpoints and spec.checkpoints.copy_image])
     pods = filter(None, [spec.pods_per_trial])
+    code = filter(None, [spec.code_name])
     return fingerprint(
-        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods
+        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods, *code
     )
 
 
@@ -40,6 +42,7 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
     if experiment.spec.needs_runner:
         template = run_under_runner(template, experiment, trial)
     add_inheritance(template, experiment, trial)
+    add_code(template, experiment.spec)
     job = wrap_in_job(template, experiment, name=attempt.job, owner=owner_reference(trial))
     if attempt.ranks:
         spread_over_pods(job, experiment.metadata.name, len(attempt.ranks))

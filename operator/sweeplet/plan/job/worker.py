@@ -9,6 +9,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
+from sweeplet.plan.job.code import add_code
 from sweeplet.plan.job.environment import build_probes, find_varying_entries, set_variables
 from sweeplet.plan.job.inheritance import build_inherit_command
 from sweeplet.plan.job.inputs import build_inputs
@@ -53,6 +54,7 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     add_pod_variable(container, POD_VARIABLE, "metadata.name")
     add_pod_variable(container, POD_UID_VARIABLE, "metadata.uid")
     container["env"] += build_probes(spec.template["spec"]["containers"][0])
+    add_code(template, spec)
     _mount_home(pod, container)
     if spec.checkpoints:
         mount(pod, container, locate(spec.checkpoints, experiment_folder(experiment)), FILES_DIR)

@@ -8,9 +8,10 @@ from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import excerpt
 from sweeplet.plan.actions import Action, CreateJob, DeleteJob, DeletePods, TrialPlan, WriteStatus
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.job.code import with_code
 from sweeplet.plan.job.config_maps import build_template_config_map
 from sweeplet.plan.job.inheritance import inherits_by_runner
-from sweeplet.plan.job.manifest import build_job
+from sweeplet.plan.job.manifest import build_job, template_hash
 from sweeplet.plan.job.peers import build_service
 from sweeplet.plan.job.runner import build_runner_config_map
 from sweeplet.plan.job.worker import build_worker_job
@@ -108,15 +109,16 @@ def _carry_out_stop(cause: StopCause, observed: ObservedAttempt) -> DeleteJob | 
 
 
 def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
-    experiment, attempt = state.experiment, trial.status.attempts[-1]
-    needs_runner = state.spec.needs_runner or inherits_by_runner(trial)
+    attempt = trial.status.attempts[-1]
+    experiment = with_code(state.experiment, attempt.code)
+    needs_runner = experiment.spec.needs_runner or inherits_by_runner(trial)
     return CreateJob(
         trial,
         build_worker_job(experiment, attempt.job)
         if attempt.worker
         else build_job(experiment, trial, attempt),
         config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
-        records=(build_template_config_map(experiment, state.template_hash),),
+        records=(build_template_config_map(experiment, template_hash(experiment.spec)),),
         service=build_service(experiment) if attempt.ranks else None,
     )
 

@@ -43,6 +43,7 @@ def start_attempt(
         seed=trial.spec.seed if seed is None else seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
+        code=spec.code_name,
         ranks=(Rank(),) * spec.pods if spec.pods > 1 else None,
         opened_at=now,
         unplaced_since=_find_unplaced_since(status),
@@ -112,6 +113,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         job=last.job,
         job_uid=last.job_uid,
         template_hash=last.template_hash,
+        code=last.code,
         worker=last.worker and WorkerUse.NEW,
         ranks=last.ranks and (Rank(),) * len(last.ranks),
     )

@@ -10,6 +10,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, describe_error
 from sweeplet.api.units import parse_quantity
 from sweeplet.formatting import as_text
+from sweeplet.plan.job.code import find_code_errors
 from sweeplet.plan.job.placeholders import TemplateError
 from sweeplet.plan.trial.retry_policy import memory_of
 from sweeplet.plan.validation.sample_job import build_sample_job
@@ -93,6 +94,7 @@ def find_template_errors(experiment: Experiment) -> Iterator[str]:
     except TemplateError as error:
         yield str(error)
     else:
+        yield from find_code_errors(spec)
         for index, variable in enumerate(template.spec.containers[0].env or ()):
             if variable.name.startswith("SWEEPLET_"):
                 yield (
