@@ -49,7 +49,7 @@ install: ## Start a local cluster (KUBERNETES_VERSION=1.34) and install this che
 	@hack/install
 
 pins: $(VENV) ## Pin the dependencies after a change to pyproject.toml (UPGRADE=1: to the newest)
-	echo uv | $(COMPILE) $(if $(UPGRADE),--upgrade) pyproject.toml - --group dev \
+	echo uv | $(COMPILE) $(if $(UPGRADE),--upgrade) pyproject.toml - --group dev --all-extras \
 	  -c requirements/constraints.txt -o requirements/dev.txt
 	hack/check-wheels requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt --upgrade -o requirements/operator.txt \
