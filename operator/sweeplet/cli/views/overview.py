@@ -1,6 +1,5 @@
 """An Experiment at a glance: what `status` prints, and what `run` keeps up to date."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from rich.console import Group, RenderableType
@@ -10,18 +9,15 @@ from rich.text import Text
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
-from sweeplet.api.units import parse_duration
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
+from sweeplet.client.progress import estimate_progress
 from sweeplet.client.watch import WatchState, is_invalid
 from sweeplet.formatting import (
     format_count,
-    format_elapsed,
     format_mean,
     format_point,
     format_value,
 )
-from sweeplet.plan.experiment.budget import count_points
-from sweeplet.plan.repeats import count_trials_needed
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.status.phase import describe_best, describe_failed
 from sweeplet.terminal_text import one_line
@@ -29,45 +25,6 @@ from sweeplet.terminal_text import one_line
 _BAR = 24
 _TRIALS_SHOWN, _CAUSES_SHOWN = 8, 4
 _NO_OPERATOR_AFTER = timedelta(seconds=15)
-
-
-@dataclass(frozen=True)
-class BudgetProgress:
-    ended: int
-    total: int | None
-    fraction: float | None
-    """How much is used of the budget that is nearest to its end."""
-    left: timedelta | None
-
-
-def estimate_progress(experiment: Experiment, now: datetime) -> BudgetProgress:
-    spec, status, counts = experiment.spec, experiment.status, experiment.status.trials
-    ended = counts.succeeded + counts.pruned + counts.failed + counts.cancelled + counts.deleted
-    if status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED):
-        return BudgetProgress(ended, status.last_trial_number, 1, None)
-    total, spent, shares = _count_planned_trials(experiment), status.clock.spent(now), []
-    if total:
-        shares.append((ended + counts.paused) / total)
-    if spec.budget.fidelity and status.fidelity:
-        # Fidelity is spent when it is granted, before the work is done.
-        done = (ended + counts.paused) / max(1, status.last_trial_number)
-        shares.append(done * status.fidelity.spent / spec.budget.fidelity)
-    if spec.budget.duration:
-        shares.append(spent / parse_duration(spec.budget.duration))
-    fraction = min(1, max(shares)) if shares else None
-    if status.phase is ExperimentPhase.RUNNING and fraction and 1e-6 < fraction < 1:
-        return BudgetProgress(ended, total, fraction, spent * (1 - fraction) / fraction)
-    return BudgetProgress(ended, total, fraction, None)
-
-
-def _count_planned_trials(experiment: Experiment) -> int | None:
-    spec, space = experiment.spec, build_space(experiment.spec)
-    limits = [] if spec.budget.trials is None else [spec.budget.trials]
-    if not space.find_errors() and (
-        points := count_points(spec, enqueued=len(spec.search.enqueue))
-    ):
-        limits.append(count_trials_needed(0, points, spec.search.repeats))
-    return max(min(limits), experiment.status.last_trial_number) if limits else None
 
 
 def render_overview(state: WatchState) -> RenderableType:
@@ -102,7 +59,7 @@ def format_log_lines(state: WatchState) -> list[str]:
     if is_outdated and not state.outage:
         return [f"{experiment.metadata.name} waits for the operator to see its new spec"]
     parts = [
-        _format_ended(estimate_progress(experiment, state.now)),
+        estimate_progress(experiment, state.now).format_ended(),
         best and f"best {best}",
         f"{experiment.status.infeasible} infeasible" if experiment.status.infeasible else "",
         _format_recoveries(state),
@@ -123,18 +80,9 @@ def _format_phase(experiment: Experiment) -> str:
     return "Invalid" if is_invalid(experiment) else experiment.status.phase.value
 
 
-def _format_ended(progress: BudgetProgress) -> str:
-    return (
-        f"{progress.ended}/{progress.total} trials"
-        if progress.total
-        else format_count(progress.ended, "trial")
-    )
-
-
 def _render_progress_bar(experiment: Experiment, now: datetime) -> Text:
-    progress, spent = estimate_progress(experiment, now), experiment.status.clock.spent(now)
-    words = _format_ended(progress) + (f" in {format_elapsed(spent)}" if spent else "")
-    words += f", about {format_elapsed(progress.left)} left" if progress.left else ""
+    progress = estimate_progress(experiment, now)
+    words = progress.describe(experiment.status.clock.spent(now))
     if progress.fraction is None:
         return Text(words)
     full = int(progress.fraction * _BAR)
