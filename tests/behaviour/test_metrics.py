@@ -42,13 +42,14 @@ def test_the_termination_message_wins(world):
 def test_a_long_run_keeps_a_bounded_curve_and_writes_once_in_ten_seconds(world):
     async def long(process):
         for step in range(1, 1001):
-            process.print(f"loss={1 / step}")
+            process.print(f"loss={1 / step} acc={step}")
             await process.work(0.3)
 
     world.train_with(long)
-    world.apply(template=template(args=["${params}"]))
+    world.apply(template=template(args=["${params}"]), metrics={"extra": ["acc"]})
     world.finish()
-    curve = world.trial().curve
+    curve, other = world.trial().curve, world.trial().other_curves["acc"]
+    assert other.steps == other.values == curve.steps
     assert (len(curve.steps), curve.steps[0], curve.steps[-1]) == (64, 1, 1000)
     assert len(world.operator.api.writes) <= 300 / 10 + 17
 
@@ -56,16 +57,17 @@ def test_a_long_run_keeps_a_bounded_curve_and_writes_once_in_ten_seconds(world):
 def test_after_a_resume_from_an_earlier_step_the_newer_value_wins(world):
     async def saved_at_three(process):
         for epoch in range(1, 6) if process.attempt == 1 else range(4, 7):
-            process.print(f"epoch={epoch} loss={process.attempt}")
+            process.print(f"epoch={epoch} loss={process.attempt} acc={process.attempt}")
         await process.work(20)
 
     world.train_with(saved_at_three)
-    world.apply(**CLAIM, **EPOCHS)
+    world.apply(**CLAIM, **EPOCHS, metrics={"extra": ["acc"]})
     pod = world.await_running()
     world.run(5)
     world.cluster.evict(pod)
     world.finish()
     curve = world.trial().curve
+    assert world.trial().other_curves == {"acc": curve}
     assert (curve.steps, curve.values) == ((1, 2, 3, 4, 5, 6), (1, 1, 1, 2, 2, 2))
 
 

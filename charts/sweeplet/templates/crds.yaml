@@ -1543,6 +1543,11 @@ spec:
                 - values
                 type: object
                 description: The first metric by step, thinned to at most 64 points.
+              otherCurves:
+                type: object
+                description: Each other metric by step, thinned to at most 64 points, and to 256 for all
+                  together.
+                x-kubernetes-preserve-unknown-fields: true
               fidelity:
                 type: integer
                 description: The fidelity that the trial may train to.

@@ -1,7 +1,8 @@
 """The Trial: one set of parameters, and everything that happened to it."""
 
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue
 
@@ -195,6 +196,14 @@ class Curve(Model):
     values: tuple[float, ...]
     """The metric's value at each step."""
 
+    @classmethod
+    def of(cls, points: Sequence[tuple[int, float]]) -> Self:
+        return cls(steps=tuple(step for step, _ in points), values=tuple(v for _, v in points))
+
+    @property
+    def points(self) -> tuple[tuple[int, float], ...]:
+        return tuple(zip(self.steps, self.values, strict=False))
+
 
 class Rung(Model):
     fidelity: int
@@ -299,6 +308,8 @@ class TrialStatus(Model):
     """The step of the latest report."""
     curve: Curve | None = None
     """The first metric by step, thinned to at most 64 points."""
+    other_curves: dict[str, Curve] | None = None
+    """Each other metric by step, thinned to at most 64 points, and to 256 for all together."""
     fidelity: int | None = None
     """The fidelity that the trial may train to."""
     reached_fidelity: int | None = None

@@ -4,7 +4,7 @@ The next state depends only on the last one and a report, never on the parser's 
 that was stored on a Trial carries on after a restart exactly as it would have without.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isfinite
 from operator import sub
@@ -12,6 +12,8 @@ from operator import sub
 from sweeplet.logs.metrics.reports import Curve, MetricQuery, Report, ReportedMetrics, ReportKind
 
 CURVE_POINTS = 64
+SHARED_POINTS = 256
+"""For all of the other metrics together, so that a Trial stays small however many it has."""
 
 _NEW, _PARTIAL = ReportKind.NEW, ReportKind.PARTIAL
 
@@ -53,7 +55,9 @@ class _Fold:
         self._step, self._step_is_printed = start.step, start.step_is_printed
         self._steps_before_restart = start.steps_before_restart
         self._steps_before_resume = start.steps_before_resume
-        self._curve = _ThinnedCurve(start.curve)
+        self._curve = _ThinnedCurve(start.curve, CURVE_POINTS)
+        self._others: dict[str, _ThinnedCurve] = {}
+        """Those that have had a report in this fold."""
         self._milestones = dict(start.milestones)
         # One that was passed before it became a milestone has no value.
         ahead = set(query.milestones).difference(start.milestones)
@@ -75,7 +79,8 @@ class _Fold:
             step_is_printed=self._step_is_printed,
             steps_before_restart=self._steps_before_restart,
             steps_before_resume=self._steps_before_resume,
-            curve=tuple(zip(self._curve.steps, self._curve.values, strict=True)),
+            curve=self._curve.freeze(),
+            other_curves=self._freeze_others() if self._others else self._start.other_curves,
             alerts=self._alerts,
             milestones=self._milestones,
         )
@@ -99,6 +104,8 @@ class _Fold:
                 self._best[name] = value
         if self._first in values and kind is not _PARTIAL:
             self._add_step(self._first, values[self._first], step, kind)
+        if len(values) > (self._first in values) and kind is not _PARTIAL:
+            self._add_to_other_curves(values, step, kind)
         if self._inherited:
             self._inherited.difference_update(values)
         if self._unreadable:
@@ -131,6 +138,31 @@ class _Fold:
         while self._ahead and self._ahead[0] <= step:
             self._milestones[self._ahead.pop(0)] = self._collect_results()
 
+    def _add_to_other_curves(
+        self, values: Mapping[str, float], step: int | None, kind: ReportKind
+    ) -> None:
+        for name, value in values.items():
+            if name != self._first:
+                curve = self._others.get(name) or self._open_curve(name)
+                curve.add(self._count_step(curve, values, kind) if step is None else step, value)
+
+    def _freeze_others(self) -> dict[str, Curve]:
+        curves = {**self._start.other_curves, **{n: c.freeze() for n, c in self._others.items()}}
+        return {name: curves[name] for name in self._query.metrics if curves.get(name)}
+
+    def _open_curve(self, name: str) -> "_ThinnedCurve":
+        limit = min(CURVE_POINTS, SHARED_POINTS // max(1, len(self._query.metrics) - 1))
+        self._others[name] = _ThinnedCurve(self._start.other_curves.get(name, ()), limit)
+        return self._others[name]
+
+    def _count_step(
+        self, curve: "_ThinnedCurve", values: Mapping[str, float], kind: ReportKind
+    ) -> int:
+        """A metric on a line of its own may come before the first, so it has its own count."""
+        is_counted = kind is _NEW and not self._step_is_printed and self._first not in values
+        own = curve.steps[-1] + is_counted if curve.steps else int(self._step is None)
+        return max(own, self._step or 0)
+
     def _collect_results(self) -> dict[str, float]:
         results = {k: v for k, v in self._latest.items() if k not in self._diverged}
         results |= {k: v for k, v in self._best.items() if k in self._query.take_best}
@@ -146,11 +178,15 @@ class _Fold:
 class _ThinnedCurve:
     """When it is full, it drops the point that leaves the smallest hole."""
 
-    def __init__(self, curve: Curve) -> None:
+    def __init__(self, curve: Curve, limit: int) -> None:
+        self._limit = limit
         self.steps = [step for step, _ in curve]
         self.values = [value for _, value in curve]
         self._smallest_hole = 0
         """No point but the last can leave a smaller hole, since dropping one only widens them."""
+
+    def freeze(self) -> Curve:
+        return tuple(zip(self.steps, self.values, strict=True))
 
     def add(self, step: int, value: float) -> None:
         steps, values = self.steps, self.values
@@ -160,12 +196,12 @@ class _ThinnedCurve:
             self._smallest_hole = 0
         if not isfinite(value):
             return
-        if len(steps) == CURVE_POINTS and step - steps[-2] < self._smallest_hole:
+        if len(steps) == self._limit and step - steps[-2] < self._smallest_hole:
             steps[-1], values[-1] = step, value
             return
         steps.append(step)
         values.append(value)
-        while len(steps) > CURVE_POINTS:
+        while len(steps) > self._limit:
             holes = list(map(sub, steps[2:], steps))
             self._smallest_hole = min(holes[:-1])
             index = 1 + holes.index(min(self._smallest_hole, holes[-1]))

@@ -14,7 +14,7 @@ class MetricQuery:
     """What to look for."""
 
     metrics: tuple[str, ...] = ()
-    """The first one makes the curve and counts steps."""
+    """The first one counts steps."""
     maximize: frozenset[str] = frozenset()
     """The metrics whose best value is their highest."""
     take_best: frozenset[str] = frozenset()
@@ -64,6 +64,8 @@ class ReportedMetrics:
     """What earlier attempts had trained each time a resumed one counted from the start, in all."""
     curve: Curve = ()
     """The first metric's finite values by step, thinned evenly."""
+    other_curves: Mapping[str, Curve] = field(default_factory=dict)
+    """The same for each other metric."""
     cursor: str | None = None
     """The RFC 3339 time of the last line that was read."""
     alerts: Mapping[str, str] = field(default_factory=dict)

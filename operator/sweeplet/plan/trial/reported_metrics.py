@@ -51,7 +51,8 @@ def load_reports(status: TrialStatus) -> ReportedMetrics:
         step_is_printed=reading.step_is_printed,
         steps_before_restart=reading.steps_before_restart or 0,
         steps_before_resume=reading.steps_before_resume or 0,
-        curve=tuple(zip(curve.steps, curve.values, strict=False)) if curve else (),
+        curve=curve.points if curve else (),
+        other_curves={name: each.points for name, each in (status.other_curves or {}).items()},
         cursor=reading.cursor,
         alerts=reading.alerts or {},
         # A stored rung never changes, so the reader needs to know only that it was reached.
@@ -77,16 +78,13 @@ def store_reports(
         steps_before_resume=reports.steps_before_resume or None,
         alerts=dict(reports.alerts) or None,
     )
-    curve = Curve(
-        steps=tuple(step for step, _ in reports.curve),
-        values=tuple(value for _, value in reports.curve),
-    )
     # An earlier value must not meet a constraint for a metric that ended as NaN.
     void = reports.diverged.intersection(spec.judged_metrics[len(spec.objectives) :])
     status = status.but(
         metrics={name: v for name, v in reports.latest.items() if name not in void} or None,
         step=reports.step,
-        curve=curve if reports.curve else None,
+        curve=Curve.of(reports.curve) if reports.curve else None,
+        other_curves={name: Curve.of(each) for name, each in reports.other_curves.items()} or None,
         reading=None if reading == Reading() else reading,
     )
     values = [objective_value(objective, reports) for objective in spec.objectives]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import gcd
 
 from sweeplet.logs import ReportedMetrics
+from sweeplet.logs.metrics.reports import Curve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,15 @@ def cap_counted_steps(reports: ReportedMetrics, granted: int) -> ReportedMetrics
     """For a resumed attempt, which may report again on steps that were counted already."""
     if reports.step_is_printed or reports.inherited or (reports.step or 0) <= granted:
         return reports
-    earlier = tuple(point for point in reports.curve[:-1] if point[0] < granted)
-    last = tuple((granted, value) for _, value in reports.curve[-1:])
-    return replace(reports, step=granted, curve=earlier + last)
+    others = {
+        name: _end_at(curve, granted) if granted < curve[-1][0] <= (reports.step or 0) else curve
+        for name, curve in reports.other_curves.items()
+        if curve
+    }
+    curve = _end_at(reports.curve, granted)
+    return replace(reports, step=granted, curve=curve, other_curves=others)
+
+
+def _end_at(curve: Curve, step: int) -> Curve:
+    earlier = tuple(point for point in curve[:-1] if point[0] < step)
+    return earlier + tuple((step, value) for _, value in curve[-1:])
