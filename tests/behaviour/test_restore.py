@@ -382,3 +382,18 @@ def test_a_new_trial_does_not_get_a_directory_that_was_used_after_the_backup(wor
     best = world.status().best.trial
     assert all(t.status.files_deleted_at for t in world.trials()[2:] if t.metadata.name != best)
     assert not any(trial.status.files_to_delete for trial in world.trials())
+
+
+def test_a_stray_that_cannot_be_deleted_does_not_get_in_the_way_of_veleros_status(world):
+    world.apply()
+    world.await_running()
+    backup = lose(world)
+    world.operator.api.fail("delete", POD, Forbidden("not now"), seconds=5)
+    calls = b.velero(world, backup)
+    while not world.store.list(EXPERIMENT):
+        next(calls)
+    blank = world.store.get(EXPERIMENT, "ml", "exp")
+    world.run(2)
+    assert world.store.get(EXPERIMENT, "ml", "exp") == blank
+    b.replay(world, calls)
+    assert world.finish().holds("Complete")

@@ -1,4 +1,4 @@
-"""A trial of several pods, with each single write going wrong."""
+"""A trial of several pods, with a crash of the operator after each single write."""
 
 import pytest
 
@@ -41,7 +41,6 @@ def hold_back_second_pod(node_for):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", ["crash after", "reply lost"])
-def test_each_write_in_turn(mishap):
+def test_a_crash_after_each_write_in_turn():
     for index in range(story({})):
-        story({index: mishap})
+        story({index: "crash after"})

@@ -133,7 +133,8 @@ class Reconciler:
         for trial, error in plan.errors.items():
             writes[f"plan Trial {self.sync.namespace}/{trial}"] = partial(_fail, error)
         experiment, status = snapshot.experiment, plan.status
-        if problem := self._backoffs.explain(writes.keys() - creations):
+        # A plan leaves the status blank while Velero may still write it.
+        if status.conditions and (problem := self._backoffs.explain(writes.keys() - creations)):
             status = status.but(message=". ".join(filter(None, [status.message, problem])))
         if plan.new_trials:
             writes[self._create_trials_key] = partial(
