@@ -83,6 +83,8 @@ def test_among_the_processes_of_one_pod_the_first_hand_error_wins(other, is_reco
         (crash("ConnectionResetError: [Errno 104] Connection reset by peer"), 1),
         (crash("BrokenPipeError: [Errno 32] Broken pipe"), 1),
         (crash("socket.gaierror: [Errno -2] Name or service not known"), 1),
+        (crash("RuntimeError: cannot join exp-1-1-0: Temporary failure in name resolution"), 1),
+        ("panic: dial tcp: lookup exp-1-1-0.sweeplet-exp: no such host\n", 2),
         (crash("TimeoutError: timed out"), 1),
         (crash("TimeoutError: timed out waiting for rank 2"), 1),
         (crash("EOFError"), 1),

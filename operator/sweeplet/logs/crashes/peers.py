@@ -18,6 +18,7 @@ _FROM_A_SOCKET = re.compile(
       | (?i:time(?:d\ )?out.{0,60}\b(?:ranks?|peers?|barrier|collective|all_?reduce|recv)\b)
       | ^(?:Connection(?:Reset|Refused|Aborted)?Error|BrokenPipeError|gaierror)\b
       | ^(?:EOFError|(?:TimeoutError|timeout):\ timed\ out)(?:\ \(|$) | No\ route\ to\ host
+      | Name\ or\ service\ not\ known | failure\ in\ name\ resolution | no\ such\ host
     """,
     re.VERBOSE,
 )
