@@ -3,7 +3,7 @@
 import pytest
 
 from sweeplet.kube.api import POD
-from tests.behaviour.several_pods import apply, limit_room, list_running
+from tests.behaviour.several_pods import apply, await_ranks, limit_room, list_running
 from tests.sim.world import grid
 
 
@@ -72,6 +72,14 @@ def test_a_partly_placed_trial_says_so_and_lets_go(world, limit, why):
     limit(world, 3)
     world.finish()
     assert set(list_outcomes(world, ["exp"])) == {"Requeued", "Completed"}
+
+
+def test_tries_for_room_do_not_push_an_attempt_that_ran_out_of_the_record(world):
+    apply(world, 2)
+    world.cluster.evict(await_ranks(world, 2)[1])
+    limit_room(world, 1)
+    world.until(lambda: world.trial().counters.attempts == 12, within=10_000)
+    assert [each.number for each in world.trial().attempts] == [1, *range(4, 13)]
 
 
 def test_a_trial_with_no_room_at_all_keeps_its_place(world):

@@ -134,7 +134,9 @@ def _has_run(status: TrialStatus) -> bool:
 
 
 def _drop_oldest_attempt(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
-    """Drop the oldest attempt that is not the first failure."""
+    """Drop the oldest try for room, or else the oldest attempt that is not the first failure."""
     if len(attempts) < MAX_ATTEMPTS_KEPT:
         return attempts
-    return (attempts[0], *attempts[2:]) if attempts[0].outcome in RETRIABLE else attempts[1:]
+    tries = (i for i, each in enumerate(attempts) if each.stop_cause is StopCause.PARTLY_PLACED)
+    index = next(tries, 1 if attempts[0].outcome in RETRIABLE else 0)
+    return (*attempts[:index], *attempts[index + 1 :])
