@@ -77,6 +77,49 @@ def test_of_two_errors_of_their_own_the_first_is_blamed(world):
     assert_blames_the_key_error(world, await_ranks(world)[2])
 
 
+@pytest.mark.parametrize(
+    ("first", "others", "reason"),
+    [
+        (None, (traceback("RuntimeError: a peer has left"), 1), "OutOfMemory"),
+        (KEY_ERROR, ("", 137), "Error"),
+        (KEY_ERROR, ("", 134), "Error"),
+    ],
+    ids=["out of memory", "killed", "aborted"],
+)
+def test_within_one_second_the_likeliest_cause_is_blamed(world, first, others, reason):
+    async def train(process):
+        await process.work(10 - world.loop.time())
+        if process.rank == 2 and first is None:
+            raise OutOfMemory
+        text, code = (traceback(first), 1) if process.rank == 2 else others
+        process.print(text)
+        return code
+
+    apply(world, trainer=train)
+    world.finish()
+    assert (world.outcomes(), world.trial().attempts[0].rank) == ([reason], 2)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [(KEY_ERROR, "Error"), ("torch.OutOfMemoryError: CUDA out of memory", "OutOfGPUMemory")],
+)
+def test_a_rank_that_raises_and_cannot_exit_is_blamed_in_the_end(world, error, reason):
+    async def hangs_in_teardown(process):
+        await process.meet()
+        process.termination_message = traceback(error) + "\n"
+        process.sigterm_exit_code = 137
+        await process.work(10_000)
+
+    limited = template(resources={"limits": {"memory": "1Gi"}})
+    apply(world, trainer=all_but(2, hangs_in_teardown), template=limited)
+    world.finish()
+    failure = world.trial().failure
+    assert world.outcomes() == ["Lost", reason]
+    assert failure.message == f"Rank 2: {error.removeprefix('torch.')} (train.py:3)"
+    assert failure.log == traceback(error)
+
+
 def test_the_blame_outlasts_a_restart_while_the_peers_are_stopped(world):
     world.cluster.network.resets_connections = False
     apply(world, trainer=all_but(2, crash))
@@ -174,6 +217,21 @@ def test_a_peer_that_outlasts_rank_0_is_waited_for_only_so_long(world, timeouts,
     failure, (attempt,) = world.trial().failure, world.trial().attempts
     assert (failure.reason, attempt.pod, attempt.exit_code) == ("TimedOut", pods[1].name, 143)
     assert failure.message.startswith("Rank 1 was still running")
+
+
+def test_a_peer_that_hangs_in_an_init_container_is_waited_for_only_so_long(world):
+    async def download(process):
+        await process.work(10_000 if process.node == "node2" else 1)
+
+    async def alone(process):
+        process.print("loss=1")
+
+    world.initialize_with(download)
+    pod = template()
+    pod["spec"]["initContainers"] = [{"name": "data", "image": "data:1"}]
+    apply(world, trainer=alone, template=pod)
+    world.finish(within=200)
+    assert (world.outcomes(), world.trial().attempts[0].rank) == (["TimedOut"], 1)
 
 
 def test_a_peer_that_fails_after_rank_0_has_ended_well_fails_the_trial(world):

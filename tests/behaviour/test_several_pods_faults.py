@@ -146,6 +146,22 @@ def test_a_node_that_refuses_one_pod_costs_nothing(world):
     assert_rerun_for_free(world, ["Preempted"])
 
 
+def test_a_rank_0_that_never_started_has_lost_no_report(world):
+    async def train(process):
+        await process.meet()
+        process.print("step=100 loss=1\nstep=200 loss=2")
+
+    best = [{"metric": "loss", "direction": "Minimize", "take": "Best"}]
+    world.cluster.nodes["node1"].lacks_image = True
+    apply(world, trainer=train, objectives=best, checkpoints={"claimName": "store"})
+    world.until(lambda: len(list_running(world)) == 2)
+    for pod in list_running(world):
+        pod.process.sigterm_seconds = 5
+    world.cluster.evict(next(pod for pod in world.cluster.pods.values() if pod.index == 0))
+    world.cluster.nodes["node1"].lacks_image = False
+    assert_rerun_for_free(world, ["Preempted"])
+
+
 def test_a_recovered_trial_resumes_from_its_checkpoint(world):
     apply(world, checkpoints={"claimName": "store"})
     pods = await_ranks(world)

@@ -46,6 +46,8 @@ class RankRules:
             return
         blamed = processes[attempt["rank"]]
         assert attempt["pod"] == blamed.pod["metadata"]["name"], "names another rank's pod"
+        if blamed.exit_code is None and "Traceback" in blamed.termination_message:
+            return  # It raised an error, and then hung.
         assert blamed.exit_code, "the blamed rank did not fail by itself"
         assert attempt["exitCode"] == blamed.exit_code, "has another rank's exit code"
         if blamed.lost_a_peer:

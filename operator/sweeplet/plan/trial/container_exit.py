@@ -8,7 +8,7 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.search import Objective
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
-from sweeplet.logs import ReportedMetrics, diagnose, excerpt, find_metric_names
+from sweeplet.logs import Diagnosis, ReportedMetrics, diagnose, excerpt, find_metric_names
 from sweeplet.plan.observed.pod import ContainerExit
 from sweeplet.plan.trial.pod_termination import SIGKILLED, Termination
 from sweeplet.plan.trial.reported_metrics import objective_value
@@ -32,7 +32,8 @@ def classify_exit(
         message = f"Killed with exit code {SIGKILLED}, likely at its memory limit of {limit}"
         return Termination(Outcome.OUT_OF_MEMORY, message, log=log)
     if end.code != 0:
-        return _classify_crash(end, status, evidence.tail)
+        found = diagnose(tail=evidence.tail, message=end.message, exit_code=end.code)
+        return classify_crash(found, status)
     for rule in spec.failure_policy.rules:
         if rule.fail_on_match and rule.log_pattern and (line := evidence.find(rule.log_pattern)):
             return Termination(Outcome.ERROR, line, signature=rule.log_pattern, log=log)
@@ -60,8 +61,7 @@ def _describe_oom(attempt: Attempt) -> str:
     )
 
 
-def _classify_crash(end: ContainerExit, status: TrialStatus, tail: str) -> Termination:
-    found = diagnose(tail=tail, message=end.message, exit_code=end.code)
+def classify_crash(found: Diagnosis, status: TrialStatus) -> Termination:
     outcome = Outcome.OUT_OF_GPU_MEMORY if found.out_of_gpu_memory else Outcome.ERROR
     message = found.message
     if outcome is Outcome.ERROR and status.checkpoint and status.attempts[-1].was_resuming:

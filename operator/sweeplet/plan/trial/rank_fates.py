@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
-from sweeplet.logs import ReportedMetrics, blames_a_peer, diagnose
+from sweeplet.logs import Diagnosis, ReportedMetrics, blames_a_peer, diagnose
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.plan.observed.pod import ContainerExit
 from sweeplet.plan.observed.snapshot import ObservedAttempt
 from sweeplet.plan.trial.pod_termination import (
     EXITED,
@@ -32,6 +34,10 @@ class RankFate:
     termination: Termination | StillRunning
 
     @property
+    def end(self) -> ContainerExit | None:
+        return self.observed.pod.exit if self.observed.pod else None
+
+    @property
     def has_ended(self) -> bool:
         return isinstance(self.termination, Termination)
 
@@ -42,20 +48,28 @@ class RankFate:
     @property
     def has_failed(self) -> bool:
         """By itself, and undisturbed."""
-        termination, end = self.termination, self.observed.pod and self.observed.pod.exit
+        termination, end = self.termination, self.end
         if isinstance(termination, StillRunning) or termination.outcome in DISRUPTIONS:
             return False
         return not (termination is EXITED and end and end.is_clean)
 
     @property
+    def was_oom_killed(self) -> bool:
+        return self.end is not None and self.end.reason == "OOMKilled"
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        """What its output says, if it exited by itself."""
+        end, log = self.end, self.observed.log
+        if not (self.termination is EXITED and end) or self.was_oom_killed:
+            return None
+        return diagnose(tail=log.tail if log else "", message=end.message, exit_code=end.code)
+
+    @property
     def peer_error(self) -> str | None:
         """Its error, if that says no more than that another pod has stopped answering."""
-        end, log = self.observed.pod and self.observed.pod.exit, self.observed.log
-        if not (self.termination is EXITED and end) or end.reason == "OOMKilled":
-            return None
-        found = diagnose(tail=log.tail if log else "", message=end.message, exit_code=end.code)
-        is_own = found.out_of_gpu_memory or end.code == SIGKILLED
-        return found.message if blames_a_peer(found.message) and not is_own else None
+        found, was_killed = self.diagnosis, self.end and self.end.code == SIGKILLED
+        return found.message if found and _is_second_hand(found) and not was_killed else None
 
     @property
     def is_merely_deleted(self) -> bool:
@@ -137,8 +151,27 @@ def _can_start_over(job: Job, fates: list[RankFate]) -> bool:
 
 def find_culprit(fates: list[RankFate], now: datetime) -> RankFate | None:
     """The pod that failed first. Exit times are in whole seconds, and a crash can take several."""
-    failed = (fate for fate in fates if fate.has_failed)
-    return min(failed, key=lambda fate: (bool(fate.peer_error), failed_at(fate, now)), default=None)
+
+    def order(fate: RankFate) -> tuple[bool, datetime, bool, bool]:
+        has_raised = fate.diagnosis and fate.diagnosis.type
+        return bool(fate.peer_error), failed_at(fate, now), not fate.was_oom_killed, not has_raised
+
+    return min((fate for fate in fates if fate.has_failed), key=order, default=None)
+
+
+def find_hung_crash(fates: list[RankFate]) -> tuple[RankFate, Diagnosis] | None:
+    """A pod that had raised an error, and could not exit until it was stopped, as with NCCL."""
+    for fate in fates:
+        if fate.end and fate.is_merely_deleted:
+            # Its own code is that of the signal, after which no traceback would count.
+            found = diagnose(tail="", message=fate.end.message, exit_code=1)
+            if found.type and not _is_second_hand(found):
+                return fate, found
+    return None
+
+
+def _is_second_hand(found: Diagnosis) -> bool:
+    return blames_a_peer(found.message) and not found.out_of_gpu_memory
 
 
 def failed_at(fate: RankFate, now: datetime) -> datetime:

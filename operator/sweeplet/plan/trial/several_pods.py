@@ -20,6 +20,7 @@ from sweeplet.api.trial import TrialStatus
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.trial.container_exit import classify_crash
 from sweeplet.plan.trial.placement import find_release
 from sweeplet.plan.trial.pod_termination import StillRunning, Termination
 from sweeplet.plan.trial.rank_fates import (
@@ -28,6 +29,7 @@ from sweeplet.plan.trial.rank_fates import (
     find_culprit,
     find_disruption,
     find_fates,
+    find_hung_crash,
     find_successors,
 )
 from sweeplet.plan.trial.reported_metrics import load_reports
@@ -80,7 +82,7 @@ def judge_pods(
         )
     waits = (f.termination.until for f in going if isinstance(f.termination, StillRunning))
     return Judgement(
-        _speak_for_all(min(going, key=_measure_progress), fates, whole),
+        _speak_for_all(min(going, key=_measure_progress), whole, fates[0].observed.log),
         StillRunning(min(filter(None, waits), default=None)),
         attempt.rank,
         stop,
@@ -95,19 +97,27 @@ def _give_verdict(
     disruption: Termination | None,
     culprit: RankFate | None,
 ) -> Judgement:
-    attempt = status.attempts[-1]
+    attempt, leader = status.attempts[-1], fates[0].observed
+    # If pod 0 never started, no report is missing, though the other pods may have run.
+    is_empty = bool(leader.pod and not leader.pod.started_at)
+    log = leader.log or ObservedLog(reports=load_reports(status), done=is_empty)
     if disruption:
         rank = None if attempt.stop_cause is StopCause.RANK_FAILED else attempt.rank
-        return Judgement(_speak_for_all(fates[rank or 0], fates, whole), disruption, rank)
+        return Judgement(_speak_for_all(fates[rank or 0], whole, log), disruption, rank)
     speaker = culprit or fates[0]
-    observed, termination = _speak_for_all(speaker, fates, whole), speaker.termination
-    if speaker.rank and (own := speaker.observed.log):
-        log = observed.log or ObservedLog(reports=load_reports(status))
-        reports = replace(log.reports, alerts=own.reports.alerts)
-        observed = replace(observed, log=replace(log, tail=own.tail, reports=reports))
-    if culprit and (error := culprit.peer_error) and not _has_had_benefit_of_doubt(status):
-        message = f"Rank {culprit.rank} lost a peer, and no pod shows why: {error}"
-        termination = Termination(Outcome.LOST, message)
+    termination, own = speaker.termination, speaker.observed.log
+    if culprit and (error := culprit.peer_error):
+        if not _has_had_benefit_of_doubt(status):
+            message = f"Rank {culprit.rank} lost a peer, and no pod shows why: {error}"
+            termination = Termination(Outcome.LOST, message)
+        elif hung := find_hung_crash(fates):
+            speaker, found = hung
+            termination, own = classify_crash(found, status), speaker.observed.log
+    if speaker.rank:
+        last_words = speaker.end.message if speaker.end else ""
+        reports = replace(log.reports, alerts=own.reports.alerts if own else {})
+        log = replace(log, tail=own.tail if own else last_words, reports=reports)
+    observed = _speak_for_all(speaker, whole, log)
     return Judgement(observed, termination, speaker.rank if culprit and observed.pod else None)
 
 
@@ -126,16 +136,14 @@ def _measure_progress(fate: RankFate) -> tuple[bool, ...]:
 
 
 def _speak_for_all(
-    speaker: RankFate, fates: list[RankFate], whole: ObservedAttempt
+    speaker: RankFate, whole: ObservedAttempt, log: ObservedLog | None
 ) -> ObservedAttempt:
     """An attempt has started when the last of its pods has."""
     pod = speaker.observed.pod
     starts = [each.pod.started_at for each in whole.ranks if each.pod and each.pod.started_at]
     if pod and pod.started_at:
         pod = replace(pod, started_at=max(starts, default=None))
-    return replace(
-        speaker.observed, job=whole.job, pod=pod, log=fates[0].observed.log, ranks=whole.ranks
-    )
+    return replace(speaker.observed, job=whole.job, pod=pod, log=log, ranks=whole.ranks)
 
 
 def _stop_after_failure(culprit: RankFate, fates: list[RankFate], now: datetime) -> Stop:
@@ -154,10 +162,11 @@ def _stop_after_failure(culprit: RankFate, fates: list[RankFate], now: datetime)
 
 def _stop_late_peer(leader: RankFate, going: list[RankFate], spec: ExperimentSpec) -> Stop | None:
     late = min(going, key=_measure_progress).observed.pod
-    end = leader.observed.pod and leader.observed.pod.exit
-    if not (end and end.at and late and late.started_at) or late.unreachable_since:
+    since = late and (late.started_at or (late.running_init and late.running_init.since))
+    end = leader.end
+    if not (end and end.at and late and since) or late.unreachable_since:
         return None
     limit = spec.timeouts.peers or _DEFAULT_PEERS_TIMEOUT
     message = f"Rank {late.rank} was still running {limit} after rank 0 had ended"
-    at = max(end.at, late.started_at) + parse_duration(limit)
+    at = max(end.at, since) + parse_duration(limit)
     return Stop(at, StopCause.TIMED_OUT, f"{message}. See timeouts.peers", late.rank)
