@@ -12,6 +12,7 @@ PARTS = {
     "long": speed.long_trials,
     "short": speed.short_trials,
     "eviction": speed.evictions,
+    "several-pods": speed.evictions_of_one_in_four,
     "many": speed.many_experiments,
     "loud": loud.loud_trials,
     "soak": footprint.soak,

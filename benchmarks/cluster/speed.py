@@ -1,7 +1,8 @@
 """Sweeplet against bare Jobs that run the same pods."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections import defaultdict
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from time import monotonic
 
@@ -62,39 +63,61 @@ def short_trials(lab: Lab) -> AsyncIterator[Row]:
     return _race(lab, "200 no-op trials", "echo loss=1", 200, 32, 1.25)
 
 
-def _runs(but: set[str]) -> Callable[[Object], bool]:
-    return lambda pod: pod["status"]["phase"] == "Running" and pod["metadata"]["name"] not in but
+async def _await_running(lab: Lab, count: int, evicted: set[str]) -> list[str]:
+    """The pods of a Job that has `count` running at once, of which none was evicted."""
+    jobs: dict[str, set[str]] = defaultdict(set)
+
+    def completes_its_job(pod: Object) -> bool:
+        metadata = pod["metadata"]
+        name, running = metadata["name"], jobs[metadata["labels"]["job-name"]]
+        running.discard(name)
+        if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in metadata:
+            running |= {name} - evicted
+        return len(running) == count
+
+    last = await lab.until(POD, completes_its_job)
+    return sorted(jobs[last["metadata"]["labels"]["job-name"]])
 
 
-async def _four_evictions(lab: Lab) -> list[float]:
+async def _four_evictions(lab: Lab, count: int) -> list[float]:
     evicted: set[str] = set()
-    pod, times = await lab.until(POD, _runs(evicted)), []
+    pods, times = await _await_running(lab, count, evicted), []
     for _ in range(4):
         await asyncio.sleep(2)  # Let it train a little, and set its handler for SIGTERM.
-        evicted.add(pod["metadata"]["name"])
+        evicted.add(pods[-1])
         began = monotonic()
-        lab.kubectl.evict(pod["metadata"]["name"])
-        pod = await lab.until(POD, _runs(evicted))
+        lab.kubectl.evict(pods[-1])
+        pods = await _await_running(lab, count, evicted)
         times.append(monotonic() - began)
     return times
 
 
-async def evictions(lab: Lab) -> AsyncIterator[Row]:
+async def _race_to_recover(lab: Lab, work: str, count: int, target: float) -> AsyncIterator[Row]:
     free = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}
-    await lab.create(JOB, _job("bare", WAITS, podFailurePolicy=free))
-    theirs = await _four_evictions(lab)
+    indexed = {"completionMode": "Indexed", "completions": count, "parallelism": count}
+    several = count > 1
+    await lab.create(JOB, _job("bare", WAITS, podFailurePolicy=free, **indexed if several else {}))
+    theirs = await _four_evictions(lab, count)
     lab.clear()
-    await lab.create(EXPERIMENT, experiment(WAITS))
-    ours = await _four_evictions(lab)
+    await lab.create(EXPERIMENT, experiment(WAITS, podsPerTrial=count if several else None))
+    ours = await _four_evictions(lab, count)
     ratio = ours[0] / theirs[0]
     yield Row(
-        "Eviction to a running replacement, four in a row",
+        f"{work}, four in a row",
         f"{', '.join(f'{t:.1f}' for t in ours)} s: {ratio:.2f} times at first",
         f"{', '.join(f'{t:.0f}' for t in theirs)} s, a Job's own",
-        "0.3 times; no growth",
+        f"{target} times; no growth",
         # The kubelet looks at its containers once a second.
-        ratio <= 0.3 and ours[-1] <= ours[0] + 1,
+        ratio <= target and ours[-1] <= ours[0] + 1,
     )
+
+
+def evictions(lab: Lab) -> AsyncIterator[Row]:
+    return _race_to_recover(lab, "Eviction to a running replacement", 1, 0.3)
+
+
+def evictions_of_one_in_four(lab: Lab) -> AsyncIterator[Row]:
+    return _race_to_recover(lab, "Eviction of one pod of four to all four running", 4, 1)
 
 
 async def many_experiments(lab: Lab) -> AsyncIterator[Row]:
