@@ -12,6 +12,14 @@ cd ${trial.checkpointDir}
 until [ -e go ]; do sleep 0.2; done
 echo loss=${params.x}
 """
+_SPREAD = {
+    "maxSkew": 1,
+    "topologyKey": "kubernetes.io/hostname",
+    "whenUnsatisfiable": "DoNotSchedule",
+    "nodeTaintsPolicy": "Honor",
+    "labelSelector": {"matchLabels": {"sweeplet.dev/experiment": "pair"}},
+}
+ON_BOTH_NODES = {"podsPerTrial": 2, "pod": {"topologySpreadConstraints": [_SPREAD]}}
 CLAIM = {"checkpoints": {"claimName": "store"}}
 
 
@@ -24,13 +32,16 @@ def test_a_drain_and_then_a_reboot(kubectl, cluster):
     finally:
         kubectl.run("uncordon", node)
     kubectl.apply(experiment(WAITS_ONCE, name="reboot", pod=prefers(node)))
+    kubectl.apply(experiment(WAITS_ONCE, name="pair", **ON_BOTH_NODES))
     assert kubectl.reporting("reboot-1")["node"] == node
+    kubectl.until(lambda: kubectl.status("pair-1")["phase"] == "Running", "both pods to run")
     kubectl.finish()
     cluster.run("power-off", node)
     cluster.run("power-on", node)
     assert kubectl.finish("reboot")["best"]["value"] == 1
+    assert kubectl.finish("pair")["best"]["value"] == 1
     assert kubectl.outcomes("exp-1") == ["Preempted", "Completed"]
-    assert kubectl.outcomes("reboot-1") == ["NodeLost", "Completed"]
+    assert kubectl.outcomes("reboot-1") == kubectl.outcomes("pair-1") == ["NodeLost", "Completed"]
 
 
 def test_a_node_that_is_cut_off_and_then_deleted(kubectl, cluster):

@@ -1,5 +1,6 @@
 """Trials of several pods, whose ranks meet over plain sockets."""
 
+from sweeplet.api.units import parse_quantity
 from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
@@ -50,10 +51,14 @@ for epoch in range(done + 1, ${trial.fidelity} + 1):
 """
 
 
-def meeting(script, *, pods, name="exp", container=None, **spec):
+def meeting(script, *, pods, resources=None, **spec):
     command = ["python3", "-c", MEET + script]
-    container = {"image": "localhost/sweeplet:dev", "command": command, **(container or {})}
-    return experiment(name=name, container=container, podsPerTrial=pods, **spec)
+    container = {
+        "image": "localhost/sweeplet:dev",
+        "command": command,
+        "resources": resources or {},
+    }
+    return experiment(container=container, podsPerTrial=pods, resources=None, **spec)
 
 
 def test_an_evicted_rank_costs_nothing_and_changes_no_value(kubectl):
@@ -103,25 +108,24 @@ all_reduce(1)
 
 
 def test_two_experiments_with_room_for_three_pods_both_finish(kubectl):
-    kubectl.run("create", "quota", "room", "--hard=pods=3")
-    go = kubectl.claim("store") / "go"
-    script = """\
-print("loss=9", flush=True)
-while not os.path.exists("/store/go"):
-    time.sleep(0.1)
-print(f"loss={all_reduce(1)}")
-"""
-    store = {
-        "pod": {"volumes": [{"name": "store", "persistentVolumeClaim": {"claimName": "store"}}]},
-        "container": {"volumeMounts": [{"name": "store", "mountPath": "/store"}]},
+    # No other test asks for much disk, so this takes no room from them.
+    node = kubectl.list("nodes", "--selector=!node-role.kubernetes.io/control-plane")[0]
+    disk = parse_quantity(node["status"]["allocatable"]["ephemeral-storage"])
+    crowded = {
+        "pod": {"nodeSelector": {"kubernetes.io/hostname": node["metadata"]["name"]}},
+        "resources": {"requests": {"ephemeral-storage": str(disk * 3 // 10)}},
     }
-    kubectl.apply(meeting(script, pods=2, name="first", **store))
-    kubectl.until(lambda: len(kubectl.list("pods")) == 2, "the first to take its room")
-    kubectl.apply(meeting(script, pods=2, name="second", **store))
-    kubectl.until(
-        lambda: "1 of" in kubectl.status("second-1")["message"], "it to say why it waits", 30
-    )
-    go.touch()
+    waits = """\
+while rank == 0 and not os.path.exists("/tmp/go"):
+    time.sleep(0.1)
+"""
+    ends = 'print(f"loss={all_reduce(1)}")'
+    kubectl.apply(meeting(waits + ends, pods=2, name="first", **crowded))
+    kubectl.until(lambda: kubectl.status("first-1")["phase"] == "Running", "both pods to run")
+    leader = kubectl.status("first-1")["attempts"][0]["pod"]
+    kubectl.apply(meeting(ends, pods=2, name="second", **crowded))
+    kubectl.until(lambda: "1 of" in kubectl.status("second-1")["message"], "it to say why it waits")
+    kubectl.run("exec", leader, "--", "touch", "/tmp/go")
 
     for name in ("first", "second"):
         assert kubectl.finish(name)["best"]["value"] == 2
