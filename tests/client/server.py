@@ -100,14 +100,18 @@ class Server(ThreadingHTTPServer):
             raise Refusal(404, f'{plural} "{name}" not found', name)
         if method == "PATCH":
             return self._patch(plural, objects[name], body)
-        return objects.pop(name) if method == "DELETE" else objects[name]
+        if method != "DELETE":
+            return objects[name]
+        if not body["preconditions"].items() <= objects[name]["metadata"].items():
+            raise Refusal(409, "Precondition failed")
+        return objects.pop(name)
 
     def _patch(self, plural, old, patch):
         version = old["metadata"]["resourceVersion"]
         if patch["metadata"].get("resourceVersion", version) != version:
             raise Refusal(409, "the object has been modified")
         new = merged(old, patch)
-        new["metadata"]["generation"] += new["spec"] != old["spec"]
+        new["metadata"]["generation"] += new.get("spec") != old.get("spec")
         if plural == "trials" and self.answers:
             action = "Retry" if RETRY in new["metadata"].pop("annotations") else "Stop"
             accepted = new["status"]["phase"] != "Succeeded"

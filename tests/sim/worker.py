@@ -21,7 +21,8 @@ _DELAYS = (0.3, 0.8, 0.15, 1.0)
 
 
 def is_worker(container):
-    return container.get("command", [])[: len(RUNNER_COMMAND) + 1] == [*RUNNER_COMMAND, "work"]
+    command = container.get("command", [])
+    return command[: len(RUNNER_COMMAND)] == RUNNER_COMMAND and command[-2] == "work"
 
 
 class _QueueFile:

@@ -46,6 +46,9 @@ Namespace = Annotated[
     str | None,
     typer.Option("--namespace", "-n", metavar="NAME", help="By default the context's."),
 ]
+CodeDir = Annotated[
+    str | None, option("DIR", "Send this folder to be the trials' working directory.", "--code")
+]
 Context = Annotated[
     str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context to use.")
 ]

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.names import STOP_ANNOTATION
 from sweeplet.api.trial import Answer, Trial
-from sweeplet.client import editing, parameter_retry, requests, results, waiting
+from sweeplet.client import parameter_retry, requests, results, waiting
 from sweeplet.client.archive.reader import Archive
+from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
+from sweeplet.client.code.retry import request_retries
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.log_choice import TrialLogs
 from sweeplet.client.lookup import (
@@ -64,10 +66,15 @@ class Client:
         """All of an Experiment's Trials, by number, and then its imported results."""
         return list_all_trials(self._source, self.experiment(name))
 
-    def apply(self, experiment: Experiment | Mapping[str, Any]) -> Experiment:
-        """Create the Experiment or update it, as `kubectl apply` does."""
+    def apply(
+        self,
+        experiment: Experiment | Mapping[str, Any],
+        *,
+        code: str | os.PathLike[str] | None = None,
+    ) -> Experiment:
+        """Create the Experiment or update it, as `kubectl apply` does. `code` is a folder to send."""
         manifest = experiment.to_json() if isinstance(experiment, Experiment) else experiment
-        return editing.apply(self._session, manifest)[0]
+        return apply_with_code(self._session, manifest, _pack(code))[0]
 
     def wait(self, name: str | None = None, *, timeout: float | None = None) -> Experiment:
         """Return the Experiment once it has Succeeded, or raise `ExperimentFailed`."""
@@ -82,21 +89,24 @@ class Client:
         cause: str | None = None,
         overrides: Mapping[str, str | int | float] | None = None,
         parameters: Mapping[str, Any] | None = None,
+        code: str | os.PathLike[str] | None = None,
     ) -> dict[int, Answer]:
         """Run these trials again, or all the failed ones. Returns the operator's answers.
 
         `overrides` has the keys of the retry annotation. With `parameters`, new trials that have
-        those values take the originals' place.
+        those values take the originals' place. `code` is a folder that replaces the Experiment's.
         """
         session, experiment = self._session, self.experiment(name)
         text = requests.build_retry_annotation(overrides or {}, with_parameters=bool(parameters))
         chosen = select_trials(session, experiment, trials, reason=reason, cause=cause)
+        if chosen and (bundle := _pack(code)):
+            experiment = replace_code(session, experiment, bundle)
         if parameters:
             parameter_retry.enqueue(session, experiment, chosen, parameters)
             return requests.send_requests(
                 session, parameter_retry.select_failed(chosen), STOP_ANNOTATION, "true"
             )
-        return requests.send_requests(session, chosen, RETRY_ANNOTATION, text)
+        return request_retries(session, experiment, chosen, text)
 
     def stop(self, name: str, trials: Iterable[int]) -> dict[int, Answer]:
         """Cancel these trials, or dismiss them if they have failed."""
@@ -131,3 +141,11 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
+    bundle = None if folder is None else pack(folder)
+    if bundle and (left_out := bundle.secrets + bundle.outside_links):
+        names = ", ".join(map(repr, left_out))
+        warnings.warn(f"not sent, as secrets or links that leave the folder: {names}", stacklevel=3)
+    return bundle

@@ -38,6 +38,8 @@ class CreateJob:
     """ConfigMaps that only say what it ran. The Job is made even if they cannot be."""
     service: Json | None = None
     """The one by which its pods find each other. It is made first."""
+    code: str | None = None
+    """The ConfigMap with its shipped code, which only the user can make."""
 
 
 @dataclass(frozen=True)

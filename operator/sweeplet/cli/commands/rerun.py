@@ -29,7 +29,7 @@ def rerun(
     """
     from sweeplet.cli.views.live import watch
     from sweeplet.cli.views.results import format_rerun
-    from sweeplet.client.editing import apply
+    from sweeplet.client.code import apply_with_code, read_bundle
     from sweeplet.client.lookup import find_experiment, find_trial, list_trials
     from sweeplet.client.rerun import build_rerun
 
@@ -40,7 +40,9 @@ def rerun(
         if original.spec.parent:
             why = "began from another trial's checkpoint, and the runs use only its own values"
             typer.echo(f"warning: {original.metadata.name} {why}", err=True)
-        experiment, verb = apply(session, build_rerun(search, original, seeds))
+        # It gets a copy, since the search's own goes when the search is deleted.
+        bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
+        experiment, verb = apply_with_code(session, build_rerun(search, original, seeds), bundle)
         typer.echo(f"experiment.sweeplet.dev/{experiment.metadata.name} {verb}")
 
         def conclude() -> None:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.names import STOP_ANNOTATION
 from sweeplet.cli.options import (
     Cause,
+    CodeDir,
     Context,
     DryRun,
     Kubeconfig,
@@ -36,6 +37,7 @@ def retry(
     cpu: Annotated[str | None, option("CORES", "Such as 2 or 500m.")] = None,
     timeout: Annotated[str | None, option("DURATION", "Replaces timeouts.run.")] = None,
     image: Annotated[str | None, option("NAME", "Another image.")] = None,
+    code: CodeDir = None,
     seed: Annotated[str | None, option("new|N", "Another seed, and a fresh checkpoint.")] = None,
     env: Annotated[list[str] | None, option("NAME=VALUE", "Set a variable. Repeatable.")] = None,
     discard: Annotated[
@@ -51,7 +53,10 @@ def retry(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Run trials again: by default, all the failed ones."""
-    from sweeplet.client.requests import build_retry_annotation, send_requests
+    from sweeplet.cli.views.code import print_contents, print_sent
+    from sweeplet.client.code import pack, replace_code
+    from sweeplet.client.code.retry import request_retries
+    from sweeplet.client.requests import build_retry_annotation
 
     given = {"memory": memory, "cpu": cpu, "timeout": timeout, "image": image, "seed": seed}
     overrides = {key: value for key, value in given.items() if value is not None}
@@ -60,7 +65,13 @@ def retry(
     parameters = _parse_pairs("--set", values)
     with open_session(kubeconfig, context, namespace) as session:
         text = build_retry_annotation(overrides, with_parameters=bool(parameters))
+        bundle = None if code is None else pack(code)
         experiment, trials = choose_trials(session, name, numbers, reason, cause)
+        if bundle and dry_run:
+            print_contents(bundle, "Would send")
+        elif bundle:
+            experiment = replace_code(session, experiment, bundle)
+            print_sent(bundle, experiment)
         if parameters:
             _retry_with_parameters(session, experiment, trials, parameters, dry_run)
         elif dry_run:
@@ -69,7 +80,7 @@ def retry(
                 f"Would retry {format_trials(trials)}" + (f" with {changes}" if changes else "")
             )
         else:
-            print_answers(send_requests(session, trials, RETRY_ANNOTATION, text))
+            print_answers(request_retries(session, experiment, trials, text))
     if not dry_run:
         flags = format_cluster_flags(kubeconfig, context, namespace)
         typer.echo(f"To follow: sweeplet status {experiment.metadata.name} --watch{flags}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sweeplet.cli.options import (
+    CodeDir,
     Context,
     Kubeconfig,
     Namespace,
@@ -29,6 +30,7 @@ def run(
         str | None, option("FILE", "One Experiment; - is stdin.", "--filename", "-f")
     ] = None,
     image: Annotated[str | None, option("IMAGE", "The image to run in.", "--image")] = None,
+    code: CodeDir = None,
     minimize: Annotated[list[str] | None, option("METRIC", "What should be low.")] = None,
     maximize: Annotated[list[str] | None, option("METRIC", "What should be high.")] = None,
     trials: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default 20.")] = None,
@@ -64,8 +66,10 @@ def run(
     Ctrl-C only detaches. Exits with 0 if it succeeded, 3 if it did but some trials failed, 4 if it
     failed or halted, and 5 if the operator finds it invalid.
     """
+    from sweeplet.cli.views.code import print_contents, print_sent
     from sweeplet.cli.views.live import watch
-    from sweeplet.client.editing import apply
+    from sweeplet.client.code import apply_with_code, pack
+    from sweeplet.client.errors import SweepletError
     from sweeplet.convert.quick import Flags, name_by_content
     from sweeplet.manifests import to_yaml
 
@@ -89,16 +93,21 @@ def run(
         fail(f"-f cannot go with {', '.join(others)}. Edit the file instead, or drop -f", 2)
     else:
         manifest = _read_manifest(filename)
+    with one_line_errors(SweepletError):
+        bundle = None if code is None else pack(code)
     if dry_run:
+        if bundle:
+            print_contents(bundle, "With --code, run -f would send")
         manifest["metadata"] |= {"namespace": namespace} if namespace else {}
         typer.echo(to_yaml([manifest]), nl=False)
         return
     if filename is None and name is None:
-        manifest["metadata"]["name"] = name_by_content(manifest, None)
+        manifest["metadata"]["name"] = name_by_content(manifest, bundle.digest if bundle else None)
     metadata = manifest.get("metadata")
     namespace = namespace or (metadata.get("namespace") if isinstance(metadata, dict) else None)
     with open_session(kubeconfig, context, namespace) as session:
-        experiment, verb = apply(session, manifest)
+        experiment, verb = apply_with_code(session, manifest, bundle)
+        print_sent(bundle, experiment)
         typer.echo(f"experiment.sweeplet.dev/{experiment.metadata.name} {verb}")
         if filename is None and verb != "created":
             typer.echo(

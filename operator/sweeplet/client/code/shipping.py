@@ -26,6 +26,8 @@ from sweeplet.client.lookup import find_experiment, list_trial_bodies
 from sweeplet.client.session import Session
 from sweeplet.client.source import Source
 from sweeplet.kube.api import CONFIG_MAP
+from sweeplet.plan.job.code import with_code
+from sweeplet.plan.validation.template import find_template_errors
 from sweeplet.runner.code import KEY, CannotUnpack, unpack
 
 _POLL = 0.1
@@ -44,12 +46,16 @@ def apply_with_code(
     return _ship(session, name, bundle, lambda: apply(session, manifest, code=code))
 
 
-def replace_code(session: Session, name: str, bundle: Bundle) -> Experiment:
+def replace_code(session: Session, experiment: Experiment, bundle: Bundle) -> Experiment:
     """Returns once the operator has seen it, so that no later request runs the old code."""
-    patch = {"code": {"configMap": bundle.config_map_name(name)}}
+    name = experiment.metadata.name
+    code = bundle.config_map_name(name)
+    if error := next(find_template_errors(with_code(experiment, code)), None):
+        raise SweepletError(f"{name} cannot run shipped code. {error}")
+    patch = {"code": {"configMap": code}}
     _ship(session, name, bundle, lambda: (edit(session, name, lambda _: patch), "configured"))
-    if experiment := _await_operator(session, name, _PATIENCE):
-        return experiment
+    if seen := _await_operator(session, name, _PATIENCE):
+        return seen
     raise SweepletError(
         f"{name} has the new code, but the operator has yet to see it, so nothing was retried. "
         "Check that it is running, and try again"

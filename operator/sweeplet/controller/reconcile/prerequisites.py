@@ -36,6 +36,21 @@ class Prerequisites:
                     return  # Unlike a quota, it may have passed by the next Job.
             self._settled_at[key] = now
 
+    async def require_code(self, namespace: str, name: str) -> None:
+        """Its pod would fail to start, and nothing would run it again once the code was back."""
+        async with self._lock:
+            now = asyncio.get_running_loop().time()
+            if now < self._settled_at.get((namespace, name), -math.inf) + _TRUSTED_SECONDS:
+                return
+            try:
+                await self._api.get(CONFIG_MAP, namespace, name)
+            except NotFound:
+                raise ApiError(
+                    f"its code is missing, since there is no ConfigMap {name}. "
+                    "Send it again with sweeplet run --code DIR, or remove spec.code"
+                ) from None
+            self._settled_at[namespace, name] = now
+
     async def ensure_service(self, manifest: Json) -> None:
         """It is read for every Job: pods would wait for a ConfigMap, but fail without this."""
         async with self._lock:

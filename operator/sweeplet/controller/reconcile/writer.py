@@ -125,6 +125,8 @@ class Writer:
         self._sync.update(kind, body)
 
     async def _create_job(self, action: CreateJob) -> None:
+        if action.code:
+            await self._prerequisites.require_code(self._sync.namespace, action.code)
         for config_map in action.config_maps:
             await self._prerequisites.ensure_config_map(config_map)
         for record in action.records:

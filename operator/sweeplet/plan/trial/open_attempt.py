@@ -120,6 +120,7 @@ def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
         config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
         records=(build_template_config_map(experiment, template_hash(experiment.spec)),),
         service=build_service(experiment) if attempt.ranks else None,
+        code=attempt.code,
     )
 
 
