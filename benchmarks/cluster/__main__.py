@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks.cluster import archives, footprint, loud, scale, speed, workers
+from benchmarks.cluster import archives, code, footprint, loud, scale, speed, workers
 from benchmarks.cluster.lab import lab
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "short": speed.short_trials,
     "eviction": speed.evictions,
     "several-pods": speed.evictions_of_one_in_four,
+    "code": code.from_save_to_running,
     "many": speed.many_experiments,
     "loud": loud.loud_trials,
     "soak": footprint.soak,

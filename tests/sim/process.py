@@ -6,7 +6,7 @@ import re
 
 from tests.sim.peers import PeerError
 
-_RUNNERS_MOUNTS = ("/sweeplet/runner", "/sweeplet/logs")
+_RUNNERS_MOUNTS = ("/sweeplet/runner", "/sweeplet/logs", "/sweeplet/code", "/sweeplet/code-archive")
 
 
 class OutOfMemory(Exception):

@@ -72,7 +72,7 @@ class Client:
         *,
         code: str | os.PathLike[str] | None = None,
     ) -> Experiment:
-        """Create the Experiment or update it, as `kubectl apply` does. `code` is a folder to send."""
+        """Create the Experiment or update it, as `kubectl apply` does. Sends the folder `code`."""
         manifest = experiment.to_json() if isinstance(experiment, Experiment) else experiment
         return apply_with_code(self._session, manifest, _pack(code))[0]
 

@@ -1,0 +1,38 @@
+"""Shipped code in a real container."""
+
+import json
+
+from tests.e2e.manifests import experiment
+from tests.e2e.test_cli import sweeplet
+
+LOCKED_DOWN = {
+    "image": "localhost/sweeplet:dev",
+    "command": ["./train.sh"],
+    "workingDir": "/app",
+    "securityContext": {"runAsUser": 1234, "readOnlyRootFilesystem": True},
+    "volumeMounts": [{"name": "data", "mountPath": "/app/data"}],
+}
+
+
+def test_a_halted_search_is_retried_on_corrected_code(kubectl, tmp_path):
+    script = tmp_path / "train.sh"
+    script.write_text("#!/bin/sh\necho 'ValueError: a bug'; exit 1")
+    script.chmod(0o755)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/sample").touch()
+    manifest = experiment(
+        container=LOCKED_DOWN,
+        pod={"volumes": [{"name": "data", "emptyDir": {}}]},
+        failurePolicy={"maxFailed": 0},
+    )
+    out = sweeplet(
+        kubectl, "run", "-f", "-", "--code", tmp_path, stdin=json.dumps(manifest), code=4
+    )
+    assert "a bug" in out
+
+    script.write_text("#!/bin/sh\ntouch /app/out && test ! -e data/sample && echo loss=7")
+    sweeplet(kubectl, "retry", "exp", "--code", tmp_path)
+    assert kubectl.finish()["best"]["value"] == 7
+    ran = {attempt["code"] for attempt in kubectl.status()["attempts"]}
+    assert len(ran) == 2
+    assert ran <= {each["metadata"]["name"] for each in kubectl.list("configmaps")}
