@@ -24,11 +24,7 @@ async def from_save_to_running(lab: Lab) -> AsyncIterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for number in range(_ROUNDS):
             name = f"exp-{number}"
-            arguments = ["run", "-n", lab.kubectl.namespace, f"--name={name}", *_SEARCH]
-            command = [sys.executable, "-c", COMMAND, *arguments, "--", "python3", "train.py"]
-            options = {"cwd": folder, "env": cluster_environment(), "capture_output": True}
-            Path(folder, "train.py").write_text(_SCRIPT.format(saved_at=time.time()))
-            await asyncio.to_thread(subprocess.run, command, check=True, **options)
+            await asyncio.to_thread(_save_and_run, Path(folder), lab.kubectl.namespace, name)
             seconds.append((await lab.finished(name))["status"]["best"]["value"])
     yield Row(
         "From saving a file to that code running, with `sweeplet run --code`",
@@ -37,3 +33,10 @@ async def from_save_to_running(lab: Lab) -> AsyncIterator[Row]:
         f"{_LIMIT} s",
         max(seconds) < _LIMIT,
     )
+
+
+def _save_and_run(folder: Path, namespace: str, name: str) -> None:
+    (folder / "train.py").write_text(_SCRIPT.format(saved_at=time.time()))
+    arguments = ["run", "-n", namespace, f"--name={name}", *_SEARCH, "--", "python3", "train.py"]
+    command = [sys.executable, "-c", COMMAND, *arguments]
+    subprocess.run(command, cwd=folder, env=cluster_environment(), capture_output=True, check=True)
