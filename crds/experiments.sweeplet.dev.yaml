@@ -554,6 +554,12 @@ spec:
                     maxItems: 16
                     type: array
                     default: []
+                  file:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: JSON, JSON lines or CSV to read when the command ends. The image needs
+                      `python3`.
                 type: object
                 description: What else to read from a trial's output.
                 default: {}

@@ -663,6 +663,12 @@ spec:
                     description: The best value of each metric.
                     additionalProperties:
                       type: number
+                  fileBest:
+                    type: object
+                    description: The best value of each metric in `metrics.file`, which the log cannot
+                      better.
+                    additionalProperties:
+                      type: number
                   diverged:
                     description: Metrics whose last report was not a finite number.
                     items:

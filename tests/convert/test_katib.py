@@ -49,6 +49,16 @@ def test_katibs_defaults_are_written_out():
     assert (spec["parallelism"], spec["failurePolicy"]) == (3, {"maxFailed": 0})
 
 
+def test_a_json_file_is_read_at_the_end_unless_trials_are_stopped_early():
+    as_json = {"metricsCollectorSpec.source.fileSystemPath.format": "JSON"}
+    spec, _ = converted(as_json)
+    assert spec["metrics"]["file"] == "/results/metrics.txt"
+    assert "/dev/stdout" not in json.dumps(spec)
+    spec, _ = converted(as_json | {"earlyStopping": {"algorithmName": "medianstop"}})
+    assert "file" not in spec.get("metrics", {})
+    assert "/dev/stdout" in json.dumps(spec)
+
+
 def test_a_key_added_anywhere_is_kept_or_reported():
     for path, value in nodes(SAMPLE["spec"]):
         if isinstance(value, dict):

@@ -557,6 +557,12 @@ spec:
                     maxItems: 16
                     type: array
                     default: []
+                  file:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: JSON, JSON lines or CSV to read when the command ends. The image needs
+                      `python3`.
                 type: object
                 description: What else to read from a trial's output.
                 default: {}
@@ -1943,6 +1949,12 @@ spec:
                   best:
                     type: object
                     description: The best value of each metric.
+                    additionalProperties:
+                      type: number
+                  fileBest:
+                    type: object
+                    description: The best value of each metric in `metrics.file`, which the log cannot
+                      better.
                     additionalProperties:
                       type: number
                   diverged:

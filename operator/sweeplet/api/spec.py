@@ -1,5 +1,6 @@
 """What the user asks for: an Experiment's spec."""
 
+import json
 import re
 from typing import Annotated, Any, ClassVar
 
@@ -75,6 +76,8 @@ class Metrics(Model):
     """Metrics to record beside the objectives."""
     patterns: Annotated[tuple[MetricPattern, ...], Field(max_length=16)] = ()
     """How to read a metric that the default reader misses."""
+    file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    """JSON, JSON lines or CSV to read when the command ends. The image needs `python3`."""
 
 
 ClaimName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
@@ -276,8 +279,13 @@ class ExperimentSpec(Model):
         return self.code.config_map if self.code else None
 
     @property
+    def has_params_file(self) -> bool:
+        return bool(re.search(r"(?<!\$)\$\{trial\.paramsFile", json.dumps(self.template)))
+
+    @property
     def needs_runner(self) -> bool:
-        return self.keeps_logs or self.code is not None or self.workers is not None
+        has_files = self.metrics.file is not None or self.has_params_file
+        return has_files or self.keeps_logs or self.code is not None or self.workers is not None
 
     @property
     def judged_metrics(self) -> tuple[str, ...]:

@@ -225,6 +225,8 @@ class Reading(Model):
     """The timestamp in the open attempt's log up to which reports are recorded."""
     best: dict[str, float] | None = None
     """The best value of each metric."""
+    file_best: dict[str, float] | None = None
+    """The best value of each metric in `metrics.file`, which the log cannot better."""
     diverged: tuple[str, ...] = ()
     """Metrics whose last report was not a finite number."""
     unsure: tuple[str, ...] = ()
@@ -265,6 +267,7 @@ class WarningReason(StrEnum):
     FIDELITY_NOT_PASSED = "FidelityNotPassed"
     PARAMETER_NOT_PASSED = "ParameterNotPassed"
     SEED_NOT_PASSED = "SeedNotPassed"
+    NOTHING_PRINTED = "NothingPrinted"
     LOG_NOT_KEPT = "LogNotKept"
     SCRIPT_RELOADED = "ScriptReloaded"
     FIRST_RUNG_UNINFORMATIVE = "FirstRungUninformative"

@@ -9,6 +9,7 @@ from sweeplet.logs.crashes.peers import blames_a_peer
 from sweeplet.logs.excerpts import excerpt
 from sweeplet.logs.frames.frame_log import FrameLog
 from sweeplet.logs.frames.splitter import FrameSplitter, Piece
+from sweeplet.logs.metrics.file_summary import add_summary, parse_summary
 from sweeplet.logs.metrics.names import find_metric_names, find_step_names
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics, mark_gap, resume
 from sweeplet.logs.metrics.whole_text import add_termination_message, read_chunks, read_text
@@ -25,6 +26,7 @@ __all__ = [
     "MetricQuery",
     "Piece",
     "ReportedMetrics",
+    "add_summary",
     "add_termination_message",
     "blames_a_peer",
     "diagnose",
@@ -33,6 +35,7 @@ __all__ = [
     "find_step_names",
     "first_match",
     "mark_gap",
+    "parse_summary",
     "pattern_error",
     "read_chunks",
     "read_text",

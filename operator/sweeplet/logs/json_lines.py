@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweeplet.logs.metrics.name_value import CONTAINERS, parse_number
+from sweeplet.logs.metrics.name_value import parse_number
+from sweeplet.runner.metric_rows import CONTAINERS
 
 _DEPTH = 4
 _DECODER = json.JSONDecoder(parse_int=float)

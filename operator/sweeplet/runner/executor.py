@@ -14,7 +14,9 @@ from sweeplet.runner import container
 from sweeplet.runner.child import STREAMS, CannotStart, Child, Supervisor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.kept_log import keep_log
+from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
+from sweeplet.runner.params_file import write_params_file
 from sweeplet.runner.pod_log import PodLog
 from sweeplet.runner.protocol import CANNOT_START, SCRIPT_RELOADED, START_ERROR_CODE
 from sweeplet.runner.script import Script
@@ -114,6 +116,14 @@ class Executor:
             self._supervisor.finish(child, self._output.write)
             if child.code != 0 or self._is_stopped:
                 return {"code": _code_of(child), "unready": "prepare"}
+        write_params_file(invocation.own)
+        metrics = watch_metrics_file(invocation.own)
+        ending = self._run_script(invocation)
+        if metrics and ending["code"] == 0:
+            self._output.say(metrics.report())
+        return ending
+
+    def _run_script(self, invocation: Invocation) -> Mark:
         if not self._offer(invocation):
             if self.must_leave():
                 return {"code": 128 + signal.SIGTERM}

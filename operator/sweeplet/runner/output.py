@@ -49,6 +49,12 @@ class Output:
         if not self._in_mid_line:
             self._warn()
 
+    def say(self, line: str) -> None:
+        """On a line of its own, which the operator can tell from the trial's."""
+        while self._in_mid_line:
+            self._pass_on(self._in_mid_line.pop(), b"\n")
+        self._pass_on(STREAMS[1], line.encode(errors="replace") + b"\n")
+
     def close(self) -> None:
         self._release(before=float("inf"))
         if self._log:
@@ -65,11 +71,7 @@ class Output:
             self._kept_in_mid_line = None if data.endswith(b"\n") else stream
 
     def _warn(self) -> None:
-        """Once, and on a line of its own, which the operator can tell from the trial's."""
         if self._has_warned or not (problem := self._log and self._log.problem):
             return
         self._has_warned = True
-        for stream in self._in_mid_line:
-            self._pass_on(stream, b"\n")
-        line = LOG_NOT_KEPT + " ".join(problem.split())[:400]
-        self._pass_on(STREAMS[1], line.encode(errors="replace") + b"\n")
+        self.say(LOG_NOT_KEPT + " ".join(problem.split())[:400])

@@ -10,7 +10,8 @@ PREFIX = "sweeplet runner: "
 """Begins each line of the runner's own, which is no part of the trial's output."""
 LOG_NOT_KEPT = PREFIX + "the log may not be kept whole: "
 SCRIPT_RELOADED = PREFIX + "the script is loaded afresh: "
-WARNINGS = (LOG_NOT_KEPT, SCRIPT_RELOADED)
+METRICS_READ = PREFIX + "the metrics file gives: "
+NOTES = (LOG_NOT_KEPT, SCRIPT_RELOADED, METRICS_READ)
 CANNOT_START = PREFIX + "cannot start: "
 """Begins the termination message, when the exit code is `START_ERROR_CODE`."""
 START_ERROR_CODE = 128

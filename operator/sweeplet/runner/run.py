@@ -8,7 +8,9 @@ import os
 from sweeplet.runner.child import CannotStart, Supervisor
 from sweeplet.runner.environment import add_library, read_environment
 from sweeplet.runner.kept_log import keep_log
+from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
+from sweeplet.runner.params_file import write_params_file
 from sweeplet.runner.protocol import fail_to_start
 
 _TICK_SECONDS = 0.5
@@ -25,6 +27,8 @@ def run(arguments: list[str]) -> int:
     if options.logs:
         log = keep_log(options.logs, os.environ["SWEEPLET_ATTEMPT"], options.max_log_bytes)
     try:
+        write_params_file(os.environ)
+        metrics = watch_metrics_file(os.environ)
         child = supervisor.start(command, add_library(read_environment()))
     except CannotStart as error:
         return fail_to_start(str(error))
@@ -33,5 +37,7 @@ def run(arguments: list[str]) -> int:
         supervisor.poll(output.write, _TICK_SECONDS)
         output.tick()
     supervisor.finish(child, output.write)
+    if metrics and child.code == 0:
+        output.say(metrics.report())
     output.close()
     return child.code

@@ -36,7 +36,7 @@ class LogFollower(Follower[LogReader]):
         return ObservedLog(
             reports=mark_gap(reports, self._query) if done and not self._saw_the_end else reports,
             tail=self._reader.tail,
-            runner_warnings=self._reader.runner_warnings,
+            runner_notes=self._reader.runner_notes,
             reported_at=self._clock.note(reports, self._now()),
             live=self._is_live,
             done=done,

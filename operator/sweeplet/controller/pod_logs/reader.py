@@ -64,8 +64,8 @@ class LogReader:
         return self._log.tail
 
     @property
-    def runner_warnings(self) -> dict[str, str]:
-        return self._log.runner_warnings
+    def runner_notes(self) -> dict[str, str]:
+        return self._log.runner_notes
 
     def connect(self, now: datetime) -> str | None:
         self._start.connect(now)

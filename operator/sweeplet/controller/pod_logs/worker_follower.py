@@ -61,7 +61,7 @@ class WorkerFollower(Follower[WorkerReader]):
         log = ObservedLog(
             reports=mark_gap(reports, frame.log.query) if is_cut_short else reports,
             tail=frame.log.transcript.tail,
-            runner_warnings=frame.log.transcript.runner_warnings,
+            runner_notes=frame.log.transcript.runner_notes,
             reported_at=frame.clock.note(reports, now),
             live=self._is_live,
             done=done,

@@ -1,4 +1,4 @@
-"""Katib's metrics collectors. Sweeplet has no sidecar, and reads only what a trial prints."""
+"""Katib's metrics collectors. Sweeplet has no sidecar, so it follows only what is printed."""
 
 import re
 from pathlib import PurePosixPath
@@ -14,8 +14,9 @@ _SHELL_SYNTAX = re.compile(r"""[\s;&|<>*?`"'\\~]|\$(?!\{(params|trial)\.|\()""")
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\(\?P?<\w+>|\(\??|.", re.DOTALL)
 
 
-def convert_collector(source: Fields, metrics: list[str], template: Json | None) -> list[Json]:
-    """The spec's `metrics.patterns`. For a file of metrics, the template is changed too."""
+def convert_collector(source: Fields, metrics: list[str], spec: Json) -> Json:
+    """Fields of the spec's `metrics`. For a file of metrics, the template is changed too."""
+    template, file = spec.get("template"), None
     collector, origin = source.get_object("collector"), source.get_object("source")
     kind = collector.get("kind", str, "StdOut")
     if kind not in ("StdOut", "File"):
@@ -25,7 +26,8 @@ def convert_collector(source: Fields, metrics: list[str], template: Json | None)
     elif template:
         _warn_of_shell(template["spec"]["containers"][0], source)
         if kind == "File":
-            _link_file_to_stdout(origin.get_object("fileSystemPath"), template["spec"])
+            is_followed = "scheduler" in spec["search"]
+            file = _convert_file(origin.get_object("fileSystemPath"), template["spec"], is_followed)
     filters = origin.get_object("filter")
     patterns = []
     for regex in filters.get_strings("metricsFormat"):
@@ -35,7 +37,7 @@ def convert_collector(source: Fields, metrics: list[str], template: Json | None)
             patterns.append({"metric": metric, "regex": pattern})
     if patterns:
         filters.warn("metricsFormat", f"the usual forms, such as {metrics[0]}=0.5, are read too")
-    return patterns
+    return {"patterns": patterns, "file": file}
 
 
 def _warn_of_shell(container: Json, source: Fields) -> None:
@@ -56,26 +58,31 @@ def _warn_of_shell(container: Json, source: Fields) -> None:
         )
 
 
-def _link_file_to_stdout(source: Fields, pod: Json) -> None:
+def _convert_file(source: Fields, pod: Json, is_followed: bool) -> str | None:
+    """`metrics.file`, or a link to stdout for free text and for a scheduler, which cannot wait."""
     path = source.get("path", str, _DEFAULT_FILE)
     source.get_enum("kind", {"File": None}, "File")
-    source.get_enum("format", {"TEXT": None, "JSON": None}, "TEXT")  # one reader takes both
+    is_json = source.get_enum("format", {"TEXT": False, "JSON": True}, "TEXT")
     container, folder = pod["containers"][0], str(PurePosixPath(path).parent)
     lists = (container.get("command"), container.get("volumeMounts", []), pod.get("volumes", []))
     if not all(isinstance(each, list) for each in lists):
-        source.refuse("path", "to print this file, the container needs a command, as a list")
-        return
-    container["command"] = ["sh", "-c", _LINK_AND_RUN, path, *container["command"]]
+        source.refuse("path", "to read this file, the container needs a command, as a list")
+        return None
     # Katib mounts a folder there, which the image may lack.
     mounts = container.setdefault("volumeMounts", [])
     if not any(isinstance(each, dict) and each.get("mountPath") == folder for each in mounts):
         mounts.append({"name": _VOLUME, "mountPath": folder})
         pod.setdefault("volumes", []).append({"name": _VOLUME, "emptyDir": {}})
+    if is_json and not is_followed:
+        source.warn("path", f"{path} is read when the command ends. The image needs python3")
+        return str(path)
+    container["command"] = ["sh", "-c", _LINK_AND_RUN, path, *container["command"]]
     source.warn(
         "path",
         f"{path} is now a link to standard output, all of which is read. The trial cannot read "
         "the file back, and if it writes the file anew, its reports are counted again",
     )
+    return None
 
 
 def _convert_filter(regex: str, metric: str) -> str | None:

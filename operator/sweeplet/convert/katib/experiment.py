@@ -55,10 +55,8 @@ def translate(root: Fields, *, name: str | None, image: str | None) -> tuple[Jso
     elif "retain" in template:
         spec["keepJobs"] = 0
     names = [objective["metric"], *extra]
-    patterns = convert_collector(
-        source.get_object("metricsCollectorSpec"), names, spec.get("template")
-    )
-    spec["metrics"] = {k: v for k, v in {"extra": extra, "patterns": patterns}.items() if v}
+    reading = convert_collector(source.get_object("metricsCollectorSpec"), names, spec)
+    spec["metrics"] = {k: v for k, v in {"extra": extra, **reading}.items() if v}
     if "resumePolicy" in source:
         source.warn("resumePolicy", "left out. A larger budget reopens any finished Experiment")
     return metadata, spec

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from sweeplet.runner.metric_rows import CONTAINERS
+
 # Julia writes the exponent of a 32-bit float with an `f`.
 NUMBER = r"(?>[-+]?(?:\d+\.\d+f-?\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?ai:nan|inf(?:inity)?)))"
 NAME_START = r"(?<![\w/.@\\-])"
@@ -63,10 +65,6 @@ _QUALIFIER = re.compile(
     r"|train(?:ing)?|val(?:id(?:ation)?)?|eval|dev|test|.*'s)\.?"
 )
 _BRACES = re.compile(r"""(?:["']([^"']{1,64})["']: ?)?\{|\}""")
-CONTAINERS = frozenset(
-    {"metrics", "result", "results", "logs", "scores", "values", "data", "extra"}
-)
-"""Keys that only hold metrics. Any other, as in `{"train": {"loss": 1}}`, is part of the name."""
 
 
 def parse_number(text: str) -> float | None:

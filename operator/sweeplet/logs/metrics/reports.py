@@ -41,6 +41,8 @@ class ReportedMetrics:
     """The latest finite value of each metric, unless an unreadable report has followed it."""
     best: Mapping[str, float] = field(default_factory=dict)
     """The best finite value of each metric, leaving out redraws of an unfinished bar."""
+    file_best: Mapping[str, float] = field(default_factory=dict)
+    """The same, of the metrics files of this attempt and those that it resumes."""
     diverged: frozenset[str] = frozenset()
     """The metrics whose last report was NaN or infinite."""
     unsure: frozenset[str] = frozenset()

@@ -21,8 +21,8 @@ class ContainerLog(LogStream):
         return self._transcript.tail
 
     @property
-    def runner_warnings(self) -> dict[str, str]:
-        return self._transcript.runner_warnings
+    def runner_notes(self) -> dict[str, str]:
+        return self._transcript.runner_notes
 
     def finish(self) -> None:
         super().finish()

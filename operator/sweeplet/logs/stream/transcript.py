@@ -15,14 +15,14 @@ from sweeplet.logs.metrics.reports import (
     ReportedMetrics,
     mark_gap,
 )
-from sweeplet.runner.protocol import PREFIX, WARNINGS
+from sweeplet.runner.protocol import NOTES, PREFIX
 from sweeplet.terminal_text import to_bytes
 
 TAIL_BYTES = 256_000
 
 _PARSED_AGAIN_BYTES = 64 * 1024
 _RUNNER = PREFIX.encode()
-_WARNINGS = {beginning.encode(): beginning for beginning in WARNINGS}
+_NOTES = {beginning.encode(): beginning for beginning in NOTES}
 
 
 class Transcript:
@@ -33,7 +33,7 @@ class Transcript:
 
     def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
         self.reports = earlier
-        self.runner_warnings: dict[str, str] = {}
+        self.runner_notes: dict[str, str] = {}
         """The rest of each of the runner's lines, by its beginning."""
         self.resumes_at = to_bytes(earlier.cursor or "").removesuffix(b"Z")
         """The position of the last line that an earlier operator read."""
@@ -87,9 +87,9 @@ class Transcript:
             return positions, texts
         own = []
         for index, text in enumerate(texts):
-            if start := next(filter(text.startswith, _WARNINGS), None):
+            if start := next(filter(text.startswith, _NOTES), None):
                 rest = text.removeprefix(start).decode(errors="replace")
-                self.runner_warnings = self.runner_warnings | {_WARNINGS[start]: rest}
+                self.runner_notes = self.runner_notes | {_NOTES[start]: rest}
             else:
                 own.append(index)
         return [positions[index] for index in own], [texts[index] for index in own]

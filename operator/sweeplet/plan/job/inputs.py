@@ -6,10 +6,13 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
+from sweeplet.plan.job.files import describe_wanted, locate_params_file
 from sweeplet.plan.job.peers import find_peers
 from sweeplet.plan.job.placeholders import Placeholders
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, address_in_pod
 from sweeplet.plan.search_space import build_space
+from sweeplet.runner.metrics_file import WANTED_VARIABLE
+from sweeplet.runner.params_file import PARAMS_FILE_VARIABLE
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
     checkpoint, overrides = trial.status.checkpoint, trial.status.overrides
     directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
     peers = find_peers(trial.spec.experiment, attempt)
+    params_file = locate_params_file(trial.metadata.name, attempt.number)
     placeholders = Placeholders(
         parameters=parameters,
         conditional=[parameter.name for parameter in spec.parameters if parameter.when],
@@ -33,11 +37,12 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
             "seed": attempt.seed,
             "fidelity": attempt.fidelity,
             "checkpointDir": directory,
+            "paramsFile": params_file,
             **peers._asdict(),
         },
         parameter_format=spec.parameter_format,
     )
-    variables = {
+    variables: Json = {
         **((overrides and overrides.env) or {}),
         "SWEEPLET_PARAMS": parameters,
         "SWEEPLET_TRIAL": trial.metadata.name,
@@ -46,6 +51,11 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
         "SWEEPLET_FIDELITY": attempt.fidelity,
         "SWEEPLET_CHECKPOINT_DIR": directory,
     }
+    if spec.has_params_file:
+        variables[PARAMS_FILE_VARIABLE] = params_file
+    if spec.metrics.file:
+        path = placeholders.fill(spec.metrics.file, "spec.metrics.file")
+        variables[WANTED_VARIABLE] = describe_wanted(spec, path)
     if spec.pods_per_trial or attempt.ranks:
         container = placeholders.fill(spec.template)["spec"]["containers"][0]
         variables = peers.build_torch_defaults(container) | variables | peers.variables

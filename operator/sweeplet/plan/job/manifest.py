@@ -32,8 +32,9 @@ def template_hash(spec: ExperimentSpec) -> str:
     copier = filter(None, [spec.checkpoints and spec.checkpoints.copy_image])
     pods = filter(None, [spec.pods_per_trial])
     code = filter(None, [spec.code_name])
+    file = filter(None, [spec.metrics.file])
     return fingerprint(
-        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods, *code
+        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods, *file, *code
     )
 
 

@@ -8,6 +8,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.config_maps import build_config_map
+from sweeplet.plan.job.files import mount_params_dir
 from sweeplet.plan.job.placeholders import escape_dollars
 from sweeplet.plan.job.storage import LOGS_DIR, address_in_pod, mount
 from sweeplet.runner.protocol import DIRECTORY, POD_VARIABLE, RUNNER_COMMAND
@@ -66,6 +67,8 @@ def run_under_runner(template: Json, experiment: Experiment, trial: Trial) -> Js
     template = with_runner(template, experiment, ["run", *options, "--"])
     pod, container = template["spec"], template["spec"]["containers"][0]
     add_pod_variable(container, POD_VARIABLE, "metadata.name")
+    if experiment.spec.has_params_file:
+        mount_params_dir(pod, container)
     if options and place:
         mount(pod, container, place, LOGS_DIR)
     return template

@@ -20,7 +20,7 @@ def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
         pattern = rf"(?<!\$)\$\{{{re.escape(placeholder)}(\}}|:-|\.\.\.)"
         return variable in text or re.search(pattern, text) is not None
 
-    if not passes("params", "SWEEPLET_PARAMS"):
+    if not (spec.has_params_file or passes("params", "SWEEPLET_PARAMS")):
         # A parameter may be there only to switch others on.
         switches = {each.when.parameter for each in spec.parameters if each.when}
         names = [each.name for each in spec.parameters if each.name not in switches]

@@ -21,7 +21,7 @@ class LogError:
 class ObservedLog:
     reports: ReportedMetrics
     tail: str = ""
-    runner_warnings: Mapping[str, str] = field(default_factory=dict)
+    runner_notes: Mapping[str, str] = field(default_factory=dict)
     reported_at: datetime | None = None
     live: bool = False
     """The log is being followed, and the reader has caught up."""

@@ -7,9 +7,17 @@ from sweeplet.api.attempt import Attempt, NextAttempt, StopCause, Trigger
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Failure, Phase, Reading, TrialStatus
-from sweeplet.logs import ReportedMetrics, add_termination_message, excerpt, mark_gap
+from sweeplet.logs import (
+    ReportedMetrics,
+    add_summary,
+    add_termination_message,
+    excerpt,
+    mark_gap,
+    parse_summary,
+)
 from sweeplet.plan.constraints import note_infeasible
 from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
 from sweeplet.plan.trial.container_exit import classify_exit
 from sweeplet.plan.trial.placement import choose_next_try
@@ -33,7 +41,9 @@ from sweeplet.plan.trial.warnings import (
     find_output_warnings,
     find_result_warnings,
     find_runner_warnings,
+    find_silence_warnings,
 )
+from sweeplet.runner.protocol import METRICS_READ
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
@@ -110,6 +120,9 @@ def finish_attempt(
     if termination.outcome is Outcome.COMPLETED:
         status = add_warnings(status, find_input_warnings(reports, spec))
         status = add_warnings(
+            status, find_silence_warnings(observed.log.reports if observed.log else None, spec)
+        )
+        status = add_warnings(
             status, find_result_warnings(reports, spec, granted=attempt.fidelity, log=evidence.tail)
         )
     return _choose_next_phase(status, termination, evidence, spec, now)
@@ -157,17 +170,18 @@ def _collect_final_reports(
     status: TrialStatus, termination: Termination, observed: ObservedAttempt, spec: ExperimentSpec
 ) -> ReportedMetrics:
     query, log, pod = build_query(spec), observed.log, observed.pod
-    reports = log.reports if log else load_reports(status)
-    may_have_run = status.attempts[-1].started_at or (
-        pod is None and termination.outcome in DISRUPTIONS
-    )
+    attempt, reports = status.attempts[-1], log.reports if log else load_reports(status)
+    may_have_run = attempt.started_at or (pod is None and termination.outcome in DISRUPTIONS)
     is_unseen = observed.turn in (Turn.QUEUED, Turn.END_UNSEEN)
     if is_unseen or (may_have_run and not (log and log.done)):
         reports = mark_gap(reports, query)
     # After a failure the message may be the log's last lines, which have been read already.
     if pod and pod.exit and pod.exit.code == 0 and observed.turn in (None, Turn.ENDED):
         reports = add_termination_message(reports, query, pod.exit.message)
-    attempt = status.attempts[-1]
+        if log and (line := log.runner_notes.get(METRICS_READ)):
+            reports = add_summary(reports, query, parse_summary(line), granted=attempt.fidelity)
+        elif spec.metrics.file and attempt.template_hash == template_hash(spec):
+            reports = mark_gap(reports, query)
     if attempt.fidelity and attempt.number > 1 and status.checkpoint:
         reports = cap_counted_steps(reports, attempt.fidelity)
     return reports

@@ -40,6 +40,7 @@ def load_reports(status: TrialStatus) -> ReportedMetrics:
     return ReportedMetrics(
         latest=status.metrics or {},
         best=reading.best or {},
+        file_best=reading.file_best or {},
         diverged=frozenset(reading.diverged),
         unsure=frozenset(reading.unsure),
         incomplete=frozenset(reading.incomplete),
@@ -66,6 +67,7 @@ def store_reports(
     reading = (status.reading or Reading()).but(
         cursor=reports.cursor,
         best=dict(reports.best) or None,
+        file_best=dict(reports.file_best) or None,
         diverged=tuple(sorted(reports.diverged)),
         unsure=tuple(sorted(reports.unsure)),
         incomplete=tuple(sorted(reports.incomplete)),

@@ -26,7 +26,7 @@ def add_warnings(status: TrialStatus, found: Iterable[StatusWarning]) -> TrialSt
 
 
 def find_runner_warnings(log: ObservedLog | None) -> Iterator[StatusWarning]:
-    said = log.runner_warnings if log else {}
+    said = log.runner_notes if log else {}
     if why := said.get(LOG_NOT_KEPT):
         yield WarningReason.LOG_NOT_KEPT.warn(f"Its log may not be whole: {why}")
     if why := said.get(SCRIPT_RELOADED):
@@ -40,6 +40,23 @@ def find_input_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Itera
     for warning in find_unused_inputs(spec):
         if not (warning.reason == WarningReason.FIDELITY_NOT_PASSED and reports.step_is_printed):
             yield warning
+
+
+def find_silence_warnings(
+    printed: ReportedMetrics | None, spec: ExperimentSpec
+) -> Iterator[StatusWarning]:
+    """What needs reports while a trial runs, which `metrics.file` cannot give."""
+    if not (spec.metrics.file and spec.metric_names) or (printed and printed.step is not None):
+        return
+    fix = f"metrics.file is read only at the end. Print {spec.metric_names[0]}=VALUE too"
+    if spec.scheduler and not spec.pauses:
+        yield WarningReason.NOTHING_PRINTED.warn(
+            f"{spec.scheduler} cannot stop a trial that prints no reports, and {fix}, or use ASHA"
+        )
+    elif spec.timeouts.progress:
+        yield WarningReason.NOTHING_PRINTED.warn(
+            f"timeouts.progress ends a trial that prints no reports, and {fix}, or use timeouts.run"
+        )
 
 
 def find_output_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iterator[StatusWarning]:

@@ -11,6 +11,7 @@ from sweeplet.formatting import as_text
 from sweeplet.logs import pattern_error
 from sweeplet.plan.experiment.budget import list_entries_by_id
 from sweeplet.plan.search_space import build_space
+from sweeplet.plan.validation.files import find_file_errors
 from sweeplet.plan.validation.peers import find_peer_errors
 from sweeplet.plan.validation.template import find_container_errors, find_template_errors
 from sweeplet.plan.validation.workers import find_worker_errors
@@ -27,6 +28,7 @@ def find_spec_errors(experiment: Experiment) -> list[str]:
         _find_parameter_errors(spec),
         _find_enqueue_errors(experiment),
         find_template_errors(experiment),
+        find_file_errors(spec),
         find_worker_errors(spec),
         find_peer_errors(spec),
         _find_pattern_errors(spec),

@@ -32,11 +32,16 @@ def check(
         str | None,
         typer.Option("--log", metavar="FILE", help="A trial's output: show what would be read."),
     ] = None,
+    metrics_file: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A sample of metrics.file: show what would be read."),
+    ] = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="How to print.")] = Format.TEXT,
 ) -> None:
     """Validate an Experiment and preview its first trial, without a cluster."""
     from sweeplet.cli.commands.check.findings import check_experiment, describe_object
     from sweeplet.cli.commands.check.output import print_findings
+    from sweeplet.cli.commands.check.sample_file import SampleFile
     from sweeplet.cli.commands.check.sample_log import SampleLog
     from sweeplet.manifests import ManifestError, parse_documents, read_source
 
@@ -48,8 +53,9 @@ def check(
     except ManifestError as error:
         fail(error)
     sample = None if log is None else SampleLog(log)
+    file = None if metrics_file is None else SampleFile(metrics_file)
     experiments = [
-        check_experiment(each, sample) for each in documents if _is_experiment(each.body)
+        check_experiment(each, sample, file) for each in documents if _is_experiment(each.body)
     ]
     if not experiments:
         fail(

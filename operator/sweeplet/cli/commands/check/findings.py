@@ -7,8 +7,9 @@ from sweeplet.api.model import Json
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.trial import Trial
 from sweeplet.cli.commands.check.container_command import expand_command
+from sweeplet.cli.commands.check.sample_file import SampleFile
 from sweeplet.cli.commands.check.sample_log import SampleLog
-from sweeplet.logs import ReportedMetrics, find_metric_names
+from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
 from sweeplet.manifests import Document
 from sweeplet.manifests.schema import SchemaError, parse_experiment
 from sweeplet.plan.experiment.new_trials import suggest_trials
@@ -21,11 +22,14 @@ from sweeplet.plan.trial.warnings import (
     find_input_warnings,
     find_output_warnings,
     find_result_warnings,
+    find_silence_warnings,
 )
 from sweeplet.plan.validation import build_first_job, find_spec_errors
 
 
-def check_experiment(document: Document, log: SampleLog | None) -> Json:
+def check_experiment(
+    document: Document, log: SampleLog | None, file: SampleFile | None = None
+) -> Json:
     found: Json = {"object": describe_object(document), "errors": []}
     try:
         experiment = parse_experiment(document.body)
@@ -48,12 +52,19 @@ def check_experiment(document: Document, log: SampleLog | None) -> Json:
         }
     found["firstTrial"] = _preview_first_trial(experiment)
     reports = log.read(build_query(spec)) if log else ReportedMetrics()
-    warnings = list(find_input_warnings(reports, spec))
-    if log:
-        found["log"] = _preview_metrics(spec, reports, log.tail)
+    warnings = list(find_silence_warnings(reports, spec))
+    if file:
+        reports = add_summary(reports, build_query(spec), file.summarize(spec))
+    warnings += find_input_warnings(reports, spec)
+    if log or file:
+        tail = log.tail if log else ""
+        found["log"] = _preview_metrics(spec, reports, tail)
         warnings += find_output_warnings(reports, spec)
-        granted = _guess_grant(spec, reports)
-        warnings += find_result_warnings(reports, spec, granted=granted, log=log.tail)
+        if spec.metrics.file and not file:
+            found["log"]["errors"] = []  # What the log lacks may be in the file.
+        else:
+            granted = _guess_grant(spec, reports)
+            warnings += find_result_warnings(reports, spec, granted=granted, log=tail)
     return found | {"warnings": [warning.to_json() for warning in warnings]}
 
 

@@ -1,0 +1,83 @@
+"""The runner's summary of `metrics.file`. It replaces what the log said of the same metrics."""
+
+from dataclasses import replace
+
+from pydantic import TypeAdapter, ValidationError
+
+from sweeplet.logs.metrics.fold import add_reports
+from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind
+from sweeplet.logs.metrics.steps import to_step
+from sweeplet.runner.metric_summary import Summary
+
+_SUMMARY = TypeAdapter(Summary)
+
+
+def parse_summary(line: str) -> Summary:
+    try:
+        return _SUMMARY.validate_json(line)
+    except ValidationError:
+        return Summary(problem="Other output broke into the runner's line about the metrics file")
+
+
+def add_summary(
+    reports: ReportedMetrics, query: MetricQuery, summary: Summary, *, granted: int | None = None
+) -> ReportedMetrics:
+    if problem := summary.problem:
+        voided = add_reports(
+            reports, query, [Report(unreadable=dict.fromkeys(query.metrics, problem))]
+        )
+        return replace(voided, unsure=frozenset(), incomplete=frozenset())
+    last = {k: v for k, v in summary.last.items() if k in query.metrics}
+    printed = {*reports.latest, *reports.diverged, *reports.unreadable} - reports.inherited
+    lacks = {k: v for k, v in summary.lacks.items() if k not in printed}
+    if query.metrics and query.metrics[0] in last:
+        reports = _add_curve(reports, query, summary, granted)
+    reports = add_reports(reports, query, [Report(last, kind=ReportKind.PARTIAL, unreadable=lacks)])
+    best = dict(reports.file_best)
+    for name, extremes in summary.extremes.items():
+        choose = max if name in query.maximize else min
+        best[name] = choose(*extremes, best.get(name, extremes[0]))
+    return replace(
+        reports,
+        best={k: v for k, v in reports.best.items() if k not in last}
+        | {k: v for k, v in best.items() if k in last},
+        file_best=best,
+        incomplete=reports.incomplete.difference(last),
+        ambiguous={k: v for k, v in reports.ambiguous.items() if k not in last},
+    )
+
+
+def _add_curve(
+    reports: ReportedMetrics, query: MetricQuery, summary: Summary, granted: int | None
+) -> ReportedMetrics:
+    name, is_counted = query.metrics[0], summary.is_counted
+    points = [(at, v) for step, v in summary.curve if (at := to_step(step)) is not None]
+    if not points:
+        return reports
+    is_history = len(points) > 1
+    shift = _find_shift(reports, name, points[-1][0], granted) if is_counted else 0
+    # The file goes over steps that the log has shown, which is no restart of the training.
+    start = ReportedMetrics(
+        step=reports.step,
+        curve=() if is_history and not (reports.step_is_printed or shift) else reports.curve,
+    )
+    redrawn = add_reports(start, query, [Report({name: v}, at + shift) for at, v in points])
+    return replace(
+        reports,
+        step=redrawn.step,
+        curve=redrawn.curve,
+        step_is_printed=reports.step_is_printed or not is_counted,
+    )
+
+
+def _find_shift(reports: ReportedMetrics, name: str, count: int, granted: int | None) -> int:
+    """What to add to the positions of a file that has no steps."""
+    step = reports.step or 0
+    if reports.step is None or count == granted:
+        return 0
+    if name in reports.inherited:
+        return max(0, granted - count) if granted and count == 1 else step
+    # The file ends where the log did, which may have counted from 0.
+    if reports.step_is_printed or count == 1:
+        return max(-1, step - count)
+    return 0

@@ -1,0 +1,91 @@
+"""The operator's side of `${trial.paramsFile}` and `metrics.file`."""
+
+import json
+
+import pytest
+
+from sweeplet.runner.metric_summary import summarize
+from sweeplet.runner.protocol import METRICS_READ
+from tests.sim.world import grid, prints, template
+
+SPEC = {"template": template(command=["train", "${trial.paramsFile}"])}
+FILE = SPEC | {"metrics": {"file": "out/${trial.name}.csv"}}
+BEST = [{"metric": "loss", "direction": "Minimize", "take": "Best"}]
+ASHA = {
+    "search": {"scheduler": {"name": "ASHA"}},
+    "fidelity": {"name": "epoch", "min": 1, "max": 9},
+    "checkpoints": {"claimName": "files"},
+    "budget": {"trials": 9},
+}
+
+
+def writes(content, *, printing=lambda _: ""):
+    """Prints the runner's line for a file with this content."""
+
+    async def trainer(process):
+        await process.work(1)
+        process.print(printing(process))
+        await process.work(15)
+        wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
+        summary = summarize(content(process).encode(), wanted)
+        process.print(METRICS_READ + json.dumps(vars(summary)))
+
+    return trainer
+
+
+@pytest.mark.parametrize("workers", [None, {}])
+def test_the_file_wins_over_the_log(world, workers):
+    log = "\n".join(f"epoch={epoch} loss=0.01" for epoch in (1, 2, 3))
+    world.train_with(writes(lambda _: "epoch,loss\n0,5\n1,2\n2,3", printing=lambda _: log))
+    world.apply(**FILE, objectives=BEST, fidelity={"name": "epoch", "max": 3}, workers=workers)
+    status = world.finish()
+    curve = world.trial().curve
+    assert (world.values(), curve.steps, curve.values) == ([2], (0, 1, 2), (5, 2, 3))
+    assert (status.warnings, status.fidelity.spent) == ((), 3)
+
+
+def test_a_file_without_the_objective_fails_the_trial(world):
+    world.train_with(writes(lambda _: '{"eval_loss": 1}', printing=lambda _: "loss=1"))
+    world.apply(**FILE)
+    world.finish()
+    failure = world.trial().failure
+    assert failure.reason == "NoMetrics"
+    assert "out/exp-1.csv has no value of loss. It has: eval_loss" in failure.message
+
+
+@pytest.mark.parametrize("has_steps", [True, False])
+def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
+    done = {}
+
+    def content(process):
+        epochs = range(done.get(process.trial, 0) + 1, process.fidelity + 1)
+        done[process.trial] = process.fidelity
+        losses = {"loss": [process.params["x"] + abs(epoch - 2) for epoch in epochs]}
+        return json.dumps(losses | ({"epoch": list(epochs)} if has_steps else {}))
+
+    world.train_with(writes(content))
+    world.apply(**grid(9) | FILE | ASHA, objectives=BEST, parallelism=9)
+    best = world.finish().best
+    curve = world.trial(int(best.trial.removeprefix("exp-"))).curve
+    assert (best.value, curve.steps) == (1, tuple(range(1, 10)))
+
+
+def test_a_scheduler_that_needs_printed_reports_warns(world):
+    world.train_with(writes(lambda _: "epoch,loss\n9,1"))
+    world.apply(**FILE | ASHA | {"search": {"scheduler": {"name": "MedianStopping"}}})
+    assert [each.reason for each in world.finish().warnings] == ["NothingPrinted"]
+    assert world.values() == [1]
+
+
+def test_the_log_does_not_stand_in_for_a_summary_that_was_not_seen(world):
+    world.train_with(prints("loss=1"))
+    world.apply(**FILE)
+    world.finish()
+    assert world.outcomes() == ["Lost", "NoMetrics"]
+
+
+def test_names_that_cannot_be_nested_are_refused(world):
+    names = [{"name": name, "type": "Int", "min": 1, "max": 2} for name in ("a.b", "a")]
+    world.apply(**SPEC, parameters=names)
+    world.run(5)
+    assert "a cannot both be a value and hold a.b" in world.status().message

@@ -1,0 +1,76 @@
+"""`sweeplet check --metrics-file`, on files in the shapes that frameworks write."""
+
+import json
+
+import pytest
+
+from tests.cli.test_check import check
+from tests.sim.world import manifest, template
+
+HISTORY = [
+    {"epoch": 0.5, "loss": 9, "step": 5},
+    {"epoch": 1.0, "val_loss": 0.25, "step": 10},
+    {"epoch": 2.0, "val_loss": 0.5, "step": 20},
+    {"epoch": 2.0, "train_loss": 3, "step": 20},
+]
+FROM_ONE, FROM_ZERO = [[1, 0.25], [2, 0.5]], [[0, 0.25], [1, 0.5]]
+
+
+def read(tmp_path, content):
+    (path := tmp_path / "m").write_bytes(content.encode() if isinstance(content, str) else content)
+    body = manifest(
+        objectives=[{"metric": "val_loss", "direction": "Minimize", "take": "Best"}],
+        fidelity={"name": "epoch", "max": 2},
+        metrics={"file": "m"},
+        template=template(command=["train", "${trial.paramsFile}"]),
+    )
+    (found,) = json.loads(check(body, "--metrics-file", str(path), "-o", "json").stdout)[
+        "experiments"
+    ]
+    return found["log"], found["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("content", "curve"),
+    [
+        ('{"epoch": 2.0, "val_loss": 0.25}', [[2, 0.25]]),
+        ('{"metrics": {"val": {"loss": "0.25"}}}', [[1, 0.25]]),
+        (
+            json.dumps({"epoch": 2.0, "best_metric": None, "log_history": HISTORY}, indent=2),
+            FROM_ONE,
+        ),
+        ('{"loss": [1, 2], "val_loss": [0.25, 0.5]}', FROM_ONE),
+        ('{"epoch": [0, 1], "history": {"val_loss": [0.25, 0.5]}}', FROM_ZERO),
+        (json.dumps(HISTORY), FROM_ONE),
+        ("\n".join(map(json.dumps, HISTORY)), FROM_ONE),
+        ("epoch,loss,step,val_loss\n0,1,4,\n0,,9,0.25\n1,1,14,\n1,,19,0.5\n,,19,\n", FROM_ZERO),
+        ("\ufeffepoch;val_loss\r\n0;0.25\r\n\r\n1;0.5\r\n2;NA\r\n", FROM_ZERO),
+        ("      epoch,   val_loss\n          1,       0.25\n          2,        0.5\n", FROM_ONE),
+    ],
+)
+def test_formats(tmp_path, content, curve):
+    log, warnings = read(tmp_path, content)
+    assert (log["objectives"], log["curve"], warnings) == ({"val_loss": 0.25}, curve, [])
+
+
+def test_a_long_history_keeps_its_best_and_its_last(tmp_path):
+    log, _ = read(tmp_path, json.dumps({"val_loss": [abs(i - 777) for i in range(5000)]}))
+    assert (log["objectives"], log["curve"][-1]) == ({"val_loss": 0}, [5000, 4222])
+
+
+@pytest.mark.parametrize(
+    ("content", "error"),
+    [
+        ("", "has no value of val_loss. Write it there"),
+        ('{"val_loss": 1}\n{"val_lo', "is malformed"),
+        ("[" * 100_000, "is malformed"),
+        ("epoch,val_loss\n1,0,5", "has 3 cells in line 2, and 2 in its header"),
+        ("epoch;val_loss\n1;0,5", "has '0,5' for val_loss"),
+        ("val_loss,val_loss\n1,2", "has two columns named val_loss"),
+        ("val_loss\n1".encode("utf-16"), "is not UTF-8"),
+        ('{"val_loss": NaN}', "would fail as Diverged"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_read(tmp_path, content, error):
+    assert error in read(tmp_path, content)[0]["errors"][0]

@@ -1,0 +1,95 @@
+"""`${trial.paramsFile}` and `metrics.file`, under a real runner."""
+
+import json
+
+import pytest
+import yaml
+
+from sweeplet.runner.metric_summary import MAX_FILE_BYTES
+from sweeplet.runner.protocol import METRICS_READ
+from tests.runner.workers import attempt
+
+
+def wanted(path="m.csv"):
+    query = {"path": str(path), "metrics": ["loss"], "step": "epoch"}
+    return {"SWEEPLET_WANTED_METRICS": json.dumps(query)}
+
+
+def find_summary(lines):
+    (line,) = (line for line in lines if line.startswith(METRICS_READ))
+    return json.loads(line.removeprefix(METRICS_READ))
+
+
+def test_json_and_yaml_readers_agree_on_the_parameters(pods):
+    odd = ["1e-05", 'a"\\', "é\x7f\x85\u2028😀", "no", None, True, 3, -1e22, 2.5e-7, {"a.b": 1e-9}]
+    path = pods.root / "params/p.json"
+    parameters = json.dumps({"opt.lr": 1e-5, "opt.adam.eps": 1e-8, "odd": odd})
+    env = {"SWEEPLET_PARAMS": parameters, "SWEEPLET_PARAMS_FILE": str(path)}
+    _, text, _ = pods.run(["cat", path], env=env)
+    expected = {"opt": {"lr": 1e-5, "adam": {"eps": 1e-8}}, "odd": odd}
+    assert json.loads(text) == yaml.safe_load(text) == expected
+
+
+def test_a_script_that_reads_its_parameters_as_it_loads_gets_each_attempts_own(worker):
+    command = worker.script("""
+        import json
+        x = json.load(open(sys.argv[1]))["x"]
+        trial.serve(lambda: print("saw", x, len(os.listdir("params"))))
+    """)
+    for x in "ab":
+        path = f"{worker.root}/params/params-{x}.json"
+        worker.run(
+            attempt(x, [*command, path], params={"x": x}, env={"SWEEPLET_PARAMS_FILE": path})
+        )
+        assert f"saw {x} 1" in worker.output(x)
+
+
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("true", "is from before this attempt"),
+        ("cat m.csv; : >> m.csv; chmod 600 m.csv", "is from before this attempt"),
+        ("echo 2, >> m.csv", "has no new value of loss"),
+        ("rm m.csv", "does not exist"),
+        ("rm m.csv; mkfifo m.csv", "cannot be read: it is not a regular file"),
+        ("echo '{\"loss\": ' > m.csv", "is malformed"),
+        (f"truncate -s {MAX_FILE_BYTES + 1} m.csv", "is larger than 16 MiB"),
+    ],
+)
+def test_a_file_that_gives_no_result_is_named(pods, script, problem):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.5\n")
+    code, _, err = pods.run(script, env=wanted())
+    assert code == 0
+    assert f"{pods.root}/m.csv {problem}" in find_summary(err.splitlines())["problem"]
+
+
+def test_a_crash_and_another_rank_say_nothing_of_the_file(pods):
+    assert pods.run("exit 3", env=wanted()) == (3, "", "")
+    assert pods.run("true", env=wanted() | {"SWEEPLET_RANK": "1"}) == (0, "", "")
+
+
+def test_a_resumed_attempt_keeps_the_rows_in_its_own_directory(pods):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")
+    env = wanted() | {"SWEEPLET_CHECKPOINT_DIR": str(pods.root)}
+    _, _, err = pods.run("printf dots >&2; echo 2,0.5 >> m.csv", env=env, attempt=2)
+    assert find_summary(err.splitlines())["curve"] == [[1, 0.1], [2, 0.5]]
+
+
+def test_a_worker_takes_only_what_each_attempt_has_written(worker):
+    command = worker.script("""
+        def train():
+            if mode := trial.param("mode", ""):
+                with open("m.csv", mode) as file:
+                    file.write("epoch,loss\\n1,%s\\n" % trial.param("loss", 0))
+        trial.serve(train)
+    """)
+    steps = {"a": ("w", 1), "b": ("w", 1), "c": ("a", 3), "d": ("", 0)}
+    worker.run(
+        *(
+            attempt(id_, command, params={"mode": mode, "loss": loss}, env=wanted())
+            for id_, (mode, loss) in steps.items()
+        )
+    )
+    *read, stale = (find_summary(worker.output(id_)) for id_ in steps)
+    assert [each["extremes"]["loss"] for each in read] == [[1, 1], [1, 1], [3, 3]]
+    assert "is from before this attempt" in stale["problem"]
