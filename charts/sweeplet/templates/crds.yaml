@@ -1145,6 +1145,20 @@ spec:
                     type: array
                 type: object
                 description: How much training has been granted.
+              progress:
+                properties:
+                  trials:
+                    type: integer
+                    description: How many trials there will be in all, unless the search ends early.
+                  trained:
+                    type: integer
+                    description: Under a scheduler or `budget.fidelity`, the steps that all trials have
+                      trained so far.
+                  planned:
+                    type: integer
+                    description: An estimate of what `trained` will come to.
+                type: object
+                description: How far the search has got.
               failures:
                 description: 'The Failed trials by cause: the 20 largest groups.'
                 items:
@@ -1266,7 +1280,8 @@ spec:
               display:
                 properties:
                   progress:
-                    description: How much of the budget is used, as in `3/12`.
+                    description: How much of the budget is used, as in `3/12`, or `3/12, epoch 20/28`
+                      under a scheduler.
                     type: string
                   best:
                     description: The best value, rounded.

@@ -137,6 +137,20 @@ class FidelityLedger(Model):
     """Grants that have not yet been copied to their Trials."""
 
 
+class Progress(Model):
+    trials: int | None = None
+    """How many trials there will be in all, unless the search ends early."""
+    trained: int | None = None
+    """Under a scheduler or `budget.fidelity`, the steps that all trials have trained so far."""
+    planned: int | None = None
+    """An estimate of what `trained` will come to."""
+
+    def format_training(self, unit: str) -> str:
+        if self.trained is None:
+            return ""
+        return f"{unit} {self.trained}" + (f"/{self.planned}" if self.planned else "")
+
+
 class FailureGroup(Model):
     reason: str
     """The kind of failure."""
@@ -195,7 +209,7 @@ class Clock(Model):
 
 class ExperimentDisplay(Model):
     progress: str = ""
-    """How much of the budget is used, as in `3/12`."""
+    """How much of the budget is used, as in `3/12`, or `3/12, epoch 20/28` under a scheduler."""
     best: str = ""
     """The best value, rounded."""
 
@@ -223,6 +237,8 @@ class ExperimentStatus(Model):
     """With several objectives, up to 32 of the trials that no other beats on all of them."""
     fidelity: FidelityLedger | None = None
     """How much training has been granted."""
+    progress: Progress | None = None
+    """How far the search has got."""
     failures: tuple[FailureGroup, ...] = ()
     """The Failed trials by cause: the 20 largest groups."""
     seed: int | None = None

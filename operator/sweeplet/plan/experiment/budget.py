@@ -112,11 +112,3 @@ def _count_untried(snapshot: Snapshot, last: int, grid: GridProgress | None) -> 
         point_number(last, spec.search.repeats) - len(index.history) if last > len(index) else 0
     )
     return max(0, size - len(index.tried_points.every) - deleted)
-
-
-def count_points(spec: ExperimentSpec, *, enqueued: int) -> int | None:
-    """How many points a search of a finite space tries. A grid adds the enqueued to its own."""
-    size = None if spec.breeds else build_space(spec).size
-    if size is not None and spec.named_sampler is SamplerName.GRID:
-        return size + enqueued
-    return size if spec.parameters else None

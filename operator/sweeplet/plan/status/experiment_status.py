@@ -7,7 +7,6 @@ from sweeplet.api.experiment import (
     Clock,
     Enqueued,
     ExperimentPhase,
-    ExperimentReason,
     ExperimentStatus,
     TrialCounts,
 )
@@ -21,6 +20,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.conditions import build_conditions
 from sweeplet.plan.status.failure_groups import summarize_failures
 from sweeplet.plan.status.phase import summarize_phase
+from sweeplet.plan.status.progress import format_progress, measure_progress
 from sweeplet.plan.status.warnings import collect_warnings
 
 
@@ -35,7 +35,10 @@ def build_status(
     summary = summarize_phase(snapshot, state, active, counts)
     ended = deleted + sum(phases[phase] for phase in ENDED)
     halt = state.halt if summary.phase is ExperimentPhase.HALTED else None
+    is_over = summary.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
+    progress = measure_progress(state, active, is_over=is_over)
     return before.but(
+        progress=progress,
         observed_generation=experiment.metadata.generation,
         phase=summary.phase,
         message=summary.message,
@@ -56,22 +59,10 @@ def build_status(
         halted_by=halt.trials if halt else (),
         clock=_update_clock(before.clock, summary.phase, snapshot.now),
         display=before.display.but(
-            progress=_format_progress(ended, state), best=format_value(best.value if best else None)
+            progress=format_progress(progress, state.spec, ended=ended),
+            best=format_value(best.value if best else None),
         ),
     )
-
-
-def _format_progress(ended: int, state: ExperimentState) -> str:
-    spec, budget, ledger = state.spec, state.budget, state.ledger
-    total = (
-        ""
-        if budget.limit == ExperimentReason.TRIAL_LIMIT_REACHED
-        else f"/{budget.last_number + budget.trials}"
-    )
-    if ledger and spec.fidelity and spec.budget.fidelity:
-        spent = f"{spec.fidelity.name} {ledger.spent}/{spec.budget.fidelity}"
-        return spent if spec.budget.trials is None else f"{ended}{total}, {spent}"
-    return f"{ended}{total}"
 
 
 def _update_clock(clock: Clock, phase: ExperimentPhase, now: datetime) -> Clock:

@@ -1,0 +1,78 @@
+"""How far a search has got, and how far it is expected to go."""
+
+from collections.abc import Sequence
+
+from sweeplet.api.experiment import ExperimentReason, Progress
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import INACTIVE, Trial
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.search_space import build_scheduler
+from sweeplet.plan.spec_cache import cache_for_each_spec
+from sweeplet.search import PBT
+
+_TRIALS_AVERAGED = 1000
+
+
+def measure_progress(state: ExperimentState, active: Sequence[Trial], *, is_over: bool) -> Progress:
+    spec, ledger = state.spec, state.ledger
+    trials = state.budget.last_number if is_over else _count_planned_trials(state)
+    if not (ledger and (spec.scheduler or spec.budget.fidelity)):
+        return Progress(trials=trials)
+    # Fidelity is spent when it is granted, before the work is done.
+    ahead = sum(grant.cost for grant in ledger.grants) + sum(map(_count_steps_left, active))
+    trained = max(0, ledger.spent - ahead)
+    planned = trained if is_over else _plan_training(state, trials, ledger.spent)
+    return Progress(trials=trials, trained=trained, planned=planned)
+
+
+def format_progress(progress: Progress, spec: ExperimentSpec, *, ended: int) -> str:
+    trials = str(ended) if progress.trials is None else f"{ended}/{progress.trials}"
+    if not (spec.fidelity and (training := progress.format_training(spec.fidelity.name))):
+        return trials
+    is_by_fidelity = spec.budget.fidelity and spec.budget.trials is None
+    return training if is_by_fidelity else f"{trials}, {training}"
+
+
+def _count_planned_trials(state: ExperimentState) -> int | None:
+    budget, scheduler = state.budget, build_scheduler(state.spec)
+    is_endless = budget.limit is ExperimentReason.TRIAL_LIMIT_REACHED
+    allowed = budget.last_number + budget.trials
+    if isinstance(scheduler, PBT):
+        return min(allowed, max(budget.last_number, scheduler.population * len(scheduler.rungs)))
+    return None if is_endless else allowed
+
+
+def _count_steps_left(trial: Trial) -> int:
+    status, start = trial.status, trial.spec.inherited_fidelity
+    if status.phase in INACTIVE or status.fidelity is None:
+        return 0
+    return max(0, status.fidelity - max(status.step or 0, start))
+
+
+def _plan_training(state: ExperimentState, trials: int | None, spent: int) -> int | None:
+    spec, limits = state.spec, []
+    if spec.budget.fidelity:
+        limits.append(spec.budget.fidelity)
+    if trials is not None:
+        usual, to_come = _estimate_cost(spec), trials - state.budget.last_number
+        # Only a trial that pauses can cost more than it has been granted.
+        is_owed = spec.pauses and not spec.breeds
+        limits.append(round(trials * usual if is_owed else spent + to_come * usual))
+    return max(spent, min(limits)) if limits else None
+
+
+@cache_for_each_spec
+def _estimate_cost(spec: ExperimentSpec) -> float:
+    """Of the average trial. One that may be stopped early is granted all, and refunded later."""
+    scheduler = build_scheduler(spec)
+    rungs = scheduler.rungs
+    if not spec.pauses or spec.breeds:
+        return rungs[-1] / (len(rungs) if spec.breeds else 1)
+    count = min(spec.budget.trials or _TRIALS_AVERAGED, _TRIALS_AVERAGED)
+    total = 0.0
+    for first in map(scheduler.first_fidelity, range(1, count + 1)):
+        reached = 0
+        for promotions, rung in enumerate(rungs[rungs.index(first) :]):
+            total += (rung - reached) / scheduler.eta**promotions
+            reached = rung if spec.checkpoints else 0
+    return total / count
