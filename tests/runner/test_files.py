@@ -63,6 +63,13 @@ def test_a_file_that_gives_no_result_is_named(pods, script, problem):
     assert f"{pods.root}/m.csv {problem}" in find_summary(err.splitlines())["problem"]
 
 
+@pytest.mark.parametrize(("old", "new"), [("loss\n0.5", "loss\n0.55"), ('{"lo', '{"loss":0.55}')])
+def test_a_new_file_may_begin_like_the_old(pods, old, new):
+    (pods.root / "m.csv").write_text(old)
+    _, _, err = pods.run(f"echo '{new}' > m.csv", env=wanted())
+    assert find_summary(err.splitlines())["last"] == {"loss": 0.55}
+
+
 def test_a_crash_and_another_rank_say_nothing_of_the_file(pods):
     assert pods.run("exit 3", env=wanted()) == (3, "", "")
     assert pods.run("true", env=wanted() | {"SWEEPLET_RANK": "1"}) == (0, "", "")

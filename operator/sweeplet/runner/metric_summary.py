@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Optional, TypedDict
 
@@ -56,12 +57,14 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     if len(data) > MAX_FILE_BYTES:
         limit = f"{MAX_FILE_BYTES // 1024**2} MiB"
         raise Unreadable(f"is larger than {limit}. Write fewer rows, or the results alone")
-    old, _ = _collect(read_rows(data[:old_bytes]), wanted)
+    old: dict[str, list[_Point]] = {}
+    with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
+        old, _ = _collect(read_rows(data[:old_bytes]), wanted)
     every, names = _collect(read_rows(data), wanted)
     series = {
         name: points if resumes else new
         for name, points in every.items()
-        if (new := points[len(old.get(name, ())) :])
+        if (new := _drop_old(points, old.get(name, [])))
     }
     advice = f"It has: {', '.join(names)}. Use one of these names" if names else "Write it there"
     lacks = {
@@ -88,6 +91,11 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     )
 
 
+def _drop_old(points: list[_Point], old: list[_Point]) -> list[_Point]:
+    """A new 0.55 begins like an old 0.5, and is no addition to it. NaN equals only as text."""
+    return points[len(old) :] if repr(points[: len(old)]) == repr(old) else points
+
+
 def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point]], list[str]]:
     """The steps and values of the wanted metrics, and some names that have numbers."""
     series: dict[str, list[_Point]] = {}
@@ -107,7 +115,7 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
             points = series.setdefault(name, [])
             points.append((points[-1][0] if points and step is None else step, value))
         for keys in filled if len(names) < _NAMES_SHOWN else ():
-            if keys and _parse_number(row[keys]) is not None:
+            if any(keys) and _parse_number(row[keys]) is not None:
                 names[list_spellings(keys)[0][:40]] = None
     return series, list(names)[:_NAMES_SHOWN]
 
