@@ -52,6 +52,8 @@ def test_overrides_change_the_next_attempt(failed, value):
     assert again.container["image"] == "train:2"
     assert (again.env["SWEEPLET_SEED"], again.env["DEBUG"]) == ("123", "a=$(b)")
     assert failed.trial().attempts[1].seed == 123
+    recorded = [(attempt.image, attempt.env) for attempt in failed.trial().attempts]
+    assert recorded == [(None, None), ("train:2", {"DEBUG": "a=$(b)"})]
 
 
 @pytest.mark.parametrize("value", ["checkpoint=discard", "seed=new"])

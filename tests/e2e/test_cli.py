@@ -86,3 +86,16 @@ def test_python_waits_retries_and_waits_again(kubectl):
         assert caught.value.failure.exit_code == 1
         assert client.retry("exp", overrides={"env.FIXED": 1})[1].accepted
         assert client.wait("exp", timeout=120).status.best.value == 0.5
+
+
+def test_a_search_from_flags_and_its_failure_reproduced(kubectl):
+    flags = ["--image=localhost/busybox:1", "--minimize=loss", "--trials=1", "--name=exp"]
+    script = 'echo "$0 $SWEEPLET_SEED $(echo text)"; exit 9'
+    sweeplet(kubectl, "run", *flags, "--", "sh", "-c", script, "--v~choice(3.10)", code=4)
+    (before,) = kubectl.list("swtrial")
+    sweeplet(kubectl, "run", *flags, "--", "echo", "--v~choice(3.10)", code=4)
+    printed = f"--v=3.10 {before['spec']['seed']} text\n"
+    assert sweeplet(kubectl, "reproduce", "exp-1", code=9) == printed
+    assert sweeplet(kubectl, "reproduce", "exp-1", "--local", code=9) == printed
+    assert kubectl.list("swtrial") == [before]
+    assert not kubectl.list("jobs", "--selector=sweeplet.dev/reproduction")

@@ -1801,6 +1801,14 @@ spec:
                     code:
                       type: string
                       description: The ConfigMap with the shipped code that it ran.
+                    image:
+                      type: string
+                      description: The image that a retry gave it in place of the template's.
+                    env:
+                      type: object
+                      description: The variables that a retry gave it, unless they take more than 4 KiB.
+                      additionalProperties:
+                        type: string
                     imageId:
                       type: string
                       description: The exact image that it ran.

@@ -81,6 +81,10 @@ class Attempt(Model):
     """Identifies the version of the template that it ran."""
     code: str | None = None
     """The ConfigMap with the shipped code that it ran."""
+    image: str | None = None
+    """The image that a retry gave it in place of the template's."""
+    env: dict[str, str] | None = None
+    """The variables that a retry gave it, unless they take more than 4 KiB."""
     image_id: str | None = None
     """The exact image that it ran."""
     resources: dict[str, JsonValue] | None = None

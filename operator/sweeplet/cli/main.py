@@ -23,6 +23,7 @@ from sweeplet.cli.commands.import_ import import_
 from sweeplet.cli.commands.logs import logs
 from sweeplet.cli.commands.operator import operator
 from sweeplet.cli.commands.report import report
+from sweeplet.cli.commands.reproduce import reproduce
 from sweeplet.cli.commands.rerun import rerun
 from sweeplet.cli.commands.restore import restore
 from sweeplet.cli.commands.results import results
@@ -38,7 +39,7 @@ _COMMANDS = {
     command.__name__.rstrip("_"): command
     for command in (
         *(run, status, failures, logs, best, results, report, cp),
-        *(retry, stop, suspend, resume, extend, add, rerun),
+        *(retry, stop, suspend, resume, extend, add, rerun, reproduce),
         *(export, restore, clean),
         *(check, import_, operator),
     )

@@ -36,7 +36,7 @@ def failures(
         experiment = find_experiment(source, name)
         trials = select_trials(source, experiment, None)
     causes = build_failures_json(
-        experiment, trials, format_cluster_flags(kubeconfig, context, namespace)
+        experiment, trials, format_cluster_flags(kubeconfig, context, namespace), archive
     )
     if output == "json":
         print_json(causes)

@@ -1,5 +1,6 @@
 """What `sweeplet failures` prints, as JSON and as text."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +20,10 @@ from sweeplet.terminal_text import screen_lines
 _CAUSES, _TRIALS, _LOG_LINES = 10, 8, 5
 
 
-def build_failures_json(experiment: Experiment, trials: Sequence[Trial], flags: str) -> list[Json]:
+def build_failures_json(
+    experiment: Experiment, trials: Sequence[Trial], flags: str, archive: str | None
+) -> list[Json]:
+    origin = "" if archive is None else f" --archive {shlex.quote(archive)}"
     space = build_space(experiment.spec)
     return [
         {
@@ -31,6 +35,7 @@ def build_failures_json(experiment: Experiment, trials: Sequence[Trial], flags: 
                 for t in group.trials
             ],
             "retry": group.retry_command,
+            "reproduce": f"sweeplet reproduce {group.trials[0].metadata.name}{flags}{origin}",
         }
         for group in describe_failures(experiment, trials, flags)
     ]
@@ -50,6 +55,7 @@ def render_failures(causes: Sequence[Json], *, everything: bool) -> Iterator[Ren
             yield Text(f"  │ {line}", style="dim", no_wrap=True)
         yield Padding(_render_trials(cause["trials"], everything), (0, 0, 0, 2), expand=False)
         yield render_command(cause["retry"], label="  Retry: ")
+        yield render_command(cause["reproduce"], label="  Debug: ")
     if len(shown) < len(causes):
         yield render_text(
             f"... and {format_count(len(causes) - len(shown), 'more cause')}: add --all", "dim"

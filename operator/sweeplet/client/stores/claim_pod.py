@@ -60,7 +60,7 @@ def _find_model(experiment: Experiment | None, trial: Trial | None) -> Json:
     return dict(template["spec"])
 
 
-def _find_owners(session: Session, experiment: Experiment | None) -> list[Json]:
+def find_owners(session: Session, experiment: Experiment | None) -> list[Json]:
     """A pod whose owner is gone, as an archive's Experiment may be, would be collected at once."""
     with suppress(Missing):
         if experiment:
@@ -139,7 +139,7 @@ def _prefer_node(node: str | None) -> Json | None:
 @contextmanager
 def run_claim_pod(session: Session, access: ClaimAccess) -> Iterator[str]:
     """The name of a running pod that has the claim at ROOT."""
-    owners = _find_owners(session, access.experiment)
+    owners = find_owners(session, access.experiment)
     # Only the kubelet knows the image's own user, who is the likeliest to own the files.
     for uid in (access.user, _NOBODY):
         manifest = _build_pod(replace(access, user=uid), session.namespace, owners)

@@ -35,6 +35,8 @@ def build_template_config_map(experiment: Experiment, template_hash: str) -> Jso
     fields: Json = {"template": spec.template, "parameterFormat": spec.parameter_format}
     if spec.pods_per_trial:
         fields["podsPerTrial"] = spec.pods_per_trial
+    if spec.metrics.file:
+        fields["metrics"] = {"file": spec.metrics.file}
     if spec.code:
         fields["code"] = spec.code.to_json()
     if spec.checkpoints:

@@ -7,8 +7,8 @@ from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
-from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Trial, TrialStatus
-from sweeplet.formatting import format_display_parameters
+from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
+from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.manifest import template_hash
@@ -34,16 +34,20 @@ def start_attempt(
     waiting = status.waiting_attempt
     assert waiting is not None
     number = status.counters.attempts + 1
-    seed = status.overrides.seed if status.overrides else None
+    overrides = status.overrides or Overrides()
+    # Every attempt on record has its own copy.
+    env_fits = len(as_text(overrides.env).encode()) <= MAX_REQUEST_LENGTH
     attempt = Attempt(
         number=number,
         trigger=waiting.trigger,
         request=waiting.request,
         job=job_name(trial.metadata.name, number),
-        seed=trial.spec.seed if seed is None else seed,
+        seed=trial.spec.seed if overrides.seed is None else overrides.seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
         code=spec.code_name,
+        image=overrides.image,
+        env=overrides.env if env_fits else None,
         ranks=(Rank(),) * spec.pods if spec.pods > 1 else None,
         opened_at=now,
         unplaced_since=_find_unplaced_since(status),

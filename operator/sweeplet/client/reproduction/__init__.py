@@ -1,0 +1,1 @@
+"""Running an attempt again as it was, apart from its search."""
