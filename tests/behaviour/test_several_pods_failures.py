@@ -205,6 +205,7 @@ def test_a_rule_reads_the_log_and_avoids_the_node_of_the_rank_that_failed(world)
 
 async def hangs_at_the_end(process):
     await in_step(process)
+    process.print("uploading the model")
     await process.work(10_000)
 
 
@@ -217,6 +218,8 @@ def test_a_peer_that_outlasts_rank_0_is_waited_for_only_so_long(world, timeouts,
     failure, (attempt,) = world.trial().failure, world.trial().attempts
     assert (failure.reason, attempt.pod, attempt.exit_code) == ("TimedOut", pods[1].name, 143)
     assert failure.message.startswith("Rank 1 was still running")
+    assert failure.log.endswith("uploading the model")
+    assert world.trial().metrics["loss"] >= 0, "what rank 1 printed is no report"
 
 
 def test_a_peer_that_hangs_in_an_init_container_is_waited_for_only_so_long(world):
@@ -232,6 +235,7 @@ def test_a_peer_that_hangs_in_an_init_container_is_waited_for_only_so_long(world
     apply(world, trainer=alone, template=pod)
     world.finish(within=200)
     assert (world.outcomes(), world.trial().attempts[0].rank) == (["TimedOut"], 1)
+    assert not world.trial().failure.log, "rank 1 has printed nothing"
 
 
 def test_a_peer_that_fails_after_rank_0_has_ended_well_fails_the_trial(world):

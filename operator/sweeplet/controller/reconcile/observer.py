@@ -189,7 +189,8 @@ class Observer:
     def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog | None:
         """Only pod 0 reports, so another's log is read only if it may tell why that pod failed."""
         has_failed = pod.exit and not (pod.exit.is_clean or pod.disturbance)
-        if not pod.started_at or (pod.rank and not has_failed):
+        is_blamed = pod.rank == trial.status.attempts[-1].rank
+        if not pod.started_at or (pod.rank and not (has_failed or is_blamed)):
             return None
         if pod.uid not in self._followers:
             self._followers[pod.uid] = LogFollower(

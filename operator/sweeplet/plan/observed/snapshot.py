@@ -65,7 +65,7 @@ class ObservedAttempt:
     turn: Turn | None = None
     """With this, `pod` and `log` are what a pod of the attempt's own would have shown."""
     ranks: Sequence["ObservedAttempt"] = ()
-    """With several pods, the same for each. Those of rank 0 and of failed ranks have a `log`."""
+    """With several pods, the same for each. Those of rank 0 and of ranks to blame have a `log`."""
     later_pods: Sequence[Pod] = ()
     """With several pods, those of its Job that no attempt has had."""
 

@@ -133,7 +133,9 @@ def _needs_the_read(status: TrialStatus, observed: ObservedAttempt) -> bool:
 
 def _save_excerpt(status: TrialStatus, observed: ObservedAttempt) -> TrialStatus:
     """The log goes with the pod, and the operator may restart before the attempt is recorded."""
-    attempt = status.attempts[-1].but(log=excerpt(observed.log.tail) if observed.log else "")
+    attempt = status.attempts[-1]
+    log = observed.ranks[attempt.rank].log if attempt.rank else observed.log
+    attempt = attempt.but(log=excerpt(log.tail) if log else "")
     return status.but(attempts=(*status.attempts[:-1], attempt))
 
 

@@ -103,22 +103,28 @@ def _give_verdict(
     log = leader.log or ObservedLog(reports=load_reports(status), done=is_empty)
     if disruption:
         rank = None if attempt.stop_cause is StopCause.RANK_FAILED else attempt.rank
-        return Judgement(_speak_for_all(fates[rank or 0], whole, log), disruption, rank)
+        speaker = fates[rank or 0]
+        return Judgement(_speak_for_all(speaker, whole, _quote(speaker, log)), disruption, rank)
     speaker = culprit or fates[0]
-    termination, own = speaker.termination, speaker.observed.log
+    termination = speaker.termination
     if culprit and (error := culprit.peer_error):
         if not _has_had_benefit_of_doubt(status):
             message = f"Rank {culprit.rank} lost a peer, and no pod shows why: {error}"
             termination = Termination(Outcome.LOST, message)
         elif hung := find_hung_crash(fates):
             speaker, found = hung
-            termination, own = classify_crash(found, status), speaker.observed.log
-    if speaker.rank:
-        last_words = speaker.end.message if speaker.end else ""
-        reports = replace(log.reports, alerts=own.reports.alerts if own else {})
-        log = replace(log, tail=own.tail if own else last_words, reports=reports)
-    observed = _speak_for_all(speaker, whole, log)
+            termination = classify_crash(found, status)
+    observed = _speak_for_all(speaker, whole, _quote(speaker, log))
     return Judgement(observed, termination, speaker.rank if culprit and observed.pod else None)
+
+
+def _quote(speaker: RankFate, log: ObservedLog) -> ObservedLog:
+    """The reports of pod 0's log, with the speaker's own output."""
+    if not speaker.rank:
+        return log
+    own, last_words = speaker.observed.log, speaker.end.message if speaker.end else ""
+    reports = replace(log.reports, alerts=own.reports.alerts if own else {})
+    return replace(log, tail=own.tail if own else last_words, reports=reports)
 
 
 def _has_had_benefit_of_doubt(status: TrialStatus) -> bool:
