@@ -74,6 +74,23 @@ def test_the_excerpt_is_only_that_of_the_rank_that_failed(server, client):
             client.logs("exp", 1, rank=rank)
 
 
+@pytest.mark.parametrize("cause", [None, "RankFailed", "TimedOut", "PartlyPlaced"])
+def test_keeping_more_jobs_is_no_advice_for_pods_that_were_stopped(server, sweeplet, cause):
+    server.experiment()
+    status = blamed(2)
+    status["attempts"][0]["stopCause"] = cause
+    server.trial(1, **status)
+    assert ("keepJobs" in sweeplet("logs", 1, "--rank=0").err) == (cause is None)
+
+
+def test_a_rank_that_found_no_room_is_not_said_to_be_gone(server, sweeplet):
+    server.experiment()
+    released = {"outcome": "Requeued", "stopCause": "PartlyPlaced", "message": "No room"}
+    server.trial(1, phase="Pending", attempts=[ran(ranks=[RANKS[0], {}], pod="p0", **released)])
+    error = "error: rank 1 in attempt 1 of exp-1 never started: No room\n"
+    assert sweeplet("logs", 1, "--rank=1") == (1, "", error)
+
+
 @pytest.mark.parametrize(
     ("ranks", "named"),
     [([2, 2], "Rank 2"), ([2, 0, 1], "Rank 0, 1 or 2"), ([1, 2, 3, 4, 5], "One of 5 ranks")],

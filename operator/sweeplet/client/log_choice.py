@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 
-from sweeplet.api.attempt import Attempt
+from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import attempt_id
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
@@ -85,6 +85,8 @@ class TrialLogs(ExitStack):
                 f"{which} never ran: it was taken back from a worker's queue, at no cost to the "
                 "trial. See the others with --all-attempts"
             )
+        if attempt and _found_no_room(attempt, rank):
+            raise SweepletError(f"{which} never started: {attempt.message}")
         pod = find_pod(self._source, attempt, rank) if attempt else None
         is_open = attempt is not None and not attempt.outcome
         kept = None if pod and is_open else self._fetch(number, rank)
@@ -185,7 +187,8 @@ class TrialLogs(ExitStack):
             raise SweepletError(f"so far, the {lost}. Wait for more with --follow")
         else:
             fix = self._explain_absence()
-            could_stay = attempt and attempt.outcome not in (Outcome.STOPPED, *DISRUPTIONS)
+            was_ended = (Outcome.STOPPED, *DISRUPTIONS)
+            could_stay = attempt and not (attempt.stop_cause or attempt.outcome in was_ended)
             if could_stay and not (has_pod or self._experiment.spec.keeps_logs):
                 fix += ". Or raise spec.keepJobs to keep more pods"
             only = "the rank that failed leaves" if attempt and attempt.ranks else "failures leave"
@@ -205,6 +208,11 @@ class TrialLogs(ExitStack):
         if status.logs:
             return f"There is no log of it in {status.logs.address}"
         return "It ran before spec.logs.keep was set"
+
+
+def _found_no_room(attempt: Attempt, rank: int) -> bool:
+    is_released = attempt.stop_cause is StopCause.PARTLY_PLACED and attempt.outcome
+    return bool(is_released and attempt.ranks and not attempt.ranks[rank].node)
 
 
 def _lacks_the_end(kept: KeptLog, attempt: Attempt) -> bool:

@@ -19,7 +19,7 @@ def find_release(attempt: Attempt, pods: Sequence[Pod | None]) -> Stop | None:
     placed = [pod.placed_at or pod.created_at for pod in pods if pod and pod.node]
     if len(placed) in (0, len(pods)):
         return None
-    message = f"Only {len(placed)} of its {len(pods)} pods found room, so it let go of that"
+    message = f"Only {len(placed)} of its {len(pods)} pods found room, so it gave that room back"
     return Stop(min(placed) + _choose_hold(attempt), StopCause.PARTLY_PLACED, message)
 
 
