@@ -124,9 +124,9 @@ def test_no_retry_is_asked_for_until_the_operator_has_seen_the_code(
 def test_a_trial_that_the_new_code_has_rerun_already_counts_as_retried(
     server, client, save, reason, accepted
 ):
-    def rerun(*_):
+    def rerun(method, plural, _):
         observe(server)
-        if "code" in server.spec:
+        if (method, plural) == ("PATCH", "trials"):
             server.trial(1)
 
     save("fixed")
