@@ -52,7 +52,7 @@ def format_display_parameters(parameters: Mapping[str, object], *, experiment: s
 
 
 def format_elapsed(span: timedelta) -> str:
-    """The two largest units, as in `2h5m`. The report's table.js writes durations alike."""
+    """The two largest units, as in `2h5m`. The report's cells.js writes durations alike."""
     left = max(0, round(span.total_seconds()))
     parts: list[str] = []
     for unit, size in _TIME_UNITS:

@@ -4,7 +4,8 @@ Python decides what is shown, as plain JSON (`view`), and the page's scripts onl
 saved file and a live page are the same page, and most of it can be tested without a browser.
 """
 
+from sweeplet.report.feed import Feed
 from sweeplet.report.page import render
-from sweeplet.report.server import Feed, ReportServer
+from sweeplet.report.server import ReportServer
 
 __all__ = ["Feed", "ReportServer", "render"]

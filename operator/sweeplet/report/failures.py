@@ -4,14 +4,13 @@ from sweeplet.api.experiment import MAX_FAILURE_GROUPS
 from sweeplet.api.model import Json
 from sweeplet.formatting import format_count, format_ranges
 from sweeplet.plan.status.failure_groups import FailureDetails, describe_failures
+from sweeplet.report.excerpts import split_excerpt
 from sweeplet.report.results import Results
 
 _MAX_LISTED = 60
 
 
-def build_failures(results: Results, cluster_flags: str) -> Json:
-    # A page is read elsewhere and later, so its commands always name the namespace.
-    flags = f" -n {results.experiment.metadata.namespace}{cluster_flags}"
+def build_failures(results: Results, flags: str) -> Json:
     groups = describe_failures(results.experiment, results.trials, flags)
     failed = sum(len(group.trials) for group in groups)
     note = f"{format_count(failed, 'trial')}, {format_count(len(groups), 'cause')}."
@@ -34,6 +33,6 @@ def _build_group(group: FailureDetails) -> Json:
         "count": format_count(len(group.trials), "trial"),
         "trials": numbers.replace(",", ", ") if len(numbers) <= _MAX_LISTED else "them all",
         "source": source + ("" if failure.log else ". It left no output."),
-        "log": failure.log,
+        "log": split_excerpt(failure) if failure.log else None,
         "retry": group.retry_command,
     }

@@ -12,9 +12,13 @@ from string import Template
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
-from sweeplet.report.view import build_view
+from sweeplet.report.view import build_page_view
 
-_SCRIPTS = ("dom.js", "summary.js", "plots.js", "failures.js", "table.js", "trial.js", "page.js")
+_SCRIPTS = (
+    *("dom.js", "patch.js", "place.js", "cells.js", "excerpt.js", "summary.js", "failures.js"),
+    *("plots.js", "highlight.js", "query.js", "search.js", "table.js", "trial.js"),
+    *("sides.js", "compare.js", "experiments.js", "page.js"),
+)
 
 
 def render(
@@ -26,15 +30,14 @@ def render(
 ) -> str:
     """A report that works offline. `cluster_flags` goes at the end of the commands it suggests."""
     now = now or datetime.now(UTC)
-    return render_page(
-        {"asOf": now.isoformat(), "view": build_view(experiment, trials, now, cluster_flags)},
-        live=False,
-    )
+    view = build_page_view([(experiment, trials)], (), now, cluster_flags)
+    return render_page({"asOf": now.isoformat(), "view": view}, live=False)
 
 
 def render_page(state: Json, *, live: bool) -> str:
     ours = "\n".join(map(_asset, _SCRIPTS))
-    plotly = _plotly() if live or any(p["figure"] for p in state["view"]["panels"]) else ""
+    panels = (panel for report in state["view"]["reports"] for panel in report["panels"])
+    plotly = _plotly() if live or any(panel["figure"] for panel in panels) else ""
     # Only these two scripts may run, whatever else should find its way into the page.
     policy = (
         f"default-src 'none'; script-src {_digest(plotly)} {_digest(ours)}; "

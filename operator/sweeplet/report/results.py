@@ -7,14 +7,18 @@ from datetime import datetime
 from functools import cached_property
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.trial import Trial
+from sweeplet.api.trial import Phase, Trial
+from sweeplet.formatting import format_parameter
 from sweeplet.plan.explored_space import widen_parameters
 from sweeplet.plan.observed.ranking import Result, rank_results
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.repeats import first_trial
 from sweeplet.plan.search_space import build_space
+from sweeplet.report.labels import shorten_apart
 from sweeplet.search import Point, TrialState
+
+_MAX_LABEL = 32
 
 
 class Results:
@@ -67,6 +71,24 @@ class Results:
         failed = (each for each in self._index.history if each.state is TrialState.FAILED)
         repeats = self.spec.search.repeats
         return [(first_trial(t.number, repeats), self.space.complete(t.point)) for t in failed]
+
+    @cached_property
+    def _labels(self) -> dict[str, dict[str, str]]:
+        return {
+            parameter.name: shorten_apart(map(format_parameter, parameter.values or ()), _MAX_LABEL)
+            for parameter in self.spec.parameters
+        }
+
+    def label(self, name: str, value: object) -> str:
+        """A parameter's value in short. No two values of a Choice are cut alike."""
+        text = format_parameter(value)
+        return self._labels[name].get(text, text)
+
+    def phase(self, number: int) -> Phase:
+        return self._by_number[number].status.phase
+
+    def is_pruned(self, result: Result) -> bool:
+        return self.phase(result.number) is Phase.PRUNED
 
     def value(self, result: Result, index: int = 0) -> float:
         return self.spec.objectives[index].loss(result.losses[index])

@@ -3,11 +3,12 @@
 from collections import Counter
 from datetime import datetime
 
-from sweeplet.api.experiment import Best
+from sweeplet.api.experiment import Best, ExperimentReason
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
-from sweeplet.formatting import format_count, format_elapsed, format_parameter, format_value
+from sweeplet.formatting import as_text, format_count, format_elapsed, format_value
+from sweeplet.plan.retry_command import build_kubectl_retry
 from sweeplet.plan.search_space import build_space
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
@@ -15,13 +16,16 @@ from sweeplet.report.results import Results
 _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "Running", "Pending")
 
 
-def build_summary(results: Results, now: datetime) -> Json:
+def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     experiment, spec, status = results.experiment, results.spec, results.experiment.status
     phases = Counter(trial.status.phase for trial in results.trials)
     started = len(results.trials) + status.trials.deleted
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
     counts = [(name, phases[Phase(name)]) for name in _ORDER] + [("Deleted", status.trials.deleted)]
-    planned = started if status.holds("Finished") else max(started, spec.budget.trials or 0)
+    planned = count_planned_trials(experiment)
+    if any(each.reason == ExperimentReason.SPACE_EXHAUSTED for each in status.conditions):
+        planned = started
+    retry = build_kubectl_retry(experiment.metadata)
     method = [
         experiment.sampler,
         spec.scheduler,
@@ -34,13 +38,13 @@ def build_summary(results: Results, now: datetime) -> Json:
         "name": experiment.metadata.name,
         "namespace": experiment.metadata.namespace,
         "phase": status.phase,
-        "message": status.message,
+        "message": status.message.replace(retry, retry + cluster_flags),
         "warnings": [(warning.reason, warning.message) for warning in status.warnings],
         "method": " · ".join(filter(None, method)),
         "best": _best(results, status.best) if status.best else _no_best(results),
         "trials": {
             "ended": ended,
-            "planned": planned,
+            "planned": planned and max(planned, started),
             "phases": [(name, count) for name, count in counts if count],
         },
         "facts": [_disruptions(results), _time(results, now)],
@@ -66,7 +70,7 @@ def _best(results: Results, best: Best) -> Json:
         "title": f"Best {objective.metric}",
         "value": format_value(best.value),
         "detail": " · ".join(filter(None, details)),
-        "parameters": [(name, format_parameter(value)) for name, value in point.items()],
+        "parameters": [(name, as_text(value)) for name, value in point.items()],
         "files": f"Files: {where.address}" if where else "",
     }
 

@@ -8,7 +8,8 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective, Parameter
 from sweeplet.api.trial import Phase, Trial
-from sweeplet.formatting import format_parameter
+from sweeplet.formatting import as_text
+from sweeplet.report.excerpts import collect_excerpts
 from sweeplet.report.nodes import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.search import Point
@@ -24,10 +25,12 @@ Cell = str | float | None
 class _Column(NamedTuple):
     title: str
     kind: str
-    """How table.js shows it."""
+    """How cells.js shows it."""
     cell: Callable[[Trial], Cell]
     descending: bool = False
     """Whether a first click sorts downwards, to put the best on top."""
+    exact: Mapping[str, str] | None = None
+    """Only a parameter has this: the whole value behind each label in its cells."""
 
 
 def build_table(results: Results, now: datetime) -> Json:
@@ -37,7 +40,7 @@ def build_table(results: Results, now: datetime) -> Json:
         _Column("Phase", "phase", lambda trial: trial.status.phase),
         *_rank_columns(results),
         *_metrics(results),
-        *(_parameter(each, points) for each in results.spec.parameters),
+        *(_parameter(results, each, points) for each in results.spec.parameters),
         _Column("Attempts", "exact", lambda trial: trial.status.counters.attempts, True),
         _Column("Time", "seconds", lambda trial: _training_seconds(trial, now), True),
         _Column("Seed", "exact", _seed),
@@ -45,9 +48,10 @@ def build_table(results: Results, now: datetime) -> Json:
     ]
     return {
         "columns": [
-            {"title": c.title, "kind": c.kind, "descending": c.descending} for c in columns
+            {"title": c.title, "kind": c.kind, "descending": c.descending, "exact": c.exact} for c in columns
         ],
         "sortBy": 2 if results.spec.objectives else 0,
+        "excerpts": collect_excerpts(results.trials),
         "rows": [
             [
                 *(column.cell(trial) for column in columns),
@@ -113,17 +117,18 @@ def _is_maximized(objective: Objective) -> bool:
     return objective.direction is Direction.MAXIMIZE
 
 
-def _parameter(parameter: Parameter, points: Mapping[int, Point]) -> _Column:
+def _parameter(results: Results, parameter: Parameter, points: Mapping[int, Point]) -> _Column:
     def cell(trial: Trial) -> Cell:
         if parameter.name not in (point := points[trial.spec.number]):
             return None
         value = point[parameter.name]
         if isinstance(value, float) or (type(value) is int and abs(value) <= _MAX_EXACT):
             return value
-        return one_line(format_parameter(value), _MAX_TEXT)
+        return results.label(parameter.name, value)
 
     kinds = {"Float": "value", "Int": "exact", "Choice": "text"}
-    return _Column(parameter.name, kinds[parameter.type], cell)
+    exact = {results.label(parameter.name, v): as_text(v) for v in parameter.values or ()}
+    return _Column(parameter.name, kinds[parameter.type], cell, exact=exact)
 
 
 def _seed(trial: Trial) -> int:

@@ -6,6 +6,7 @@ from datetime import datetime
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
+from sweeplet.report.contrast import build_contrast
 from sweeplet.report.failures import build_failures
 from sweeplet.report.plots.curves import plot_curves
 from sweeplet.report.plots.importance import plot_importance
@@ -19,12 +20,41 @@ from sweeplet.report.summary import build_summary
 from sweeplet.report.table import build_table
 
 
+Reading = tuple[Experiment, Sequence[Trial]]
+
+
+def build_page_view(
+    readings: Sequence[Reading], chosen: Sequence[str], now: datetime, cluster_flags: str
+) -> Json:
+    """`chosen` names the trials to compare. Several Experiments bring their best by default."""
+    every = [Results(*reading) for reading in readings]
+    trials = []
+    for results in every:
+        name, best = results.experiment.metadata.name, results.experiment.status.best
+        own = [trial for trial in chosen if trial.rpartition("-")[0] == name]
+        trials += own or ([best.trial] if best and every[1:] else [])
+    return {
+        "reports": [_build_report(results, now, cluster_flags) for results in every],
+        "contrast": build_contrast(every) if every[1:] else None,
+        "chosen": trials,
+    }
+
+
 def build_view(
     experiment: Experiment, trials: Sequence[Trial], now: datetime, cluster_flags: str = ""
 ) -> Json:
-    results = Results(experiment, trials)
+    """The part of the page that is about one Experiment."""
+    return _build_report(Results(experiment, trials), now, cluster_flags)
+
+
+def _build_report(results: Results, now: datetime, cluster_flags: str) -> Json:
+    experiment = results.experiment
+    # A page is read elsewhere and later, so its commands always name the namespace.
+    flags = f" -n {experiment.metadata.namespace}{cluster_flags}"
     return {
-        "summary": build_summary(results, now),
+        "uid": experiment.metadata.uid,
+        "flags": flags,
+        "summary": build_summary(results, now, cluster_flags),
         "panels": [
             *plot_pareto_front(results),
             *plot_lineage(results),
@@ -34,6 +64,6 @@ def build_view(
             *plot_importance(results),
             *plot_timeline(results, now),
         ],
-        "failures": build_failures(results, cluster_flags),
+        "failures": build_failures(results, flags),
         "table": build_table(results, now),
     }

@@ -1,6 +1,7 @@
 """`sweeplet report`: an Experiment as an HTML page, saved or served."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,19 +11,27 @@ from sweeplet.cli.options import (
     ArchiveFile,
     Context,
     Kubeconfig,
-    Name,
     Namespace,
     fail,
     format_cluster_flags,
+    name_argument,
     open_source,
 )
 
 if TYPE_CHECKING:
+    from sweeplet.client.source import Source
     from sweeplet.report import Feed
+    from sweeplet.report.view import Reading
+
+# The page has a colour for each.
+_MAX_NAMES = 8
 
 
 def report(
-    name: Name = None,
+    names: Annotated[
+        list[str] | None,
+        name_argument("The Experiment, by default the newest. Or several, or trials, to compare."),
+    ] = None,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="FILE", help="By default NAME.html; - for stdout."),
@@ -40,30 +49,59 @@ def report(
 ) -> None:
     """Write one HTML file with the plots, trials and failures, or serve it live."""
     _check_options(output, serve=serve, port=port)
+    if len(names or ()) > _MAX_NAMES:
+        fail(f"a report compares at most {_MAX_NAMES} Experiments or trials. Name fewer", 2)
 
+    from sweeplet.client.errors import Missing
     from sweeplet.client.lookup import find_experiment, list_trials
-    from sweeplet.report import Feed, render
+    from sweeplet.report import Feed
 
     # The page's commands may be run from any directory.
     cluster = format_cluster_flags(
         kubeconfig and str(Path(kubeconfig).expanduser().absolute()), context, None
     )
     with open_source(archive, kubeconfig, context, namespace) as source:
-        experiment = find_experiment(source, name)
+        experiments, trials = _resolve(source, names or [])
+
         # By name from here on, so that a live page does not jump to a newer Experiment.
-        chosen = experiment.metadata.name
+        def fetch(name: str) -> "Reading":
+            return (found := find_experiment(source, name)), list_trials(source, found)
+
+        feed = Feed(
+            *(partial(fetch, name) for name in experiments),
+            chosen=trials,
+            missing=(Missing,),
+            cluster_flags=cluster,
+            now=source.now,
+        )
         if serve:
-            feed = Feed(
-                lambda: (live := find_experiment(source, chosen), list_trials(source, live)),
-                cluster_flags=cluster,
-                now=source.now,
-            )
             _serve(feed, port or 0)
         else:
-            page = render(
-                experiment, list_trials(source, experiment), now=source.now(), cluster_flags=cluster
-            )
-            _write(page, output or f"{chosen}.html")
+            _write(feed.render(), output or f"{'-vs-'.join(experiments)[:200]}.html")
+
+
+def _resolve(source: "Source", names: list[str]) -> tuple[list[str], list[str]]:
+    """The names of the Experiments to show, and of the trials to compare."""
+    from sweeplet.client.errors import Missing
+    from sweeplet.client.lookup import find_experiment, find_trial
+
+    if not names:
+        return [find_experiment(source, None).metadata.name], []
+    experiments: list[str] = []
+    trials = []
+    for name in names:
+        try:
+            experiments.append(find_experiment(source, name).metadata.name)
+        except Missing as no_experiment:
+            try:
+                trial = find_trial(source, name, experiments[-1] if experiments else None)
+            except Missing as no_trial:
+                raise (no_trial if name.isdecimal() else no_experiment) from None
+            if trial.is_imported:
+                fail(f"{name} is an imported result, which reports leave out. Name a trial that ran")
+            experiments.append(trial.spec.experiment)
+            trials.append(trial.metadata.name)
+    return list(dict.fromkeys(experiments)), list(dict.fromkeys(trials))
 
 
 def _check_options(output: str | None, *, serve: bool, port: int | None) -> None:

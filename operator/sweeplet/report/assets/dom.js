@@ -3,10 +3,15 @@
 
 const byId = (id) => document.getElementById(id);
 
+const isShown = (child) => child !== null && child !== "";
+
+// An attribute that is false or null is left out.
 function element(tag, attributes, ...children) {
   const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.filter((child) => child !== null && child !== ""));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false && value !== null) node.setAttribute(name, value);
+  }
+  node.append(...children.filter(isShown));
   return node;
 }
 
@@ -14,18 +19,17 @@ const quiet = (...children) => element("p", { class: "quiet" }, ...children);
 const pill = (word) => element("span", { class: "pill", "data-tone": word }, word);
 const count = (number) => number.toLocaleString("en");
 
+// They are copied as name=value, one on each line.
 function chips(pairs) {
   const chip = ([name, value]) =>
-    element("div", {}, element("dt", {}, name), element("dd", {}, value));
-  return pairs.length ? element("dl", { class: "chips" }, ...pairs.map(chip)) : null;
+    element("li", { "data-key": name }, element("span", {}, `${name}=`), value);
+  return pairs.length ? element("ul", { class: "chips" }, ...pairs.map(chip)) : null;
 }
 
-// Drawing the same thing again would cost the reader a selection, a tooltip or a scroll position.
-const drawn = new WeakMap();
-
-function hasChanged(node, data) {
-  const text = JSON.stringify(data);
-  const changed = drawn.get(node) !== text;
-  drawn.set(node, text);
-  return changed;
+// One listener serves every element with that data attribute, now and after any update.
+function onClick(name, act) {
+  document.addEventListener("click", ({ target }) => {
+    const node = target.closest("input, label, button, [data-open]");
+    if (node?.dataset[name] !== undefined) act(node.dataset[name], node);
+  });
 }

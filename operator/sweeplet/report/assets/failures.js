@@ -1,26 +1,22 @@
 // Failures by cause. The largest group starts open; after that the reader decides.
 
-function showFailures(failures) {
+function showFailures({ note, groups }) {
   const card = byId("failures");
-  if (!hasChanged(card, failures)) return;
-  const before = new Map([...card.querySelectorAll("details")].map((d) => [d.dataset.cause, d]));
-  const groups = failures.groups.map((group, index) => {
-    const fresh = element("details", { "data-cause": group.cause });
-    fresh.open = index === 0;
-    const details = before.get(group.cause) ?? fresh;
-    if (hasChanged(details, group)) details.replaceChildren(...failureParts(group));
-    return details;
-  });
+  const isNew = card.hidden;
   card.hidden = !groups.length;
-  card.replaceChildren(element("h2", {}, "Failures"), quiet(failures.note), ...groups);
+  const details = groups.map((group, index) => failureGroup(group, isNew && index === 0));
+  patch(card, element("h2", {}, "Failures"), quiet(note), ...details);
+  scrollToErrors();
 }
 
-function failureParts({ reason, message, count, trials, source, log, retry }) {
-  return [
+function failureGroup({ cause, reason, message, count, trials, source, log, retry }, open) {
+  return element(
+    "details",
+    { "data-key": cause, open },
     element("summary", {}, pill(reason), element("b", {}, count), element("code", {}, message)),
     quiet(source),
-    log && element("pre", { class: "log", tabindex: 0 }, log),
+    log && excerpt(log),
     quiet(`To retry ${trials}:`),
     element("pre", { class: "command" }, retry),
-  ];
+  );
 }

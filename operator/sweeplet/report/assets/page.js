@@ -5,22 +5,34 @@ const PATIENCE_MILLISECONDS = 120000;
 
 let state = JSON.parse(byId("state").textContent);
 
-async function showView({ summary, panels, failures, table }) {
-  showSummary(summary);
-  showFailures(failures);
-  showTable(table);
+function showView() {
+  const report = currentReport();
+  document.title = `${state.view.reports.map(({ summary }) => summary.name).join(", ")} · Sweeplet`;
+  keepingPlace(() => {
+    showExperiments(state.view);
+    showComparison();
+    showSummary(report.summary);
+    showFailures(report.failures);
+    showMatching(report);
+  });
   refreshTrial();
-  await showPanels(panels);
+}
+
+// What the reader has come for goes first. It is decided once, so that a live page never jumps.
+function arrangeSections() {
+  const { summary, failures } = currentReport();
+  if (state.view.contrast) document.querySelector("main").prepend(byId("together"));
+  if (summary.best.value === "None" && failures.groups.length) byId("finder").before(byId("failures"));
 }
 
 function showFreshness(problem) {
   const time = `${state.asOf.slice(0, 19).replace("T", " ")} UTC`;
-  const isLive = state.live && !problem;
-  byId("as-of").textContent = isLive ? `Live · ${time}` : `Sweeplet report · ${time}`;
+  const exists = state.view.reports.some(({ summary }) => summary.phase !== "Deleted");
+  const isLive = state.live && exists && !problem;
+  patch(byId("as-of"), isLive ? `Live · ${time}` : `Sweeplet report · ${time}`);
   byId("as-of").classList.toggle("live", isLive);
   byId("problem").hidden = !problem;
-  const text = problem ? `Not updated since ${time}, still trying. ${problem}` : "";
-  if (hasChanged(byId("problem"), text)) byId("problem").textContent = text;
+  patch(byId("problem"), problem ? `Not updated since ${time}, still trying. ${problem}` : "");
 }
 
 async function poll() {
@@ -31,14 +43,22 @@ async function poll() {
   } catch {
     return showFreshness("No answer from sweeplet report --serve. Is it still running?");
   }
+  // The trials of a new Experiment have the old one's names, but are not those that were chosen.
+  if (fresh.view?.reports.some(({ uid }, at) => uid !== state.view.reports[at].uid)) {
+    readersChoice = null;
+    byId("trial").close();
+  }
   state = { ...fresh, live: true, view: fresh.view ?? state.view };
   showFreshness(fresh.problem);
-  if (fresh.view) await showView(fresh.view);
+  if (fresh.view) showView();
+  await drawing;
 }
 
 async function run() {
   showFreshness(state.problem);
-  await showView(state.view);
+  arrangeSections();
+  showView();
+  await drawing;
   document.body.dataset.ready = "";
   while (state.live) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
@@ -46,5 +66,5 @@ async function run() {
   }
 }
 
-matchMedia("(prefers-color-scheme: dark)").onchange = () => showPanels(state.view.panels);
+matchMedia("(prefers-color-scheme: dark)").onchange = showView;
 run();

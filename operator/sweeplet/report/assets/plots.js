@@ -1,5 +1,9 @@
 // The plots. Their figures come ready-made; this adds the page's colours and keeps the zoom.
 
+const PLOT_HEIGHT = 290;
+const SERIES_COLOURS = [
+  "#5b8def", "#f0a020", "#0f9d76", "#e5484d", "#9b6ef3", "#22b8cf", "#e86ac0", "#b08d62",
+];
 const PLOT_CONFIG = {
   displaylogo: false,
   showTips: false,
@@ -21,8 +25,8 @@ function themed(layout) {
   });
   return {
     // While this stays the same, Plotly keeps the reader's zoom and hidden traces.
-    uirevision: "reader",
-    height: 290,
+    uirevision: currentReport().uid,
+    colorway: SERIES_COLOURS,
     showlegend: true,
     hovermode: "closest",
     paper_bgcolor: colour("card"),
@@ -41,43 +45,68 @@ const resizer = new ResizeObserver((entries) => {
   for (const { target } of entries) {
     const svg = target.querySelector(".main-svg");
     const fits = svg?.clientWidth === target.clientWidth && svg.clientHeight === target.clientHeight;
-    if (svg && !fits && !target.hidden) Plotly.Plots.resize(target);
+    if (svg && !fits && target.clientWidth) Plotly.Plots.resize(target);
   }
 });
 
-function newPanel(key) {
-  const plot = element("div", { class: "plot" });
-  resizer.observe(plot);
-  const parts = [element("h2", {}), quiet(), element("div", { class: "scroll" }, plot)];
-  return element("section", { id: key }, ...parts);
+// A card's plot belongs to Plotly, so patch() leaves what is inside it alone.
+function panelCard({ key, title, note, size, minWidth = 0, figure }) {
+  const height = figure?.layout.height ?? PLOT_HEIGHT;
+  const style = `min-width: ${minWidth}px; height: ${height}px`;
+  const plot = element("div", { class: "plot", "data-foreign": "" });
+  return element(
+    "section",
+    { id: key, "data-key": key, class: `card panel ${size}`, style: `--plot-width: ${minWidth}px` },
+    element("h2", {}, title),
+    quiet(note),
+    figure && element("div", { class: "scroll" }, element("div", { style }, plot)),
+  );
 }
 
-async function showPanels(panels) {
-  const holder = byId("panels");
-  for (const card of [...holder.children]) {
-    if (!panels.some(({ key }) => key === card.id)) card.remove();
+const undrawn = new Map();
+const drawn = new WeakMap();
+let drawing = Promise.resolve();
+
+// The cards take their final size at once. The plots follow one by one, newest data only.
+function showPanels(holder, panels) {
+  const before = [...holder.querySelectorAll(".js-plotly-plot")];
+  patch(holder, ...panels.map(panelCard));
+  for (const plot of before.filter((each) => !each.isConnected)) {
+    resizer.unobserve(plot);
+    Plotly.purge(plot);
   }
-  // All cards first, so that each plot is drawn once, at its final width.
-  panels.forEach(({ key, title, note, size, minWidth = 0 }, index) => {
-    const card = byId(key) ?? holder.insertBefore(newPanel(key), holder.children[index] ?? null);
-    card.className = `card panel ${size}`;
-    card.style.setProperty("--plot-width", `${minWidth}px`);
-    card.querySelector("h2").textContent = title;
-    card.querySelector(".quiet").textContent = note;
-  });
-  for (const panel of panels) await draw(byId(panel.key).querySelector(".plot"), panel);
+  for (const { key, figure } of panels.filter((panel) => panel.figure)) {
+    undrawn.set(byId(key).querySelector(".plot"), figure);
+  }
+  drawing = drawing.then(drawAll).catch(console.error);
 }
 
-async function draw(plot, { figure }) {
-  plot.hidden = !figure;
-  if (!figure) return;
-  const layout = themed(figure.layout);
-  if (!hasChanged(plot, [figure.data, layout])) return;
-  plot.style.height = `${layout.height}px`;
-  const isNew = !plot.data;
-  // Plotly writes into what it is given, and takes its size from the element if it has none.
-  const copy = structuredClone({ data: figure.data, layout: { ...layout, height: undefined } });
-  await Plotly.react(plot, copy.data, { ...copy.layout, autosize: true }, PLOT_CONFIG);
-  if (isNew) plot.on("plotly_click", ({ points }) => openTrial(points[0].customdata));
-  await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint what is ready.
+async function drawAll() {
+  for (const [plot, figure] of undrawn) {
+    undrawn.delete(plot);
+    if (plot.isConnected) await draw(plot, figure);
+  }
+}
+
+async function draw(plot, figure) {
+  const layout = { ...themed(figure.layout), height: undefined, autosize: true };
+  const text = JSON.stringify({ data: figure.data, layout });
+  // Drawing the same thing again would cost the reader a tooltip.
+  if (drawn.get(plot) === text) return;
+  const isNew = !drawn.has(plot);
+  drawn.set(plot, text);
+  // Plotly writes into what it is given, so it gets a copy.
+  await Plotly.react(plot, { ...JSON.parse(text), config: PLOT_CONFIG });
+  if (isNew && plot.isConnected) listenTo(plot);
+  await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint, and the reader type.
+}
+
+function listenTo(plot) {
+  resizer.observe(plot);
+  plot.on("plotly_click", ({ points: [{ customdata, data }] }) =>
+    openTrial(data.meta?.trial ?? trialName(currentReport(), customdata)),
+  );
+  // Plotly would take a swipe for a zoom. A tap still reaches it, as a click.
+  const options = { capture: true, passive: true };
+  plot.addEventListener("touchstart", (event) => event.stopPropagation(), options);
 }

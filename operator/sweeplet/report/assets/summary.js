@@ -1,60 +1,55 @@
 // The heading and the first row of cards.
 
-function showSummary({ name, namespace, phase, message, warnings, method, best, trials, facts }) {
-  document.title = `${name} · Sweeplet`;
-  if (hasChanged(byId("heading"), [phase, message, warnings, method])) {
-    byId("heading").replaceChildren(
-      element("div", { class: "name" }, element("h1", {}, name), pill(phase)),
-      quiet(`${method} · namespace ${namespace}`),
-      element("p", {}, message),
-      ...warnings.map(([reason, text]) =>
-        element("p", { class: "warning" }, element("strong", {}, reason), ` ${text}`),
-      ),
-    );
-  }
-  const cards = [[best, bestCard], [trials, trialsCard], ...facts.map((fact) => [fact, factCard])];
-  const row = byId("summary");
-  cards.forEach(([data, fill], index) => {
-    const card = row.children[index] ?? row.appendChild(element("section", { class: "card" }));
-    if (hasChanged(card, data)) fill(card, data);
-  });
+function showSummary(summary) {
+  const { name, namespace, phase, message, notice, warnings, method, best, trials, facts } = summary;
+  const warning = ([reason, text]) =>
+    element("p", { class: "warning", "data-key": reason }, element("strong", {}, reason), ` ${text}`);
+  patch(
+    byId("heading"),
+    element("div", { class: "name" }, element("h1", {}, name), pill(phase)),
+    quiet(`${method} · namespace ${namespace}`),
+    notice ? element("p", { class: "warning", role: "alert" }, notice) : null,
+    element("p", {}, phase === "Deleted" ? "" : message),
+    ...warnings.map(warning),
+  );
+  patch(byId("summary"), bestCard(best), trialsCard(trials), ...facts.map(factCard));
 }
 
 const figure = (...children) => element("p", { class: "figure" }, ...children);
+const summaryCard = (kind, title, ...children) =>
+  element("section", { class: `card ${kind}` }, element("h2", {}, title), ...children);
 
-function bestCard(card, { title, value, detail, parameters, files }) {
-  card.className = value === "None" ? "card best" : "card best found";
-  card.replaceChildren(
-    element("h2", {}, title),
+function bestCard({ title, value, detail, parameters, files }) {
+  return summaryCard(
+    value === "None" ? "best" : "best found",
+    title,
     element("div", { class: "result" }, figure(value), quiet(detail)),
-    chips(parameters) ?? "",
+    chips(parameters),
     quiet(files),
   );
 }
 
-function trialsCard(card, { ended, planned, phases }) {
-  const part = (size, attributes) => {
-    const span = element("span", attributes);
-    span.style.flex = size;
-    return span;
-  };
-  const unstarted = phases.reduce((left, [, size]) => left - size, planned);
+function trialsCard({ ended, planned, phases }) {
+  const part = (size, tone) => element("span", { style: `flex: ${size}`, "data-tone": tone });
+  const unstarted = planned ? phases.reduce((left, [, size]) => left - size, planned) : 0;
   const key = ([phase, size]) =>
-    element("span", { class: "key", "data-tone": phase }, `${count(size)} ${phase.toLowerCase()}`);
-  card.className = "card trials";
-  card.replaceChildren(
-    element("h2", {}, "Trials ended"),
+    element(
+      "span",
+      { class: "key", "data-key": phase, "data-tone": phase },
+      `${count(size)} ${phase.toLowerCase()}`,
+    );
+  return summaryCard(
+    "trials",
+    "Trials ended",
     figure(count(ended), planned ? element("small", {}, ` of ${count(planned)}`) : null),
     element(
       "div",
       { class: "bar" },
-      ...phases.map(([phase, size]) => part(size, { "data-tone": phase })),
-      unstarted ? part(unstarted, {}) : null,
+      ...phases.map(([phase, size]) => part(size, phase)),
+      unstarted ? part(unstarted, null) : null,
     ),
-    quiet(...phases.map(key)),
+    quiet(...phases.map(key), unstarted ? key(["Not started", unstarted]) : null),
   );
 }
 
-function factCard(card, { title, value, detail }) {
-  card.replaceChildren(element("h2", {}, title), figure(value), quiet(detail));
-}
+const factCard = ({ title, value, detail }) => summaryCard("", title, figure(value), quiet(detail));

@@ -3,40 +3,32 @@
 
 const PAGE_SIZE = 25;
 const collator = new Intl.Collator("en", { numeric: true });
-const table = { columns: [], rows: [], matching: [], sort: null, page: 0 };
+const table = { report: null, matching: [], sort: null, page: 0 };
 
-function showTable({ columns, rows, sortBy }) {
-  Object.assign(table, { columns, rows });
+// Columns may come and go under a live page, so the sort does not go by position.
+const columnKey = ({ title, exact }) => `${exact ? "parameter" : "column"} ${title}`;
+
+function showTable(report = table.report, matching = table.matching) {
+  const { columns, rows, sortBy } = report.table;
+  const sorted = columns.findIndex((column) => columnKey(column) === table.sort?.key);
+  const [index, descending] = sorted < 0 ? [sortBy, false] : [sorted, table.sort.descending];
+  const sign = descending ? -1 : 1;
+  matching.sort((a, b) => compare(a[index], b[index], sign) || a[0] - b[0]);
+  const isUpdate = report !== table.report;
+  Object.assign(table, { report, matching });
   byId("trials").hidden = !rows.length;
-  if (hasChanged(byId("trials"), columns)) {
-    table.sort = { index: sortBy, descending: false };
-    byId("trials").querySelector("thead").replaceChildren(element("tr", {}, ...columns.map(header)));
-  }
-  arrange(table.page);
+  const order = descending ? "descending" : "ascending";
+  const heads = columns.map((column, at) => header(column, at === index && order));
+  patch(byId("trials").querySelector("thead"), element("tr", {}, ...heads));
+  showPage(isUpdate);
 }
 
-function header({ title, kind, descending }, index) {
-  const button = element("button", {}, title);
-  button.onclick = () => {
-    const again = table.sort.index === index;
-    table.sort = { index, descending: again ? !table.sort.descending : descending };
-    arrange(0);
-  };
-  return element("th", { class: kind, scope: "col" }, button);
-}
-
-function arrange(page) {
-  const { index, descending } = table.sort;
-  const [phase, words] = [byId("phase").value, byId("search").value.trim().toLowerCase()];
-  const mentions = (row) =>
-    table.columns.some(({ kind }, at) => cellText(kind, row[at]).toLowerCase().includes(words));
-  table.matching = table.rows
-    .filter((row) => (!phase || row[1] === phase) && (!words || mentions(row)))
-    .sort((a, b) => compare(a[index], b[index], descending ? -1 : 1));
-  byId("trials").querySelectorAll("th").forEach((cell, at) => {
-    cell.ariaSort = at === index ? (descending ? "descending" : "ascending") : null;
-  });
-  turnTo(page);
+function header(column, order) {
+  const descending = order ? order === "ascending" : column.descending;
+  const key = columnKey(column);
+  const button = element("button", { "data-sort": key, "data-descending": descending }, column.title);
+  const attributes = { class: column.kind, scope: "col", "data-key": key, "aria-sort": order };
+  return element("th", attributes, button);
 }
 
 // Empty cells come last in both directions.
@@ -46,52 +38,46 @@ function compare(a, b, sign) {
   return sign * (typeof a === "number" ? a - b : collator.compare(a, b));
 }
 
-function turnTo(page) {
+function showPage(isUpdate) {
   const total = table.matching.length;
   const lastPage = Math.max(0, Math.ceil(total / PAGE_SIZE) - 1);
-  table.page = Math.min(page, lastPage);
+  table.page = Math.min(table.page, lastPage);
   const start = table.page * PAGE_SIZE;
-  const rows = table.matching.slice(start, start + PAGE_SIZE);
+  const end = Math.min(start + PAGE_SIZE, total);
   const body = byId("trials").querySelector("tbody");
-  if (hasChanged(body, rows)) body.replaceChildren(...rows.map(tableRow));
-  byId("range").textContent = total
-    ? `${count(start + 1)} to ${count(start + rows.length)} of ${count(total)}`
-    : "No trial matches.";
+  // New results do not push a row off the page while the reader is using it.
+  const held = isUpdate ? [...body.rows].filter(isHeld).map((row) => row.dataset.key) : [];
+  const isOnPage = (row, at) =>
+    (at >= start && at < end) || held.includes(trialName(table.report, row[0]));
+  patch(body, ...table.matching.filter(isOnPage).map(tableRow));
+  const range = `${count(start + 1)} to ${count(end)} of ${count(total)}`;
+  patch(byId("range"), total ? range : "No trial matches.");
   byId("first").disabled = byId("previous").disabled = table.page === 0;
   byId("last").disabled = byId("next").disabled = table.page === lastPage;
 }
 
 function tableRow(row) {
-  const line = element("tr", {}, ...table.columns.map(({ kind }, at) => cell(kind, row[at])));
-  line.onclick = () => getSelection().isCollapsed && openTrial(row[0]);
-  return line;
+  const name = trialName(table.report, row[0]);
+  const cells = table.report.table.columns.map((column, at) =>
+    at ? cell(column.kind, row[at], exactText(column, row[at])) : trialCell(name, row[0]),
+  );
+  return element("tr", { "data-key": name, "data-open": name }, ...cells);
 }
 
-function cell(kind, value) {
-  const text = cellText(kind, value);
-  if (kind === "phase") return element("td", {}, pill(text));
-  if (kind === "trial") return element("td", {}, element("button", {}, text));
-  return element("td", { class: kind, title: value ?? "" }, text);
+function trialCell(name, number) {
+  const button = element("button", { "data-open": name, title: name }, `${number}`);
+  return element("td", {}, element("label", {}, choiceBox(name)), button);
 }
 
-function cellText(kind, value) {
-  if (value === null) return "";
-  if (kind === "seconds") return secondsText(value);
-  if (kind !== "value" || typeof value !== "number") return String(value);
-  const rounded = Number(value.toPrecision(5));
-  const size = Math.abs(rounded);
-  return size && (size < 1e-4 || size >= 1e9) ? rounded.toExponential() : String(rounded);
+function turnTo(page) {
+  table.page = page;
+  showPage(false);
 }
 
-// The two largest units, as in 2h5m: the same as format_elapsed in formatting.py.
-function secondsText(seconds) {
-  const counts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
-  const parts = counts.map((count, index) => (count < 1 ? "" : Math.floor(count) + "dhms"[index]));
-  const first = parts.findIndex(Boolean);
-  return first < 0 ? "0s" : parts.slice(first, first + 2).join("");
-}
-
-byId("search").oninput = byId("phase").onchange = () => arrange(0);
+onClick("sort", (key, button) => {
+  Object.assign(table, { sort: { key, descending: "descending" in button.dataset }, page: 0 });
+  showTable();
+});
 byId("first").onclick = () => turnTo(0);
 byId("previous").onclick = () => turnTo(table.page - 1);
 byId("next").onclick = () => turnTo(table.page + 1);

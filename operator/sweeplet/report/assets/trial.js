@@ -9,41 +9,87 @@ const ATTEMPT_COLUMNS = [
   ["Message", "message"],
 ];
 
-let openNumber = null;
+let openName = null;
 
-function openTrial(number) {
-  const dialog = byId("trial");
-  const row = table.rows.find((each) => each[0] === number);
-  if (!row) return;
-  openNumber = number;
-  if (hasChanged(dialog, row)) dialog.replaceChildren(trialCard(row));
-  if (!dialog.open) dialog.showModal();
+function findTrial(name) {
+  const number = Number(name.slice(name.lastIndexOf("-") + 1));
+  const report = state.view.reports.find((each) => trialName(each, number) === name);
+  const row = report?.table.rows.find((each) => each[0] === number);
+  return row ? { name, report, row } : null;
+}
+
+// Its parameters, or else its other columns, as names and exact texts.
+function listFacts({ report, row }, areParameters) {
+  return report.table.columns.flatMap((column, at) =>
+    at > 1 && row[at] !== null && column.kind !== "message" && !!column.exact === areParameters
+      ? [[column.title, exactText(column, row[at])]]
+      : [],
+  );
+}
+
+function openTrial(name) {
+  const trial = findTrial(name);
+  if (!trial) return;
+  openName = name;
+  byId("trial").replaceChildren(trialCard(trial));
+  byId("trial").showModal();
+  scrollToErrors();
 }
 
 function refreshTrial() {
-  if (byId("trial").open) openTrial(openNumber);
+  if (!byId("trial").open) return;
+  const trial = findTrial(openName);
+  if (!trial) return byId("trial").close();
+  patch(byId("trial"), trialCard(trial));
+  scrollToErrors();
 }
 
-function trialCard(row) {
-  const close = element("button", {}, "Close");
-  close.onclick = () => byId("trial").close();
-  // Numbers are not rounded here, so that they can be copied.
-  const facts = table.columns.flatMap(({ title, kind }, at) =>
-    row[at] !== null && ["value", "exact", "text"].includes(kind) ? [[title, `${row[at]}`]] : [],
-  );
-  const heads = ATTEMPT_COLUMNS.map(([title, kind]) => element("th", { class: kind }, title));
-  const attempts = row.at(-1).map((attempt) =>
-    element("tr", {}, ...ATTEMPT_COLUMNS.map(([, kind], at) => cell(kind, attempt[at]))),
-  );
-  const list = element("table", {}, element("tr", {}, ...heads), ...attempts);
+function trialCard(trial) {
+  const { name, report, row } = trial;
+  const section = (title, content) =>
+    content && element("div", { "data-key": title }, element("h3", {}, title), content);
   return element(
     "div",
     { class: "card" },
-    element("div", { class: "toolbar" }, element("h2", {}, `Trial ${row[0]} `, pill(row[1])), close),
+    element(
+      "div",
+      { class: "toolbar" },
+      element("h2", {}, `${name} `, pill(row[1])),
+      element("label", {}, choiceBox(name), " Compare"),
+      element("button", { "data-close": "", autofocus: "" }, "Close"),
+    ),
     element("p", {}, row.at(-2)),
-    chips(facts),
-    attempts.length ? element("div", { class: "scroll" }, list) : null,
+    section("Output", ownExcerpt(report.table.excerpts, row[0])),
+    section("Parameters", chips(listFacts(trial, true))),
+    section("Results", chips(listFacts(trial, false))),
+    row.at(-1).length ? attemptsTable(row.at(-1)) : null,
+    section("Its log", element("pre", { class: "command" }, `sweeplet logs ${name}${report.flags}`)),
   );
 }
 
-byId("trial").onclick = ({ target }) => target === byId("trial") && target.close();
+function ownExcerpt({ texts, places }, number) {
+  const place = places[number];
+  if (place === undefined) return null;
+  if (place === null) return quiet("It left no output.");
+  if (place in texts) return excerpt(texts[place]);
+  return quiet(`This page holds only the first ${count(texts.length)} different excerpts.`);
+}
+
+function attemptsTable(attempts) {
+  const heads = ATTEMPT_COLUMNS.map(([title, kind]) => element("th", { class: kind }, title));
+  const line = (attempt) => {
+    const cells = ATTEMPT_COLUMNS.map(([, kind], at) => cell(kind, attempt[at]));
+    return element("tr", { "data-key": attempt[0] }, ...cells);
+  };
+  const list = element("table", {}, element("tr", {}, ...heads), ...attempts.map(line));
+  return element("div", { class: "scroll" }, list);
+}
+
+// A click that ends a selection in a row is not meant to open it.
+onClick("open", (name, node) => {
+  if (node.matches("button") || getSelection().isCollapsed) openTrial(name);
+});
+onClick("close", () => byId("trial").close());
+byId("trial").onclick = ({ target }) => {
+  if (target === byId("trial")) target.close();
+};

@@ -4,27 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sweeplet.api.model import Json
-from sweeplet.api.trial import Phase, Trial
-from sweeplet.report.plots import figure
+from sweeplet.api.trial import INACTIVE, Trial
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
 MAX_CURVES = 150
+MAX_POINTS = 200_000
 
 # In the order of drawing, so that the best is on top.
-_COLOURS = {
-    "Stopped early": figure.MUTED,
-    "Succeeded": figure.RESULT,
-    "Failed": figure.FAILED,
-    "Under way": figure.RUNNING,
-    "Best": figure.BEST,
-}
-_GROUPS = {
-    Phase.SUCCEEDED: "Succeeded",
-    Phase.FAILED: "Failed",
-    Phase.PAUSED: "Stopped early",
-    Phase.PRUNED: "Stopped early",
-    Phase.CANCELLED: "Stopped early",
-}
+_COLOURS = marks.PHASE_COLOURS | {"Best": figure.BEST}
 
 
 def plot_curves(results: Results) -> Iterator[Json]:
@@ -34,13 +22,13 @@ def plot_curves(results: Results) -> Iterator[Json]:
         return
     rank = {n: i for i, result in enumerate(results.ranked) for n in result.trials}
     trials.sort(key=lambda trial: rank.get(trial.spec.number, len(rank)))
-    running = [trial for trial in trials if trial.status.phase not in _GROUPS][: MAX_CURVES // 3]
-    inactive = [trial for trial in trials if trial.status.phase in _GROUPS]
+    running = [trial for trial in trials if trial.status.phase not in INACTIVE][: MAX_CURVES // 3]
+    inactive = [trial for trial in trials if trial.status.phase in INACTIVE]
     shown = running + figure.sample_with_best(inactive, MAX_CURVES - len(running))
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in shown:
         is_best = rank.get(trial.spec.number) == 0
-        groups["Best" if is_best else _GROUPS.get(trial.status.phase, "Under way")].append(trial)
+        groups["Best" if is_best else marks.name_phase(trial.status.phase)].append(trial)
     data = [
         _lines(name, groups[name], crowded=len(shown) > 40) for name in _COLOURS if groups[name]
     ]
@@ -73,7 +61,18 @@ def plot_curves(results: Results) -> Iterator[Json]:
                 for x in sorted(rungs)
             ],
         },
-    )
+        marks=marks.build_marks(_mark(trials), marks.LINES, MAX_CURVES),
+    ) | {"metric": spec.metric_names[0]}
+
+
+def _mark(trials: Sequence[Trial]) -> Iterator[marks.Mark]:
+    """A comparison of trials takes its curves from these too."""
+    most = max(4, MAX_POINTS // len(trials))
+    for trial in trials:
+        if curve := trial.status.curve:
+            steps = figure.sample_evenly(curve.steps, most)
+            values = figure.sample_evenly(curve.values, most)
+            yield marks.Mark(trial.spec.number, marks.name_phase(trial.status.phase), steps, values)
 
 
 def _step_axis(name: str, data: Sequence[Json]) -> Json:

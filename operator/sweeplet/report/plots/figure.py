@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective
-from sweeplet.formatting import format_parameter, format_ranges, format_value
+from sweeplet.formatting import format_ranges, format_value
 from sweeplet.plan.observed.ranking import Result
+from sweeplet.report.labels import shorten_apart
 from sweeplet.report.results import Results
 from sweeplet.terminal_text import one_line
 
@@ -21,6 +22,9 @@ RUNNING = "#9b6ef3"
 MUTED = "#98a2b3"
 DISRUPTED = "#f0a020"
 FAILED = "#e5484d"
+PRUNED = "#b08d62"
+
+PRUNED_MARKER = {"color": PRUNED, "symbol": "circle-open"}
 
 _PARAMETERS_IN_A_TOOLTIP = 8
 
@@ -33,16 +37,23 @@ def build_panel(
     data: Sequence[Json] = (),
     layout: Json | None = None,
     size: str = "half",
+    marks: Json | None = None,
 ) -> Json:
     """A card on the page. One with no data shows only its notes, which then say why."""
     figure = {"data": list(data), "layout": layout or {}} if data else None
     note = " ".join(filter(None, notes))
-    return {"key": key, "title": title, "note": note, "figure": figure, "size": size}
+    return {"key": key, "title": title, "note": note, "figure": figure, "size": size, "marks": marks}
 
 
 def escape_label(text: str, limit: int = 63) -> str:
     """Plotly reads tags, entities and `%{}` in every string. This one it will show as it is."""
     return html.escape(one_line(text, limit), quote=False).replace("%", "&#37;")
+
+
+def escape_labels(texts: Sequence[str], limit: int) -> list[str]:
+    """For texts that stand side by side, and must not be cut alike."""
+    labels = shorten_apart(texts, limit)
+    return [escape_label(labels[text], limit) for text in texts]
 
 
 def format_time(time: datetime) -> str:
@@ -106,10 +117,11 @@ def format_tooltip(results: Results, result: Result) -> str:
     )
     used = [p for p in spec.parameters if p.name in point][:_PARAMETERS_IN_A_TOOLTIP]
     parameters = (
-        f"{escape_label(p.name)} = {escape_label(format_parameter(point[p.name]), 40)}"
+        f"{escape_label(p.name)} = {escape_label(results.label(p.name, point[p.name]))}"
         for p in used
     )
-    heading = escape_label(who + results.at_fidelity(result.step), 120)
+    pruned = ", pruned" * results.is_pruned(result)
+    heading = escape_label(who + pruned + results.at_fidelity(result.step), 120)
     return "<br>".join([f"<b>{heading}</b>", *values, *parameters])
 
 

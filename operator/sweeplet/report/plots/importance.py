@@ -46,11 +46,12 @@ def plot_importance(results: Results) -> Iterator[Json]:
     names = [axis.parameter.name for axis in axes]
     names = sorted(names, key=lambda name: -sum(s.get(name, 0) for s in shares))[:MAX_BARS]
     places = list(range(len(names)))
+    metrics = figure.escape_labels([objective.metric for objective in objectives], 24)
     bars = [
         {
             "type": "bar",
             "orientation": "h",
-            "name": figure.escape_label(objective.metric, 24),
+            "name": metric,
             "x": [share.get(name, 0) for name in names],
             "y": places,
             "texttemplate": "%{x:.0%}",
@@ -60,7 +61,7 @@ def plot_importance(results: Results) -> Iterator[Json]:
             "hoverinfo": "text",
             "marker": {"color": colour, "cornerradius": 3},
         }
-        for objective, share, colour in zip(objectives, shares, _COLOURS, strict=False)
+        for metric, share, colour in zip(metrics, shares, _COLOURS, strict=False)
     ]
     yield figure.build_panel(
         "importance",
@@ -79,7 +80,7 @@ def plot_importance(results: Results) -> Iterator[Json]:
             "xaxis": {"visible": False, "fixedrange": True},
             "yaxis": {
                 "tickvals": places,
-                "ticktext": [figure.escape_label(name, 20) for name in names],
+                "ticktext": figure.escape_labels(names, 20),
                 "autorange": "reversed",
                 "showgrid": False,
                 "fixedrange": True,

@@ -8,7 +8,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.lineage import describe_gap, trace_lineage
 from sweeplet.plan.observed.ranking import Result
-from sweeplet.report.plots import figure
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
 MAX_MEMBERS = 600
@@ -63,7 +63,8 @@ def _plot_descent(results: Results, lineage: list[Trial], axis: Json) -> Json:
     ]
     values = [results.value(each) for each in shown]
     layout = {"xaxis": axis, "yaxis": figure.value_axis(results.spec.metric_names[0], values)}
-    return figure.build_panel("lineage", "Lineage", notes, data=data, layout=layout)
+    dots = marks.mark_dots(results, results.ranked, place(results.ranked), MAX_MEMBERS)
+    return figure.build_panel("lineage", "Lineage", notes, data=data, layout=layout, marks=dots)
 
 
 def _plot_schedule(
@@ -94,6 +95,17 @@ def _plot_schedule(
         draw("Member", others, {"color": figure.MUTED, "width": 1}, joined=False),
         draw("The winner's line", lineage, {"color": figure.BEST, "width": 3}, joined=True),
     ]
+    spans = (
+        marks.Mark(
+            trial.spec.number,
+            marks.name_phase(trial.status.phase),
+            [trial.spec.inherited_fidelity, trial.status.fidelity],
+            [value, value],
+        )
+        for trial in results.trials
+        if isinstance(value := trial.spec.parameters.get(parameter.name), int | float)
+        and trial.status.fidelity
+    )
     scale = {"type": "log" if parameter.log else "linear"}
     title = {"text": figure.escape_label(parameter.name) + " (log)" * parameter.log}
     return figure.build_panel(
@@ -105,4 +117,5 @@ def _plot_schedule(
         ],
         data=data,
         layout={"xaxis": axis, "yaxis": scale | {"title": title}},
+        marks=marks.build_marks(spans, marks.LINES, MAX_MEMBERS),
     )

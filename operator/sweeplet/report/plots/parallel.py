@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sweeplet.api.model import Json
-from sweeplet.report.plots import figure
+from sweeplet.api.trial import Phase
+from sweeplet.plan.observed.ranking import Result
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.plots.axes import ObjectiveAxis, parameter_axes
 from sweeplet.report.results import Results
 from sweeplet.search import Point
@@ -17,8 +19,10 @@ MAX_LINES = 200
 MAX_FAILED = 40
 
 _ENOUGH_AT_A_RUNG = 20
-_BELOW = -0.13
-_PIXELS_PER_AXIS = 100
+_BELOW = -0.16
+_PRUNED = -0.08
+_PIXELS_PER_AXIS = 110
+_DASHED = {"color": figure.PRUNED, "width": 1.2, "dash": "dash"}
 
 
 class _Line(NamedTuple):
@@ -33,6 +37,9 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
         return
     shown = figure.sample_with_best(ranked, MAX_LINES)
     failed = figure.sample_evenly(results.failed, MAX_FAILED)
+    compared = {result.number for result in ranked}
+    earlier = [r for r in results.ranked if r.number not in compared and results.is_pruned(r)]
+    pruned = figure.sample_evenly(earlier, MAX_FAILED)
     objectives = results.spec.objectives
     scales = [
         ObjectiveAxis(objective, [results.value(result, index) for result in ranked])
@@ -40,36 +47,41 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
     ]
 
     def heights(point: Point) -> list[float]:
-        return [_BELOW if (unit := axis.position(point)) is None else unit for axis in axes]
+        return [_BELOW if (unit := axis.position(point)) is None else round(unit, 3) for axis in axes]
 
-    lines = [
-        _Line(
-            result.number,
-            figure.format_tooltip(results, result),
-            heights(results.point(result))
-            + [scale.position(results.value(result, i)) for i, scale in enumerate(scales)],
-        )
-        for result in shown
-    ]
-    failures = [
-        _Line(number, f"<b>Trial {number}</b> failed", heights(point) + [_BELOW] * len(objectives))
-        for number, point in failed
+    def follow(result: Result) -> list[float]:
+        ends = [_PRUNED] * len(objectives)
+        if result.number in compared:
+            ends = [scale.position(results.value(result, i)) for i, scale in enumerate(scales)]
+        return heights(results.point(result)) + ends
+
+    def draw(some: Sequence[Result], *, pruned: bool | None = None) -> list[_Line]:
+        return [
+            _Line(result.number, figure.format_tooltip(results, result), follow(result))
+            for result in some
+            if pruned in (None, results.is_pruned(result))
+        ]
+
+    fall = [_BELOW] * len(objectives)
+    failures = [_Line(n, f"<b>Trial {n}</b> failed", heights(point) + fall) for n, point in failed]
+    everyone = [
+        *(m for r in ranked + earlier for m in marks.mark_result(results, r, None, follow(r))),
+        *(marks.Mark(n, Phase.FAILED, None, heights(p) + fall) for n, p in results.failed),
     ]
     top = max(1, min(len(ranked) // 4, MAX_LINES // 10))
     names = [axis.parameter.name + " (log)" * axis.parameter.log for axis in axes]
     names += [objective.metric for objective in objectives]
     ticks = [axis.ticks() | ({_BELOW: "unused"} if axis.parameter.when else {}) for axis in axes]
-    for index in range(len(objectives)):
-        ticks.append(
-            (scales[index].ticks() if scales else {}) | ({_BELOW: "failed"} if failed else {})
-        )
+    fates = ({_PRUNED: "pruned"} if pruned else {}) | ({_BELOW: "failed"} if failed else {})
+    ticks += [(scales[index].ticks() if scales else {}) | fates for index in range(len(objectives))]
     where = results.at_shared_fidelity(ranked)
-    faint = 0.45 if len(lines) < 60 else 0.2
+    faint = 0.45 if len(shown) < 60 else 0.2
     traces = [
-        _trace("Others", lines[top:], faint, color=figure.MUTED, width=1.2),
+        _trace("Others", draw(shown[top:], pruned=False), faint, color=figure.MUTED, width=1.2),
+        _trace("Pruned", draw(shown[1:] + pruned, pruned=True), faint + 0.2, **_DASHED),
         _trace("Failed", failures, faint + 0.2, color=figure.FAILED, width=1.2, dash="dot"),
-        _trace(f"Top {top}", lines[1:top], 0.8, color=figure.RESULT, width=1.6),
-        _trace(f"Best{where}", lines[:1], 1, color=figure.BEST, width=3),
+        _trace(f"Top {top}", draw(shown[1:top], pruned=False), 0.8, color=figure.RESULT, width=1.6),
+        _trace(f"Best{where}", draw(shown[:1]), 1, color=figure.BEST, width=3),
     ]
     constants = len(results.spec.parameters) - len(axes)
     yield figure.build_panel(
@@ -82,12 +94,13 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
             figure.describe_means(results),
             "Constants are left out." if constants else "",
             figure.describe_thinning(
-                len(shown) + len(failed), len(ranked) + len(results.failed), "lines"
+                len(shown) + len(pruned) + len(failed), len(ranked) + len(earlier) + len(results.failed), "lines"
             ),
         ],
         data=[*(trace for trace in traces if trace["x"]), _tick_labels(ticks)],
-        layout=_layout(names, below=any(_BELOW in each for each in ticks)),
+        layout=_layout(names, lowest=min(y for each in ticks for y in (0, *each))),
         size="wide",
+        marks=marks.build_marks(everyone, {"mode": "lines", "line": {"width": 1.5}}, MAX_LINES),
     ) | {"minWidth": _PIXELS_PER_AXIS * len(names)}
 
 
@@ -121,7 +134,7 @@ def _tick_labels(ticks: Sequence[dict[float, str]]) -> Json:
         "uid": "ticks",
         "x": [x for x, _, _ in points],
         "y": [y for _, y, _ in points],
-        "text": [figure.escape_label(text, 16) for _, _, text in points],
+        "text": [text for axis in ticks for text in figure.escape_labels(list(axis.values()), 16)],
         "textposition": [
             "middle right" if x == len(ticks) - 1 else "middle left" for x, _, _ in points
         ],
@@ -133,17 +146,17 @@ def _tick_labels(ticks: Sequence[dict[float, str]]) -> Json:
     }
 
 
-def _layout(names: Sequence[str], *, below: bool) -> Json:
+def _layout(names: Sequence[str], *, lowest: float) -> Json:
     return {
-        "margin": {"l": 70, "r": 60, "b": 30},
+        "margin": {"l": 100, "r": 60, "b": 30},
         "xaxis": {
             "tickvals": list(range(len(names))),
-            "ticktext": [figure.escape_label(name, 24 if len(names) < 6 else 16) for name in names],
+            "ticktext": figure.escape_labels(names, 24 if len(names) < 6 else 16),
             "range": [-0.03, len(names) - 0.97],
             "gridcolor": figure.MUTED,
             "ticklabeloverflow": "allow",
             "tickfont": {"weight": 600},
             "fixedrange": True,
         },
-        "yaxis": {"visible": False, "range": [_BELOW * below - 0.05, 1.04], "fixedrange": True},
+        "yaxis": {"visible": False, "range": [lowest - 0.05, 1.04], "fixedrange": True},
     }

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sweeplet.api.model import Json
 from sweeplet.plan.observed.ranking import Result
-from sweeplet.report.plots import figure
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
 MAX_DOTS = 1000
@@ -51,7 +51,11 @@ def _pair(results: Results, x: int, y: int) -> Json:
             ),
         ],
         data=[
-            dots("Beaten", beaten, marker={"color": figure.MUTED, "size": size, "opacity": 0.6}),
+            dots(
+                "Beaten",
+                [result for result in beaten if not results.is_pruned(result)],
+                marker={"color": figure.MUTED, "size": size, "opacity": 0.6},
+            ),
             dots(
                 "On the front",
                 front,
@@ -60,6 +64,14 @@ def _pair(results: Results, x: int, y: int) -> Json:
                 line={"shape": "hv", "width": 1.5},
                 marker={"color": figure.BEST, "size": size + 2},
             ),
+            dots(
+                "Pruned",
+                list(filter(results.is_pruned, shown)),
+                marker=figure.PRUNED_MARKER | {"size": size + 5},
+            ),
         ],
         layout={"xaxis": axis(x), "yaxis": axis(y)},
+        marks=marks.mark_dots(
+            results, rivals, {"x": values(rivals, x), "y": values(rivals, y)}, MAX_DOTS
+        ),
     )

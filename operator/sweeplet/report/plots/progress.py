@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sweeplet.api.model import Json
 from sweeplet.plan.observed.ranking import Result
-from sweeplet.report.plots import figure
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
 MAX_DOTS = 1500
@@ -28,9 +28,11 @@ def _progress(results: Results, index: int) -> Json:
     shown = figure.sample_with_best(ranked, MAX_DOTS)
     size = 8 if len(shown) < 200 else 4
 
+    stamps = {number: figure.format_time(time) for number, time in times.items()}
+
     def xy(some: Sequence[Result]) -> Json:
         return {
-            "x": [figure.format_time(times[result.number]) for result in some],
+            "x": [stamps[result.number] for result in some],
             "y": [results.value(result, index) for result in some],
         }
 
@@ -39,15 +41,17 @@ def _progress(results: Results, index: int) -> Json:
         return figure.build_scatter(results, some, name, marker=style, **xy(some))
 
     by_time = sorted((r for r in ranked if r.fidelity == furthest), key=lambda r: times[r.number])
-    records = figure.sample_evenly(_best_so_far(by_time, index), MAX_DOTS)
+    records = figure.sample_evenly(list_records(by_time, index), MAX_DOTS)
     line = xy(records)
     line["x"].append(max(xy(ranked)["x"]))
     line["y"].append(line["y"][-1])
     line |= {"type": "scatter", "mode": "lines", "name": "Best so far", "hoverinfo": "skip"}
-    shorter = [result for result in shown if result.fidelity < furthest]
+    kept = [result for result in shown if not results.is_pruned(result)]
+    shorter = [result for result in kept if result.fidelity < furthest]
     data = [
+        dots("Pruned", list(filter(results.is_pruned, shown)), **figure.PRUNED_MARKER),
         dots("Trained less", shorter, color=figure.MUTED, symbol="circle-open"),
-        dots(f"Result{where}", [r for r in shown if r.fidelity == furthest], color=figure.RESULT),
+        dots(f"Result{where}", [r for r in kept if r.fidelity == furthest], color=figure.RESULT),
         line | {"uid": "line", "line": {"color": figure.BEST, "shape": "hv", "width": 2.5}},
         dots("Best", ranked[:1], color=figure.BEST, size=13, opacity=1) | {"showlegend": False},
     ]
@@ -57,7 +61,7 @@ def _progress(results: Results, index: int) -> Json:
         f"Progress of {objective.metric}" if several else "Progress",
         [
             f"{figure.describe_direction(objective).capitalize()} is better.",
-            f"The line counts only results{where}." if shorter else "",
+            f"The line counts only results{where}." if ranked[-1].fidelity < furthest else "",
             figure.describe_means(results),
             figure.describe_thinning(len(shown), len(ranked), "results"),
         ],
@@ -66,10 +70,11 @@ def _progress(results: Results, index: int) -> Json:
             "xaxis": figure.time_axis(),
             "yaxis": figure.value_axis(objective.metric, xy(shown)["y"]),
         },
+        marks=marks.mark_dots(results, ranked, xy(ranked), MAX_DOTS),
     )
 
 
-def _best_so_far(results: Sequence[Result], index: int) -> list[Result]:
+def list_records(results: Sequence[Result], index: int) -> list[Result]:
     """Those that were better than all before them."""
     records: list[Result] = []
     for result in results:

@@ -1,7 +1,6 @@
 """Attempts by node, with a line from each disruption to the attempt that recovered from it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,17 +9,19 @@ from itertools import pairwise
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
-from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Trial
+from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Phase, Trial
 from sweeplet.formatting import format_elapsed
 from sweeplet.report.nodes import group_ranks, name_ranks
-from sweeplet.report.plots import figure
+from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
 MAX_TRIALS = 300
 
 _MAX_NODE_LABELS = 30
+_THICK = {"mode": "lines+markers", "line": {"width": 9}, "marker": {"size": 9}}
 _COLOURS = {
     "Completed": figure.RESULT,
+    "Pruned": figure.PRUNED,
     "Running": figure.RUNNING,
     "Waiting or stopped": figure.MUTED,
     "Preempted or lost": figure.DISRUPTED,
@@ -32,6 +33,7 @@ _COLOURS = {
 class _Bar:
     trial: int
     attempt: Attempt
+    kind: str
     node: str
     ranks: list[int]
     start: datetime
@@ -44,22 +46,25 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
     if not trials:
         return
     shown = _thin(trials)
-    bars = [
+    every = [
         _Bar(
             trial=trial.spec.number,
             attempt=attempt,
+            kind=_kind(trial, attempt, ranks),
             node=node,
             ranks=ranks,
             start=(start := attempt.started_at or attempt.opened_at),
             end=max(start, attempt.finished_at or (start if attempt.outcome else now)),
         )
-        for trial in shown
+        for trial in trials
         for attempt in _list_drawn(trial)
         for node, ranks in group_ranks(attempt).items()
     ]
-    nodes = _place(bars)
-    rows = max(bar.row for bar in bars) + 1
-    kinds = {kind: [bar for bar in bars if _kind(bar) == kind] for kind in _COLOURS}
+    numbers = {trial.spec.number for trial in shown}
+    bars = [bar for bar in every if bar.trial in numbers]
+    nodes = _place(bars, [bar for bar in every if bar.trial not in numbers])
+    rows = max(last for _, last in nodes.values()) + 1
+    kinds = {kind: [bar for bar in bars if bar.kind == kind] for kind in _COLOURS}
     on_record = {(t.spec.number, a.number) for t in shown for a in t.status.attempts}
     leaders = [b for b in bars if b.ranks[0] == 0 and b.attempt.outcome != Outcome.REQUEUED]
     recoveries = [
@@ -98,7 +103,7 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
             "xaxis": figure.time_axis(),
             "yaxis": {
                 "tickvals": [(first + last) / 2 for _, (first, last) in labelled],
-                "ticktext": [_node_label(node) for node, _ in labelled],
+                "ticktext": figure.escape_labels([node for node, _ in labelled], 20),
                 "range": [rows - 0.3, -0.7],
                 "showgrid": False,
                 "fixedrange": True,
@@ -108,7 +113,13 @@ def plot_timeline(results: Results, now: datetime) -> Iterator[Json]:
             ],
         },
         size="full",
+        marks=marks.build_marks(map(_mark, every), _THICK, MAX_TRIALS, _COLOURS),
     )
+
+
+def _mark(bar: _Bar) -> marks.Mark:
+    times = [figure.format_time(bar.start), figure.format_time(bar.end)]
+    return marks.Mark(bar.trial, bar.kind, times, [bar.row, bar.row])
 
 
 def _list_drawn(trial: Trial) -> list[Attempt]:
@@ -129,9 +140,12 @@ def _thin(trials: Sequence[Trial]) -> list[Trial]:
     return chosen + figure.sample_evenly(others, most - len(chosen))
 
 
-def _place(bars: Sequence[_Bar]) -> dict[str, tuple[float, float]]:
-    """Give each bar a row where it overlaps no other. Returns each node's first and last row."""
-    by_node: dict[str, list[_Bar]] = defaultdict(list)
+def _place(bars: Sequence[_Bar], left_out: Sequence[_Bar]) -> dict[str, tuple[float, float]]:
+    """Give each bar a row where it overlaps no other. Returns each node's first and last row.
+
+    Those left out are drawn only by a search, in the rows that their node has anyway.
+    """
+    by_node: dict[str, list[_Bar]] = {bar.node: [] for bar in (*bars, *left_out)}
     for bar in sorted(bars, key=lambda each: each.start):
         by_node[bar.node].append(bar)
     spans: dict[str, tuple[float, float]] = {}
@@ -141,18 +155,17 @@ def _place(bars: Sequence[_Bar]) -> dict[str, tuple[float, float]]:
         for bar in by_node[node]:
             lane = next((lane for lane, end in ends.items() if end < bar.start), len(ends))
             ends[lane], bar.row = bar.end, first + lane
-        spans[node] = first, first + len(ends) - 1
-        first += len(ends) + 0.5
+        spans[node] = first, first + max(len(ends) - 1, 0)
+        first = spans[node][1] + 1.5
+    for bar in left_out:
+        first, last = spans[bar.node]
+        bar.row = first + bar.trial % (last - first + 1)
     return spans
 
 
-def _node_label(node: str) -> str:
-    """The nodes of a pool differ only at the end of their names."""
-    return figure.escape_label(node if len(node) <= 20 else f"{node[:7]}…{node[-12:]}")
-
-
-def _kind(bar: _Bar) -> str:
-    attempt = bar.attempt
+def _kind(trial: Trial, attempt: Attempt, ranks: Sequence[int]) -> str:
+    if trial.status.phase is Phase.PRUNED and attempt.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
+        return "Pruned"
     if attempt.outcome is None and attempt.started_at:
         return "Running"
     if attempt.outcome in (None, Outcome.STOPPED, Outcome.REQUEUED):
@@ -161,7 +174,7 @@ def _kind(bar: _Bar) -> str:
         return "Preempted or lost"
     if attempt.outcome == Outcome.COMPLETED:
         return "Completed"
-    return "Failed" if attempt.rank in (None, *bar.ranks) else "Waiting or stopped"
+    return "Failed" if attempt.rank in (None, *ranks) else "Waiting or stopped"
 
 
 def _trace(kind: str, bars: Sequence[_Bar]) -> Json:

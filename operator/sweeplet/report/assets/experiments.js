@@ -1,0 +1,35 @@
+// Several Experiments side by side, and the tabs that choose whose report is shown below them.
+
+let tab = 0;
+
+const currentReport = () => state.view.reports[tab];
+
+function showExperiments({ reports, contrast }) {
+  byId("experiments").hidden = byId("tabs").hidden = !contrast;
+  if (!contrast) return;
+  const summaries = reports.map(({ summary }) => summary);
+  const facts = summaries.map(({ phase, method, best, trials, facts }) => [
+    ["Phase", pill(phase)],
+    [best.title, best.value],
+    ["Trials ended", count(trials.ended) + (trials.planned ? ` of ${count(trials.planned)}` : "")],
+    ...facts.map(({ title, value }) => [title, value]),
+    ["Search", method],
+  ]);
+  const heads = summaries.map(({ name }, place) => sideHead(name, place, name));
+  const { differences, panel } = contrast;
+  patch(
+    byId("experiments"),
+    element("h2", {}, "Experiments side by side"),
+    quiet(differences.length ? "Shaded rows are where the specs differ." : "The specs are the same."),
+    sideBySide(heads, differences, alignFacts(facts)),
+  );
+  showPanels(byId("experiments-plot"), [panel]);
+  const button = ({ name }, place) =>
+    element("button", { "data-tab": place, "aria-pressed": `${place === tab}` }, name);
+  patch(byId("tabs"), quiet("The whole report of"), ...summaries.map(button));
+}
+
+onClick("tab", (place) => {
+  [tab, table.page] = [Number(place), 0];
+  showView();
+});

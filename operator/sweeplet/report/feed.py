@@ -1,0 +1,96 @@
+"""The page's state, read from its Experiments again whenever a live page asks."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from sweeplet.api.model import Json
+from sweeplet.report.page import render_page, to_json
+from sweeplet.report.view import Reading, build_page_view
+from sweeplet.terminal_text import one_line
+
+_MIN_REST_SECONDS = 1.5
+
+
+class _Followed:
+    """The Experiment of one name, as it was last seen."""
+
+    def __init__(self, fetch: Callable[[], Reading]) -> None:
+        self._fetch = fetch
+        self.reading = fetch()
+        self.notice, self.is_deleted = "", False
+
+    def refresh(self, now: datetime, missing: tuple[type[Exception], ...]) -> None:
+        before, noticed = self.reading[0].metadata, f"noticed at {now:%H:%M:%S} UTC"
+        try:
+            reading = self._fetch()
+        except missing:
+            reading = None
+        if reading is None or reading[0].metadata.deletion_timestamp:
+            if not self.is_deleted:
+                self.notice = f"{before.name} was deleted ({noticed}). This is how it last stood."
+            self.is_deleted = True
+            return
+        if reading[0].metadata.uid != before.uid:
+            self.notice = (
+                f"{before.name} was replaced by a new Experiment of that name ({noticed}). "
+                "This is the new one."
+            )
+        elif self.is_deleted:
+            self.notice = ""
+        self.reading, self.is_deleted = reading, False
+
+
+class Feed:
+    """The latest state. An error in the first fetch is raised; a later one is shown on the page.
+
+    There is a fetch for each Experiment. One that raises `missing` says that it was deleted.
+    """
+
+    def __init__(
+        self,
+        *fetches: Callable[[], Reading],
+        chosen: Sequence[str] = (),
+        missing: tuple[type[Exception], ...] = (),
+        cluster_flags: str = "",
+        clock: Callable[[], float] = time.monotonic,
+        now: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._chosen, self._missing, self._cluster_flags = chosen, missing, cluster_flags
+        self._clock, self._now = clock, now
+        self._reading = threading.Lock()
+        self._followed = list(map(_Followed, fetches))
+        self.state: Json = self._build_state()
+        self._due = clock() + _MIN_REST_SECONDS
+
+    def render(self) -> str:
+        """The state as a page that works offline."""
+        return render_page(self.state, live=False)
+
+    def refresh(self) -> None:
+        with self._reading:
+            if (began := self._clock()) < self._due:
+                return
+            try:
+                for each in self._followed:
+                    each.refresh(self._now(), self._missing)
+                self.state = self._build_state()
+            except Exception as error:  # Whatever it is, the last view is still worth showing.
+                problem = one_line(str(error) or type(error).__name__, 300)
+                self.state = self.state | {"problem": problem}
+            # A large experiment is slow to list: leave the API server alone for most of the time.
+            ended = self._clock()
+            self._due = ended + max(_MIN_REST_SECONDS, min(60, 3 * (ended - began)))
+
+    def _build_state(self) -> Json:
+        now, readings = self._now(), [each.reading for each in self._followed]
+        view = build_page_view(readings, self._chosen, now, self._cluster_flags)
+        for place, each in enumerate(self._followed):
+            # The clocks of a deleted Experiment stand still.
+            report = (self.state["view"] if each.is_deleted else view)["reports"][place]
+            changes = {"notice": each.notice} | ({"phase": "Deleted"} if each.is_deleted else {})
+            view["reports"][place] = report | {"summary": report["summary"] | changes}
+        version = hashlib.sha256(to_json(view).encode()).hexdigest()[:16]
+        return {"asOf": now.isoformat(), "version": version, "view": view}
