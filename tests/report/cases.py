@@ -31,6 +31,13 @@ SPACE = [
     {"name": "extra", "type": "Choice", "values": [None, 1, "1", True, ["--amp"], {"a": 1}]},
     {"name": "batch", "type": "Int", "min": 32, "max": 32},
 ]
+MODELS = [f"pretrained/microsoft/deberta-v3-finetuned-{size}" for size in ("base", "large")]
+LOOKALIKES = [
+    *SPACE[:2],
+    {"name": "optimizer", "type": "Choice", "values": ["adam", "adamw", "sgd"]},
+    {"name": "batch_size", "type": "Choice", "values": [32, 320]},
+    {"name": "model", "type": "Choice", "values": MODELS},
+]
 RANDOM = {"sampler": {"name": "Random"}, "seed": 1}
 LOSS = {"metric": "loss", "direction": "Minimize"}
 ACCURACY = {"metric": "accuracy", "direction": "Maximize"}
@@ -44,8 +51,14 @@ class Case(NamedTuple):
     def view(self):
         return build_view(*self)
 
-    def page(self):
-        return render(self.experiment, self.trials, now=self.now)
+    def page(self, **options):
+        return render(self.experiment, self.trials, now=self.now, **options)
+
+    def renamed(self, name):
+        experiment, best = self.experiment, self.experiment.status.best
+        status = experiment.status.but(best=best.but(trial=best.trial.replace("exp", name)))
+        metadata = experiment.metadata.but(name=name, uid=name)
+        return self._replace(experiment=experiment.but(metadata=metadata, status=status))
 
 
 def taken_from(world):
@@ -108,6 +121,27 @@ def under_way():
 def scheduled(name="ASHA"):
     fidelity = {"name": "epoch", "min": 1, "max": 9}
     return run(learns, 9, search={"scheduler": {"name": name}}, fidelity=fidelity)
+
+
+@cache
+def lookalikes():
+    """Under ASHA, with values that start alike."""
+    search, fidelity = {"scheduler": {"name": "ASHA"}}, {"name": "epoch", "min": 2, "max": 6}
+    return run(learns, 12, parameters=LOOKALIKES, search=search, fidelity=fidelity)
+
+
+@cache
+def halted():
+    """Each trial fails with a long traceback of its own."""
+
+    async def trainer(process):
+        frames = '  File "/app/train.py", line 3, in step\n    step()\n'
+        frames = "".join(frames.replace("3", str(line)) for line in range(20))
+        error = f"ValueError: lr {process.params['lr']} is too high"
+        process.print(f"Traceback (most recent call last):\n{frames}{error}")
+        return 1
+
+    return run(trainer, 12)
 
 
 @cache

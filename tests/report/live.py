@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from sweeplet.report import Feed, ReportServer
 
 
+class Deleted(Exception):
+    pass
+
+
 class Source:
     def __init__(self, case):
         self.case, self.error, self.readings = case, None, 0
@@ -21,7 +25,8 @@ class Source:
 @contextmanager
 def serving(source):
     """Its clock leaps, so that every request finds the last reading stale."""
-    with ReportServer(Feed(source, clock=itertools.count(step=100).__next__)) as server:
+    feed = Feed(source, missing=(Deleted,), clock=itertools.count(step=100).__next__)
+    with ReportServer(feed) as server:
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
         try:

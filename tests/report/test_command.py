@@ -1,5 +1,6 @@
 """`sweeplet report`, against a server on loopback."""
 
+import json
 import socket
 
 import pytest
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 from sweeplet.cli.commands.report import report
 from tests.client.conftest import server as server
+from tests.client.server import failed
 
 
 @pytest.fixture
@@ -30,6 +32,8 @@ def test_it_writes_a_file_named_for_the_experiment_or_to_stdout(run, tmp_path):
     [
         (["other"], "no Experiment other"),
         (["-o", "no/such.html"], "cannot write no/such.html: No such file"),
+        (["exp", "7"], "no Trial exp-7"),
+        (list("abcdefghi"), "at most 8"),
         (["-o", "json"], "sweeplet results"),
         (["--serve", "-o", "a.html"], "either --serve or --output"),
         (["--port", "8000"], "Add --serve"),
@@ -41,6 +45,32 @@ def test_bad_input_gets_one_line(run, arguments, words):
     (line,) = result.stderr.splitlines()
     assert result.exit_code != 0
     assert words in line
+
+
+def view_of(page):
+    return json.loads(page.partition('type="application/json">')[2].partition("</script>")[0])[
+        "view"
+    ]
+
+
+def test_it_takes_several_experiments_and_trials_by_name_or_number(run, server):
+    server.experiment("other", parallelism=7)
+    server.trial(1)
+    server.trial(2)
+    assert run("exp", "other").stdout.startswith("Wrote exp-vs-other.html")
+    view = view_of(run("other", "exp-2", "1", "-o", "-").stdout)
+    assert [each["summary"]["name"] for each in view["reports"]] == ["other", "exp"]
+    assert view["chosen"] == ["exp-2", "exp-1"]
+    assert [path for path, _ in view["contrast"]["differences"]] == ["parallelism"]
+
+
+def test_every_command_on_the_page_reaches_the_same_cluster(run, server):
+    server.experiment(status={"message": "To retry them: kubectl annotate swtrial -n ml"})
+    server.trial(1, **failed())
+    (report,) = view_of(run("--context", "ml", "-o", "-").stdout)["reports"]
+    assert report["failures"]["groups"][0]["retry"].endswith(" -n ml --context ml")
+    assert report["flags"] == " -n ml --context ml"
+    assert "kubectl --context ml annotate" in report["summary"]["message"]
 
 
 def test_a_port_in_use_gets_one_line(run):

@@ -34,7 +34,9 @@ def test_a_view_is_sent_only_if_it_has_changed():
         path = f"/state?have={server.feed.state['version']}"
         assert json.loads(get(server, path)[1])["view"] is None
         source.case = cases.all_failed()
-        assert json.loads(get(server, path)[1])["view"]["summary"]["phase"] == "Failed"
+        assert (
+            json.loads(get(server, path)[1])["view"]["reports"][0]["summary"]["phase"] == "Failed"
+        )
 
 
 def test_an_outage_keeps_the_last_view_and_passes():

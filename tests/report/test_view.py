@@ -7,8 +7,10 @@ from datetime import timedelta
 import pytest
 
 from sweeplet.api.search import Direction, Objective
-from sweeplet.api.trial import Phase
+from sweeplet.api.trial import Failure, Phase
 from sweeplet.formatting import format_elapsed
+from sweeplet.report import excerpts
+from sweeplet.report.labels import shorten_apart
 from sweeplet.report.plots import curves, figure, parallel, progress, timeline
 from sweeplet.report.plots.axes import ObjectiveAxis
 from tests.report import cases
@@ -55,7 +57,7 @@ def test_failures_are_grouped_as_the_operator_groups_them():
     case = cases.eventful()
     groups = {group["reason"]: group for group in case.view()["failures"]["groups"]}
     assert groups.keys() == {"Error", "OutOfMemory"}
-    assert "the gradient overflowed" in groups["Error"]["log"]
+    assert groups["Error"]["log"][1] == "ValueError: the gradient overflowed"
     for group in case.experiment.status.failures:
         assert groups[group.reason]["retry"].startswith(f"sweeplet retry exp --cause {group.cause}")
         assert groups[group.reason]["trials"] == group.trials.replace(",", ", ")
@@ -195,12 +197,13 @@ def test_the_largest_values_and_deleted_trials_do_no_harm():
 
 def test_markup_reaches_neither_plotly_nor_the_html_parser():
     case = cases.marked_up()
-    figures = json.dumps([panel["figure"] for panel in case.view()["panels"]])
+    figures = json.dumps([[panel["figure"], panel["marks"]] for panel in case.view()["panels"]])
     assert "&lt;b&gt;node" in figures
     assert not re.search(r"<(?!br>|b>Trial|/b>|/?extra>)|&lt;%", figures)
     state = case.page().partition('type="application/json">')[2].partition("</script>")[0]
     assert "<" not in state
-    assert cases.MARKUP in json.loads(state)["view"]["failures"]["groups"][0]["log"]
+    (report,) = json.loads(state)["view"]["reports"]
+    assert cases.MARKUP in "".join(report["failures"]["groups"][0]["log"])
 
 
 @pytest.mark.parametrize(
@@ -209,6 +212,36 @@ def test_markup_reaches_neither_plotly_nor_the_html_parser():
 def test_the_best_value_is_at_the_top_of_its_axis(direction, best):
     axis = ObjectiveAxis(Objective(metric="m", direction=direction), [1, 100, 1e4])
     assert (axis.position(best), axis.position(100)) == (1, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels"),
+    [
+        (["adam", "a-long-name-of-its-own"], ["adam", "a-long-name-of-…"]),
+        (["org/deberta-v3-base", "org/deberta-v3-large"], ["…base", "…large"]),
+        (["x" * 40 + "1", "x" * 40 + "2"], ["xxxx…xxxxxxxxxx1", "xxxx…xxxxxxxxxx2"]),
+        (
+            [f"s3://bucket/data/{a}/of-all-shards/{b}" for a in "xy" for b in "12"],
+            ["…x…1", "…x…2", "…y…1", "…y…2"],
+        ),
+        (["a b", "a  b"], ["#1 a b", "#2 a b"]),
+    ],
+)
+def test_long_texts_are_never_cut_alike(texts, labels):
+    assert list(shorten_apart(texts, 16).values()) == labels
+
+
+@pytest.mark.parametrize(
+    ("message", "log", "error"),
+    [
+        ("Rank 2: KeyError: 'lr' (a.py:3)", "a\nKeyError: 'lr'\nshutting down", "KeyError: 'lr'\n"),
+        ("Exited with code 2: no such file", "no such file\nbye", "no such file\n"),
+        ("Out of memory", "epoch=1\nepoch=2", ""),
+    ],
+)
+def test_an_excerpt_is_split_at_its_error(message, log, error):
+    parts = excerpts.split_excerpt(Failure(reason="Error", cause="c", message=message, log=log))
+    assert (parts[1], "".join(parts)) == (error, log)
 
 
 def test_durations():

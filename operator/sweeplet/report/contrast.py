@@ -30,9 +30,15 @@ def build_contrast(every: Sequence[Results]) -> Json:
 
 def _flatten(value: Any, path: str) -> Iterator[tuple[str, str]]:
     """Named items go by their names, so that one more parameter does not shift the others."""
-    if value and isinstance(value, list) and all(isinstance(v, dict) and "name" in v for v in value):
+    if (
+        value
+        and isinstance(value, list)
+        and all(isinstance(v, dict) and "name" in v for v in value)
+    ):
         value = {item["name"]: {k: v for k, v in item.items() if k != "name"} for item in value}
-    if value and isinstance(value, dict):
+    if path.startswith("parameters."):
+        yield path, " ".join(f"{key}={as_text(part)}" for key, part in value.items())
+    elif value and isinstance(value, dict):
         for key, part in value.items():
             yield from _flatten(part, f"{path}.{key}" if path else str(key))
     else:

@@ -45,7 +45,7 @@ def _keep_difference(lines: Sequence[str], limit: int) -> Sequence[str]:
     parting = dict.fromkeys(lines, 0)
     for pair in pairwise(ordered):
         for line in pair:
-            parting[line] = max(parting[line], len(commonprefix(pair)))
+            parting[line] = max(parting[line], len(commonprefix(pair)))  # noqa: RUF071
 
     def cut(line: str) -> str:
         start = min(parting[line] - room // 3, len(line) - room)

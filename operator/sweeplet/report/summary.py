@@ -8,7 +8,6 @@ from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
 from sweeplet.formatting import as_text, format_count, format_elapsed, format_value
-from sweeplet.plan.retry_command import build_kubectl_retry
 from sweeplet.plan.search_space import build_space
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
@@ -22,10 +21,9 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     started = len(results.trials) + status.trials.deleted
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
     counts = [(name, phases[Phase(name)]) for name in _ORDER] + [("Deleted", status.trials.deleted)]
-    planned = count_planned_trials(experiment)
+    planned = status.progress.trials if status.progress else spec.budget.trials
     if any(each.reason == ExperimentReason.SPACE_EXHAUSTED for each in status.conditions):
         planned = started
-    retry = build_kubectl_retry(experiment.metadata)
     method = [
         experiment.sampler,
         spec.scheduler,
@@ -38,7 +36,8 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
         "name": experiment.metadata.name,
         "namespace": experiment.metadata.namespace,
         "phase": status.phase,
-        "message": status.message.replace(retry, retry + cluster_flags),
+        # The operator, which wrote this command, does not know how the reader reaches it.
+        "message": status.message.replace("kubectl annotate ", f"kubectl{cluster_flags} annotate "),
         "warnings": [(warning.reason, warning.message) for warning in status.warnings],
         "method": " · ".join(filter(None, method)),
         "best": _best(results, status.best) if status.best else _no_best(results),

@@ -48,7 +48,8 @@ def build_table(results: Results, now: datetime) -> Json:
     ]
     return {
         "columns": [
-            {"title": c.title, "kind": c.kind, "descending": c.descending, "exact": c.exact} for c in columns
+            {"title": c.title, "kind": c.kind, "descending": c.descending, "exact": c.exact}
+            for c in columns
         ],
         "sortBy": 2 if results.spec.objectives else 0,
         "excerpts": collect_excerpts(results.trials),

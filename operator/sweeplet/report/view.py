@@ -19,7 +19,6 @@ from sweeplet.report.results import Results
 from sweeplet.report.summary import build_summary
 from sweeplet.report.table import build_table
 
-
 Reading = tuple[Experiment, Sequence[Trial]]
 
 

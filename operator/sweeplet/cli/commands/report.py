@@ -98,7 +98,9 @@ def _resolve(source: "Source", names: list[str]) -> tuple[list[str], list[str]]:
             except Missing as no_trial:
                 raise (no_trial if name.isdecimal() else no_experiment) from None
             if trial.is_imported:
-                fail(f"{name} is an imported result, which reports leave out. Name a trial that ran")
+                fail(
+                    f"{name} is an imported result, which reports leave out. Name a trial that ran"
+                )
             experiments.append(trial.spec.experiment)
             trials.append(trial.metadata.name)
     return list(dict.fromkeys(experiments)), list(dict.fromkeys(trials))

@@ -12,7 +12,7 @@ function scrollToErrors() {
     if (scrolledOnce.has(log)) continue;
     scrolledOnce.add(log);
     const error = log.querySelector("mark");
-    log.scrollTop = error ? error.offsetTop - 0.7 * log.clientHeight : log.scrollHeight;
+    log.scrollTop = error ? error.offsetTop - 0.6 * log.clientHeight : log.scrollHeight;
   }
 }
 

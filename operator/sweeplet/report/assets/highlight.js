@@ -17,7 +17,7 @@ function highlight(panel, numbers) {
   const data = [...rest.map((trace) => ({ ...trace, ...faint })), ...traces, ...labels];
   const note = [
     `Shows ${count(shown.size)} of ${count(numbers.size)} matching trials.`,
-    shown.size < trials.length ? "They are an even sample." : "",
+    shown.size < trials.length ? "They are a sample." : "",
     trials.length < numbers.size ? `${count(numbers.size - trials.length)} have nothing to plot.` : "",
   ];
   return { ...panel, note: note.join(" "), figure: { ...figure, data } };

@@ -7,17 +7,20 @@ function alignFacts(sides) {
   return [...names].map((name) => [name, maps.map((map) => map.get(name) ?? null)]);
 }
 
+const breakAtDots = (path) => path.split(/(?<=\.)/).flatMap((part) => [part, element("wbr", {})]);
+
 function sideBySide(heads, differences, facts) {
   const line = (kind) => ([name, values]) =>
     element(
       "tr",
       { class: kind, "data-key": `${kind} ${name}` },
-      element("th", { scope: "row" }, name),
+      element("th", { scope: "row" }, ...breakAtDots(name)),
       ...values.map((value) => element("td", {}, value ?? "–")),
     );
   const head = element("thead", {}, element("tr", {}, element("td", {}), ...heads));
   const body = element("tbody", {}, ...facts.map(line("fact")), ...differences.map(line("differs")));
-  return element("div", { class: "scroll" }, element("table", { class: "sides" }, head, body));
+  const list = element("table", { class: "sides", style: `--sides: ${heads.length}` }, head, body);
+  return element("div", { class: "scroll" }, list);
 }
 
 function sideHead(name, place, ...children) {

@@ -61,7 +61,7 @@ function trialCard(trial) {
     element("p", {}, row.at(-2)),
     section("Output", ownExcerpt(report.table.excerpts, row[0])),
     section("Parameters", chips(listFacts(trial, true))),
-    section("Results", chips(listFacts(trial, false))),
+    section("Details", chips(listFacts(trial, false))),
     row.at(-1).length ? attemptsTable(row.at(-1)) : null,
     section("Its log", element("pre", { class: "command" }, `sweeplet logs ${name}${report.flags}`)),
   );

@@ -42,7 +42,14 @@ def build_panel(
     """A card on the page. One with no data shows only its notes, which then say why."""
     figure = {"data": list(data), "layout": layout or {}} if data else None
     note = " ".join(filter(None, notes))
-    return {"key": key, "title": title, "note": note, "figure": figure, "size": size, "marks": marks}
+    return {
+        "key": key,
+        "title": title,
+        "note": note,
+        "figure": figure,
+        "size": size,
+        "marks": marks,
+    }
 
 
 def escape_label(text: str, limit: int = 63) -> str:

@@ -47,7 +47,9 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
     ]
 
     def heights(point: Point) -> list[float]:
-        return [_BELOW if (unit := axis.position(point)) is None else round(unit, 3) for axis in axes]
+        return [
+            _BELOW if (unit := axis.position(point)) is None else round(unit, 3) for axis in axes
+        ]
 
     def follow(result: Result) -> list[float]:
         ends = [_PRUNED] * len(objectives)
@@ -94,7 +96,9 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
             figure.describe_means(results),
             "Constants are left out." if constants else "",
             figure.describe_thinning(
-                len(shown) + len(pruned) + len(failed), len(ranked) + len(earlier) + len(results.failed), "lines"
+                len(shown) + len(pruned) + len(failed),
+                len(ranked) + len(earlier) + len(results.failed),
+                "lines",
             ),
         ],
         data=[*(trace for trace in traces if trace["x"]), _tick_labels(ticks)],

@@ -164,7 +164,10 @@ def _place(bars: Sequence[_Bar], left_out: Sequence[_Bar]) -> dict[str, tuple[fl
 
 
 def _kind(trial: Trial, attempt: Attempt, ranks: Sequence[int]) -> str:
-    if trial.status.phase is Phase.PRUNED and attempt.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
+    if trial.status.phase is Phase.PRUNED and attempt.outcome in (
+        Outcome.COMPLETED,
+        Outcome.STOPPED,
+    ):
         return "Pruned"
     if attempt.outcome is None and attempt.started_at:
         return "Running"
