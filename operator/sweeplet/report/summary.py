@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from sweeplet.api.experiment import Best, ExperimentReason
+from sweeplet.api.experiment import Best
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
@@ -22,8 +22,6 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
     counts = [(name, phases[Phase(name)]) for name in _ORDER] + [("Deleted", status.trials.deleted)]
     planned = status.progress.trials if status.progress else spec.budget.trials
-    if any(each.reason == ExperimentReason.SPACE_EXHAUSTED for each in status.conditions):
-        planned = started
     method = [
         experiment.sampler,
         spec.scheduler,
