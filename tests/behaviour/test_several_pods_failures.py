@@ -167,6 +167,16 @@ def test_peers_that_lose_each_other_twice_in_a_row_have_failed(world):
     assert "Timed out waiting for recv" in world.trial().failure.message
 
 
+def test_a_result_that_only_another_rank_prints_is_asked_of_pod_0(world):
+    async def train(process):
+        if process.rank:
+            process.print("loss=1")
+
+    apply(world, trainer=train)
+    world.finish()
+    assert world.trial().failure.message.endswith("Print loss=VALUE. Only pod 0's output is read")
+
+
 @DOWN
 def test_a_memory_rule_raises_the_memory_of_every_rank(world, down):
     async def hungry(process):

@@ -103,4 +103,6 @@ def _classify_missing_value(
         return Termination(Outcome.DIVERGED, f"{metric} ended as NaN or infinite")
     seen = find_metric_names(log)
     hint = f"It reported: {', '.join(seen)}" if seen else f"Print {metric}=VALUE"
+    if status.attempts[-1].ranks:
+        hint += ". Only pod 0's output is read"
     return Termination(Outcome.NO_METRICS, f"Exited with code 0 without reporting {metric}. {hint}")
