@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from itertools import groupby
@@ -14,6 +15,12 @@ _WIDTH_WITH_NAME = 120 - len(
 )
 _MAX_RANGES = 1000
 _TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def format_cluster_flags(kubeconfig: str | None, context: str | None, namespace: str | None) -> str:
+    """What a suggested command needs in order to reach the same place."""
+    given = {"-n": namespace, "--context": context, "--kubeconfig": kubeconfig}
+    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value)
 
 
 def format_value(value: float | None) -> str:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sweeplet.api.model import Model, Rule
+from sweeplet.api.model import Rule
 from sweeplet.api.outcomes import RETRIABLE
+from sweeplet.api.plain import SpecModel
 from sweeplet.api.units import Duration, Memory
 
 Regex = Annotated[str, Field(min_length=1, max_length=512)]
@@ -14,7 +15,7 @@ Factor = Annotated[float, Field(gt=1, le=100)]
 _REASONS = sorted(map(str, RETRIABLE))
 
 
-class Timeouts(Model):
+class Timeouts(SpecModel):
     run: Duration | None = None
     """How long one attempt may run. Then it fails as TimedOut."""
     progress: Duration | None = None
@@ -31,7 +32,7 @@ class Timeouts(Model):
     """How long to wait for a node that has stopped answering before its trials run elsewhere."""
 
 
-class FailureRule(Model):
+class FailureRule(SpecModel):
     reason: (
         Annotated[
             str,
@@ -107,7 +108,7 @@ class FailureRule(Model):
     )
 
 
-class FailurePolicy(Model):
+class FailurePolicy(SpecModel):
     retries: Retries = 0
     """Automatic retries after a trial's own failure. Preemption never uses one."""
     backoff: Duration = "10s"

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue
 
 from sweeplet.api.edits import fixed
 from sweeplet.api.model import Model, Rule
+from sweeplet.api.plain import SpecModel
 
 MAX_SEED = 2**31 - 1
 MAX_FIDELITY = 10**12
@@ -43,7 +44,7 @@ class Take(StrEnum):
     BEST = "Best"
 
 
-class Objective(Model):
+class Objective(SpecModel):
     metric: MetricName
     """The name under which the trial prints it, as in `val_loss=0.31`."""
     direction: Direction
@@ -125,14 +126,14 @@ ParameterName = Annotated[
 Values = Annotated[tuple[JsonValue, ...], Field(min_length=1, max_length=1000)]
 
 
-class When(Model):
+class When(SpecModel):
     parameter: ParameterName
     """A Choice or an Int that is declared earlier."""
     values: Values
     """The values of that parameter with which this one is used."""
 
 
-class Parameter(Model):
+class Parameter(SpecModel):
     name: ParameterName
     """Letters, digits and `_ . - /`. The template uses it as `${params.NAME}`."""
     type: ParameterType
@@ -212,7 +213,7 @@ class SamplerName(StrEnum):
     PRIOR_BAND = "PriorBand"
 
 
-class Sampler(Model):
+class Sampler(SpecModel):
     name: SamplerName
     """Random, Grid and Sobol ignore results. GP, TPE, CMAES and PriorBand learn from them."""
 
@@ -229,7 +230,7 @@ class SchedulerName(StrEnum):
     PBT = "PBT"
 
 
-class Scheduler(Model):
+class Scheduler(SpecModel):
     name: SchedulerName
     """ASHA and Hyperband pause trials at rungs and promote the best. PBT breeds new trials from
     the best checkpoints. The others stop the worst."""
@@ -264,7 +265,7 @@ class WarmStart(Model):
     """The name of an Experiment in the same namespace."""
 
 
-class Search(Model):
+class Search(SpecModel):
     sampler: Sampler | None = None
     """What chooses each trial's parameters. By default GP, or PriorBand with priors under ASHA,
     Hyperband or ASHAStopping, or Random with no objective. `status.sampler` says which."""
@@ -284,7 +285,7 @@ class Search(Model):
     validations = tuple(map(fixed, ("scheduler", "repeats", "seed")))
 
 
-class Fidelity(Model):
+class Fidelity(SpecModel):
     name: MetricName
     """What the trial calls its steps, such as `epoch`."""
     min: Annotated[int, Field(ge=1, le=MAX_FIDELITY)] = 1

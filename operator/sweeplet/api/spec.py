@@ -9,6 +9,7 @@ from pydantic import Field, WithJsonSchema
 from sweeplet.api.combinations import COMBINATIONS
 from sweeplet.api.edits import FIDELITY_EDITS, OBJECTIVE_EDITS, PARAMETER_EDITS, fixed
 from sweeplet.api.model import Model, Rule
+from sweeplet.api.plain import SpecModel
 from sweeplet.api.policy import FailurePolicy, Regex, Timeouts
 from sweeplet.api.search import (
     Constraint,
@@ -51,7 +52,7 @@ PodTemplate = Annotated[
 ]
 
 
-class Budget(Model):
+class Budget(SpecModel):
     trials: Annotated[int, Field(ge=0, le=MAX_TRIALS)] | None = None
     """How many trials to start. Recoveries and retries are not counted."""
     fidelity: Annotated[int, Field(ge=0, le=10**15)] | None = None
@@ -62,7 +63,7 @@ class Budget(Model):
     """Start no trial once this many results have come since the best one."""
 
 
-class MetricPattern(Model):
+class MetricPattern(SpecModel):
     metric: MetricName
     """The metric of an objective or a constraint, or one in `metrics.extra`."""
     regex: Regex
@@ -71,7 +72,7 @@ class MetricPattern(Model):
     """Read this metric from the log by its patterns alone. `sweeplet.trial` is still read."""
 
 
-class Metrics(Model):
+class Metrics(SpecModel):
     extra: Annotated[tuple[MetricName, ...], Field(max_length=16)] = ()
     """Metrics to record beside the objectives."""
     patterns: Annotated[tuple[MetricPattern, ...], Field(max_length=16)] = ()
@@ -86,7 +87,7 @@ _SEGMENT = r"/[^\[\]*?#:\s/]+"
 _URL = rf"^[a-z][a-z0-9+]*://([-A-Za-z0-9_.@]+(:[0-9]+)?|{_SEGMENT})({_SEGMENT})*/?$"
 
 
-class Checkpoints(Model):
+class Checkpoints(SpecModel):
     claim_name: ClaimName | None = None
     """A PersistentVolumeClaim whose root the trial's user can write to, from any node."""
     url: (
@@ -151,7 +152,7 @@ class Code(Model):
     """The ConfigMap that holds it, as `code.tar.gz`."""
 
 
-class ExperimentSpec(Model):
+class ExperimentSpec(SpecModel):
     objectives: Annotated[tuple[Objective, ...], Field(max_length=4), OBJECTIVE_EDITS] = ()
     """What to optimise. With none, exit code 0 is success. With several, see `paretoFront`."""
     parameters: Annotated[

@@ -4,7 +4,6 @@ A command that names its parameters `namespace`, `context` and `kubeconfig` also
 that were given before its own name.
 """
 
-import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -12,6 +11,8 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
+
+from sweeplet.formatting import format_cluster_flags as format_cluster_flags
 
 if TYPE_CHECKING:
     from sweeplet.client.archive.layout import Progress
@@ -94,6 +95,12 @@ def fail(message: object, code: int = 1) -> NoReturn:
     raise typer.Exit(code)
 
 
+def warn(message: str) -> None:
+    from sweeplet.terminal_text import one_line
+
+    typer.echo(f"warning: {one_line(message, 2000)}", err=True)
+
+
 @contextmanager
 def one_line_errors(*others: type[Exception]) -> Iterator[None]:
     """Turn the client's errors, and any of these others, into `fail`."""
@@ -174,9 +181,3 @@ def show_progress() -> Iterator["Progress"]:
         yield lambda task, done, total: bar.update(
             line, description=task, completed=done, total=total or None
         )
-
-
-def format_cluster_flags(kubeconfig: str | None, context: str | None, namespace: str | None) -> str:
-    """What a suggested command needs in order to reach the same place."""
-    given = {"-n": namespace, "--context": context, "--kubeconfig": kubeconfig}
-    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value)

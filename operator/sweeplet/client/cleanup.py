@@ -37,6 +37,12 @@ def find_waiting_folders(experiment: Experiment, trials: Sequence[Trial]) -> Fol
     return _select_own(experiment, {t.spec.number: t.status.files_to_delete for t in trials})
 
 
+def find_folders(experiment: Experiment, trials: Sequence[Trial], keep: int) -> Folders:
+    """All that cleaning up would delete."""
+    unneeded = find_unneeded_folders(experiment, trials, keep)
+    return unneeded | find_waiting_folders(experiment, trials)
+
+
 def measure_folders(
     session: Session, experiment: Experiment, trials: Sequence[Trial], folders: Folders
 ) -> dict[int, int]:

@@ -3,16 +3,37 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Best, Experiment
+from sweeplet.api.model import Json
 from sweeplet.api.names import STOP_ANNOTATION
+from sweeplet.api.plain import to_plain
 from sweeplet.api.trial import Answer, Trial
-from sweeplet.client import parameter_retry, requests, results, waiting
+from sweeplet.api.units import format_duration
+from sweeplet.client import cleanup, editing, parameter_retry, requests, results, waiting
+from sweeplet.client.adding import add as adding
+from sweeplet.client.archive import export as exporting
+from sweeplet.client.archive import restore as restoring
+from sweeplet.client.archive.export_files import Wanted
 from sweeplet.client.archive.reader import Archive
+from sweeplet.client.arguments import (
+    is_several,
+    read_count,
+    read_name,
+    read_numbers,
+    read_optional_count,
+    read_point,
+    read_trial,
+)
 from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
 from sweeplet.client.code.retry import request_retries
+from sweeplet.client.download import download
 from sweeplet.client.errors import SweepletError
+from sweeplet.client.failures import build_failures_json
 from sweeplet.client.log_choice import TrialLogs
 from sweeplet.client.lookup import (
     find_experiment,
@@ -21,11 +42,19 @@ from sweeplet.client.lookup import (
     list_trials,
     select_trials,
 )
+from sweeplet.client.rerun import MAX_SEEDS, start_rerun
 from sweeplet.client.session import Session
+from sweeplet.client.trackers import Tracker, export_to_tracker
+from sweeplet.formatting import format_cluster_flags
+from sweeplet.terminal_text import one_line
 
 if TYPE_CHECKING:
     import optuna
     import pandas
+
+_Name: TypeAlias = "str | Experiment | pandas.Series"
+_Trial: TypeAlias = "int | str | Trial | pandas.Series"
+_Path: TypeAlias = str | os.PathLike[str]
 
 
 class Client:
@@ -39,12 +68,14 @@ class Client:
     ) -> None:
         path = os.fspath(kubeconfig) if kubeconfig else None
         self._source: Session | Archive = Session(path, context, namespace)
+        self._flags = format_cluster_flags(path, context, namespace)
+        self._archive: str | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A client that reads what `sweeplet export` wrote, with no cluster."""
         client = cls.__new__(cls)
-        client._source = Archive(path)
+        client._source, client._flags, client._archive = Archive(path), "", os.fspath(path)
         return client
 
     @property
@@ -58,11 +89,11 @@ class Client:
     def namespace(self) -> str:
         return self._source.namespace
 
-    def experiment(self, name: str | None = None) -> Experiment:
+    def experiment(self, name: "_Name | None" = None) -> Experiment:
         """The Experiment as it is now. With no name, the newest."""
-        return find_experiment(self._source, name)
+        return find_experiment(self._source, read_name(name))
 
-    def trials(self, name: str | None = None) -> list[Trial]:
+    def trials(self, name: "_Name | None" = None) -> list[Trial]:
         """All of an Experiment's Trials, by number, and then its imported results."""
         return list_all_trials(self._source, self.experiment(name))
 
@@ -73,22 +104,63 @@ class Client:
         code: str | os.PathLike[str] | None = None,
     ) -> Experiment:
         """Create the Experiment or update it, as `kubectl apply` does. Sends the folder `code`."""
-        manifest = experiment.to_json() if isinstance(experiment, Experiment) else experiment
+        manifest = (
+            experiment.to_json() if isinstance(experiment, Experiment) else to_plain(experiment)
+        )
         return apply_with_code(self._session, manifest, _pack(code))[0]
 
-    def wait(self, name: str | None = None, *, timeout: float | None = None) -> Experiment:
+    def wait(
+        self,
+        name: "_Name | None" = None,
+        *,
+        timeout: SupportsFloat | None = None,
+        progress: bool = False,
+    ) -> Experiment:
         """Return the Experiment once it has Succeeded, or raise `ExperimentFailed`."""
-        return waiting.wait(self._session, self.experiment(name), timeout=timeout)
+        seconds = None if timeout is None else float(timeout)
+        return waiting.wait(
+            self._session, self.experiment(name), timeout=seconds, progress=progress
+        )
+
+    def suspend(self, name: _Name) -> Experiment:
+        """Stop the running trials and start no more, until `resume`."""
+        return editing.suspend(self._session, self.experiment(name).metadata.name)
+
+    def resume(self, name: _Name) -> Experiment:
+        """Go on with a suspended Experiment."""
+        return editing.resume(self._session, self.experiment(name).metadata.name, _warn)
+
+    def extend(
+        self,
+        name: _Name,
+        *,
+        trials: int | None = None,
+        fidelity: int | None = None,
+        duration: str | timedelta | None = None,
+    ) -> Experiment:
+        """Add this much to the budget, which reopens a finished Experiment."""
+        if trials is None and fidelity is None and duration is None:
+            raise SweepletError("say how much more, with trials, fidelity or duration")
+        if isinstance(duration, timedelta):
+            duration = format_duration(duration)
+        return editing.extend(
+            self._session,
+            self.experiment(name).metadata.name,
+            _warn,
+            trials=read_optional_count(trials, "trials", least=1),
+            fidelity=read_optional_count(fidelity, "fidelity", least=1),
+            duration=None if duration is None else str(duration),
+        )
 
     def retry(
         self,
-        name: str,
-        trials: Iterable[int] | None = None,
+        name: _Name,
+        trials: "_Trial | Iterable[_Trial] | None" = None,
         *,
         reason: str | None = None,
         cause: str | None = None,
         overrides: Mapping[str, str | int | float] | None = None,
-        parameters: Mapping[str, Any] | None = None,
+        parameters: "Mapping[str, Any] | pandas.Series | None" = None,
         code: str | os.PathLike[str] | None = None,
     ) -> dict[int, Answer]:
         """Run these trials again, or all the failed ones. Returns the operator's answers.
@@ -97,37 +169,184 @@ class Client:
         those values take the originals' place. `code` is a folder that replaces the Experiment's.
         """
         session, experiment = self._session, self.experiment(name)
-        text = requests.build_retry_annotation(overrides or {}, with_parameters=bool(parameters))
-        chosen = select_trials(session, experiment, trials, reason=reason, cause=cause)
+        point = {} if parameters is None else read_point(parameters, experiment)
+        changes = {} if overrides is None else to_plain(overrides)
+        if isinstance(changes.get("seed"), float):
+            changes["seed"] = read_count(changes["seed"], "seed")
+        text = requests.build_retry_annotation(changes, with_parameters=bool(point))
+        numbers = None if trials is None else read_numbers(trials, experiment)
+        chosen = select_trials(session, experiment, numbers, reason=reason, cause=cause)
         if chosen and (bundle := _pack(code)):
             experiment = replace_code(session, experiment, bundle)
-        if parameters:
-            parameter_retry.enqueue(session, experiment, chosen, parameters)
+        if point:
+            parameter_retry.enqueue(session, experiment, chosen, point)
             return requests.send_requests(
                 session, parameter_retry.select_failed(chosen), STOP_ANNOTATION, "true"
             )
         return request_retries(session, experiment, chosen, text)
 
-    def stop(self, name: str, trials: Iterable[int]) -> dict[int, Answer]:
+    def stop(self, name: _Name, trials: "_Trial | Iterable[_Trial]") -> dict[int, Answer]:
         """Cancel these trials, or dismiss them if they have failed."""
-        chosen = select_trials(self._session, self.experiment(name), trials)
+        experiment = self.experiment(name)
+        chosen = select_trials(self._session, experiment, read_numbers(trials, experiment))
         return requests.send_requests(self._session, chosen, STOP_ANNOTATION, "true")
 
     def logs(
-        self, name: str, trial: int, *, attempt: int | None = None, rank: int | None = None
+        self, name: _Name, trial: _Trial, *, attempt: int | None = None, rank: int | None = None
     ) -> str:
         """What `sweeplet logs` prints. If that may not be the whole log, there is a warning."""
-        found = find_trial(self._source, str(trial), name)
+        found = find_trial(self._source, read_trial(trial, self.experiment(name)), None)
+        attempt, rank = read_optional_count(attempt, "attempt"), read_optional_count(rank, "rank")
         with TrialLogs(self._source, found, note=warnings.warn, rank=rank) as reader:
             blocks = reader.read(*reader.choose_attempt(attempt, wait=False), follow=False)
             return "".join(f"{block}\n" for block in blocks)
 
-    def dataframe(self, name: str | None = None) -> "pandas.DataFrame":
-        """One row for each trial, indexed by its number. Imported results come last, with 0."""
-        experiment = self.experiment(name)
-        return results.build_dataframe(experiment, list_all_trials(self._source, experiment))
+    def rerun(self, name: _Name, trial: _Trial, *, seeds: int = 5) -> Experiment:
+        """Start an Experiment that trains this trial's point with new seeds, and return it."""
+        search, count = self.experiment(name), read_count(seeds, "seeds", least=1, most=MAX_SEEDS)
+        original = find_trial(self._session, read_trial(trial, search), None)
+        return start_rerun(self._session, search, original, count, _warn)[0]
 
-    def study(self, name: str | None = None) -> "optuna.Study":
+    def add(
+        self,
+        name: _Name,
+        source: "_Path | pandas.DataFrame | pandas.Series | Iterable[Mapping[str, Any]]",
+        *,
+        columns: Mapping[str, str] | None = None,
+        decimal: Literal[".", ","] | None = None,
+        dry_run: bool = False,
+    ) -> int:
+        """Add earlier results, from a CSV file, an archive or a table. Returns how many are new."""
+        from sweeplet.client.dataframes import write_csv
+
+        session, experiment = self._session, self.experiment(name)
+        if decimal not in (None, ".", ","):
+            raise SweepletError(f"decimal must be '.' or ',', not {decimal!r:.40}")
+        if isinstance(source, str | os.PathLike):
+            label, data = os.fspath(source), adding.read_file(source)
+        else:
+            label, data, decimal = "DataFrame", write_csv(source), decimal or "."
+        rows, _ = adding.read_rows(label, data, experiment, columns or {}, decimal)
+        selection = adding.plan_addition(session, experiment, Path(label).name, rows)
+        left_out = "; ".join(f"{row.label}: {row.why}" for row in selection.left_out)
+        if not (selection.new or selection.known):
+            raise SweepletError(
+                f"{label} has no result that fits {experiment.metadata.name}. {left_out}"
+            )
+        if left_out:
+            _warn(f"left out {len(selection.left_out)} of the rows: {left_out}")
+        if not dry_run:
+            adding.create_trials(session, experiment, selection.new, _ignore)
+        return len(selection.new)
+
+    def clean(self, name: _Name, *, keep: int, dry_run: bool = False) -> list[int]:
+        """Delete the files that are no longer needed, but for the best trials'. Returns whose."""
+        session, experiment, keep = self._session, self.experiment(name), read_count(keep, "keep")
+        folders = cleanup.find_folders(experiment, list_trials(session, experiment), keep)
+        return sorted(
+            folders if dry_run else cleanup.delete_folders(session, experiment, folders, keep)
+        )
+
+    def download(
+        self,
+        name: _Name,
+        trial: _Trial,
+        folder: _Path,
+        *,
+        image: str | None = None,
+        user: int | None = None,
+    ) -> Path:
+        """Copy a trial's files, or with `all` every trial's, into the folder, and return that."""
+        experiment, target = self.experiment(name), Path(folder).expanduser()
+        is_all = isinstance(trial, str) and trial == "all"
+        reference = "all" if is_all else read_trial(trial, experiment)
+        user = read_optional_count(user, "user", least=1)
+        download(
+            self._source, experiment.metadata.name, reference, target, _warn, image=image, user=user
+        )
+        return target
+
+    def export(
+        self,
+        name: "_Name | None" = None,
+        output: _Path | None = None,
+        *,
+        to: "Literal['archive'] | Tracker" = "archive",
+        logs: bool = False,
+        files: Literal["best", "all"] | None = None,
+        image: str | None = None,
+        user: int | None = None,
+    ) -> str:
+        """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went."""
+        experiment, place = self.experiment(name), None if output is None else os.fspath(output)
+        user = read_optional_count(user, "user", least=1)
+        wanted = Wanted(logs=bool(logs), files=files, image=image, user=user)
+        if files not in (None, "best", "all"):
+            raise SweepletError(f"files must be 'best' or 'all', not {files!r:.40}")
+        if to != "archive":
+            if wanted != Wanted():
+                raise SweepletError("only an archive holds logs and files. Leave those out")
+            return export_to_tracker(self._source, experiment, to, place, _ignore).place
+        path = Path(place or f"{experiment.metadata.name}.tar.gz").expanduser()
+        done = exporting.export(self._session, experiment.metadata.name, path, wanted, _ignore)
+        for warning in done.list_warnings(wanted):
+            _warn(warning)
+        return str(path)
+
+    def restore(
+        self, path: _Path, *, image: str | None = None, user: int | None = None
+    ) -> Experiment:
+        """Make a search again from its archive, in this namespace, and let it go on."""
+        user = read_optional_count(user, "user", least=1)
+        with closing(Archive(path)) as archive:
+            done = restoring.restore(self._session, archive, _ignore, image=image, user=user)
+        for warning in done.warnings:
+            _warn(warning)
+        return self.experiment(archive.experiment)
+
+    def best(self, name: "_Name | None" = None) -> Best:
+        """The best trial, with its exact parameters. It is an error if there is none."""
+        return results.find_best(self.experiment(name))
+
+    def failures(self, name: "_Name | None" = None) -> list[Json]:
+        """The failed trials by cause, as `sweeplet failures -o json` prints them."""
+        experiment = self.experiment(name)
+        failed = select_trials(self._source, experiment, None)
+        return build_failures_json(experiment, failed, self._flags, self._archive)
+
+    def dataframe(
+        self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
+    ) -> "pandas.DataFrame":
+        """One row for each trial, indexed by its number. Imported results come last, with 0.
+
+        With several names or a list, the index begins with the Experiment's name.
+        """
+        from sweeplet.client.dataframes import build_dataframe, join_dataframes
+
+        searches = self._read_searches(name, others)
+        return (
+            join_dataframes(searches)
+            if others or is_several(name)
+            else build_dataframe(*searches[0])
+        )
+
+    def curves(
+        self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
+    ) -> "pandas.DataFrame":
+        """One row for each stored point of each metric's learning curve."""
+        from sweeplet.client.dataframes import build_curves
+
+        return build_curves(self._read_searches(name, others))
+
+    def _read_searches(
+        self, first: Any, others: Iterable[_Name]
+    ) -> list[tuple[Experiment, list[Trial]]]:
+        if not (names := [*(first if is_several(first) else [first]), *others]):
+            raise SweepletError("the list of Experiments is empty. Name at least one")
+        found = {each.metadata.name: each for each in map(self.experiment, names)}
+        return [(each, list_all_trials(self._source, each)) for each in found.values()]
+
+    def study(self, name: "_Name | None" = None) -> "optuna.Study":
         """A copy, in memory, of the trials that have a result or have failed."""
         experiment = self.experiment(name)
         return results.build_study(experiment, list_trials(self._source, experiment))
@@ -149,3 +368,11 @@ def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
         names = ", ".join(map(repr, left_out))
         warnings.warn(f"not sent, as secrets or links that leave the folder: {names}", stacklevel=3)
     return bundle
+
+
+def _warn(message: str) -> None:
+    warnings.warn(one_line(message, 2000), stacklevel=3)
+
+
+def _ignore(*_: object) -> None:
+    """In place of a progress bar."""

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Experiment, ExperimentPhase, ExperimentReason
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.units import format_duration, is_duration, parse_duration
-from sweeplet.client.errors import Changed, Missing, SweepletError
+from sweeplet.client.errors import Changed, Missing, SweepletError, Warn
 from sweeplet.client.lookup import find_experiment, parse_object
 from sweeplet.client.session import Session, check_name
 from sweeplet.kube.api import EXPERIMENT
@@ -18,6 +19,10 @@ from sweeplet.kube.api import EXPERIMENT
 # With kubectl's own record, either tool can remove a field that the other one applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TRIES = 20
+_ENDS_FOR_GOOD: dict[str, str] = {
+    ExperimentReason.SPACE_EXHAUSTED: "the search space is exhausted",
+    ExperimentReason.TARGET_REACHED: "the target was reached",
+}
 
 
 def apply(
@@ -57,6 +62,35 @@ def edit(session: Session, name: str, change: Callable[[Experiment], Json]) -> E
         except Changed:
             continue
     raise SweepletError(f"{name} changed {_TRIES} times while it was being edited. Try again")
+
+
+def suspend(session: Session, name: str) -> Experiment:
+    return edit(session, name, lambda _: {"suspend": True})
+
+
+def resume(session: Session, name: str, warn: Warn) -> Experiment:
+    experiment = edit(session, name, lambda _: {"suspend": False})
+    if experiment.status.phase is ExperimentPhase.HALTED:
+        warn("it stays halted until its failures are retried or stopped")
+    return experiment
+
+
+def extend(
+    session: Session,
+    name: str,
+    warn: Warn,
+    *,
+    trials: int | None,
+    fidelity: int | None,
+    duration: str | None,
+) -> Experiment:
+    change = partial(build_budget_patch, trials=trials, fidelity=fidelity, duration=duration)
+    experiment = edit(session, name, change)
+    for condition in experiment.status.conditions:
+        if why := _ENDS_FOR_GOOD.get(condition.reason):
+            warn(f"no new trial will start, since {why}")
+            break
+    return experiment
 
 
 def build_budget_patch(

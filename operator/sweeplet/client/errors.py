@@ -1,6 +1,7 @@
 """What the client raises. Each message is one line that names the cause and, if it can, the fix."""
 
 import re
+from collections.abc import Callable
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Failure
@@ -18,6 +19,9 @@ from sweeplet.terminal_text import one_line
 
 # The API server adds this to the real faults of a manifest.
 _RULES_SKIPPED = re.compile(r", <nil>: [^,]*some validation rules were not checked[^],]*")
+
+Warn = Callable[[str], None]
+"""Tells the user of something that is no error: on stderr, or as a Python warning."""
 
 
 class SweepletError(Exception):

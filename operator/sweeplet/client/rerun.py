@@ -4,6 +4,9 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.trial import Overrides, Trial
+from sweeplet.client.code import apply_with_code, read_bundle
+from sweeplet.client.errors import SweepletError, Warn
+from sweeplet.client.session import Session
 from sweeplet.plan.experiment.new_trials import experiment_seed
 from sweeplet.plan.explored_space import widen_parameters
 from sweeplet.plan.fingerprint import fingerprint
@@ -11,7 +14,22 @@ from sweeplet.plan.job.manifest import override_template
 from sweeplet.plan.search_space import build_space
 from sweeplet.search import derive_seed
 
+MAX_SEEDS = 100
 _MAX_NAME = 48
+
+
+def start_rerun(
+    session: Session, search: Experiment, original: Trial, seeds: int, warn: Warn
+) -> tuple[Experiment, str]:
+    """Also says what happened, as `apply` does."""
+    if (owner := original.spec.experiment) != (name := search.metadata.name):
+        raise SweepletError(f"{original.metadata.name} is a trial of {owner}, not of {name}")
+    if original.spec.parent:
+        why = "began from another trial's checkpoint, and the runs use only its own values"
+        warn(f"{original.metadata.name} {why}")
+    # It gets a copy, since the search's own goes when the search is deleted.
+    bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
+    return apply_with_code(session, build_rerun(search, original, seeds), bundle)
 
 
 def build_rerun(experiment: Experiment, trial: Trial, seeds: int) -> Json:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.trial import INACTIVE, WITH_RESULT, Phase, Trial
+from sweeplet.api.trial import INACTIVE, WITH_RESULT, Curve, Phase, Trial
 from sweeplet.client.errors import SweepletError
+from sweeplet.client.lookup import require_best
 from sweeplet.formatting import as_text
 from sweeplet.plan.constraints import explain_infeasible
 from sweeplet.plan.explored_space import widen_parameters
@@ -17,7 +18,6 @@ from sweeplet.search import Choice, Dimension, Float
 
 if TYPE_CHECKING:
     import optuna
-    import pandas
 
 _FIRST = ("number", "trial", "phase", "value")
 _LAST = (
@@ -97,16 +97,16 @@ def _fixed_cells(trial: Trial) -> Json:
     }
 
 
-def build_dataframe(experiment: Experiment, trials: Sequence[Trial]) -> "pandas.DataFrame":
-    import pandas
+def find_curves(experiment: Experiment, trial: Trial) -> dict[str, Curve]:
+    """By metric. A trial that an earlier release ran has only the first metric's."""
+    first = zip(experiment.spec.metric_names, [trial.status.curve], strict=False)
+    return {name: curve for name, curve in first if curve} | (trial.status.other_curves or {})
 
-    frame = pandas.DataFrame(
-        build_rows(experiment, trials), columns=list_columns(experiment, trials)
-    )
-    for column in ("started", "finished"):
-        frame[column] = pandas.to_datetime(frame[column], utc=True, format="ISO8601")
-    numeric = [column for column in frame if column == "value" or column.startswith("metrics.")]
-    return frame.astype(dict.fromkeys(numeric, "float64")).set_index("number")
+
+def find_best(experiment: Experiment) -> Best:
+    """With the defaults of the parameters that were added after it ran."""
+    best = require_best(experiment)
+    return best.but(parameters=build_space(experiment.spec).complete(best.parameters))
 
 
 def build_study(experiment: Experiment, trials: Sequence[Trial]) -> "optuna.Study":
@@ -126,7 +126,7 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> "optuna.Stud
         state = TrialState.COMPLETE if status.phase is Phase.SUCCEEDED else TrialState.PRUNED
         if status.phase is Phase.FAILED:
             state, values = TrialState.FAIL, None
-        curve = zip(status.curve.steps, status.curve.values, strict=False) if status.curve else ()
+        curve = status.curve.points if status.curve else ()
         result.add_trial(
             optuna.trial.create_trial(
                 state=state,

@@ -1,21 +1,28 @@
 """Waiting for an Experiment to end, and describing its failure."""
 
 import re
+import sys
 from contextlib import suppress
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.client.errors import ExperimentFailed, SweepletError, TimedOut
 from sweeplet.client.lookup import select_trials
+from sweeplet.client.progress_line import ProgressLine
 from sweeplet.client.session import Session
 from sweeplet.client.watch import WatchState, follow, is_invalid
 
 
-def wait(session: Session, experiment: Experiment, *, timeout: float | None) -> Experiment:
+def wait(
+    session: Session, experiment: Experiment, *, timeout: float | None, progress: bool = False
+) -> Experiment:
     state = WatchState(experiment=experiment)
     try:
-        for state in session.stream(follow(session.api, experiment), timeout=timeout):
-            if state.is_over:
-                break
+        with ProgressLine(sys.stderr) as line:
+            for state in session.stream(follow(session.api, experiment), timeout=timeout):
+                if progress:
+                    line.show(state)
+                if state.is_over:
+                    break
     except TimeoutError:
         why = state.outage or f"it is {state.experiment.status.phase}"
         name = experiment.metadata.name

@@ -11,6 +11,7 @@ from sweeplet.cli.options import (
     Namespace,
     RequiredName,
     fail,
+    one_line_errors,
     open_session,
     option,
     show_progress,
@@ -18,8 +19,6 @@ from sweeplet.cli.options import (
 
 if TYPE_CHECKING:
     from sweeplet.plan.observed.earlier_results import LeftOut
-
-_GZIP = b"\x1f\x8b"
 
 
 def add(
@@ -40,12 +39,9 @@ def add(
 
     The CSV may come from sweeplet results, Optuna's trials_dataframe(), W&B or a spreadsheet.
     """
-    from contextlib import closing
     from pathlib import Path
 
     from sweeplet.client.adding import add as adding
-    from sweeplet.client.adding.table import MAX_BYTES, read_table
-    from sweeplet.client.archive.reader import Archive
     from sweeplet.client.lookup import find_experiment
     from sweeplet.formatting import format_count
     from sweeplet.terminal_text import one_line
@@ -53,23 +49,15 @@ def add(
     if wrong := [each for each in column or () if "=" not in each]:
         fail(f"--column {wrong[0]} has no title. Write as in --column 'lr=Learning rate'", 2)
     renamed = {key: title for key, _, title in (each.partition("=") for each in column or ())}
-    try:
-        with Path(source).expanduser().open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        fail(f"{source}: {error.strerror}. Name a CSV file or an archive")
-    if data.startswith(_GZIP) and (column or decimal):
+    with one_line_errors():
+        data = adding.read_file(source)
+    if adding.is_archive(data) and (column or decimal):
         fail(f"{source} is an archive, and --column and --decimal are for CSV files", 2)
     with open_session(kubeconfig, context, namespace) as session:
         experiment = find_experiment(session, name)
-        adding.check_can_add(experiment)
-        if data.startswith(_GZIP):
-            with closing(Archive(source)) as archive:
-                rows = adding.read_archive(archive)
-        else:
-            rows, columns = read_table(source, data, experiment.spec, renamed, decimal)
-            if others := [f"{key} from {title}" for key, title in columns.items() if key != title]:
-                typer.echo(one_line(f"Reading {', '.join(others)}.", 2000))
+        rows, columns = adding.read_rows(source, data, experiment, renamed, decimal)
+        if others := [f"{key} from {title}" for key, title in columns.items() if key != title]:
+            typer.echo(one_line(f"Reading {', '.join(others)}.", 2000))
         selection = adding.plan_addition(session, experiment, Path(source).name, rows)
         _print_left_out(selection.left_out)
         if not (selection.new or selection.known):

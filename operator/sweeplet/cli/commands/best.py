@@ -23,16 +23,15 @@ def best(
     from sweeplet.cli.views.lineage import describe_lineage, render_lineage
     from sweeplet.cli.views.results import render_best
     from sweeplet.cli.views.terminal import print_json, show
-    from sweeplet.client.lookup import find_experiment, list_trials, require_best
+    from sweeplet.client.lookup import find_experiment, list_trials
+    from sweeplet.client.results import find_best
     from sweeplet.plan.observed.lineage import trace_lineage
-    from sweeplet.plan.search_space import build_space
 
     with open_source(archive, kubeconfig, context, namespace) as source:
         experiment = find_experiment(source, name)
-        found = require_best(experiment)
+        found = find_best(experiment)
         trials = list_trials(source, experiment) if experiment.spec.breeds else []
     lineage = trace_lineage(experiment, trials)
-    found = found.but(parameters=build_space(experiment.spec).complete(found.parameters))
     if output == "json":
         front = [member.to_json() for member in experiment.status.pareto_front]
         extras = {"paretoFront": front, "lineage": describe_lineage(experiment, lineage)}

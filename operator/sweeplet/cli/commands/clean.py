@@ -69,8 +69,7 @@ def _clean_experiment(session: "Session", name: str, keep: int, *, dry_run: bool
 
     experiment = find_experiment(session, name)
     trials = list_trials(session, experiment)
-    folders = cleanup.find_unneeded_folders(experiment, trials, keep)
-    folders |= cleanup.find_waiting_folders(experiment, trials)
+    folders = cleanup.find_folders(experiment, trials, keep)
     with_files = {trial.spec.number for trial in trials if trial.status.checkpoint}
     if not folders:
         typer.echo(

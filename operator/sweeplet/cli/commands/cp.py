@@ -1,8 +1,6 @@
 """`sweeplet cp`."""
 
-from collections import defaultdict
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,21 +23,11 @@ from sweeplet.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from sweeplet.api.experiment import Experiment
     from sweeplet.api.spec import Checkpoints
-    from sweeplet.api.trial import Checkpoint, Trial
-    from sweeplet.client.source import Source
+    from sweeplet.client.download import Copy
     from sweeplet.client.stores import SavedFiles, Store
 
 _FOLDERS_SHOWN = 20
-
-
-@dataclass(frozen=True)
-class _Copy:
-    name: str
-    place: "Checkpoint"
-    target: Path
-    trial: "Trial | None" = None
 
 
 def cp(
@@ -65,28 +53,22 @@ def cp(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Copy a trial's files from its claim, its object store or an archive."""
-    from sweeplet.client.stores import open_store
+    from sweeplet.client.download import Copy, find_copies, open_stores
     from sweeplet.plan.job.storage import locate
 
     named, cluster = _parse_store(claim, url), (kubeconfig, context, namespace)
     with one_line_errors(), interrupt_on_termination(), ExitStack() as stack:
         source, owner = None, None
         if named and not archive:
-            copies = [_Copy(trial, locate(named, trial.rstrip("/")), folder)]
+            copies = [Copy(trial, locate(named, trial.rstrip("/")), folder)]
         else:
             source = stack.enter_context(open_source(archive, *cluster))
-            owner, copies = _find_copies(source, trial, experiment, folder)
+            owner, copies = find_copies(source, trial, experiment, folder)
         if named:
             source = stack.enter_context(open_session(*cluster)) if claim else None
-        by_store = defaultdict(list)
-        for copy in copies:
-            by_store[locate(named or copy.place, "")].append(copy)
-        copied = 0
-        for place, group in by_store.items():
-            with open_store(
-                source, place, experiment=owner, trial=group[-1].trial, image=image, user=user
-            ) as store:
-                copied += sum(_copy(store, copy, bool(archive and not named)) for copy in group)
+        opened = open_stores(source, owner, copies, instead=named, image=image, user=user)
+        is_archive = bool(archive and not named)
+        copied = sum(_copy(*each, is_archive) for each in stack.enter_context(closing(opened)))
     if copied < len(copies):
         raise typer.Exit(1)
 
@@ -105,32 +87,7 @@ def _parse_store(claim: str | None, url: str | None) -> "Checkpoints | None":
         fail(describe_error(error), 2)
 
 
-def _find_copies(
-    source: "Source", reference: str, experiment: str | None, folder: Path
-) -> "tuple[Experiment, list[_Copy]]":
-    from sweeplet.client.errors import Missing
-    from sweeplet.client.lookup import find_experiment, find_trial, list_trials
-    from sweeplet.client.stores import has_files
-
-    try:
-        single = None if reference == "all" else find_trial(source, reference, experiment)
-        owner = find_experiment(source, single.spec.experiment if single else experiment)
-    except Missing as error:
-        fail(f"{error}. For the files of one that was deleted, use --claim or --url")
-    copies = [
-        _Copy(name, each.status.checkpoint, folder if single else folder / name, each)
-        for each in ([single] if single else list_trials(source, owner))
-        if each.status.checkpoint and has_files(each) and (name := each.metadata.name)
-    ]
-    if not copies:
-        why = "nothing has run yet" if owner.spec.checkpoints else "set spec.checkpoints"
-        if single and single.status.files_deleted_at:
-            why = "clean-up has deleted them"
-        fail(f"{(single or owner).metadata.name} has no files: {why}")
-    return owner, copies
-
-
-def _copy(store: "Store", copy: _Copy, is_archive: bool) -> bool:
+def _copy(store: "Store", copy: "Copy", is_archive: bool) -> bool:
     from sweeplet.client.errors import Missing, SweepletError
     from sweeplet.client.stores import save_files
     from sweeplet.terminal_text import one_line

@@ -1,11 +1,12 @@
 """`sweeplet export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from sweeplet.cli.options import (
+    ArchiveFile,
     ClaimImage,
     ClaimUser,
     Context,
@@ -15,27 +16,56 @@ from sweeplet.cli.options import (
     fail,
     interrupt_on_termination,
     open_session,
+    open_source,
     option,
     show_progress,
+    warn,
 )
+
+if TYPE_CHECKING:
+    from sweeplet.client.source import Source
+    from sweeplet.client.trackers import Tracker
 
 
 def export(
     name: Name = None,
     output: Annotated[
-        str | None, option("FILE", "By default NAME.tar.gz.", "--output", "-o")
+        str | None,
+        option(
+            "PLACE",
+            "A file (NAME.tar.gz), MLflow's URI ($MLFLOW_TRACKING_URI) or a folder (runs).",
+            "--output",
+            "-o",
+        ),
     ] = None,
+    to: Annotated[
+        Literal["archive", "mlflow", "tensorboard"], typer.Option(help="What to export to.")
+    ] = "archive",
     logs: Annotated[bool, typer.Option("--logs", help="Include the kept logs.")] = False,
     files: Annotated[
         Literal["best", "all"] | None, typer.Option(help="Include these trials' files.")
     ] = None,
     image: ClaimImage = None,
     user: ClaimUser = None,
+    archive: ArchiveFile = None,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Write a search to one archive, which can be read with no cluster, or restored."""
+    """Write a search to one archive, or to MLflow or TensorBoard.
+
+    An archive can be read with no cluster, or restored.
+    """
+    if to != "archive":
+        if logs or files or image or user:
+            fail(
+                f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}", 2
+            )
+        with open_source(archive, kubeconfig, context, namespace) as source:
+            _export_to_tracker(source, name, to, output)
+        return
+    if archive is not None:
+        fail("that is an archive already. Add --to mlflow or --to tensorboard", 2)
     if output in ("", "-", "json", "csv", "yaml"):
         fail("here -o names a file, such as search.tar.gz. For data, use `sweeplet results`", 2)
 
@@ -45,7 +75,6 @@ def export(
     from sweeplet.client.archive.export_files import Wanted
     from sweeplet.client.lookup import find_experiment
     from sweeplet.formatting import format_count
-    from sweeplet.terminal_text import one_line
 
     wanted = Wanted(logs=logs, files=files, image=image, user=user)
     with open_session(kubeconfig, context, namespace) as session, interrupt_on_termination():
@@ -57,13 +86,21 @@ def export(
     parts += [f"the logs of {done.copied.logs}"] * logs
     parts += [f"the files of {done.copied.files}"] * bool(files)
     typer.echo(f"Wrote {path} ({decimal(path.stat().st_size)}): {name}, {', '.join(parts)}")
-    warnings = done.copied.describe_gaps()
-    spec = done.experiment.spec
-    if logs and not done.copied.logs and not (spec.logs and spec.logs.keep):
-        warnings.append(f"{name} has kept no logs. To keep the next, set spec.logs.keep")
-    if files and not spec.checkpoints:
-        warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
-    elif files == "best" and not done.experiment.status.best:
-        warnings.append(f"no trial of {name} is best, so no files were copied. Use --files all")
-    for warning in warnings:
-        typer.echo(f"warning: {one_line(warning, 2000)}", err=True)
+    for warning in done.list_warnings(wanted):
+        warn(warning)
+
+
+def _export_to_tracker(
+    source: "Source", name: str | None, to: "Tracker", place: str | None
+) -> None:
+    from sweeplet.client.lookup import find_experiment
+    from sweeplet.client.trackers import export_to_tracker
+    from sweeplet.formatting import format_count
+    from sweeplet.terminal_text import one_line
+
+    experiment = find_experiment(source, name)
+    with show_progress() as progress:
+        done = export_to_tracker(source, experiment, to, place, progress)
+    counts = [f"{count:,} {change}" for change, count in sorted(done.trials.items())]
+    trials = ", ".join([format_count(done.trials.total(), "trial"), *counts])
+    typer.echo(one_line(f"Exported {experiment.metadata.name} to {done.place}: {trials}", 2000))

@@ -9,9 +9,9 @@ from sweeplet.cli.options import (
     Kubeconfig,
     Namespace,
     RequiredName,
-    fail,
     format_cluster_flags,
     open_session,
+    warn,
 )
 
 
@@ -29,20 +29,12 @@ def rerun(
     """
     from sweeplet.cli.views.live import watch
     from sweeplet.cli.views.results import format_rerun
-    from sweeplet.client.code import apply_with_code, read_bundle
     from sweeplet.client.lookup import find_experiment, find_trial, list_trials
-    from sweeplet.client.rerun import build_rerun
+    from sweeplet.client.rerun import start_rerun
 
     with open_session(kubeconfig, context, namespace) as session:
         search, original = find_experiment(session, name), find_trial(session, trial, name)
-        if (owner := original.spec.experiment) != name:
-            fail(f"{original.metadata.name} is a trial of {owner}, not of {name}")
-        if original.spec.parent:
-            why = "began from another trial's checkpoint, and the runs use only its own values"
-            typer.echo(f"warning: {original.metadata.name} {why}", err=True)
-        # It gets a copy, since the search's own goes when the search is deleted.
-        bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
-        experiment, verb = apply_with_code(session, build_rerun(search, original, seeds), bundle)
+        experiment, verb = start_rerun(session, search, original, seeds, warn)
         typer.echo(f"experiment.sweeplet.dev/{experiment.metadata.name} {verb}")
 
         def conclude() -> None:

@@ -2,7 +2,7 @@
 
 import typer
 
-from sweeplet.cli.options import Context, Kubeconfig, Namespace, RequiredName, open_session
+from sweeplet.cli.options import Context, Kubeconfig, Namespace, RequiredName, open_session, warn
 
 
 def resume(
@@ -12,10 +12,8 @@ def resume(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Go on with a suspended Experiment."""
-    from sweeplet.client.editing import edit
+    from sweeplet.client import editing
 
     with open_session(kubeconfig, context, namespace) as session:
-        experiment = edit(session, name, lambda _: {"suspend": False})
+        editing.resume(session, name, warn)
     typer.echo(f"experiment.sweeplet.dev/{name} resumed")
-    if experiment.status.phase == "Halted":
-        typer.echo("warning: it stays halted until its failures are retried or stopped", err=True)

@@ -12,8 +12,8 @@ def suspend(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Stop the running trials and start no more, until resume."""
-    from sweeplet.client.editing import edit
+    from sweeplet.client import editing
 
     with open_session(kubeconfig, context, namespace) as session:
-        edit(session, name, lambda _: {"suspend": True})
+        editing.suspend(session, name)
     typer.echo(f"experiment.sweeplet.dev/{name} suspended")

@@ -1,6 +1,5 @@
-"""What `sweeplet failures` prints, as JSON and as text."""
+"""What `sweeplet failures` prints as text."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,37 +7,12 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_command, render_text
 from sweeplet.formatting import format_count, format_point
-from sweeplet.plan.search_space import build_space
-from sweeplet.plan.status.failure_groups import describe_failures
 from sweeplet.terminal_text import screen_lines
 
 _CAUSES, _TRIALS, _LOG_LINES = 10, 8, 5
-
-
-def build_failures_json(
-    experiment: Experiment, trials: Sequence[Trial], flags: str, archive: str | None
-) -> list[Json]:
-    origin = "" if archive is None else f" --archive {shlex.quote(archive)}"
-    space = build_space(experiment.spec)
-    return [
-        {
-            **group.failure.to_json(),
-            "count": len(group.trials),
-            "trials": [
-                {"trial": t.metadata.name, "parameters": space.complete(t.spec.parameters)}
-                | ({} if t.status.failed_rank is None else {"rank": t.status.failed_rank})
-                for t in group.trials
-            ],
-            "retry": group.retry_command,
-            "reproduce": f"sweeplet reproduce {group.trials[0].metadata.name}{flags}{origin}",
-        }
-        for group in describe_failures(experiment, trials, flags)
-    ]
 
 
 def render_failures(causes: Sequence[Json], *, everything: bool) -> Iterator[RenderableType]:

@@ -1,12 +1,15 @@
 """Adding results with a user's ordinary rights. If it is interrupted, it can simply be repeated."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.restore import is_restoring
 from sweeplet.api.trial import Trial
+from sweeplet.client.adding.table import MAX_BYTES, Table, read_table
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.reader import Archive
 from sweeplet.client.errors import SweepletError
@@ -30,6 +33,28 @@ def check_can_add(experiment: Experiment) -> None:
         raise SweepletError(f"{name} is invalid: {errors[0].message}. Correct that first")
     if not (experiment.spec.parameters or experiment.spec.objectives):
         raise SweepletError(f"{name} has no parameter and no objective, so it has no results")
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SweepletError(f"{path}: {error.strerror}. Name a CSV file or an archive") from None
+
+
+def is_archive(data: bytes) -> bool:
+    return data.startswith(b"\x1f\x8b")
+
+
+def read_rows(
+    source: str, data: bytes, experiment: Experiment, renamed: Mapping[str, str], mark: str | None
+) -> Table:
+    check_can_add(experiment)
+    if not is_archive(data):
+        return read_table(source, data, experiment.spec, renamed, mark)
+    with closing(Archive(source)) as archive:
+        return Table(read_archive(archive), {})
 
 
 def read_archive(archive: Archive) -> list[Row]:

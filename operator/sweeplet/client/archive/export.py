@@ -29,6 +29,17 @@ class Exported:
     trials: int
     copied: Copied
 
+    def list_warnings(self, wanted: Wanted) -> list[str]:
+        name, spec = self.experiment.metadata.name, self.experiment.spec
+        warnings = self.copied.describe_gaps()
+        if wanted.logs and not self.copied.logs and not (spec.logs and spec.logs.keep):
+            warnings.append(f"{name} has kept no logs. To keep the next, set spec.logs.keep")
+        if wanted.files and not spec.checkpoints:
+            warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
+        elif wanted.files == "best" and not self.experiment.status.best:
+            warnings.append(f"no trial of {name} is best, so no files were copied. Use --files all")
+        return warnings
+
 
 def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Progress) -> Exported:
     with write_archive(path, session.now()) as archive:

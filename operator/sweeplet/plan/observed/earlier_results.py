@@ -54,7 +54,7 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
             if r.value is not None
         )
         result = ImportedResult(
-            metrics=_read_metrics(trial, spec),
+            metrics=read_metrics(trial, spec),
             # One that ended by itself has had all the training that it could use.
             fidelity=(reached if pruned else status.fidelity) or None,
             pruned=pruned or None,
@@ -69,7 +69,7 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
     )
 
 
-def _read_metrics(trial: Trial, spec: ExperimentSpec) -> dict[str, float]:
+def read_metrics(trial: Trial, spec: ExperimentSpec) -> dict[str, float]:
     """An objective's result need not be its last report, and one that diverged has none."""
     status = trial.status
     results = zip(spec.objectives, status.values or (status.value,), strict=False)

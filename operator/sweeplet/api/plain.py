@@ -1,0 +1,65 @@
+"""Values from numpy and pandas, as the JSON that they stand for. Neither library is imported."""
+
+from collections.abc import Mapping
+from math import isnan
+from typing import Any
+
+from pydantic import model_validator
+
+from sweeplet.api.model import Json, Model
+
+PARAMETER_PREFIX = "params."
+"""What the columns of parameters begin with, in a table of results."""
+
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
+
+class SpecModel(Model):
+    # For the parts of a spec that users build in Python. A docstring would reach the schemas.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _make_plain(cls, value: Any) -> Any:
+        return to_plain(value)
+
+
+def to_plain(value: Any) -> Any:
+    """A row of a table stands for its point. What has no JSON form is left for others to refuse."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Mapping):
+        return {to_plain(key): to_plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [to_plain(each) for each in value]
+    if is_table(value):
+        return [to_point(row) for _, row in value.iterrows()]
+    if is_row(value):
+        return to_point(value)
+    if not hasattr(value, "tolist"):
+        return value
+    if getattr(getattr(value, "dtype", None), "kind", None) == "f":
+        # By its digits, or a float32's 0.1 would become 0.10000000149.
+        return [to_plain(each) for each in value] if value.ndim else float(str(value))
+    return to_plain(value.tolist())
+
+
+def is_table(value: object) -> bool:
+    return hasattr(value, "iterrows")
+
+
+def is_row(value: Any) -> bool:
+    """A pandas Series whose labels are names. A column's are numbers."""
+    return hasattr(value, "iloc") and value.index.inferred_type == "string" and not is_table(value)
+
+
+def to_point(row: Any) -> Json:
+    """The parameters in a row. One that is missing there is inactive, but None is a value."""
+    cells = dict(row.items())
+    columns = [key for key in cells if key.startswith(PARAMETER_PREFIX)]
+    point = {key.removeprefix(PARAMETER_PREFIX): cells[key] for key in columns} or cells
+    return {name: to_plain(cell) for name, cell in point.items() if not _is_missing(cell)}
+
+
+def _is_missing(cell: Any) -> bool:
+    value = to_plain(cell)
+    return isnan(value) if isinstance(value, float) else type(value).__name__ == "NAType"

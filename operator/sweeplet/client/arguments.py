@@ -1,0 +1,89 @@
+"""What a caller may pass to the client for a name, a trial, a point or a count."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.api.plain import PARAMETER_PREFIX, is_row, is_table, to_plain, to_point
+from sweeplet.api.trial import Trial
+from sweeplet.client.errors import SweepletError
+from sweeplet.client.lookup import require_best
+
+
+def read_name(value: Any) -> Any:
+    """A name is checked when it is looked up."""
+    if isinstance(value, Experiment):
+        return value.metadata.name
+    trial = _find_trial_name(value)
+    return trial.rpartition("-")[0] if trial else to_plain(value)
+
+
+def is_several(value: Any) -> bool:
+    is_one = isinstance(value, str | bytes | Experiment) or _find_trial_name(value)
+    return isinstance(value, Iterable) and not is_one and getattr(value, "ndim", 1) > 0
+
+
+def read_trial(value: Any, experiment: Experiment) -> str:
+    """Its name, from that, its number, `best`, a Trial, a row, or a label of a table's index."""
+    name, given = experiment.metadata.name, _find_trial_name(value) or to_plain(value)
+    match given:
+        case "best":
+            return require_best(experiment).trial
+        case [str(owner), number]:
+            given = f"{owner}-{read_count(number, 'a trial')}"
+        case str() if not given.isdecimal():
+            pass
+        case _:
+            number = int(given) if isinstance(given, str) else given
+            given = f"{name}-{read_count(number, 'a trial')}"
+    if not given.startswith(f"{name}-"):
+        raise SweepletError(f"{given!r:.80} is not a trial of {name}. Give a trial's number")
+    return str(given)
+
+
+def read_numbers(values: Any, experiment: Experiment) -> list[int]:
+    """Of one trial or of many, such as a table's rows."""
+    name = experiment.metadata.name
+    if is_table(values):
+        values = [row for _, row in values.iterrows()] if "trial" in values else values.index
+    elif not is_several(values) or (isinstance(values, tuple) and to_plain(values[:1]) == [name]):
+        values = [values]
+    ends = [read_trial(value, experiment).removeprefix(f"{name}-") for value in values]
+    if wrong := [end for end in ends if not end.isdecimal()]:
+        raise SweepletError(f"{name}-{wrong[0]} is not a trial that ran in {name}. Leave it out")
+    return [int(end) for end in ends]
+
+
+def read_point(value: Any, experiment: Experiment) -> Json:
+    """From parameters by their names, or from a row, which may have been made a dict."""
+    if not (isinstance(value, Mapping) or is_row(value)):
+        raise SweepletError("parameters must be a dict, or a row from iloc, loc or iterrows()")
+    declared = {parameter.name for parameter in experiment.spec.parameters}
+    cells = {str(key): cell for key, cell in value.items()}
+    # A parameter's own name may begin as a column's does.
+    point = to_point({k: v for k, v in cells.items() if k not in declared})
+    return point | to_point({PARAMETER_PREFIX + k: v for k, v in cells.items() if k in declared})
+
+
+def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) -> int:
+    """pandas turns whole numbers into floats when their column has a gap."""
+    number = to_plain(value)
+    if type(number) not in (int, float) or not least <= number <= most or number % 1:
+        limits = f"{least} to {most}" if most < 2**63 - 1 else f"{least} or more"
+        raise SweepletError(f"{what} must be a whole number, {limits}, not {number!r:.60}")
+    return int(number)
+
+
+def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
+    return None if value is None else read_count(value, what, least=least)
+
+
+def _find_trial_name(value: Any) -> str | None:
+    if isinstance(value, Trial):
+        return value.metadata.name
+    if isinstance(value, Mapping) or is_row(value):
+        name = value.get("trial")
+    else:  # A row from itertuples(), or an Experiment's best.
+        name = None if is_table(value) else getattr(value, "trial", None)
+    return str(name) if isinstance(name, str) else None
