@@ -2,7 +2,8 @@
 
 import pytest
 
-from sweeplet.logs import MetricQuery, read_text
+from sweeplet.logs import MetricQuery, ReportedMetrics, add_summary, read_text
+from sweeplet.runner.metric_summary import summarize
 
 QUERY = MetricQuery(metrics=("loss", "acc"), step_name="epoch")
 
@@ -31,3 +32,17 @@ def test_they_share_a_bound_and_keep_both_ends(others, points):
     assert (len(reports.curve), tuple(reports.other_curves)) == (64, names[1:])
     for curve in reports.other_curves.values():
         assert (len(curve), curve[0], curve[-1]) == (points, (1, 1), (200, 200))
+
+
+@pytest.mark.parametrize(
+    ("text", "curve"),
+    [
+        ("epoch,loss,acc\n0,9,1\n1,8,\n2,7,3\n", {0: 1, 2: 3}),
+        ("loss,acc\n9,1\n8,2\n", {1: 1, 2: 2}),
+        ('{"loss": 9}\n{"loss": 8}\n{"acc": 5}\n', {2: 5}),
+    ],
+)
+def test_a_metrics_file_gives_them_too(text, curve):
+    summary = summarize(text.encode(), {"path": "f", "metrics": QUERY.metrics, "step": "epoch"})
+    reports = add_summary(ReportedMetrics(), QUERY, summary)
+    assert dict(reports.other_curves["acc"]) == curve

@@ -11,7 +11,7 @@ from typing import Optional, TypedDict
 from sweeplet.runner.metric_rows import Row, Unreadable, list_spellings, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
-_CURVE_POINTS = 64
+_CURVE_POINTS, _SHARED_POINTS = 64, 256
 _NAMES_SHOWN = 12
 _BLANKS = (None, "", "NA", "N/A")
 _USUAL_STEPS = ("step", "epoch")
@@ -22,7 +22,7 @@ _Point = tuple[Optional[float], float]
 class Wanted(TypedDict):
     path: str
     metrics: Sequence[str]
-    """The first makes the curve."""
+    """The first counts the steps."""
     step: str | None
 
 
@@ -35,6 +35,8 @@ class Summary:
     """The lowest and the highest finite value of each metric that has one."""
     curve: Sequence[tuple[float, float]] = ()
     """Thinned evenly."""
+    other_curves: dict[str, Sequence[tuple[float, float]]] = field(default_factory=dict)
+    """The same for each other metric, unless it has just one value and no step."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
     lacks: dict[str, str] = field(default_factory=dict)
@@ -77,7 +79,8 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     if not series:
         raise Unreadable(lacks[wanted["metrics"][0]])
     points = series.get(wanted["metrics"][0], [])
-    curve = [(step, value) for step, value in points if step is not None]
+    others = wanted["metrics"][1:]
+    share = min(_CURVE_POINTS, _SHARED_POINTS // max(1, len(others)))
     return Summary(
         last={name: each[-1][1] for name, each in series.items()},
         extremes={
@@ -85,8 +88,13 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
             for name, each in series.items()
             if (finite := [value for _, value in each if math.isfinite(value)])
         },
-        curve=_thin(curve or [(at, value) for at, (_, value) in enumerate(points, 1)]),
-        is_counted=not curve,
+        curve=_draw_curve(points, _CURVE_POINTS),
+        other_curves={
+            name: _draw_curve(each, share)
+            for name, each in series.items()
+            if name in others and (len(each) > 1 or each[0][0] is not None)
+        },
+        is_counted=all(step is None for step, _ in points),
         lacks={k: describe_problem(wanted, what).problem for k, what in lacks.items()},
     )
 
@@ -127,7 +135,9 @@ def _parse_number(cell: object) -> float | None:
         return None
 
 
-def _thin(curve: list[tuple[float, float]]) -> list[tuple[float, float]]:
+def _draw_curve(points: list[_Point], limit: int) -> list[tuple[float, float]]:
     """The last two points stay, since they tell how often the trial reports."""
-    stride = math.ceil(len(curve) / (_CURVE_POINTS - 2))
-    return curve if len(curve) <= _CURVE_POINTS else curve[:-2:stride] + curve[-2:]
+    curve = [(step, value) for step, value in points if step is not None]
+    curve = curve or [(at, value) for at, (_, value) in enumerate(points, 1)]
+    stride = math.ceil(len(curve) / (limit - 2))
+    return curve if len(curve) <= limit else curve[:-2:stride] + curve[-2:]

@@ -30,8 +30,10 @@ def add_summary(
     last = {k: v for k, v in summary.last.items() if k in query.metrics}
     printed = {*reports.latest, *reports.diverged, *reports.unreadable} - reports.inherited
     lacks = {k: v for k, v in summary.lacks.items() if k not in printed}
+    shift = 0
     if query.metrics and query.metrics[0] in last:
-        reports = _add_curve(reports, query, summary, granted)
+        reports, shift = _add_curve(reports, query, summary, granted)
+    reports = _add_other_curves(reports, query, summary, shift)
     reports = add_reports(reports, query, [Report(last, kind=ReportKind.PARTIAL, unreadable=lacks)])
     best = dict(reports.file_best)
     for name, extremes in summary.extremes.items():
@@ -49,11 +51,12 @@ def add_summary(
 
 def _add_curve(
     reports: ReportedMetrics, query: MetricQuery, summary: Summary, granted: int | None
-) -> ReportedMetrics:
+) -> tuple[ReportedMetrics, int]:
+    """Also returns what it added to the file's steps."""
     name, is_counted = query.metrics[0], summary.is_counted
     points = [(at, v) for step, v in summary.curve if (at := to_step(step)) is not None]
     if not points:
-        return reports
+        return reports, 0
     is_history = len(points) > 1
     shift = _find_shift(reports, name, points[-1][0], granted) if is_counted else 0
     # The file goes over steps that the log has shown, which is no restart of the training.
@@ -67,7 +70,26 @@ def _add_curve(
         step=redrawn.step,
         curve=redrawn.curve,
         step_is_printed=reports.step_is_printed or not is_counted,
-    )
+    ), shift
+
+
+def _add_other_curves(
+    reports: ReportedMetrics, query: MetricQuery, summary: Summary, shift: int
+) -> ReportedMetrics:
+    """A lone value with no step belongs to the step at which the trial ended."""
+    more = [
+        Report({name: value}, at + shift)
+        for name, curve in summary.other_curves.items()
+        for step, value in curve
+        if name in query.metrics[1:] and (at := to_step(step)) is not None
+    ]
+    lone = {
+        k: v
+        for k, v in summary.last.items()
+        if k in query.metrics[1:] and k not in summary.other_curves
+    }
+    more.append(Report(lone, 1 if reports.step is None else reports.step))
+    return replace(reports, other_curves=add_reports(reports, query, more).other_curves)
 
 
 def _find_shift(reports: ReportedMetrics, name: str, count: int, granted: int | None) -> int:
