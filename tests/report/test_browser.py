@@ -327,7 +327,7 @@ def test_a_live_page_keeps_selection_focus_and_scroll_until_its_experiment_is_go
         source.error = Deleted()
         after_the_next_poll(page, "#heading >> text=was deleted")
         assert page.text_content("#heading .pill") == "Deleted"
-        assert page.locator("#problem").is_hidden()
+        assert page.text_content("#problem") == "exp was deleted."
 
         anew = failing.experiment.but(metadata=failing.experiment.metadata.but(uid="new"))
         source.case, source.error = failing._replace(experiment=anew), None

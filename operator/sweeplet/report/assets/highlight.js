@@ -16,7 +16,8 @@ function highlight(panel, numbers) {
   const rest = figure.data.filter(({ uid }) => uid !== "ticks");
   const data = [...rest.map((trace) => ({ ...trace, ...faint })), ...traces, ...labels];
   const note = [
-    `Shows ${count(shown.size)} of ${count(numbers.size)} matching trials.`,
+    panel.note,
+    `Highlights ${count(shown.size)} of ${count(numbers.size)} matching trials.`,
     shown.size < trials.length ? "They are a sample." : "",
     trials.length < numbers.size ? `${count(numbers.size - trials.length)} have nothing to plot.` : "",
   ];

@@ -27,12 +27,16 @@ function arrangeSections() {
 
 function showFreshness(problem) {
   const time = `${state.asOf.slice(0, 19).replace("T", " ")} UTC`;
-  const exists = state.view.reports.some(({ summary }) => summary.phase !== "Deleted");
-  const isLive = state.live && exists && !problem;
+  const deleted = state.view.reports.filter(({ summary }) => summary.phase === "Deleted");
+  const isLive = state.live && !problem && deleted.length < state.view.reports.length;
   patch(byId("as-of"), isLive ? `Live · ${time}` : `Sweeplet report · ${time}`);
   byId("as-of").classList.toggle("live", isLive);
-  byId("problem").hidden = !problem;
-  patch(byId("problem"), problem ? `Not updated since ${time}, still trying. ${problem}` : "");
+  // The banner is seen wherever the reader has scrolled to.
+  const text = problem
+    ? `Not updated since ${time}, still trying. ${problem}`
+    : deleted.map(({ summary }) => `${summary.name} was deleted.`).join(" ");
+  byId("problem").hidden = !text;
+  patch(byId("problem"), text);
 }
 
 async function poll() {
