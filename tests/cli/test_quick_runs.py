@@ -58,10 +58,17 @@ def test_flags_and_arguments_become_a_manifest(preview):
 
 
 def test_other_arguments_reach_the_trial_as_typed(preview):
-    texts = ["$", "$$", "$$$(A)", "$(SWEEPLET_SEED)", "${HOME}", "${params}", "$${params.lr}"]
-    texts += ["${trial.x", "~/data", "--data=~/x", "a~b", "~model.p", "y~log(x)", "a~int.txt"]
+    texts = ["$", "$$", "$$$(A)", "$(SWEEPLET_SEED)", "${HOME}", "$${HOME}", "${paramsX}"]
+    texts += ["~/data", "--data=~/x", "a~b", "~model.p", "y~log(x)", "a~int.txt"]
     texts += ["", "no", "010", "1e-3", "two\nlines ", "é\x85", "-n", "--trials", "--", "--help"]
     assert preview("python", *texts, LR)[1]["command"][1:-1] == texts
+
+
+def test_placeholders_work_as_in_a_manifest(preview):
+    typed = ["out/${trial.name}/$(A)$$", "${params.lr}", "$${trial.seed}", "$$${trial.seed}"]
+    _, trial = preview("--name=exp", "train", *typed, LR)
+    lr = str(trial["parameters"]["lr"])
+    assert trial["command"][1:-1] == ["out/exp-1/$(A)$$", lr, "${trial.seed}", "$${trial.seed}"]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +104,7 @@ def test_choices_keep_their_types_and_their_spelling(preview, typed, values):
         (["t", "--a~choice([1,2])"], "Drop the square brackets"),
         (["t", "--a~choice('x,y)"], "must enclose the whole value"),
         (["t", LR, LR], "lr is searched twice"),
+        (["t", LR, "${trial.sed}"], "the command: unknown placeholder ${trial.sed}"),
         (["t", "\udcff"], "not UTF-8"),
         (["--memory=8", "t", LR], "as in 512Mi or 8Gi"),
         (["--cpu=two", "t", LR], "as in 2 or 500m"),

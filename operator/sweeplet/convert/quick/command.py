@@ -12,7 +12,7 @@ from sweeplet.convert.quick.distributions import (
     guess_distribution,
     parse_distribution,
 )
-from sweeplet.plan.job.placeholders import escape_placeholders, find_placeholders
+from sweeplet.plan.job.placeholders import escape_references
 
 _SEARCHED = re.compile(r"(--?|\+{0,2})(\w[^\s=~]*)~(\s*(\w*)(.*))", re.DOTALL)
 _LOOKALIKE = re.compile(rf"(?:^|[=~]\s*)(?:{'|'.join(FORMS)})\(.*,.*\)")
@@ -37,21 +37,17 @@ def parse_command(arguments: Sequence[str]) -> Command:
             except BadArgument as error:
                 raise BadArgument(f"{argument:.200}: {error}") from None
             continue
-        command.words.append(escape_placeholders(re.sub(r"\$(?=[$(])", "$$", argument)))
+        command.words.append(escape_references(argument))
         if _LOOKALIKE.search(argument):
             lookalikes.append(
                 f"{argument:.200} is only text. To search, join the name and the distribution "
                 f"with ~ in an argument of their own, as in {_EXAMPLE}"
             )
-        elif any(find_placeholders(argument)):
-            command.warnings.append(
-                f"{argument:.200} is only text. Placeholders need a manifest: see --dry-run"
-            )
     if not command.parameters:
         if lookalikes:
             raise BadArgument(lookalikes[0])
         command.warnings.append(
-            f"the trials differ only in SWEEPLET_SEED. To search, add an argument like {_EXAMPLE}"
+            f"the trials differ only in their seeds. To search, add an argument like {_EXAMPLE}"
         )
     command.warnings += lookalikes
     return command

@@ -23,6 +23,7 @@ _FLAGS_BY_FIELD = {
     "spec.budget.trials": "--trials",
     "spec.parallelism": "--parallelism",
     "spec.template.spec.containers[0].image": "--image",
+    "spec.template.spec.containers[0].command": "the command",
 }
 
 

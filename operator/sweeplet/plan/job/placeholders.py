@@ -35,6 +35,11 @@ def escape_dollars(text: str) -> str:
     return text.replace("$", "$$")
 
 
+def escape_references(text: str) -> str:
+    """Text in which placeholders work, and which the kubelet otherwise leaves as it is."""
+    return re.sub(rf"{_PLACEHOLDER.pattern}|\$(?=[$(])", lambda m: m[0] if m[2] else "$$", text)
+
+
 def _expose(reference: str, text: str) -> str:
     """In a shell's `$(cat $(NAME))`, the kubelet would look up `cat $(NAME` and expand nothing."""
 
