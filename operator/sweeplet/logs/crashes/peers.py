@@ -19,6 +19,8 @@ _FROM_A_SOCKET = re.compile(
       | ^(?:Connection(?:Reset|Refused|Aborted)?Error|BrokenPipeError|gaierror)\b
       | ^(?:EOFError|(?:TimeoutError|timeout):\ timed\ out)(?:\ \(|$) | No\ route\ to\ host
       | Name\ or\ service\ not\ known | failure\ in\ name\ resolution | no\ such\ host
+      | Name\ does\ not\ resolve | bad\ address\ ' | Could\ not\ resolve\ host
+      | getaddrinfo\ E(?:NOTFOUND|AI_AGAIN) | UnknownHostException
     """,
     re.VERBOSE,
 )
