@@ -38,6 +38,8 @@ def test_ignored_files_secrets_and_environments_stay_behind(tmp_path, repository
         "src/data/out": "",
     }
     secrets = {".aws/credentials": "", ".env": "", "account.json": KEY, "src/.env.local": ""}
+    secrets |= {"admin.conf": "    client-key-data: LS0tLS1CRUdJTi", ".vault-token": ""}
+    secrets |= {"me.asc": "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n" + "A" * 64}
     others = ["a.log", "out/a", "data/a", "py/pyvenv.cfg", "py/lib/a.py", "__pycache__/a.pyc"]
     write(root, sent | secrets | dict.fromkeys(others, ""))
     if repository:

@@ -19,8 +19,11 @@ from sweeplet.runner.code import MAX_FILES, MAX_UNPACKED_BYTES
 MAX_PACKED_BYTES = 2**20
 """What a ConfigMap holds."""
 
-# In a file of its own, or within JSON, as in a service account's key.
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(\s|\\[rn]){1,40}[\w+/-]{9}")
+# In a file of its own, within JSON as in a service account's key, or in a kubeconfig's base64.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\[rn]){1,40}[\w+/-]{7}"
+    rb"|client-key-data[\"': ]+LS0tLS1"
+)
 
 
 @dataclass(frozen=True)

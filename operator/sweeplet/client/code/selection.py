@@ -15,7 +15,7 @@ _SECRETS = """
     .env* *.env *.pem *.key *.p12 *.pfx *.jks *.keystore *.ppk *.kdbx *.tfstate *.tfstate.*
     id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .pgpass .pypirc .npmrc .git-credentials
     .s3cfg .boto kubeconfig *.kubeconfig kaggle.json credentials.json client_secret*.json
-    secrets.json secrets.toml secrets.yaml secrets.yml .secrets
+    secrets.json secrets.toml secrets.yaml secrets.yml .secrets .vault-token .dockercfg
     .ssh/ .aws/ .azure/ .kube/ .gnupg/ .huggingface/ **/.docker/config.json **/.config/gcloud/
 """
 _CLUTTER = """
