@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from sweeplet.kube.api import CONFIG_MAP
 from sweeplet.runner.metric_summary import summarize
 from sweeplet.runner.protocol import METRICS_READ
-from tests.sim.world import grid, prints, template
+from tests.sim.world import NAMESPACE, grid, prints, template
 
 SPEC = {"template": template(command=["train", "${trial.paramsFile}"])}
 FILE = SPEC | {"metrics": {"file": "out/${trial.name}.csv"}}
@@ -42,6 +43,18 @@ def test_the_file_wins_over_the_log(world, workers):
     curve = world.trial().curve
     assert (world.values(), curve.steps, curve.values) == ([2], (0, 1, 2), (5, 2, 3))
     assert (status.warnings, status.fidelity.spent) == ((), 3)
+
+
+def test_each_file_is_on_record_with_the_attempts_that_read_it(world):
+    world.train_with(writes(lambda _: '{"loss": 1}'))
+    world.apply(**FILE, **grid(2))
+    world.await_running(1)
+    world.edit(metrics={"file": "new.json"})
+    world.finish()
+    for number, metrics in enumerate([FILE["metrics"], {"file": "new.json"}], 1):
+        name = f"exp-template-{world.trial(number).attempts[0].template_hash}"
+        stored = world.store.get(CONFIG_MAP, NAMESPACE, name)["data"]["template.json"]
+        assert json.loads(stored)["metrics"] == metrics
 
 
 def test_a_file_without_the_objective_fails_the_trial(world):
