@@ -389,3 +389,12 @@ def test_the_files_of_an_original_that_still_exists_are_not_overwritten(
     server.objects["experiments"].clear()
     assert "trial 1 had files that differed" in sweeplet("restore", FILE, "-n", "other").err
     assert model.read_text() == "model 1"
+
+
+def test_the_client_exports_and_restores(bucket, lose_everything):
+    with Client() as client:
+        path = client.export("exp", logs=True, files="all")
+        lose_everything()
+        with pytest.warns(UserWarning, match="operator"):
+            assert client.restore(path).metadata.name == "exp"
+    assert read_tree(bucket) == MODELS | LOGS

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sweeplet.client import Client
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import TIME, Refusal, ran
@@ -123,3 +124,14 @@ def test_a_user_who_cannot_see_other_namespaces_removes_nothing_under_a_url(
     result = sweeplet("clean", "--url", f"file://{store}", "--remove", GONE)
     assert (result.code, (store / GONE).exists()) == (1, True)
     assert "in all namespaces" in result.err
+
+
+def test_the_client_cleans_as_the_command_does(server, search):
+    def operate(*_):
+        if request(server):
+            server.update("trials", "exp-3", status={"checkpoint": None, "filesDeletedAt": TIME})
+
+    server.before = operate
+    with Client() as client:
+        assert (client.clean("exp", keep=1, dry_run=True), server.writes) == ([2, 3], [])
+        assert client.clean("exp", keep=2) == [3]
