@@ -123,6 +123,8 @@ def test_every_reading_command_answers_the_same_with_no_cluster(sweeplet, export
         ]
         commands = [*formats, ("results", "-o", "csv"), ("logs", "2"), ("cp", "all", "copy")]
         answers = [sweeplet(*command, *flags) for command in commands]
+        # The suggested `reproduce` names the archive.
+        answers = [a._replace(out=a.out.replace(f" --archive {FILE}", "")) for a in answers]
         page = sweeplet("report", "-o", "-", *flags).out
         state = page.partition('type="application/json">')[2].partition("</script>")[0]
         copied = read_tree("copy")
