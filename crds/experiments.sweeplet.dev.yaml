@@ -57,6 +57,7 @@ spec:
           metadata:
             type: object
           spec:
+            description: What to search, and what to run.
             properties:
               objectives:
                 description: What to optimise. With none, exit code 0 is success. With several, see `paretoFront`.
@@ -282,6 +283,8 @@ spec:
                 description: Bounds on results. A trial that breaks one, or never reports its metric,
                   is never best.
               budget:
+                description: 'When the search ends: at the first limit reached. Raising it reopens a finished
+                  search.'
                 properties:
                   trials:
                     maximum: 50000
@@ -308,8 +311,6 @@ spec:
                     type: integer
                     description: Start no trial once this many results have come since the best one.
                 type: object
-                description: 'When the search ends: at the first limit reached. Raising it reopens a finished
-                  search.'
                 default: {}
               parallelism:
                 description: How many trials run at once. Lowering it lets running trials finish.
@@ -357,6 +358,7 @@ spec:
                 description: Files for the working directory, sent by `sweeplet run --code`. The image
                   needs `python3`.
               search:
+                description: How parameters are chosen.
                 properties:
                   sampler:
                     properties:
@@ -473,7 +475,6 @@ spec:
                 - message: 'seed cannot be changed: create a new Experiment with search.warmStart: [{experiment:
                     NAME}], which starts from the results of this one'
                   rule: has(self.seed) == has(oldSelf.seed) && (!has(self.seed) || self.seed == oldSelf.seed)
-                description: How parameters are chosen.
                 default: {}
               fidelity:
                 properties:
@@ -513,6 +514,7 @@ spec:
                   rule: self.contains('{value}')
                 default: --{name}={value}
               metrics:
+                description: What else to read from a trial's output.
                 properties:
                   extra:
                     description: Metrics to record beside the objectives.
@@ -561,7 +563,6 @@ spec:
                     description: JSON, JSON lines or CSV to read when the command ends. The image needs
                       `python3`.
                 type: object
-                description: What else to read from a trial's output.
                 default: {}
               checkpoints:
                 properties:
@@ -623,6 +624,7 @@ spec:
                 type: object
                 description: Run many attempts in each pod. `{}` is enough. The image needs `python3`.
               timeouts:
+                description: How long to wait for an attempt.
                 properties:
                   run:
                     maxLength: 20
@@ -680,9 +682,9 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
                     default: 5m
                 type: object
-                description: How long to wait for an attempt.
                 default: {}
               failurePolicy:
+                description: What to do when trials fail.
                 properties:
                   retries:
                     description: Automatic retries after a trial's own failure. Preemption never uses
@@ -815,7 +817,6 @@ spec:
                     type: array
                     default: []
                 type: object
-                description: What to do when trials fail.
                 default: {}
               keepJobs:
                 description: 'How many finished Jobs to keep for their logs: failed ones, the best, then
@@ -928,7 +929,6 @@ spec:
             - message: 'fidelity.max cannot be lowered: create a new Experiment with search.warmStart:
                 [{experiment: NAME}], which starts from the results of this one'
               rule: '!has(self.fidelity) || !has(oldSelf.fidelity) || self.fidelity.max >= oldSelf.fidelity.max'
-            description: What to search, and what to run.
           status:
             properties:
               observedGeneration:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from math import isnan
 from typing import Any
 
-from pydantic import model_validator
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
 
 from sweeplet.api.model import Json, Model
 
@@ -12,15 +13,6 @@ PARAMETER_PREFIX = "params."
 """What the columns of parameters begin with, in a table of results."""
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
-
-
-class SpecModel(Model):
-    # For the parts of a spec that users build in Python. A docstring would reach the schemas.
-
-    @model_validator(mode="before")
-    @classmethod
-    def _make_plain(cls, value: Any) -> Any:
-        return to_plain(value)
 
 
 def to_plain(value: Any) -> Any:
@@ -63,3 +55,14 @@ def to_point(row: Any) -> Json:
 def _is_missing(cell: Any) -> bool:
     value = to_plain(cell)
     return isnan(value) if isinstance(value, float) else type(value).__name__ == "NAType"
+
+
+class SpecModel(Model):
+    # For the parts of a spec that users build in Python. A docstring would reach the schemas.
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, build: GetCoreSchemaHandler) -> CoreSchema:
+        # JSON must pass no validator, after which a strict reading would refuse its lists.
+        schema = build(source)
+        from_python = core_schema.no_info_before_validator_function(to_plain, schema)
+        return core_schema.json_or_python_schema(schema, from_python)
