@@ -69,8 +69,3 @@ def rename_parameters(parameters: list[Json], source: Fields) -> dict[str, str]:
             source.warn("parameters", f"{original} is now {name} in results and SWEEPLET_PARAMS")
         parameter["name"], originals[name] = name, original
     return originals
-
-
-def escape_placeholders(text: str) -> str:
-    """Escape what Sweeplet would read as one of its own placeholders."""
-    return re.sub(r"\$\{(?=params[.}]|trial\.)", "$${", text)
