@@ -45,6 +45,20 @@ def test_the_file_wins_over_the_log(world, workers):
     assert (status.warnings, status.fidelity.spent) == ((), 3)
 
 
+@pytest.mark.parametrize(
+    ("content", "points"),
+    [
+        ("step,loss,acc\n10,5,\n20,,0.5\n30,3,0.75", ((20, 0.5), (30, 0.75))),
+        ('{"loss": [5, 3], "acc": [0.5, 0.75]}', ((1, 0.5), (2, 0.75))),
+    ],
+)
+def test_the_file_replaces_the_logs_curve_of_an_extra_metric(world, content, points):
+    world.train_with(writes(lambda _: content, printing=lambda _: "acc=0.1"))
+    world.apply(**SPEC, metrics={"file": "out", "extra": ["acc"]})
+    world.finish()
+    assert world.trial().other_curves["acc"].points == points
+
+
 def test_each_file_is_on_record_with_the_attempts_that_read_it(world):
     world.train_with(writes(lambda _: '{"loss": 1}'))
     world.apply(**FILE, **grid(2))

@@ -30,9 +30,13 @@ def add_summary(
     last = {k: v for k, v in summary.last.items() if k in query.metrics}
     printed = {*reports.latest, *reports.diverged, *reports.unreadable} - reports.inherited
     lacks = {k: v for k, v in summary.lacks.items() if k not in printed}
-    shift = 0
+    shift, had_steps = 0, reports.step_is_printed
     if query.metrics and query.metrics[0] in last:
         reports, shift = _add_curve(reports, query, summary, granted)
+    if not (had_steps or shift):  # The log's reports were only counted, and a history is better.
+        histories = {name for name, curve in summary.other_curves.items() if len(curve) > 1}
+        kept = {k: v for k, v in reports.other_curves.items() if k not in histories}
+        reports = replace(reports, other_curves=kept)
     reports = _add_other_curves(reports, query, summary, shift)
     reports = add_reports(reports, query, [Report(last, kind=ReportKind.PARTIAL, unreadable=lacks)])
     best = dict(reports.file_best)
