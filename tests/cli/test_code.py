@@ -144,6 +144,13 @@ def test_a_retry_leaves_a_search_that_cannot_take_code_as_it_is(server, client, 
     assert not server.writes
 
 
+def test_code_is_not_dropped_in_silence_when_nothing_has_failed(server, client, save):
+    save("one")
+    server.experiment()
+    with pytest.warns(UserWarning, match="the code was not sent"):
+        assert client.retry("exp", code="src") == {}
+
+
 def test_a_rerun_an_archive_and_a_restore_have_the_code(
     server, client, sweeplet, save, tmp_path, monkeypatch
 ):

@@ -178,6 +178,8 @@ class Client:
         chosen = select_trials(session, experiment, numbers, reason=reason, cause=cause)
         if chosen and (bundle := _pack(code)):
             experiment = replace_code(session, experiment, bundle)
+        elif code is not None:
+            _warn("no trial is to be retried, so the code was not sent. Send it with apply")
         if point:
             parameter_retry.enqueue(session, experiment, chosen, point)
             return requests.send_requests(
