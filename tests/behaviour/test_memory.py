@@ -2,15 +2,18 @@
 
 import gc
 
+import pytest
+
 from sweeplet.kube.api import EXPERIMENT
-from tests.sim.world import grid
+from tests.sim.world import grid, template
 
 
 def operators_objects():
     return sum(str(type(each).__module__).startswith("sweeplet.") for each in gc.get_objects())
 
 
-def test_a_deleted_experiment_is_freed_at_once(world):
+@pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
+def test_a_deleted_experiment_is_freed_at_once(world, way):
     async def train(process):
         await process.work(1)
         process.print("loss=1")
@@ -21,7 +24,7 @@ def test_a_deleted_experiment_is_freed_at_once(world):
     gc.disable()
     try:
         for _ in range(3):
-            world.apply(**grid(4), parallelism=4)
+            world.apply(**grid(4), parallelism=4, template=template(command=["train"]), **way)
             world.finish()
             world.delete(EXPERIMENT, "exp")
             world.run(30)

@@ -232,7 +232,7 @@ def test_attempts_that_are_not_open_have_no_frame_but_set_the_pace():
     worker = Worker().run("t1", ["a"], lambda: 998).run("t2", ["b"], lambda: 2998)
     observed = follow(worker.lines, earlier={"t2": ReportedMetrics()}.get)
     assert (list(observed.frames), observed.count) == (["t2"], 2)
-    assert observed.pace.total_seconds() == pytest.approx(2)
+    assert observed.pace.total_seconds() == pytest.approx(3), "the first includes the loading"
     assert observed.idle_since == START + timedelta(milliseconds=worker.time - 1)
     observed = follow(worker.run("t3", [], code=1).run("t4", [], code=None).lines)
     assert (observed.pace, observed.idle_since) == (None, None)

@@ -9,15 +9,17 @@ import contextlib
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from datetime import datetime
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
 from sweeplet.plan.observed.log import LogError
 from sweeplet.plan.observed.pod import Pod
 
 logger = logging.getLogger(__name__)
+
+_F = TypeVar("_F", bound="Follower[Any]")
 
 _IDLE_SECONDS = 60
 _IDLE_SECONDS_AT_THE_END = 5
@@ -203,6 +205,16 @@ class Follower(ABC, Generic[R]):
 
     def _clear_error(self) -> None:
         self._error, self._failures = None, 0
+
+
+async def stop_followers(followers: dict[str, _F], *, keep: Collection[str]) -> None:
+    """Stop and remove all but those with these keys."""
+    stopped = [followers.pop(key) for key in list(followers) if key not in keep]
+    for follower in stopped:
+        follower.task.cancel()
+    await asyncio.gather(*(follower.task for follower in stopped), return_exceptions=True)
+    for follower in stopped:
+        del follower.task  # Its traceback leads back here, and the cycle would hold the log.
 
 
 class _SkippedToTheEnd(Exception):

@@ -1,6 +1,6 @@
 """Parsing one container's log within the budget, and knowing where it may have a gap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -17,31 +17,31 @@ class StartCheck:
     """Whether the start of a log may have been rotated away while nobody followed it.
 
     Once a line has been read, a gap shows in that line not coming back. Until then only the time
-    can tell.
+    can tell. `see` and `disconnect` return whether they have found it in doubt.
     """
 
-    def __init__(self, started_at: datetime, on_doubt: Callable[[], None], *, done: bool) -> None:
+    def __init__(self, started_at: datetime, *, done: bool) -> None:
         self._started_at = self._followed_until = started_at
-        self._on_doubt, self._has_a_line = on_doubt, done
+        self._has_a_line = done
         self._is_late = False
 
     def connect(self, now: datetime) -> None:
         self._is_late = not self._has_a_line and now - self._followed_until > _WHOLE_FOR
 
-    def see(self, chunk: bytes) -> None:
-        if chunk and not self._has_a_line:
-            self._has_a_line = True
-            self._check(_find_time(chunk))
+    def see(self, chunk: bytes) -> bool:
+        if not chunk or self._has_a_line:
+            return False
+        self._has_a_line = True
+        return self._check(_find_time(chunk))
 
-    def disconnect(self, now: datetime) -> None:
-        self._check(None)
+    def disconnect(self, now: datetime) -> bool:
         self._followed_until = now
+        return self._check(None)
 
-    def _check(self, first_line_at: datetime | None) -> None:
+    def _check(self, first_line_at: datetime | None) -> bool:
         from_the_start = first_line_at and first_line_at - self._started_at <= _FIRST_LINE_WITHIN
-        if self._is_late and not from_the_start:
-            self._on_doubt()
-        self._is_late = False
+        is_late, self._is_late = self._is_late, False
+        return is_late and not from_the_start
 
 
 class LogReader:
@@ -53,7 +53,7 @@ class LogReader:
         self.reports = earlier
         self._share, self._query, self._started_at = share, query, started_at
         self._log = ContainerLog(query, earlier)
-        self._start = StartCheck(started_at, self._doubt_start, done=earlier.cursor is not None)
+        self._start = StartCheck(started_at, done=earlier.cursor is not None)
 
     @property
     def position(self) -> str | None:
@@ -72,7 +72,8 @@ class LogReader:
         return self._log.connect()
 
     async def feed(self, chunk: bytes) -> bool:
-        self._start.see(chunk)
+        if self._start.see(chunk):
+            self._doubt_start()
         milestones = len(self.reports.milestones)
         for part in slice_up(chunk):
             await self._share.spend(partial(self._log.feed, part))
@@ -80,7 +81,8 @@ class LogReader:
         return len(self.reports.milestones) > milestones
 
     def disconnect(self, now: datetime, *, clean: bool) -> bool:
-        self._start.disconnect(now)
+        if self._start.disconnect(now):
+            self._doubt_start()
         whole = self._log.disconnect(clean=clean)
         self.reports = self._log.reports
         return whole

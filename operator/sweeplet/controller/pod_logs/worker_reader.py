@@ -55,9 +55,7 @@ class WorkerReader:
         self._share, self._query, self._earlier = share, query, earlier
         self._splitter = FrameSplitter(pod.uid)
         self._stream = LogStream(self._splitter)
-        self._start = StartCheck(
-            pod.started_at or pod.created_at, self._splitter.note_gap, done=False
-        )
+        self._start = StartCheck(pod.started_at or pod.created_at, done=False)
         self._durations: deque[float] = deque(maxlen=_PACE_OF_LAST)
 
     @property
@@ -76,7 +74,8 @@ class WorkerReader:
         return self._stream.connect()
 
     async def feed(self, chunk: bytes) -> bool:
-        self._start.see(chunk)
+        if self._start.see(chunk):
+            self._splitter.note_gap()
         has_news = False
         for part in slice_up(chunk):
             if len(part) <= _SPLIT_ON_THE_LOOP_BYTES:
@@ -87,7 +86,8 @@ class WorkerReader:
         return has_news
 
     def disconnect(self, now: datetime, *, clean: bool) -> bool:
-        self._start.disconnect(now)
+        if self._start.disconnect(now):
+            self._splitter.note_gap()
         whole = self._stream.disconnect(clean=clean)
         # All that this can bring is a gap, which has no text to parse.
         work = self._address(self._splitter.take())

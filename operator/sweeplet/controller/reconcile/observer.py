@@ -1,6 +1,5 @@
 """Observe: from the cache, the logs and a few confirming reads, to a snapshot."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,6 +12,7 @@ from sweeplet.api.names import TRIAL_LABEL, WORKER_LABEL
 from sweeplet.api.trial import StatusWarning, Trial
 from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
+from sweeplet.controller.pod_logs.follower import stop_followers
 from sweeplet.controller.pod_logs.log_follower import LogFollower
 from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
@@ -251,7 +251,4 @@ class Observer:
             for uid, entry in self._warnings.items()
             if now - entry[0] < _EVENTS_STAY_FRESH
         }
-        tasks = [self._followers.pop(uid).task for uid in list(self._followers) if uid not in pods]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await stop_followers(self._followers, keep=pods)

@@ -1,6 +1,5 @@
 """Observing workers: one follower for each, whose frames are the logs of its attempts."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from operator import attrgetter
@@ -10,6 +9,7 @@ from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
 from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
+from sweeplet.controller.pod_logs.follower import stop_followers
 from sweeplet.controller.pod_logs.worker_follower import WorkerFollower
 from sweeplet.kube.api import Api
 from sweeplet.logs import MetricQuery, ReportedMetrics
@@ -73,10 +73,7 @@ class WorkerObserver:
         ]
 
     async def drop_followers_except(self, pods: set[str]) -> None:
-        tasks = [self._followers.pop(uid).task for uid in list(self._followers) if uid not in pods]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await stop_followers(self._followers, keep=pods)
 
     def _follow(self, pod: Pod) -> WorkerLog:
         if pod.uid not in self._followers:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
@@ -42,7 +42,7 @@ class Worker:
             return False
         return not (pod.disturbance or pod.unreachable_since or self.log.error)
 
-    @property
+    @cached_property
     def queue(self) -> StoredQueue:
         return _read_queue(self.pod.queue if self.pod else "")
 
@@ -53,7 +53,6 @@ class _Annotation(BaseModel):
     leave: AwareDatetime | None = None
 
 
-@lru_cache(maxsize=64)
 def _read_queue(text: str) -> StoredQueue:
     """One that somebody has spoilt counts as empty, and so is written again."""
     try:
