@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from sweeplet.cli.main import complete_for_kubectl, main
+from sweeplet.client.code import pack
 from tests.client.conftest import server as server
 from tests.client.server import Refusal, condition, failed, ran
 from tests.sim.world import manifest
@@ -107,6 +108,7 @@ def test_run_tells_the_outcome_by_its_exit_code(server, sweeplet, tmp_path, stat
     result = sweeplet("run", "-f", tmp_path / "exp.yaml")
     assert result.code == code
     assert result.out.startswith("experiment.sweeplet.dev/exp unchanged\nexp ")
+    assert ("1 trial failed. See why" in result.out) == (code == 3)
     assert "\x1b" not in result.out + result.err
 
 
@@ -269,3 +271,11 @@ def test_an_experiment_that_would_be_misread_is_refused(server, sweeplet):
     server.experiment()
     server.update("experiments", "exp", spec={"objectives": [{"metric": "a", "direction": "Near"}]})
     assert "Near of spec.objectives[0].direction is unknown). Upgrade" in sweeplet("results").err
+
+
+def test_a_report_in_the_project_folder_is_not_sent_as_code(server, sweeplet, tmp_path):
+    server.experiment()
+    (folder := tmp_path / "project").mkdir()
+    (folder / "index.html").write_text("<title>Sweeplet</title>")
+    assert sweeplet("report", "-o", folder / "exp.html").code == 0
+    assert pack(folder).files == ("index.html",)

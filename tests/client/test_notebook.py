@@ -146,3 +146,22 @@ def test_a_wait_shows_progress(client, server, capsys, monkeypatch, place):
     last = "exp Succeeded: 100%, 3/3 trials, best 1 (exp-1)"
     expected = f"{first}\n{last}\n" if place == "log" else f"\r{first}\r{last}\n"
     assert capsys.readouterr().err == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda client: client.apply("exp.yaml"), "yaml.safe_load"),
+        (lambda client: client.apply(None, code="."), "an Experiment or a dict"),
+        (lambda client: client.retry("exp", overrides="memory=2Gi"), "overrides must be a dict"),
+        (lambda client: client.add("exp", "a.csv", columns=["x"]), "columns must be a dict"),
+        (lambda client: client.wait("exp", timeout="1h"), "number of seconds"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(client, call, words):
+    with pytest.raises(SweepletError, match=words):
+        call(client)
+
+
+def test_a_timeout_may_be_a_timedelta(client):
+    assert client.wait("exp", timeout=timedelta(minutes=1)).metadata.name == "exp"

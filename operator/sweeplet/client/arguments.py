@@ -1,6 +1,7 @@
 """What a caller may pass to the client for a name, a trial, a point or a count."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from sweeplet.api.experiment import Experiment
@@ -64,6 +65,35 @@ def read_point(value: Any, experiment: Experiment) -> Json:
     # A parameter's own name may begin as a column's does.
     point = to_point({k: v for k, v in cells.items() if k not in declared})
     return point | to_point({PARAMETER_PREFIX + k: v for k, v in cells.items() if k in declared})
+
+
+def read_manifest(value: Any) -> Json:
+    if isinstance(value, Experiment):
+        return value.to_json()
+    if not isinstance(value, Mapping):
+        raise SweepletError(
+            f"apply takes an Experiment or a dict, not {value!r:.60}. "
+            "Read a file with yaml.safe_load"
+        )
+    return read_dict(value, "the manifest")
+
+
+def read_dict(value: Any, what: str) -> Json:
+    plain = {} if value is None else to_plain(value)
+    if not isinstance(plain, dict):
+        raise SweepletError(f"{what} must be a dict, not {value!r:.60}")
+    return plain
+
+
+def read_timeout(value: Any) -> float | None:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise SweepletError(
+            f"timeout must be a number of seconds or a timedelta, not {value!r:.60}"
+        ) from None
 
 
 def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) -> int:

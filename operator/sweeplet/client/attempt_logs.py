@@ -9,10 +9,12 @@ from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import find_trial
 from sweeplet.client.session import Session
 from sweeplet.client.source import Source
-from sweeplet.formatting import format_ranges
+from sweeplet.formatting import format_ranges, format_value
 from sweeplet.kube.api import POD
+from sweeplet.logs.metrics.file_summary import parse_summary
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.terminal_text import screen_lines
+from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.terminal_text import one_line, screen_lines
 
 _POLL = 1.0
 _LONGEST_LINE = 2**20
@@ -87,4 +89,13 @@ def sanitize_stream(chunks: Iterable[bytes]) -> Iterator[str]:
 
 
 def _sanitize(block: bytes) -> str:
-    return "\n".join(screen_lines(block.decode(errors="replace")))
+    return "\n".join(map(_spell_out, screen_lines(block.decode(errors="replace"))))
+
+
+def _spell_out(line: str) -> str:
+    """The runner writes this line for the operator, as JSON that holds whole curves."""
+    if not line.startswith(METRICS_READ + "{"):
+        return line
+    summary = parse_summary(line.removeprefix(METRICS_READ))
+    values = " ".join(f"{name}={format_value(value)}" for name, value in summary.last.items())
+    return METRICS_READ + one_line(values or f"nothing. {summary.problem}", _LONGEST_LINE)

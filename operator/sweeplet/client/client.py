@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.names import STOP_ANNOTATION
-from sweeplet.api.plain import to_plain
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
 from sweeplet.client import cleanup, editing, parameter_retry, requests, results, waiting
@@ -23,10 +22,13 @@ from sweeplet.client.archive.reader import Archive
 from sweeplet.client.arguments import (
     is_several,
     read_count,
+    read_dict,
+    read_manifest,
     read_name,
     read_numbers,
     read_optional_count,
     read_point,
+    read_timeout,
     read_trial,
 )
 from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
@@ -104,20 +106,17 @@ class Client:
         code: str | os.PathLike[str] | None = None,
     ) -> Experiment:
         """Create the Experiment or update it, as `kubectl apply` does. Sends the folder `code`."""
-        manifest = (
-            experiment.to_json() if isinstance(experiment, Experiment) else to_plain(experiment)
-        )
-        return apply_with_code(self._session, manifest, _pack(code))[0]
+        return apply_with_code(self._session, read_manifest(experiment), _pack(code))[0]
 
     def wait(
         self,
         name: "_Name | None" = None,
         *,
-        timeout: SupportsFloat | None = None,
+        timeout: SupportsFloat | timedelta | None = None,
         progress: bool = False,
     ) -> Experiment:
         """Return the Experiment once it has Succeeded, or raise `ExperimentFailed`."""
-        seconds = None if timeout is None else float(timeout)
+        seconds = read_timeout(timeout)
         return waiting.wait(
             self._session, self.experiment(name), timeout=seconds, progress=progress
         )
@@ -170,7 +169,7 @@ class Client:
         """
         session, experiment = self._session, self.experiment(name)
         point = {} if parameters is None else read_point(parameters, experiment)
-        changes = {} if overrides is None else to_plain(overrides)
+        changes = read_dict(overrides, "overrides")
         if isinstance(changes.get("seed"), float):
             changes["seed"] = read_count(changes["seed"], "seed")
         text = requests.build_retry_annotation(changes, with_parameters=bool(point))
@@ -222,13 +221,14 @@ class Client:
         from sweeplet.client.dataframes import write_csv
 
         session, experiment = self._session, self.experiment(name)
+        titles = read_dict(columns, "columns")
         if decimal not in (None, ".", ","):
             raise SweepletError(f"decimal must be '.' or ',', not {decimal!r:.40}")
         if isinstance(source, str | os.PathLike):
             label, data = os.fspath(source), adding.read_file(source)
         else:
             label, data, decimal = "DataFrame", write_csv(source), decimal or "."
-        rows, _ = adding.read_rows(label, data, experiment, columns or {}, decimal)
+        rows, _ = adding.read_rows(label, data, experiment, titles, decimal)
         selection = adding.plan_addition(session, experiment, Path(label).name, rows)
         left_out = "; ".join(f"{row.label}: {row.why}" for row in selection.left_out)
         if not (selection.new or selection.known):

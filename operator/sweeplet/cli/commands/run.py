@@ -97,7 +97,7 @@ def run(
         bundle = None if code is None else pack(code)
     if dry_run:
         if bundle:
-            print_contents(bundle, "With --code, run -f would send")
+            print_contents(bundle, "The manifest holds no code. Run it with -f and --code to send")
         manifest["metadata"] |= {"namespace": namespace} if namespace else {}
         typer.echo(to_yaml([manifest]), nl=False)
         return

@@ -56,4 +56,4 @@ def status(
                 fail(state.outage)
             show(render_overview(state))
             if state.experiment.status.failures:
-                live.suggest_failures(experiment.metadata.name, flags)
+                live.suggest_failures(state.experiment, flags)

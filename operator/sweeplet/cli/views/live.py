@@ -13,6 +13,7 @@ from sweeplet.cli.views.terminal import make_console, render_command, show
 from sweeplet.client.session import Session
 from sweeplet.client.waiting import describe_failure
 from sweeplet.client.watch import WatchState, follow, is_invalid
+from sweeplet.formatting import format_count
 
 SOME_FAILED, FAILED, INVALID, DETACHED = 3, 4, 5, 130
 
@@ -39,12 +40,14 @@ def watch(
         hints = not invalid and experiment.status.failures
         fail(problem + (flags if hints else ""), INVALID if invalid else FAILED)
     if experiment.status.trials.failed:
-        suggest_failures(name, flags)
+        suggest_failures(experiment, flags)
         raise typer.Exit(SOME_FAILED)
 
 
-def suggest_failures(name: str, flags: str) -> None:
-    show("", render_command(f"sweeplet failures {name}{flags}", label="See why, and what to do: "))
+def suggest_failures(experiment: Experiment, flags: str) -> None:
+    count = format_count(experiment.status.trials.failed, "trial")
+    command = f"sweeplet failures {experiment.metadata.name}{flags}"
+    show("", render_command(command, label=f"{count} failed. See why, and what to do: "))
 
 
 def _redraw(updates: Iterator[WatchState]) -> WatchState:

@@ -23,6 +23,7 @@ _CLUTTER = """
     .ruff_cache/ .hypothesis/ .tox/ .nox/ .pixi/ .ipynb_checkpoints/ .DS_Store .*.swp
 """
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
+_REPORT_MARK = b'<meta name="generator" content="Sweeplet">'
 # A git hook sets these, for its own repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
@@ -35,7 +36,7 @@ class Verdict(Enum):
 
 
 def select_files(root: Path) -> dict[str, Verdict]:
-    """By their paths from the root, in order. None of them is opened."""
+    """By their paths from the root, in order. Only HTML pages are opened."""
     with tempfile.TemporaryDirectory() as scratch:
         empty = Path(scratch)
         _run_git(empty, "init", "--quiet", "--template=")
@@ -73,8 +74,16 @@ def _judge(names: list[str], root: Path, empty: Path) -> Iterator[tuple[str, Ver
         # A pattern as wide as `!src/**` is no decision about a secret.
         if patterns[name].endswith(name.rpartition("/")[2]):
             yield name, Verdict.WANTED
-        else:
+        elif not _is_report(root / name):
             yield name, Verdict.SECRET if secrets[name] else Verdict.CODE
+
+
+def _is_report(path: Path) -> bool:
+    """`sweeplet report` writes into the current folder, and its page alone is over the limit."""
+    if path.suffix != ".html" or path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as page:
+        return _REPORT_MARK in page.read(256)
 
 
 def _match(names: list[str], patterns: str, empty: Path) -> dict[str, str]:
