@@ -147,3 +147,13 @@ def test_tensorboard_reads_each_trial_once(server, sweeplet):
         {"loss": [(1, 2), (2, 1)], "mAP@50": [(1, 0.25), (2, 0.5)], "result/loss": [(2, 1)]},
     )
     assert read_tensorboard(root / "exp-2")[1] == {"loss": [(1, 3)]}
+
+
+def test_a_store_that_the_extra_cannot_open_names_what_to_install(sweeplet, monkeypatch):
+    def lack_a_module(uri):
+        raise ModuleNotFoundError("No module named 'alembic'")
+
+    monkeypatch.setattr("mlflow.MlflowClient", lack_a_module)
+    result = sweeplet("export", "exp", "--to", "mlflow", "-o", "sqlite:///mlflow.db")
+    assert result.code == 1
+    assert "pip install mlflow," in result.err

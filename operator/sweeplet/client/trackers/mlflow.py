@@ -187,6 +187,11 @@ def _explain_errors(place: str) -> Iterator[None]:
         yield
     except SweepletError:
         raise
+    except ImportError as error:  # mlflow-skinny lacks what a database needs.
+        raise SweepletError(
+            f"cannot export to MLflow at {place}: {error}. Run pip install mlflow, "
+            "or name a server with -o or MLFLOW_TRACKING_URI"
+        ) from None
     except Exception as error:  # Each of MLflow's stores raises its own library's errors.
         is_network = isinstance(error.__context__, OSError) and place.startswith("http")
         why = "it does not answer" if is_network else _CREDENTIALS.sub("", str(error))[:600]
