@@ -9,7 +9,9 @@ from tests.sim.world import grid, template
 
 
 def operators_objects():
-    return sum(str(type(each).__module__).startswith("sweeplet.") for each in gc.get_objects())
+    """The runner's belong to the simulated pods."""
+    modules = (str(type(each).__module__) for each in gc.get_objects())
+    return sum(m.startswith("sweeplet.") and not m.startswith("sweeplet.runner") for m in modules)
 
 
 @pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
