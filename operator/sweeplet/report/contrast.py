@@ -16,7 +16,7 @@ _EMPTY: Json = {"x": [None], "y": [], "showlegend": False}
 
 def build_contrast(every: Sequence[Results]) -> Json:
     specs = [dict(_flatten(results.experiment.spec.to_json(), "")) for results in every]
-    paths = dict.fromkeys(path for spec in specs for path in spec)
+    paths = sorted({path for spec in specs for path in spec})
     rows = ((path, [spec.get(path) for spec in specs]) for path in paths)
     return {
         "differences": [

@@ -10,7 +10,7 @@ function showExperiments({ reports, contrast }) {
   const summaries = reports.map(({ summary }) => summary);
   const facts = summaries.map(({ phase, method, best, trials, facts }) => [
     ["Phase", pill(phase)],
-    [best.title, best.value],
+    ...(best.value === "None" ? [] : [[best.title, best.value]]),
     ["Trials ended", count(trials.ended) + (trials.planned ? ` of ${count(trials.planned)}` : "")],
     ...facts.map(({ title, value }) => [title, value]),
     ["Search", method],
