@@ -53,7 +53,7 @@ def store_best(server):
 def report_view(sweeplet, *flags):
     page = sweeplet("report", "-o", "-", *flags).out
     state = page.partition('type="application/json">')[2].partition("</script>")[0]
-    return json.loads(state)["view"]
+    return json.loads(state)["view"]["reports"][0]
 
 
 def orders(sweeplet):
@@ -144,6 +144,7 @@ def test_the_report_suggests_the_same_retry_for_the_same_cluster(
     monkeypatch.chdir(tmp_path)
     flags = ["-n", "ml", "--context", "other", "--kubeconfig"]
     (drawn,) = report_view(sweeplet, *flags, "kubeconfig")["failures"]["groups"]
+    drawn["log"] = "".join(drawn["log"])
     (printed,) = json.loads(sweeplet("failures", "-ojson", *flags, tmp_path / "kubeconfig").out)
     assert shlex.split(drawn["retry"])[-6:] == [*flags, str(tmp_path / "kubeconfig")]
     for key, value in {"retry": printed["retry"], "message": "first", "log": "Traceback"}.items():
@@ -162,7 +163,8 @@ def test_parameters_and_durations_are_written_alike(server, sweeplet):
     server.trial(1, point, **done(1))
     store_best(server)
     summary, status = report_view(sweeplet)["summary"], sweeplet("status").out
-    assert summary["best"]["parameters"] == [["lr", "0.12346"], ["x", '"1"']]
+    # The card is there to be copied, so it has what the trial received.
+    assert summary["best"]["parameters"] == [["lr", "0.123456789"], ["x", "1"]]
     assert 'lr=0.12346 x="1"' in status
     assert summary["facts"][1]["value"] == "2h5m"
     assert " in 2h5m\n" in status
