@@ -69,8 +69,8 @@ def test_the_excerpt_is_only_that_of_the_rank_that_failed(server, client):
         assert client.logs("exp", 1) == "excerpt\n"
     with pytest.raises(SweepletError, match="only the rank that failed leaves an excerpt"):
         client.logs("exp", 1, rank=0)
-    for rank in (-1, 3):
-        with pytest.raises(SweepletError, match=f"has no rank {rank}. It has: 0-2"):
+    for rank, words in ((3, "has no rank 3. It has: 0-2"), (-1, "0 or more")):
+        with pytest.raises(SweepletError, match=words):
             client.logs("exp", 1, rank=rank)
 
 
