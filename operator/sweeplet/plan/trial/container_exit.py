@@ -88,7 +88,8 @@ def _classify_missing_value(
     if termination := _classify_gap(metric, status, reports):
         return termination
     if advice := reports.unreadable.get(metric):
-        return Termination(Outcome.NO_METRICS, advice, signature="unreadable")
+        # Its last sentence is the fix. Those before it quote paths and lines of one trial.
+        return Termination(Outcome.NO_METRICS, advice, signature=advice.rpartition(". ")[2])
     fidelity = status.attempts[-1].fidelity
     if metric in reports.inherited and fidelity and not has_trained_to(reports, fidelity):
         return Termination(
