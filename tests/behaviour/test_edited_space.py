@@ -7,7 +7,8 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.overview import format_log_lines
 from sweeplet.cli.views.results import format_results_table
-from sweeplet.client.results import build_dataframe, build_study
+from sweeplet.client.dataframes import build_dataframe
+from sweeplet.client.results import build_study
 from sweeplet.client.watch import WatchState
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.report.view import build_view
