@@ -77,3 +77,10 @@ def test_a_port_in_use_gets_one_line(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         (line,) = run("--serve", "--port", str(taken.getsockname()[1])).stderr.splitlines()
     assert "Choose another with --port" in line
+
+
+def test_a_comparison_has_no_row_for_an_empty_parent(run, server):
+    server.experiment("other", budget={})
+    server.experiment("third", budget={"trials": 77})
+    contrast = view_of(run("other", "third", "-o", "-").stdout)["contrast"]
+    assert [path for path, _ in contrast["differences"]] == ["budget.trials"]

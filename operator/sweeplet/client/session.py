@@ -10,12 +10,12 @@ import threading
 import time
 import weakref
 from collections.abc import AsyncGenerator, Coroutine, Generator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from sweeplet.api.model import Json
-from sweeplet.client.errors import SweepletError, translate_api_error
+from sweeplet.client.errors import Missing, SweepletError, translate_api_error
 from sweeplet.kube.api import ApiError, Kind
 from sweeplet.kube.client import connect
 from sweeplet.kube.credentials import Credentials
@@ -73,6 +73,15 @@ class Session:
 
     def get(self, kind: Kind, name: str) -> Json:
         return self.run(self.api.get(kind, self.namespace, check_name(name, "a name")))
+
+    def delete(self, kind: Kind, name: str) -> None:
+        """Remove an object that the client made for its own use, if it is there."""
+        try:
+            with suppress(Missing):
+                uid = self.get(kind, name)["metadata"]["uid"]
+                self.run(self.api.delete(kind, self.namespace, name, uid=uid))
+        except SweepletError as error:
+            raise SweepletError(f"{error}. If the {kind.name} {name} is left, delete it") from None
 
     def list(
         self, kind: Kind, *, labels: str = "", fields: str = "", timeout: float | None = None

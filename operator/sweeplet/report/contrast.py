@@ -11,13 +11,17 @@ from sweeplet.report.results import Results
 from sweeplet.terminal_text import shorten
 
 _MAX_TEXT = 2000
+_FEW_TRIALS = 10
 _EMPTY: Json = {"x": [None], "y": [], "showlegend": False}
 
 
 def build_contrast(every: Sequence[Results]) -> Json:
     specs = [dict(_flatten(results.experiment.spec.to_json(), "")) for results in every]
-    paths = sorted({path for spec in specs for path in spec})
-    rows = ((path, [spec.get(path) for spec in specs]) for path in paths)
+    paths = {path for spec in specs for path in spec}
+    # Where one has `budget: {}` and another `budget.trials`, the second row says it all.
+    empty = {path for spec in specs for path, text in spec.items() if text == "{}"}
+    paths -= empty & {path.rpartition(".")[0] for path in paths}
+    rows = ((path, [spec.get(path) for spec in specs]) for path in sorted(paths))
     return {
         "differences": [
             (path, [text and shorten(text, _MAX_TEXT) for text in texts])
@@ -55,13 +59,15 @@ def _plot_records(every: Sequence[Results]) -> Json:
     # One with no results keeps its empty trace, so that the others keep their colours.
     data = [_trace(each, place) if each.plotted else _EMPTY for place, each in enumerate(every)]
     ((metric, _),) = goals
+    is_short = all((x or 0) < _FEW_TRIALS for trace in data for x in trace["x"])
+    ticks = {"dtick": 1} if is_short else {}  # Or some would fall between two trials.
     return figure.build_panel(
         "records",
         title,
         ["The best result among the trials up to each number."],
         data=data,
         layout={
-            "xaxis": {"title": {"text": "Trials"}, "rangemode": "tozero"},
+            "xaxis": {"title": {"text": "Trials"}, "rangemode": "tozero", **ticks},
             "yaxis": figure.value_axis(metric, [y for trace in data for y in trace["y"]]),
         },
     )

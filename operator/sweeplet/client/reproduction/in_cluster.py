@@ -34,7 +34,7 @@ def run_in_cluster(
             session.run(session.api.create(kind, body))
         return _follow(session, original, name, show, note)
     finally:
-        _delete_job(session, name)
+        session.delete(JOB, name)
 
 
 def _follow(session: Session, original: Original, name: str, show: Printer, note: Printer) -> int:
@@ -92,12 +92,3 @@ def _check_progress(job: Json, pods: list[Pod]) -> None:
             causes = (pod.disruption or pod.kubelet_reason for pod in pods)
             why = next(filter(None, causes), None) or condition.get("message") or "its pod is gone"
             raise SweepletError(f"the cluster ended this run ({why}). Try again")
-
-
-def _delete_job(session: Session, name: str) -> None:
-    try:
-        with suppress(Missing):
-            uid = session.get(JOB, name)["metadata"]["uid"]
-            session.run(session.api.delete(JOB, session.namespace, name, uid=uid))
-    except SweepletError as error:
-        raise SweepletError(f"{error}. If the Job {name} is left, delete it") from None

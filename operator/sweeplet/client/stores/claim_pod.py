@@ -147,7 +147,7 @@ def run_claim_pod(session: Session, access: ClaimAccess) -> Iterator[str]:
         try:
             session.run(session.api.create(POD, manifest))
         except (Outage, KeyboardInterrupt):  # It may have been created all the same.
-            _delete_pod(session, name)
+            session.delete(POD, name)
             raise
         try:
             _await_start(session, name)
@@ -156,7 +156,7 @@ def run_claim_pod(session: Session, access: ClaimAccess) -> Iterator[str]:
         except _RunsAsRoot:
             continue
         finally:
-            _delete_pod(session, name)
+            session.delete(POD, name)
     raise SweepletError("the pod that copies cannot run as a user other than root. Use --user")
 
 
@@ -179,12 +179,3 @@ def _await_start(session: Session, name: str) -> None:
         if time.monotonic() > deadline or "not found" in waiting_reason:
             raise SweepletError(f"the pod that copies did not start: {waiting_reason}")
         time.sleep(_POLL)
-
-
-def _delete_pod(session: Session, name: str) -> None:
-    try:
-        with suppress(Missing):
-            uid = session.get(POD, name)["metadata"]["uid"]
-            session.run(session.api.delete(POD, session.namespace, name, uid=uid))
-    except SweepletError as error:
-        raise SweepletError(f"{error}. If pod {name} is left, delete it") from None

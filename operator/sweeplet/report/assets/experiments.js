@@ -12,6 +12,7 @@ function showExperiments({ reports, contrast }) {
     ["Phase", pill(phase)],
     ...(best.value === "None" ? [] : [[best.title, best.value]]),
     ["Trials ended", count(trials.ended) + (trials.planned ? ` of ${count(trials.planned)}` : "")],
+    ["Failed", count(Object.fromEntries(trials.phases).Failed ?? 0)],
     ...facts.map(({ title, value }) => [title, value]),
     ["Search", method],
   ]);
