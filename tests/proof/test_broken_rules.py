@@ -9,7 +9,8 @@ from sweeplet.plan.observed import pod
 from sweeplet.plan.trial import pod_termination
 from sweeplet.plan.trial import reconcile as trial
 from sweeplet.plan.trial.start_attempt import Slot
-from tests.proof.schedules import check
+from tests.proof.faults import start_a_second_operator
+from tests.proof.schedules import Setup, check, play
 
 
 def wait_for_a_pod_that_has_gone(patch):
@@ -51,7 +52,6 @@ def take_exit_0_for_a_result(patch):
     [
         (2, wait_for_a_pod_that_has_gone, "still waiting"),
         (3, launch_retries_by_a_path_of_their_own, "over parallelism"),
-        (4, write_with_no_precondition, "changed|forgotten|the mark fell|a time moved"),
         (4, delete_the_job_before_writing_why, "deleted before its outcome was stored"),
         (5, take_exit_0_for_a_result, "other results"),
     ],
@@ -60,3 +60,15 @@ def test_a_broken_rule_is_caught(monkeypatch, rule, break_it, complaint):
     break_it(monkeypatch)
     with pytest.raises(AssertionError, match=complaint):
         check(500, seed=rule, shrink=False)
+
+
+def test_a_write_with_no_precondition_is_caught(monkeypatch):
+    """Rule 4 again. Only a second operator shows it, which few of the random schedules have."""
+
+    def play_with_rivals():
+        for n in range(12):
+            play(Setup(), [(n % 4, start_a_second_operator, n)])
+
+    write_with_no_precondition(monkeypatch)
+    with pytest.raises(AssertionError, match=r"changed|forgotten|the mark fell|a time moved"):
+        play_with_rivals()

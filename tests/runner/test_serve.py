@@ -108,6 +108,7 @@ def test_a_signal_or_a_death_between_attempts_does_not_harm_the_next(worker):
     (c,) = worker.run(do("c", command))
     assert worker.output("b") == ["False", "done"]
     assert (c["code"], worker.output("c")[-2:]) == (0, ["load", "done"])
+    worker.process.terminate()  # Or the wrapper would use up the grace period.
 
 
 def test_sigterm_to_the_worker_lets_the_script_end_by_itself(worker):
