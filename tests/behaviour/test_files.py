@@ -87,6 +87,7 @@ def test_files_that_need_different_fixes_are_different_causes(world):
     assert [group.count for group in world.finish().failures] == [2, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_steps", [True, False])
 def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
     done = {}

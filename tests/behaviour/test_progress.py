@@ -17,6 +17,7 @@ async def train(process):
         process.files["epoch"] = epoch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheduler", "trials"),
     [

@@ -35,6 +35,7 @@ def assert_blames_the_key_error(world, pod):
     assert not list_running(world)
 
 
+@pytest.mark.slow
 @DOWN
 @pytest.mark.parametrize("peers", ["crash", "time out", "hang"])
 @pytest.mark.parametrize("rank", [2, pytest.param(0, marks=pytest.mark.slow)])

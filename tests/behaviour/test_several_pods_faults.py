@@ -41,6 +41,7 @@ def assert_rerun_for_free(world, outcomes):
     assert world.trial().attempts[0].log == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [0, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_of_any_rank_is_named_and_free(world, fault, rank):
@@ -215,6 +216,7 @@ def test_a_job_waits_in_its_queue_for_as_long_as_it_takes(world):
     assert world.outcomes() == ["Completed"]
 
 
+@pytest.mark.slow
 @WAYS
 def test_a_restore_in_mid_run_costs_nothing(world, restore):
     apply(world, trainer=for_long, checkpoints={"claimName": "store"})

@@ -26,6 +26,7 @@ def list_outcomes(world, names):
     return [attempt.outcome for trial in trials for attempt in trial.attempts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [limit_room, limit_quota, limit_count])
 @pytest.mark.parametrize("room", [3, 2])
 def test_two_trials_of_two_pods_finish(world, limit, room):
@@ -35,6 +36,7 @@ def test_two_trials_of_two_pods_finish(world, limit, room):
     assert ("Requeued" in list_outcomes(world, ["exp"])) or room == 3
 
 
+@pytest.mark.slow
 @LIMITS
 @pytest.mark.parametrize(
     ("experiments", "pods", "room"),
@@ -53,6 +55,7 @@ def test_experiments_that_block_one_another_finish(world, limit, experiments, po
     assert list_outcomes(world, names).count("Completed") == experiments
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "why"), [(limit_room, "nodes are available"), (limit_quota, "exceeded quota")]
 )
@@ -74,6 +77,7 @@ def test_a_partly_placed_trial_says_so_and_lets_go(world, limit, why):
     assert set(list_outcomes(world, ["exp"])) == {"Requeued", "Completed"}
 
 
+@pytest.mark.slow
 def test_tries_for_room_do_not_push_an_attempt_that_ran_out_of_the_record(world):
     apply(world, 2)
     world.cluster.evict(await_ranks(world, 2)[1])
@@ -112,6 +116,7 @@ def test_ranks_that_give_up_waiting_for_an_unplaced_one_have_not_failed(world):
     assert list_outcomes(world, ["exp"]) == ["Requeued", "Completed"]
 
 
+@pytest.mark.slow
 @LIMITS
 @pytest.mark.parametrize("seconds", [70, 200])
 def test_the_schedule_timeout_spans_the_tries(world, limit, seconds):

@@ -31,6 +31,7 @@ async def hangs(process):
     await process.work(1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trainer", "reason", "message", "log"),
     [
@@ -86,6 +87,7 @@ def test_a_retry_runs_on_a_worker_unless_it_changes_the_pod(world):
     assert world.values() == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_a_rule_that_adds_memory_takes_a_slot_from_the_workers(world):
     world.train_with(all_brief_but(3, runs_out_of_memory))
     rule = {"reason": "OutOfMemory", "retries": 1, "memoryFactor": 2, "maxMemory": "4Gi"}
@@ -136,6 +138,7 @@ def test_a_timeout_that_came_too_late_does_not_hide_a_failure(world, timeout, co
     assert (world.outcomes(), world.trial().failure.exit_code) == ([reason], code)
 
 
+@pytest.mark.slow
 def test_failures_in_a_row_halt_before_a_long_queue_has_failed(world):
     async def breaks(process):
         return await brief(process) if process.params["x"] <= 10 else 1
@@ -147,6 +150,7 @@ def test_failures_in_a_row_halt_before_a_long_queue_has_failed(world):
     assert status.trials.failed <= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("container", "loader", "error"),
     [

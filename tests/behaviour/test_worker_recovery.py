@@ -34,6 +34,7 @@ def await_a_queue(world):
     return pod
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_reruns_the_attempt_that_had_begun_and_no_other(world, fault):
     strike, outcome = FAULTS[fault]
@@ -43,6 +44,7 @@ def test_a_fault_reruns_the_attempt_that_had_begun_and_no_other(world, fault):
     assert count_costs(world)[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", ["evicted", "pod force-deleted", "node pressure", "node rebooted"]
 )
@@ -86,6 +88,7 @@ def test_a_worker_that_a_queue_suspends_is_waited_for_or_replaced(world):
     assert (world.values(), count_runs(world), count_costs(world)) == (ALL, 11, (0, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.1, 30])
 def test_a_killed_operator_repeats_no_work(world, seconds):
     world.train_with(brief)
@@ -99,6 +102,7 @@ def test_a_killed_operator_repeats_no_work(world, seconds):
     assert (world.values(), count_runs(world)) == (list(range(1, 41)), 40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["stays", "leaves"])
 def test_results_that_a_rotation_took_unread_are_made_again(world, then):
     world.train_with(brief)
@@ -123,6 +127,7 @@ def test_an_attempt_whose_begin_was_rotated_away_keeps_its_result(world):
     assert (world.values(), count_runs(world)) == ([1, 2, 3], 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("verb", "kind"), [("read", LOG), ("finish", LOG), ("patch", POD)])
 def test_a_refusal_that_passes_costs_nothing(world, verb, kind):
     world.train_with(brief)
@@ -154,6 +159,7 @@ def test_a_deleted_trial_that_is_slow_to_stop_costs_the_next_no_attempts(world, 
     assert world.trial(2).counters.attempts <= 2
 
 
+@pytest.mark.slow
 @test_restore.WAYS
 def test_a_restored_search_goes_on_with_new_workers(world, restore):
     await_a_queue(world)

@@ -46,6 +46,7 @@ def test_a_trial_that_is_stopped_while_it_is_queued_never_runs(world):
     assert (world.trial(number).phase, count_runs(world)) == ("Cancelled", 9)
 
 
+@pytest.mark.slow
 def test_what_waits_behind_a_long_attempt_moves_to_another_worker(world):
     world.train_with(all_brief_but(9, prints_after(600)))
     apply(world, 30, parallelism=2)
@@ -68,6 +69,7 @@ def test_a_suspension_frees_the_workers_and_resuming_is_free(world):
     assert count_costs(world) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_suspension_takes_back_what_is_queued(world):
     world.train_with(brief)
     apply(world, 20)
@@ -80,6 +82,7 @@ def test_a_suspension_takes_back_what_is_queued(world):
     assert (world.values(), count_costs(world)) == (list(range(1, 21)), (0, 0))
 
 
+@pytest.mark.slow
 def test_a_target_ends_the_search_with_what_is_queued(world):
     world.train_with(brief)
     apply(world, 200, objectives=[{"metric": "loss", "direction": "Maximize", "target": 20}])
@@ -88,12 +91,14 @@ def test_a_target_ends_the_search_with_what_is_queued(world):
     assert 20 <= count_runs(world) <= 28
 
 
+@pytest.mark.slow
 def test_when_the_time_is_up_no_queue_prolongs_the_search(world):
     world.train_with(brief)
     apply(world, 1000, budget={"duration": "4s"})
     assert "The time is up" in world.finish(within=12).message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("search", ["BOHB", "ASHA", "PBT"])
 def test_at_parallelism_1_the_results_are_those_without_workers(search):
     on_pods = without_faults(Setup(search, 1, checkpoints=True))
@@ -113,6 +118,7 @@ def schedule(world, scheduler, seconds, **spec):
     return world.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHA", "Hyperband", "ASHAStopping", "MedianStopping"])
 def test_queued_attempts_keep_to_the_fidelity_budget(world, scheduler):
     status = schedule(world, scheduler, 0.05, size=99, parallelism=2, budget={"fidelity": 60})
@@ -121,6 +127,7 @@ def test_queued_attempts_keep_to_the_fidelity_budget(world, scheduler):
     assert (status.best.value, status.trials.paused, len(world.cluster.workers)) == (2, 0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHAStopping", "MedianStopping"])
 def test_a_stopping_scheduler_ends_attempts_and_keeps_the_worker(world, scheduler):
     status = schedule(world, scheduler, 3, size=8)
@@ -128,6 +135,7 @@ def test_a_stopping_scheduler_ends_attempts_and_keeps_the_worker(world, schedule
     assert (status.best.value, len(world.cluster.workers)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_each_member_of_a_population_goes_on_from_its_parent(world):
     test_pbt.apply(world, workers={})
     assert world.finish().trials.succeeded == 12

@@ -41,6 +41,7 @@ def test_an_attempt_is_given_what_a_pod_of_its_own_would_be():
     assert launch({}) == launch(None)
 
 
+@pytest.mark.slow
 def test_a_short_trial_takes_about_three_writes_and_no_wait(world):
     world.train_with(brief)
     world.load_with(lambda process: process.work(5))
@@ -93,6 +94,7 @@ def test_workers_leave_by_themselves_when_the_operator_is_gone(world):
     assert (world.values(), count_runs(world), count_costs(world)) == ([1, 2, 3], 3, (0, 0))
 
 
+@pytest.mark.slow
 def test_parallelism_is_lowered_and_raised_without_ending_an_attempt(world):
     apply(world, 16, parallelism=3)
     world.await_running(3)
@@ -106,6 +108,7 @@ def test_parallelism_is_lowered_and_raised_without_ending_an_attempt(world):
     assert (world.values(), count_runs(world)) == (list(range(1, 17)), 16)
 
 
+@pytest.mark.slow
 def test_a_new_template_drains_the_old_workers(world):
     world.train_with(brief)
     apply(world, 40)

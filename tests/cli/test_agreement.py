@@ -104,6 +104,7 @@ def test_the_best_point_stays_first_when_one_of_its_seeds_is_deleted(server, swe
     assert store_best(server) == "exp-3"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [{}, REPEATS, ASHA, STOPPING])
 def test_the_index_keeps_its_totals_up_as_trials_change(server, spec):
     spec = Experiment.from_api(server.experiment(**spec)).spec

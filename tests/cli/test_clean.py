@@ -126,6 +126,7 @@ def test_a_user_who_cannot_see_other_namespaces_removes_nothing_under_a_url(
     assert "in all namespaces" in result.err
 
 
+@pytest.mark.slow
 def test_the_client_cleans_as_the_command_does(server, search):
     def operate(*_):
         if request(server):

@@ -85,6 +85,7 @@ def test_choices_keep_their_types_and_their_spelling(preview, typed, values):
     assert json.dumps(parameter["values"]) == json.dumps(values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "words"),
     [

@@ -21,6 +21,7 @@ def blamed(rank, ranks=RANKS):
     return status | {"counters": {"attempts": 1}}
 
 
+@pytest.mark.slow
 def test_each_rank_keeps_its_own_log_which_an_archive_holds_too(server, sweeplet, pods, tmp_path):
     server.experiment(checkpoints={"url": pods.url}, logs={"keep": True}, podsPerTrial=3)
     for attempt, rank, pod in [(1, 0, "old0"), (1, 1, "old1"), (2, 0, "p0"), (2, 2, "p2")]:

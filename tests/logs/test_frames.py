@@ -144,6 +144,7 @@ def assert_nothing_is_misread(observed, worker):
             assert_as_in_a_pod(frame, own)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_frame_reads_as_a_pod_of_its_own_would_across_reconnects(seed):
     rng = random.Random(seed)
@@ -158,6 +159,7 @@ def test_each_frame_reads_as_a_pod_of_its_own_would_across_reconnects(seed):
     assert (observed.count, observed.whole, observed.busy_since) == (6, True, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_text_goes_to_the_wrong_attempt_when_files_are_lost(seed):
     rng = random.Random(seed)

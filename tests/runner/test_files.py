@@ -44,6 +44,7 @@ def test_a_script_that_reads_its_parameters_as_it_loads_gets_each_attempts_own(w
         assert f"saw {x} 1" in worker.output(x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "problem"),
     [

@@ -65,6 +65,7 @@ ctypes.CDLL(None).puts(b"from C")"""
     assert "new" not in facts.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "code"), [("1 / 0", 1), ("sys.exit(0)", 0), ("signal.raise_signal(11)", 139)]
 )
@@ -76,6 +77,7 @@ def test_a_fault_ends_one_attempt_and_the_next_loads_afresh(worker, fault, code)
     assert worker.output("c") == ["load", "done"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "is_kept"),
     [
@@ -97,6 +99,7 @@ def test_a_stop_keeps_only_a_script_that_asks_should_stop(worker, code, is_kept)
     assert worker.output("c") == ["load"] * (not is_kept) + ["done"]
 
 
+@pytest.mark.slow
 def test_a_signal_or_a_death_between_attempts_does_not_harm_the_next(worker):
     wrapper = "import subprocess, sys, time; subprocess.call(sys.argv[1:]); time.sleep(60)"
     command = [worker.python, "-S", "-c", wrapper, *worker.script(SERVES)]
@@ -119,6 +122,7 @@ def test_sigterm_to_the_worker_lets_the_script_end_by_itself(worker):
     assert (worker.await_exit(), worker.events[-1]) == (5, "begin b")
 
 
+@pytest.mark.slow
 def test_a_wrapper_that_closes_descriptors_and_a_fork_that_returns_do_no_harm(worker):
     wrapper = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
     command = [worker.python, "-S", "-c", wrapper, *worker.script(SERVES)]
@@ -126,6 +130,7 @@ def test_a_wrapper_that_closes_descriptors_and_a_fork_that_returns_do_no_harm(wo
     assert (worker.output("a"), worker.output("b")) == (["load", "done", "done"], ["done"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "env", "why"),
     [
@@ -153,6 +158,7 @@ def test_a_script_that_cannot_be_reused_is_loaded_afresh_and_says_why(worker, sh
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     ["{run} && echo eval", "{run}\necho eval", "sh -c '{run}'; echo eval", "exec sh both.sh"],
@@ -166,6 +172,7 @@ def test_what_a_shell_runs_after_the_script_is_part_of_each_attempt(worker, shap
     assert rest == worker.output("a") == ["load", "done", "eval"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["set -e\ncd .\n{run} \\\n  --name 'a b'\n", "exec {run} $PWD"])
 def test_a_shells_last_command_stays_loaded(worker, shape):
     run = shlex.join(worker.script(SERVES))
@@ -173,6 +180,7 @@ def test_a_shells_last_command_stays_loaded(worker, shape):
     assert worker.output("b") == ["done"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("read", "seen"),
     [
@@ -188,6 +196,7 @@ def test_a_script_that_read_its_attempts_variable_as_it_loaded_is_loaded_afresh(
     assert worker.output("b") == said * ("load" in seen) + seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["param('x', 1)", "seed()", "fidelity(1)", "restore()"])
 def test_a_script_that_asks_before_serve_is_loaded_afresh(worker, call):
     command = worker.script(f"print('load'); trial.{call}; trial.serve(lambda: None)")
@@ -197,6 +206,7 @@ def test_a_script_that_asks_before_serve_is_loaded_afresh(worker, call):
     assert (said.startswith(SCRIPT_RELOADED + "it reads SWEEPLET_"), rest) == (True, ["load"])
 
 
+@pytest.mark.slow
 def test_a_failure_is_one_of_loading_only_if_the_script_is_known_to_serve(worker):
     worker.start(FAILURES_BEFORE_RETURN=100)
     worker.script("trial.serve(train)\nif", "serves.py")
@@ -249,6 +259,7 @@ def test_it_runs_on_python_3_9(worker):
     test_nothing_of_one_attempt_reaches_the_next(worker)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", ["sys.stdout.close()", "sys.stdout = open(os.devnull, 'w')"])
 def test_an_attempt_that_spoils_a_stream_leaves_the_next_its_own(worker, spoil):
     command = worker.script("""

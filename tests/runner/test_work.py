@@ -118,6 +118,7 @@ def test_what_a_command_leaves_running_is_killed(worker):
     assert not Path("/proc", pid).exists()
 
 
+@pytest.mark.slow
 def test_a_command_that_cannot_be_run_has_the_words_of_a_pod_of_its_own(worker, pods):
     a, b = worker.run(attempt("a", ["nowhere"]), attempt("b", ["echo", "\0"]))
     code, _, _ = pods.run(["nowhere"])
@@ -149,6 +150,7 @@ def test_what_waits_is_returned_after_three_failures_in_a_row(worker):
     assert worker.run(attempt("later", "true"))[0]["code"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", [{"leave": "now"}, {"maxTrials": 1}])
 def test_a_worker_finishes_its_attempt_and_returns_the_rest_before_it_leaves(worker, reason):
     attempts = attempt("a", AWAIT_GO), attempt("b", "true")
@@ -182,6 +184,7 @@ def test_an_idle_worker_keeps_no_signal_for_later_and_ends_well_on_sigterm(worke
     assert worker.await_exit() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("counter", "ending", "code"),
     [

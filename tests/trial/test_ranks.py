@@ -67,6 +67,7 @@ def anywhere(request, trial):
     return trial
 
 
+@pytest.mark.slow
 def test_shards_make_one_checkpoint_that_one_process_can_restore(anywhere):
     code = """
 begin()
@@ -106,6 +107,7 @@ for count in itertools.count(1):
     assert set(trial.run(ALL + code).log) == {"2", "3"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mistake", "complaint"),
     [
@@ -132,6 +134,7 @@ assert launch(3, gather) == [2, 2, 2]
     trial.run(ALL + code)
 
 
+@pytest.mark.slow
 def test_a_slow_rank_restores_what_rank_0_did_and_a_restarted_one_the_newest(anywhere):
     code = """
 def resume(rank, barrier):
@@ -158,6 +161,7 @@ def test_only_the_first_and_the_last_checkpoint_of_an_attempt_are_kept(trial):
     assert trial.stored[3:] == ["checkpoint-3-0", "checkpoint-3-2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pod", "launcher", "leads"),
     [
