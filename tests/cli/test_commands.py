@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import sys
 from typing import NamedTuple
 
@@ -273,9 +274,16 @@ def test_an_experiment_that_would_be_misread_is_refused(server, sweeplet):
     assert "Near of spec.objectives[0].direction is unknown). Upgrade" in sweeplet("results").err
 
 
-def test_a_report_in_the_project_folder_is_not_sent_as_code(server, sweeplet, tmp_path):
+def test_what_the_commands_write_into_the_project_is_not_sent_as_code(server, sweeplet, tmp_path):
     server.experiment()
+    server.trial(1, value=1, metrics={"loss": 1}, attempts=[ran()])
     (folder := tmp_path / "project").mkdir()
     (folder / "index.html").write_text("<title>Sweeplet</title>")
+    (folder / "broken.tar.gz").write_bytes(b"\x1f\x8b\x08 and no more")
+    shutil.make_archive(folder / "data", "gztar", folder, "index.html")
+    before = pack(folder)
+    assert before.files == ("broken.tar.gz", "data.tar.gz", "index.html")
     assert sweeplet("report", "-o", folder / "exp.html").code == 0
-    assert pack(folder).files == ("index.html",)
+    assert sweeplet("export", "-o", folder / "exp.tar.gz").code == 0
+    assert sweeplet("export", "--to", "tensorboard", "-o", folder / "runs").code == 0
+    assert pack(folder) == before

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sweeplet.api.names import EXPERIMENT_LABEL
+from sweeplet.client import Client, SweepletError
 from sweeplet.client.code import apply_with_code, pack
 from sweeplet.client.session import Session
 from tests.cli.test_commands import sweeplet as sweeplet
@@ -88,6 +90,24 @@ def test_an_attempt_runs_as_it_did_and_apart_from_the_search(cluster, sweeplet):
 
     assert {plural for plural, _ in cluster.writes} == {"jobs", "configmaps"}
     assert not any(text in json.dumps(cluster.writes) for text in (EXPERIMENT_LABEL, "claimName"))
+    assert not cluster.objects["jobs"]
+
+
+def test_the_client_reproduces_in_the_cluster_and_here_from_any_thread(cluster, tmp_path, capfd):
+    record(cluster, sys.executable, "train.py", "${params}")
+    cluster.trial(1, attempts=[ran(imageId=DIGEST)])
+    (tmp_path / "train.py").write_text("import sys; print(*sys.argv); sys.exit(4)")
+    with Client() as client, ThreadPoolExecutor() as threads:
+        row = client.dataframe("exp").loc[1]
+        assert client.reproduce("exp", row) == 3
+        assert threads.submit(client.reproduce, "exp", 1, local=True, code=tmp_path).result() == 4
+        assert capfd.readouterr().out == "from the pod\ntrain.py --x=1\n"
+        with pytest.warns(UserWarning, match="runs in the current folder"):
+            client.reproduce("exp", 1, local=True)
+        with pytest.raises(SweepletError, match="needs local=True"):
+            client.reproduce("exp", 1, code=tmp_path)
+        with pytest.raises(SweepletError, match="is not a folder"):
+            client.reproduce("exp", 1, local=True, code=tmp_path / "train.py")
     assert not cluster.objects["jobs"]
 
 

@@ -8,6 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from sweeplet.cli.commands.report import report
+from sweeplet.client import Client
 from tests.client.conftest import server as server
 from tests.client.server import failed
 
@@ -62,6 +63,17 @@ def test_it_takes_several_experiments_and_trials_by_name_or_number(run, server):
     assert [each["summary"]["name"] for each in view["reports"]] == ["other", "exp"]
     assert view["chosen"] == ["exp-2", "exp-1"]
     assert [path for path, _ in view["contrast"]["differences"]] == ["parallelism"]
+
+
+def test_the_client_writes_the_same_page_from_names_and_rows(run, server, tmp_path):
+    server.experiment("other")
+    server.trial(1)
+    server.trial(2, **failed())
+    with Client(context="ml") as client:
+        assert client.report("exp", "other").samefile(tmp_path / "exp-vs-other.html")
+        page = client.report(client.dataframe("exp")[::-1], output=tmp_path / "a.html").read_text()
+        assert view_of(client.report("exp", [2, 1]).read_text()) == view_of(page)
+    assert view_of(page) == view_of(run("exp", "2", "1", "--context", "ml", "-o", "-").stdout)
 
 
 def test_every_command_on_the_page_reaches_the_same_cluster(run, server):

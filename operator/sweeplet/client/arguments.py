@@ -56,6 +56,20 @@ def read_numbers(values: Any, experiment: Experiment) -> list[int]:
     return [int(end) for end in ends]
 
 
+def read_subjects(values: Iterable[Any]) -> list[str]:
+    """The words that `sweeplet report` would get, from Experiments, trials and lists of them."""
+    words: list[str] = []
+    for value in values:
+        if is_table(value):
+            words += read_subjects(row for _, row in value.iterrows())
+        elif is_several(value):
+            words += read_subjects(value)
+        else:
+            word = _find_trial_name(value) or read_name(value)
+            words.append(word if isinstance(word, str) else str(read_count(word, "a trial")))
+    return words
+
+
 def read_point(value: Any, experiment: Experiment) -> Json:
     """From parameters by their names, or from a row, which may have been made a dict."""
     if not (isinstance(value, Mapping) or is_row(value)):

@@ -1,12 +1,13 @@
 """The public client."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, SupportsFloat, TypeAlias
 
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json
@@ -28,10 +29,12 @@ from sweeplet.client.arguments import (
     read_numbers,
     read_optional_count,
     read_point,
+    read_subjects,
     read_timeout,
     read_trial,
 )
 from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
+from sweeplet.client.code.bundle import find_folder
 from sweeplet.client.code.retry import request_retries
 from sweeplet.client.download import download
 from sweeplet.client.errors import SweepletError
@@ -44,6 +47,10 @@ from sweeplet.client.lookup import (
     list_trials,
     select_trials,
 )
+from sweeplet.client.reproduction.in_cluster import run_in_cluster
+from sweeplet.client.reproduction.local import open_command
+from sweeplet.client.reproduction.objects import build_objects
+from sweeplet.client.reproduction.original import find_original
 from sweeplet.client.rerun import MAX_SEEDS, start_rerun
 from sweeplet.client.session import Session
 from sweeplet.client.trackers import Tracker, export_to_tracker
@@ -59,6 +66,14 @@ _Trial: TypeAlias = "int | str | Trial | pandas.Series"
 _Path: TypeAlias = str | os.PathLike[str]
 
 
+class _Cluster(NamedTuple):
+    """As the caller named it, for the commands that the client suggests."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+
+
 class Client:
     """The Experiments of one namespace. It finds the cluster as kubectl does."""
 
@@ -70,14 +85,15 @@ class Client:
     ) -> None:
         path = os.fspath(kubeconfig) if kubeconfig else None
         self._source: Session | Archive = Session(path, context, namespace)
-        self._flags = format_cluster_flags(path, context, namespace)
+        self._cluster = _Cluster(path, context, namespace)
         self._archive: str | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A client that reads what `sweeplet export` wrote, with no cluster."""
         client = cls.__new__(cls)
-        client._source, client._flags, client._archive = Archive(path), "", os.fspath(path)
+        client._source, client._archive = Archive(path), os.fspath(path)
+        client._cluster = _Cluster()
         return client
 
     @property
@@ -202,6 +218,34 @@ class Client:
             blocks = reader.read(*reader.choose_attempt(attempt, wait=False), follow=False)
             return "".join(f"{block}\n" for block in blocks)
 
+    def reproduce(
+        self,
+        name: _Name,
+        trial: _Trial,
+        *,
+        attempt: int | None = None,
+        local: bool = False,
+        code: _Path | None = None,
+    ) -> int:
+        """Run an attempt again as it was, apart from the search. Returns its exit code.
+
+        Its output is printed. With `local` it runs on this machine, in the folder `code` if given.
+        """
+        if code is not None and not local:
+            raise SweepletError("code needs local=True. To try a fix in the cluster, use retry")
+        folder = None if code is None else find_folder(code)
+        found = find_trial(self._source, read_trial(trial, self.experiment(name)), None)
+        original = find_original(self._source, found, read_optional_count(attempt, "attempt"))
+        if local:
+            with open_command(self._source, original, folder) as command:
+                for difference in (*original.differences, *command.differences):
+                    _warn(difference)
+                return command.run()
+        objects = build_objects(self._session, original, self.namespace)
+        for difference in (*original.differences, *objects.differences):
+            _warn(difference)
+        return run_in_cluster(self._session, original, objects, show=print, note=_note)
+
     def rerun(self, name: _Name, trial: _Trial, *, seeds: int = 5) -> Experiment:
         """Start an Experiment that trains this trial's point with new seeds, and return it."""
         search, count = self.experiment(name), read_count(seeds, "seeds", least=1, most=MAX_SEEDS)
@@ -314,7 +358,20 @@ class Client:
         """The failed trials by cause, as `sweeplet failures -o json` prints them."""
         experiment = self.experiment(name)
         failed = select_trials(self._source, experiment, None)
-        return build_failures_json(experiment, failed, self._flags, self._archive)
+        flags = format_cluster_flags(*self._cluster)
+        return build_failures_json(experiment, failed, flags, self._archive)
+
+    def report(
+        self, *names: "_Name | _Trial | Iterable[_Name | _Trial]", output: _Path | None = None
+    ) -> Path:
+        """Write the page of `sweeplet report`, and return its path. Several are compared."""
+        from sweeplet.client.reports import open_report
+
+        kubeconfig, context, _ = self._cluster
+        report = open_report(
+            self._source, read_subjects(names), kubeconfig=kubeconfig, context=context
+        )
+        return report.write(None if output is None else os.fspath(output))
 
     def dataframe(
         self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
@@ -374,6 +431,10 @@ def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
 
 def _warn(message: str) -> None:
     warnings.warn(one_line(message, 2000), stacklevel=3)
+
+
+def _note(message: str) -> None:
+    print(one_line(message, 2000), file=sys.stderr)
 
 
 def _ignore(*_: object) -> None:

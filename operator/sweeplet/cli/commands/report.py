@@ -1,8 +1,6 @@
 """`sweeplet report`: an Experiment as an HTML page, saved or served."""
 
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,18 +11,12 @@ from sweeplet.cli.options import (
     Kubeconfig,
     Namespace,
     fail,
-    format_cluster_flags,
     name_argument,
     open_source,
 )
 
 if TYPE_CHECKING:
-    from sweeplet.client.source import Source
     from sweeplet.report import Feed
-    from sweeplet.report.view import Reading
-
-# The page has a colour for each.
-_MAX_NAMES = 8
 
 
 def report(
@@ -49,61 +41,18 @@ def report(
 ) -> None:
     """Write one HTML file with the plots, trials and failures, or serve it live."""
     _check_options(output, serve=serve, port=port)
-    if len(names or ()) > _MAX_NAMES:
-        fail(f"a report compares at most {_MAX_NAMES} Experiments or trials. Name fewer", 2)
 
-    from sweeplet.client.errors import Missing
-    from sweeplet.client.lookup import find_experiment, list_trials
-    from sweeplet.report import Feed
+    from sweeplet.client.reports import open_report
 
-    # The page's commands may be run from any directory.
-    cluster = format_cluster_flags(
-        kubeconfig and str(Path(kubeconfig).expanduser().absolute()), context, None
-    )
     with open_source(archive, kubeconfig, context, namespace) as source:
-        experiments, trials = _resolve(source, names or [])
-
-        # By name from here on, so that a live page does not jump to a newer Experiment.
-        def fetch(name: str) -> "Reading":
-            return (found := find_experiment(source, name)), list_trials(source, found)
-
-        feed = Feed(
-            *(partial(fetch, name) for name in experiments),
-            chosen=trials,
-            missing=(Missing,),
-            cluster_flags=cluster,
-            now=source.now,
-        )
+        opened = open_report(source, names or [], kubeconfig=kubeconfig, context=context)
         if serve:
-            _serve(feed, port or 0)
+            _serve(opened.feed, port or 0)
+        elif output == "-":
+            typer.echo(opened.feed.render().encode(), nl=False)
         else:
-            _write(feed.render(), output or f"{'-vs-'.join(experiments)[:200]}.html")
-
-
-def _resolve(source: "Source", names: list[str]) -> tuple[list[str], list[str]]:
-    """The names of the Experiments to show, and of the trials to compare."""
-    from sweeplet.client.errors import Missing
-    from sweeplet.client.lookup import find_experiment, find_trial
-
-    if not names:
-        return [find_experiment(source, None).metadata.name], []
-    experiments: list[str] = []
-    trials = []
-    for name in names:
-        try:
-            experiments.append(find_experiment(source, name).metadata.name)
-        except Missing as no_experiment:
-            try:
-                trial = find_trial(source, name, experiments[-1] if experiments else None)
-            except Missing as no_trial:
-                raise (no_trial if name.isdecimal() else no_experiment) from None
-            if trial.is_imported:
-                fail(
-                    f"{name} is an imported result, which reports leave out. Name a trial that ran"
-                )
-            experiments.append(trial.spec.experiment)
-            trials.append(trial.metadata.name)
-    return list(dict.fromkeys(experiments)), list(dict.fromkeys(trials))
+            path = opened.write(output)
+            typer.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
 
 
 def _check_options(output: str | None, *, serve: bool, port: int | None) -> None:
@@ -115,18 +64,6 @@ def _check_options(output: str | None, *, serve: bool, port: int | None) -> None
         fail(f"there is no port {port}. Use one from 1024 to 65535", 2)
     if output in ("json", "csv", "yaml", "html"):
         fail("here -o names a file, such as report.html. For data, use `sweeplet results`", 2)
-
-
-def _write(page: str, output: str) -> None:
-    content = page.encode()
-    if output == "-":
-        typer.echo(content, nl=False)
-        return
-    try:
-        Path(output).write_bytes(content)
-    except OSError as error:
-        fail(f"cannot write {output}: {error.strerror}. Name another file with -o")
-    typer.echo(f"Wrote {output} ({len(content) / 1e6:.1f} MB)")
 
 
 def _serve(feed: "Feed", port: int) -> None:

@@ -1,6 +1,6 @@
 """`sweeplet reproduce`."""
 
-import os
+import signal
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -56,7 +56,7 @@ def reproduce(
     """
     from sweeplet.client.lookup import find_trial
     from sweeplet.client.reproduction.in_cluster import run_in_cluster
-    from sweeplet.client.reproduction.local import prepare_command
+    from sweeplet.client.reproduction.local import open_command, prepare_command
     from sweeplet.client.reproduction.objects import build_objects
     from sweeplet.client.reproduction.original import find_original
     from sweeplet.client.session import Session
@@ -78,9 +78,11 @@ def reproduce(
             _warn(command.differences)
             typer.echo(command.format_for_shell())
         elif local:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sweeplet-")))
-            command = prepare_command(source, original, scratch, code=code, exported=os.environ)
+            command = stack.enter_context(open_command(source, original, code))
             _warn(command.differences)
+            # It shares the terminal, so Ctrl-C is for it to answer, as a debugger does.
+            stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
+            signal.signal(signal.SIGINT, lambda *_: None)
             raise typer.Exit(command.run())
         else:
             if isinstance(source, Session):

@@ -1,5 +1,6 @@
 """What an archive holds. Format 1 is a promise: docs/keeping-results.md describes it."""
 
+import zlib
 from collections.abc import Callable
 
 from pydantic import AwareDatetime
@@ -35,6 +36,15 @@ class Header(Model):
     exported_at: AwareDatetime
     sweeplet: str = ""
     """The version that wrote it."""
+
+
+def begins_archive(start: bytes) -> bool:
+    """A tar file begins with its first member's name, and an export writes the header first."""
+    name = f"{HEADER}\0".encode()
+    try:
+        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, len(name)) == name
+    except zlib.error:
+        return False
 
 
 def is_safe_path(path: str) -> bool:

@@ -40,13 +40,18 @@ class Bundle:
         return f"{experiment}-code-{self.digest}"
 
 
-def pack(directory: str | os.PathLike[str]) -> Bundle:
+def find_folder(directory: str | os.PathLike[str]) -> Path:
     root = Path(directory).expanduser().resolve()
+    if not (os.fspath(directory) and os.path.isdir(root)):  # noqa: PTH112 - it never raises
+        raise SweepletError(
+            f"{os.fspath(directory)!r} is not a folder. Name the one that holds the code"
+        )
+    return root
+
+
+def pack(directory: str | os.PathLike[str]) -> Bundle:
+    root = find_folder(directory)
     try:
-        if not (os.fspath(directory) and root.is_dir()):
-            raise SweepletError(
-                f"{os.fspath(directory)!r} is not a folder. Name the one that holds the code"
-            )
         return _pack(root, select_files(root))
     except OSError as error:
         raise SweepletError(

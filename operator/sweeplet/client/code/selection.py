@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 
+from sweeplet.client.archive.layout import begins_archive
 from sweeplet.client.errors import SweepletError
 
 IGNORE_FILE = ".sweepletignore"
@@ -21,6 +22,7 @@ _SECRETS = """
 _CLUTTER = """
     .git .hg/ .svn/ .venv/ node_modules/ __pycache__/ *.pyc .cache/ .mypy_cache/ .pytest_cache/
     .ruff_cache/ .hypothesis/ .tox/ .nox/ .pixi/ .ipynb_checkpoints/ .DS_Store .*.swp
+    events.out.tfevents.* mlruns/ mlflow.db
 """
 _ENVIRONMENT_MARKS = ("/pyvenv.cfg", "/conda-meta/history")
 _REPORT_MARK = b'<meta name="generator" content="Sweeplet">'
@@ -36,7 +38,7 @@ class Verdict(Enum):
 
 
 def select_files(root: Path) -> dict[str, Verdict]:
-    """By their paths from the root, in order. Only HTML pages are opened."""
+    """By their paths from the root, in order. Only pages and archives are opened."""
     with tempfile.TemporaryDirectory() as scratch:
         empty = Path(scratch)
         _run_git(empty, "init", "--quiet", "--template=")
@@ -74,16 +76,17 @@ def _judge(names: list[str], root: Path, empty: Path) -> Iterator[tuple[str, Ver
         # A pattern as wide as `!src/**` is no decision about a secret.
         if patterns[name].endswith(name.rpartition("/")[2]):
             yield name, Verdict.WANTED
-        elif not _is_report(root / name):
+        elif not _is_own_output(root / name):
             yield name, Verdict.SECRET if secrets[name] else Verdict.CODE
 
 
-def _is_report(path: Path) -> bool:
-    """`sweeplet report` writes into the current folder, and its page alone is over the limit."""
-    if path.suffix != ".html" or path.is_symlink() or not path.is_file():
+def _is_own_output(path: Path) -> bool:
+    """`report` and `export` write into the current folder, which must not change the code."""
+    if path.suffix not in (".html", ".gz", ".tgz") or path.is_symlink() or not path.is_file():
         return False
-    with path.open("rb") as page:
-        return _REPORT_MARK in page.read(256)
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return _REPORT_MARK in start[:256] or begins_archive(start)
 
 
 def _match(names: list[str], patterns: str, empty: Path) -> dict[str, str]:

@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -45,8 +46,6 @@ class LocalCommand:
         return f"(cd {_quote(str(self.directory))} && {' '.join(map(_quote, words))})"
 
     def run(self) -> int:
-        """It shares the terminal, so Ctrl-C is for it to answer, as a debugger does."""
-        before = signal.signal(signal.SIGINT, lambda *_: None)
         environment = os.environ | self.variables | {"PWD": str(self.directory)}
         try:
             code = subprocess.call(self.words, cwd=self.directory, env=environment)
@@ -55,9 +54,14 @@ class LocalCommand:
                 f"cannot run {self.words[0]} here: {error.strerror}. Install it or activate its "
                 "environment, or edit the command that --dry-run prints"
             ) from None
-        finally:
-            signal.signal(signal.SIGINT, before)
         return code if code >= 0 else 128 - code
+
+
+@contextmanager
+def open_command(source: Source, original: Original, code: Path | None) -> Iterator[LocalCommand]:
+    """To be run at once. Its files are deleted afterwards."""
+    with tempfile.TemporaryDirectory(prefix="sweeplet-") as scratch:
+        yield prepare_command(source, original, Path(scratch), code=code, exported=os.environ)
 
 
 def prepare_command(
