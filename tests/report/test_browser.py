@@ -266,6 +266,8 @@ def test_experiments_and_chosen_trials_stand_side_by_side(page, show):
         "type=Choice values=[32,320]",
         "\N{EN DASH}",
     ]
+    failed = [sum(t.status.phase == "Failed" for t in case.trials) for case in (one, other)]
+    assert side_by_side(page, "#experiments table >> nth=0")["Failed"] == list(map(str, failed))
     assert page.locator("#records .legendtext").count() == 2
     assert list(plotted(page, "chosen-0")) == [c.experiment.status.best.trial for c in (one, other)]
 

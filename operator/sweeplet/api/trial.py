@@ -370,6 +370,9 @@ class TrialStatus(Model):
             return None
         return self.next_attempt or NextAttempt(trigger=Trigger.NEW)
 
+    def with_last_attempt(self, attempt: Attempt) -> Self:
+        return self.but(attempts=(*self.attempts[:-1], attempt))
+
 
 class Trial(Model):
     """One set of parameters of an Experiment. The operator creates it; users annotate it."""

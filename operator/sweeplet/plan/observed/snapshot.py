@@ -70,6 +70,11 @@ class ObservedAttempt:
     """With several pods, those of its Job that no attempt has had."""
 
     @property
+    def pod_is_its_own(self) -> bool:
+        """What `pod` shows is the attempt's doing, and not the fate of a worker that had it."""
+        return self.turn in (None, Turn.ENDED)
+
+    @property
     def quota_refusal(self) -> CreateError | ReasonMessage | None:
         """A refusal of its Job or pod that deleting a finished Job would answer."""
         if self.ranks:

@@ -85,8 +85,8 @@ def finish_attempt(
         evidence = LogEvidence(end.message, of_init=True)
     by_itself = termination is EXITED
     # The scheduler's stop came too late to cut anything short.
-    is_own_exit = observed.turn in (None, Turn.ENDED)
-    outran_stop = is_own_exit and _has_outrun_pruning(attempt, reports) and end and end.code == 0
+    exited_well = observed.pod_is_its_own and end and end.code == 0
+    outran_stop = exited_well and _has_outrun_pruning(attempt, reports)
     if end and (by_itself or outran_stop):
         termination = classify_exit(end, status, reports, evidence, spec)
         termination = blame_log_error(termination, status, observed.log)
@@ -114,7 +114,7 @@ def finish_attempt(
         log="",
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
-    status = status.but(attempts=(*status.attempts[:-1], attempt), message=termination.message)
+    status = status.with_last_attempt(attempt).but(message=termination.message)
     status = add_warnings(status, find_runner_warnings(observed.log))
     status = add_warnings(status, find_output_warnings(reports, spec))
     if termination.outcome is Outcome.COMPLETED:
@@ -176,7 +176,7 @@ def _collect_final_reports(
     if is_unseen or (may_have_run and not (log and log.done)):
         reports = mark_gap(reports, query)
     # After a failure the message may be the log's last lines, which have been read already.
-    if pod and pod.exit and pod.exit.code == 0 and observed.turn in (None, Turn.ENDED):
+    if pod and pod.exit and pod.exit.code == 0 and observed.pod_is_its_own:
         reports = add_termination_message(reports, query, pod.exit.message)
         if log and (line := log.runner_notes.get(METRICS_READ)):
             reports = add_summary(reports, query, parse_summary(line), granted=attempt.fidelity)

@@ -91,9 +91,7 @@ def _judge(
 
 
 def _blame(status: TrialStatus, rank: int | None) -> TrialStatus:
-    if rank == status.attempts[-1].rank:
-        return status
-    return status.but(attempts=(*status.attempts[:-1], status.attempts[-1].but(rank=rank)))
+    return status.with_last_attempt(status.attempts[-1].but(rank=rank))
 
 
 def _carry_out_stop(cause: StopCause, observed: ObservedAttempt) -> DeleteJob | DeletePods | None:
@@ -136,7 +134,7 @@ def _save_excerpt(status: TrialStatus, observed: ObservedAttempt) -> TrialStatus
     attempt = status.attempts[-1]
     log = observed.ranks[attempt.rank].log if attempt.rank else observed.log
     attempt = attempt.but(log=excerpt(log.tail) if log else "")
-    return status.but(attempts=(*status.attempts[:-1], attempt))
+    return status.with_last_attempt(attempt)
 
 
 def _poll_interval(trial: Trial, now: datetime) -> timedelta:

@@ -53,7 +53,7 @@ def find_termination(
     if observed.turn is Turn.RETURNED:
         return Termination(Outcome.REQUEUED, "Its worker gave it back before it began")
     termination = _find_pod_termination(attempt, observed, spec, now)
-    if isinstance(termination, StillRunning) or observed.turn in (None, Turn.ENDED):
+    if isinstance(termination, StillRunning) or observed.pod_is_its_own:
         return termination
     return _share_workers_fate(attempt, observed, termination)
 

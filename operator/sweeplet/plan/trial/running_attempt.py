@@ -27,7 +27,7 @@ def record_pod_state(
     status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
 ) -> TrialStatus:
     attempt = _update_attempt(status.attempts[-1], observed, state.now)
-    status = status.but(attempts=(*status.attempts[:-1], attempt))
+    status = status.with_last_attempt(attempt)
     if attempt.stop_cause:
         return status
     log_error = describe_log_error(status, observed, state.spec)
@@ -51,10 +51,8 @@ def record_reports(
         return status
     attempt = status.attempts[-1]
     attempt = attempt.but(reported_at=log.reported_at or attempt.reported_at)
-    status = status.but(
-        attempts=(*status.attempts[:-1], attempt),
-        reading=(status.reading or Reading()).but(saved_at=state.now),
-    )
+    reading = (status.reading or Reading()).but(saved_at=state.now)
+    status = status.with_last_attempt(attempt).but(reading=reading)
     status = add_warnings(status, find_output_warnings(log.reports, state.spec))
     if log.reports.latest:
         status = add_warnings(status, find_input_warnings(log.reports, state.spec))

@@ -121,7 +121,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         worker=last.worker and WorkerUse.NEW,
         ranks=last.ranks and (Rank(),) * len(last.ranks),
     )
-    return status.but(attempts=(*status.attempts[:-1], attempt), checkpoint=trial.status.checkpoint)
+    return status.with_last_attempt(attempt).but(checkpoint=trial.status.checkpoint)
 
 
 def discard_checkpoint(status: TrialStatus) -> TrialStatus:

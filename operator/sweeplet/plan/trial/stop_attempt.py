@@ -34,9 +34,7 @@ def stop_attempt(
 ) -> TrialStatus:
     """Stored before the Job is deleted, or after a crash the delete would pass for preemption."""
     attempt = status.attempts[-1].but(stop_cause=cause, message=message, rank=rank)
-    return transition(
-        status, Transition.STOP, message=message, attempts=(*status.attempts[:-1], attempt)
-    )
+    return transition(status.with_last_attempt(attempt), Transition.STOP, message=message)
 
 
 def find_next_stop(trial: Trial, observed: ObservedAttempt, state: ExperimentState) -> Stop | None:
