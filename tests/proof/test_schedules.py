@@ -1,6 +1,12 @@
 import pytest
 
-from tests.proof.faults import evict, refuse_pods
+from tests.proof.faults import (
+    evict,
+    refuse_pods,
+    restore_from_an_archive,
+    restore_with_velero,
+    start_a_second_operator,
+)
 from tests.proof.schedules import Setup, check, play
 
 
@@ -12,6 +18,11 @@ def test_a_few_schedules():
 @pytest.mark.parametrize("sampler", ["TPE", "GP"])
 def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
     play(Setup(sampler, 1, checkpoints=True), [(0.4, evict, 0), (0.1, refuse_pods, 1)])
+
+
+def test_a_lagging_watch_does_not_bring_back_a_trial_that_a_restore_has_replaced():
+    restores = [(3.2, restore_with_velero, 14), (8.4, restore_from_an_archive, 34)]
+    play(Setup(), [(3, start_a_second_operator, 37), *restores])
 
 
 @pytest.mark.slow

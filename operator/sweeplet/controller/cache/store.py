@@ -33,7 +33,7 @@ class _Row(NamedTuple, Generic[T]):
 
 
 class Store(Generic[T]):
-    """Objects of one kind, by UID."""
+    """Objects of one kind, by UID. Of two that have had one name, only the later is kept."""
 
     def __init__(
         self,
@@ -45,6 +45,7 @@ class Store(Generic[T]):
     ) -> None:
         self._read, self._tombstone, self._notify = read, tombstone, notify
         self._rows: dict[str, _Row[T]] = {}
+        self._uids_by_name: dict[str, str] = {}
         self._index_by = index_by
         self._index: dict[str, dict[str, T]] = {}
         self._deleted: set[str] = set()
@@ -65,9 +66,13 @@ class Store(Generic[T]):
         """Returns whether it was taken: it must be newer, or amend the version that is cached."""
         metadata = body["metadata"]
         uid, version = metadata["uid"], int(metadata["resourceVersion"])
-        old = self._rows.get(uid)
-        if uid in self._deleted or (old and old.version >= version + amend):
+        holder = self._uids_by_name.get(metadata["name"], uid)
+        latest = self._rows.get(holder)
+        if uid in self._deleted or (latest and latest.version >= version + amend):
             return False
+        if holder != uid:
+            self.remove(holder)
+        old = self._rows.get(uid)
         row = _Row(metadata["name"], version, self._read(body, old and old.value))
         self._set(uid, row)
         self._notify(uid, (row.name, row.value))
@@ -82,8 +87,8 @@ class Store(Generic[T]):
         if (remains := self._tombstone(row.value)) is not None:
             self._set(uid, row._replace(value=remains))
 
-    def remove_named(self, name: str, *, but: str | None = None) -> None:
-        for uid in [uid for uid, row in self._rows.items() if row.name == name and uid != but]:
+    def remove_named(self, name: str) -> None:
+        if uid := self._uids_by_name.get(name):
             self.remove(uid)
 
     def forget(self, unwanted: Callable[[T], bool]) -> None:
@@ -108,12 +113,14 @@ class Store(Generic[T]):
 
     def _set(self, uid: str, row: _Row[T]) -> None:
         self._pop(uid)
-        self._rows[uid] = row
+        self._rows[uid], self._uids_by_name[row.name] = row, uid
         if key := self._index_by(row.value):
             self._index.setdefault(key, {})[uid] = row.value
 
     def _pop(self, uid: str) -> _Row[T] | None:
         row = self._rows.pop(uid, None)
+        if row and self._uids_by_name.get(row.name) == uid:
+            del self._uids_by_name[row.name]
         if row and (key := self._index_by(row.value)):
             del self._index[key][uid]
             if not self._index[key]:

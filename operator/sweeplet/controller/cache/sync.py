@@ -67,7 +67,6 @@ class CacheSync:
             uid = body["metadata"]["uid"]
             if kind == EXPERIMENT and uid != self.cache.uid:
                 self.cache, self._synced = ExperimentCache(uid), False
-            self.cache.table(kind).remove_named(name, but=uid)
             self.update(kind, body)
         self.cache.stale.discard((kind, name))
 
