@@ -205,6 +205,14 @@ def test_a_trial_in_back_off_leaves_its_slot_to_others(world):
     assert world.finish().holds("Complete")
 
 
+def test_a_trial_that_the_nodes_refuse_keeps_its_slot_and_its_turn(world):
+    for node in world.cluster.nodes.values():
+        node.refusals = 2
+    world.apply(**grid(2), parallelism=1)
+    world.until(lambda: world.trial(2))
+    assert world.outcomes(1) == ["Preempted"] * 4 + ["Completed"]
+
+
 def test_back_offs_do_not_let_a_bug_spend_the_budget(world):
     world.train_with(fails_if(lambda _: True, ""))
     world.apply(**grid(100), failurePolicy={"retries": 1, "backoff": "10m"})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from sweeplet.api.attempt import StopCause
+from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.actions import DeleteJob, ExperimentPlan, StoreRequest, TrialPlan, WriteStatus
 from sweeplet.plan.cleanup.reconcile import plan_file_cleanup
@@ -102,8 +102,8 @@ def _count_lent_slots(snapshot: Snapshot, state: ExperimentState, queue: list[Tr
     No halt counts a failure that is still to be retried, so a bug would spend the whole budget.
     """
     last = (trial.status.attempts[-1] for trial in queue if is_backing_off(trial, state))
-    # Where one trial has found no room, another would find none either.
-    ends = [each.finished_at for each in last if each.stop_cause is not StopCause.PARTLY_PLACED]
+    # Where one trial has found no room, or nodes that refuse it, another would fare no better.
+    ends = [each.finished_at for each in last if each.outcome in RETRIABLE]
     success, spec = snapshot.index.last_success, state.spec
     in_a_row = sum(not (success and end and end <= success[0]) for end in ends)
     limit = max(spec.failure_policy.max_consecutive_failed - 1, spec.parallelism)
