@@ -299,6 +299,7 @@ def delete_a_trial(world, n):
     """Not one that awaits adoption: a restore would wait for it until the user said otherwise."""
     owned = (t["metadata"].get("ownerReferences") for t in world.store.list(TRIAL))
     for trial in pick(world.trials() if not world.restoring and all(owned) else (), n):
+        world.has_lost_a_point |= trial.spec.number > world.status().last_trial_number
         with contextlib.suppress(NotFound):
             world.delete(TRIAL, trial.metadata.name)
 

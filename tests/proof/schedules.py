@@ -174,6 +174,8 @@ def play(setup, faults):
         world.run(401)
         world.until(lambda: not world.restoring)
         world.operator.api.mishaps.clear()
+        for node in world.cluster.nodes.values():
+            node.refusals = 0
         world.finish()
         in_order = setup.parallelism == 1 and all(
             fault in HARMLESS + ON_WORKERS + ON_SEVERAL_PODS for _, fault, _ in faults
@@ -185,7 +187,7 @@ def play(setup, faults):
         comparable &= not any(fault in EDITS for _, fault, _ in faults)
         # Only the status, which an orphaning delete loses, knows the points of deleted Trials.
         forgets = {delete_a_trial, orphan_and_apply} <= {fault for _, fault, _ in faults}
-        comparable &= not (forgets and setup.search.endswith("Grid"))
+        comparable &= not ((forgets or world.has_lost_a_point) and setup.search.endswith("Grid"))
         settle(world, setup, comparable=comparable)
 
 

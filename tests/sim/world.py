@@ -88,6 +88,8 @@ class World:
         self.operators = []
         self.restoring = None
         """The task that replays a restore, while there is one."""
+        self.has_lost_a_point = False
+        """A Trial was deleted before its Experiment had recorded it."""
         self.operator = self.add_operator()
         self.operator.start()
         self.loop.set_exception_handler(lambda _, context: self.defects.seen.append(repr(context)))
