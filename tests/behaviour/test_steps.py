@@ -285,6 +285,13 @@ def test_what_is_declared_but_never_used_is_warned_of(world, spec, reason):
     assert list(warnings(world.finish())) == list(warnings(world.trial())) == [reason]
 
 
+@pytest.mark.parametrize(("serves", "reasons"), [(False, ["ParameterNotPassed"]), (True, [])])
+def test_a_script_that_calls_serve_needs_no_placeholder(world, serves, reasons):
+    world.cluster.scripts_serve = serves
+    world.apply(workers={}, template=template(command=["train"]))
+    assert list(warnings(world.finish())) == reasons
+
+
 def test_a_warning_goes_when_the_template_is_corrected(world):
     world.apply(**grid(3))
     world.until(lambda: world.status().warnings)

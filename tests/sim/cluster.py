@@ -34,6 +34,7 @@ class Cluster:
         self.volumes = {}
         self.start_seconds = 0.7
         self.quota_is_full = False
+        self.scripts_serve = False
         self.pod_quota = math.inf
         """The most pods that have not ended."""
         self.count_quotas = {}

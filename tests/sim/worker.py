@@ -151,7 +151,7 @@ class Worker(Process):
         self._is_loaded = False
         code = await child.run(self.cluster.trainer)
         self._is_loaded = code == 0
-        return {"code": code}
+        return {"code": code} | ({"served": True} if self.cluster.scripts_serve else {})
 
     async def _supervise(self, child, running):
         """An OutOfMemory passes through, and ends the container with no end mark."""

@@ -54,7 +54,8 @@ def record_reports(
     reading = (status.reading or Reading()).but(saved_at=state.now)
     status = status.with_last_attempt(attempt).but(reading=reading)
     status = add_warnings(status, find_output_warnings(log.reports, state.spec))
-    if log.reports.latest:
+    # Only at an attempt's end does a worker tell whether the script called `trial.serve`.
+    if log.reports.latest and not attempt.worker:
         status = add_warnings(status, find_input_warnings(log.reports, state.spec))
     return store_reports(status, log.reports, state.spec)
 
