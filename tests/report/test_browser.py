@@ -267,7 +267,7 @@ def test_experiments_and_chosen_trials_stand_side_by_side(page, show):
         "\N{EN DASH}",
     ]
     failed = [sum(t.status.phase == "Failed" for t in case.trials) for case in (one, other)]
-    assert side_by_side(page, "#experiments table >> nth=0")["Failed"] == list(map(str, failed))
+    assert side_by_side(page, "#experiments tr")["Failed"] == list(map(str, failed))
     assert page.locator("#records .legendtext").count() == 2
     assert list(plotted(page, "chosen-0")) == [c.experiment.status.best.trial for c in (one, other)]
 
