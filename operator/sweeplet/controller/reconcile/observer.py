@@ -82,7 +82,8 @@ class Observer:
                     refusal = create_error_for(attempt.job)
                     seen[place] = await self._observe(experiment, trial, attempt, refusal)
                 attempts[number] = seen[place]
-        workers = await self._workers.observe(experiment, live, attempts)
+        workers, turns = await self._workers.observe(experiment, live, attempts)
+        attempts |= turns
         ranks = (rank for each in attempts.values() for rank in each.ranks or [each])
         await self._drop_followers_except({rank.pod.uid for rank in ranks if rank.pod})
         earlier = self._quota_refusals

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+from collections.abc import Hashable
 
 from sweeplet.api.model import Json
 from sweeplet.api.names import EXPERIMENT_LABEL, service_name
@@ -18,13 +19,12 @@ class Prerequisites:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._lock = asyncio.Lock()
-        self._settled_at: dict[tuple[str | None, str], float] = {}
+        self._trusted_until: dict[Hashable, float] = {}
 
     async def ensure_config_map(self, manifest: Json, *, required: bool = True) -> None:
         key = owner_uid(manifest), manifest["metadata"]["name"]
         async with self._lock:
-            now = asyncio.get_running_loop().time()
-            if now < self._settled_at.get(key, -math.inf) + _TRUSTED_SECONDS:
+            if self._is_trusted(key):
                 return
             try:
                 await self._create_or_adopt(CONFIG_MAP, manifest)
@@ -34,13 +34,12 @@ class Prerequisites:
                 _log(CONFIG_MAP, manifest, "NotStored", str(error))
                 if not isinstance(error, Forbidden | Invalid):
                     return  # Unlike a quota, it may have passed by the next Job.
-            self._settled_at[key] = now
+            self._trust(key)
 
     async def require_code(self, namespace: str, name: str) -> None:
         """Its pod would fail to start, and nothing would run it again once the code was back."""
         async with self._lock:
-            now = asyncio.get_running_loop().time()
-            if now < self._settled_at.get((namespace, name), -math.inf) + _TRUSTED_SECONDS:
+            if self._is_trusted((namespace, name)):
                 return
             try:
                 await self._api.get(CONFIG_MAP, namespace, name)
@@ -49,7 +48,7 @@ class Prerequisites:
                     f"its code is missing, since there is no ConfigMap {name}. "
                     "Send it again with sweeplet run --code DIR, or remove spec.code"
                 ) from None
-            self._settled_at[namespace, name] = now
+            self._trust((namespace, name))
 
     async def ensure_service(self, manifest: Json) -> None:
         """It is read for every Job: pods would wait for a ConfigMap, but fail without this."""
@@ -66,6 +65,12 @@ class Prerequisites:
                     is_ours = found["name"] == service if kind is SERVICE else body.get("immutable")
                     if is_ours and not found.get("ownerReferences"):
                         await self._adopt(kind, body, {"ownerReferences": [owner]})
+
+    def _is_trusted(self, key: Hashable) -> bool:
+        return asyncio.get_running_loop().time() < self._trusted_until.get(key, -math.inf)
+
+    def _trust(self, key: Hashable) -> None:
+        self._trusted_until[key] = asyncio.get_running_loop().time() + _TRUSTED_SECONDS
 
     async def _create_or_adopt(self, kind: Kind, manifest: Json) -> None:
         metadata, found = manifest["metadata"], None

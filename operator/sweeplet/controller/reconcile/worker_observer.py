@@ -40,9 +40,9 @@ class WorkerObserver:
         self,
         experiment: Experiment,
         live: Mapping[int, Trial],
-        attempts: dict[int, ObservedAttempt],
-    ) -> list[Worker]:
-        """In `attempts`, what is seen of a whole worker gives way to the attempt's own part."""
+        attempts: Mapping[int, ObservedAttempt],
+    ) -> tuple[list[Worker], dict[int, ObservedAttempt]]:
+        """The workers, and for each attempt on one that has started, its own part of that."""
         keys = {
             number: attempt_id(live[number].metadata.name, attempt.number)
             for number in attempts
@@ -60,17 +60,17 @@ class WorkerObserver:
         needed += [pod for pod in newest.values() if pod and not pod.is_over]
         pods = {pod.uid: pod for pod in needed if pod and pod.started_at}
         logs, now = {uid: self._follow(pod) for uid, pod in pods.items()}, self._now()
-        for number, key in keys.items():
-            seen = attempts[number]
-            if seen.pod and (log := logs.get(seen.pod.uid)):
-                attempts[number] = observe_turn(
-                    live[number].status, seen, log, log.frames.get(key), now
-                )
+        turns = {
+            number: observe_turn(live[number].status, seen, log, log.frames.get(key), now)
+            for number, key in keys.items()
+            if (seen := attempts[number]).pod and (log := logs.get(seen.pod.uid))
+        }
         await self.drop_followers_except(set(pods))
-        return [
+        workers = [
             Worker(job=job, pod=pod, log=(pod and logs.get(pod.uid)) or WorkerLog())
             for job, pod in newest.items()
         ]
+        return workers, turns
 
     async def drop_followers_except(self, pods: set[str]) -> None:
         await stop_followers(self._followers, keep=pods)
