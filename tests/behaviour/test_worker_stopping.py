@@ -141,3 +141,16 @@ def test_each_member_of_a_population_goes_on_from_its_parent(world):
     assert world.finish().trials.succeeded == 12
     test_pbt.assert_each_went_on_from_its_parent(world)
     assert all(process.parent for process in world.cluster.processes)
+
+
+def test_a_member_whose_parents_files_are_missing_fails_alone(world):
+    test_pbt.apply(world, workers={})
+    world.until(lambda: any(trial.spec.parent for trial in world.trials()))
+    kept = dict(world.cluster.volumes)
+    world.cluster.volumes.clear()
+    world.until(lambda: world.status().trials.failed)
+    assert world.status().phase == "Running"
+    world.cluster.volumes.update(kept)
+    status = world.finish()
+    assert "parent's checkpoint could not be copied" in status.failures[0].message
+    assert status.phase == "Succeeded"

@@ -73,10 +73,14 @@ def _consecutive_failures(snapshot: Snapshot, template_hash: str) -> list[TrialS
 
 
 def _failed_to_start_a_worker(trial: TrialSummary, snapshot: Snapshot) -> bool:
-    """No parameter is to blame, so one such failure tells as much as many."""
+    """No parameter is to blame, so one such failure tells as much as many.
+
+    A member of a population is another matter, since it may lack its parent's files.
+    """
     if not (trial.cause and trial.cause.reason == Outcome.START_FAILED):
         return False
-    return snapshot.trial(trial.number).status.attempts[-1].worker is not None
+    whole = snapshot.trial(trial.number)
+    return whole.status.attempts[-1].worker is not None and whole.spec.parent is None
 
 
 def _keep_halt_after_deletion(snapshot: Snapshot) -> Halt | None:
