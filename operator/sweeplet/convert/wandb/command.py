@@ -52,7 +52,11 @@ def _expand_macro(word: str, root: Fields, spec: Json, originals: dict[str, str]
         case "${args_json}":
             return ["$(SWEEPLET_PARAMS)"]
         case _ if word.startswith("${args"):
-            root.refuse("command", f"{word} has no equivalent. Use ${{args}} or ${{args_json}}")
+            root.refuse(
+                "command",
+                f"{word} has no equivalent. Use ${{args}} or ${{args_json}}. For a file of "
+                "parameters, then put ${trial.paramsFile} in its place in the result",
+            )
     for name in _VARIABLE.findall(word):
         root.warn("command", f"{name} was the agent's variable. Add it to the container's env")
     return [_VARIABLE.sub(r"$(\1)", _escape(word))]
