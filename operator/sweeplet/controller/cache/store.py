@@ -79,6 +79,8 @@ class Store(Generic[T]):
         return True
 
     def remove(self, uid: str) -> None:
+        if uid in self._deleted:
+            return
         self._deleted.add(uid)
         if (row := self._pop(uid)) is None:
             return
