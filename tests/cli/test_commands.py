@@ -274,6 +274,16 @@ def test_an_experiment_that_would_be_misread_is_refused(server, sweeplet):
     assert "Near of spec.objectives[0].direction is unknown). Upgrade" in sweeplet("results").err
 
 
+@pytest.mark.parametrize("command", [["report"], ["export"], ["export", "--to", "tensorboard"]])
+def test_a_tilde_that_names_no_user_is_part_of_the_name(
+    server, sweeplet, tmp_path, monkeypatch, command
+):
+    server.experiment()
+    monkeypatch.chdir(tmp_path)
+    assert sweeplet(*command, "-o", "~draft").code == 0
+    assert (tmp_path / "~draft").exists()
+
+
 def test_what_the_commands_write_into_the_project_is_not_sent_as_code(server, sweeplet, tmp_path):
     server.experiment()
     server.trial(1, value=1, metrics={"loss": 1}, attempts=[ran()])

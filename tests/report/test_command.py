@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from sweeplet.cli.commands.report import report
-from sweeplet.client import Client
+from sweeplet.client import Client, SweepletError
 from tests.client.conftest import server as server
 from tests.client.server import failed
 
@@ -73,6 +73,10 @@ def test_the_client_writes_the_same_page_from_names_and_rows(run, server, tmp_pa
         assert client.report("exp", "other").samefile(tmp_path / "exp-vs-other.html")
         page = client.report(client.dataframe("exp")[::-1], output=tmp_path / "a.html").read_text()
         assert view_of(client.report("exp", [2, 1]).read_text()) == view_of(page)
+        table = client.dataframe("exp")[::-1]
+        assert view_of(client.report("exp", table[["seed"]]).read_text()) == view_of(page)
+        with pytest.raises(SweepletError, match="nothing to report"):
+            client.report(table[table.phase == "Pruned"])
     assert view_of(page) == view_of(run("exp", "2", "1", "--context", "ml", "-o", "-").stdout)
 
 

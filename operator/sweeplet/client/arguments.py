@@ -47,7 +47,7 @@ def read_numbers(values: Any, experiment: Experiment) -> list[int]:
     """Of one trial or of many, such as a table's rows."""
     name = experiment.metadata.name
     if is_table(values):
-        values = [row for _, row in values.iterrows()] if "trial" in values else values.index
+        values = _list_rows(values)
     elif not is_several(values) or (isinstance(values, tuple) and to_plain(values[:1]) == [name]):
         values = [values]
     ends = [read_trial(value, experiment).removeprefix(f"{name}-") for value in values]
@@ -60,10 +60,10 @@ def read_subjects(values: Iterable[Any]) -> list[str]:
     """The words that `sweeplet report` would get, from Experiments, trials and lists of them."""
     words: list[str] = []
     for value in values:
-        if is_table(value):
-            words += read_subjects(row for _, row in value.iterrows())
-        elif is_several(value):
-            words += read_subjects(value)
+        if is_several(value):
+            if not (items := _list_rows(value) if is_table(value) else list(value)):
+                raise SweepletError("there is nothing to report in an empty list or table")
+            words += read_subjects(items)
         else:
             word = _find_trial_name(value) or read_name(value)
             words.append(word if isinstance(word, str) else str(read_count(word, "a trial")))
@@ -121,6 +121,11 @@ def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) 
 
 def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
     return None if value is None else read_count(value, what, least=least)
+
+
+def _list_rows(table: Any) -> list[Any]:
+    """If it has lost the column that names trials, its index still does."""
+    return [row for _, row in table.iterrows()] if "trial" in table else list(table.index)
 
 
 def _find_trial_name(value: Any) -> str | None:

@@ -47,6 +47,7 @@ from sweeplet.client.lookup import (
     list_trials,
     select_trials,
 )
+from sweeplet.client.paths import expand_home
 from sweeplet.client.reproduction.in_cluster import run_in_cluster
 from sweeplet.client.reproduction.local import open_command
 from sweeplet.client.reproduction.objects import build_objects
@@ -303,7 +304,7 @@ class Client:
         user: int | None = None,
     ) -> Path:
         """Copy a trial's files, or with `all` every trial's, into the folder, and return that."""
-        experiment, target = self.experiment(name), Path(folder).expanduser()
+        experiment, target = self.experiment(name), expand_home(folder)
         is_all = isinstance(trial, str) and trial == "all"
         reference = "all" if is_all else read_trial(trial, experiment)
         user = read_optional_count(user, "user", least=1)
@@ -333,7 +334,7 @@ class Client:
             if wanted != Wanted():
                 raise SweepletError("only an archive holds logs and files. Leave those out")
             return export_to_tracker(self._source, experiment, to, place, _ignore).place
-        path = Path(place or f"{experiment.metadata.name}.tar.gz").expanduser()
+        path = expand_home(place or f"{experiment.metadata.name}.tar.gz")
         done = exporting.export(self._session, experiment.metadata.name, path, wanted, _ignore)
         for warning in done.list_warnings(wanted):
             _warn(warning)

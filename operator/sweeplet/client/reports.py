@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import find_experiment, find_trial, list_trials
+from sweeplet.client.paths import expand_home
 from sweeplet.client.source import Source
 from sweeplet.formatting import format_cluster_flags
 from sweeplet.report import Feed
@@ -22,7 +23,7 @@ class Report:
     file_name: str
 
     def write(self, output: str | None) -> Path:
-        path = Path(output or self.file_name).expanduser()
+        path = expand_home(output or self.file_name)
         try:
             path.write_bytes(self.feed.render().encode())
         except OSError as error:
@@ -47,7 +48,7 @@ def open_report(
         return (found := find_experiment(source, name)), list_trials(source, found)
 
     # The page's commands may be run from any directory.
-    kubeconfig = kubeconfig and str(Path(kubeconfig).expanduser().absolute())
+    kubeconfig = kubeconfig and str(expand_home(kubeconfig).absolute())
     feed = Feed(
         *(partial(fetch, name) for name in experiments),
         chosen=trials,

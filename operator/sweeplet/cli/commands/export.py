@@ -1,6 +1,5 @@
 """`sweeplet export`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -74,12 +73,13 @@ def export(
     from sweeplet.client.archive import export as exporting
     from sweeplet.client.archive.export_files import Wanted
     from sweeplet.client.lookup import find_experiment
+    from sweeplet.client.paths import expand_home
     from sweeplet.formatting import format_count
 
     wanted = Wanted(logs=logs, files=files, image=image, user=user)
     with open_session(kubeconfig, context, namespace) as session, interrupt_on_termination():
         name = find_experiment(session, name).metadata.name
-        path = Path(output or f"{name}.tar.gz").expanduser()
+        path = expand_home(output or f"{name}.tar.gz")
         with show_progress() as progress:
             done = exporting.export(session, name, path, wanted, progress)
     parts = [format_count(done.trials, "trial")]

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.restore import is_restoring
@@ -14,6 +13,7 @@ from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.reader import Archive
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.lookup import list_all_trials
+from sweeplet.client.paths import expand_home
 from sweeplet.client.session import Session
 from sweeplet.kube.api import TRIAL, Conflict
 from sweeplet.plan.experiment.importing import Selection, build_manifest, select_results
@@ -37,7 +37,7 @@ def check_can_add(experiment: Experiment) -> None:
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with expand_home(path).open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise SweepletError(f"{path}: {error.strerror}. Name a CSV file or an archive") from None

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
@@ -18,6 +17,7 @@ from sweeplet.client.archive.members import Damaged, Member, TarGz
 from sweeplet.client.archive.store import ArchiveStore
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import parse_object
+from sweeplet.client.paths import expand_home
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL, Kind
 
 _KINDS = {
@@ -74,7 +74,7 @@ class Archive:
         self.place = os.fspath(path)
         self._files: dict[str, Member] = {}
         self._objects: dict[Kind, dict[str, _Object]] = {}
-        self._tar = TarGz(Path(path).expanduser())
+        self._tar = TarGz(expand_home(path))
         try:
             with self._tar.refusing_damage():
                 self._header = self._scan(progress)

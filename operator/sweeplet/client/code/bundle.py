@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sweeplet.client.code.selection import IGNORE_FILE, Verdict, select_files
 from sweeplet.client.errors import SweepletError
+from sweeplet.client.paths import expand_home
 from sweeplet.runner.code import MAX_FILES, MAX_UNPACKED_BYTES
 
 MAX_PACKED_BYTES = 2**20
@@ -41,7 +42,7 @@ class Bundle:
 
 
 def find_folder(directory: str | os.PathLike[str]) -> Path:
-    root = Path(directory).expanduser().resolve()
+    root = expand_home(directory).resolve()
     if not (os.fspath(directory) and os.path.isdir(root)):  # noqa: PTH112 - it never raises
         raise SweepletError(
             f"{os.fspath(directory)!r} is not a folder. Name the one that holds the code"

@@ -9,6 +9,7 @@ from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Phase
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.errors import SweepletError
+from sweeplet.client.paths import expand_home
 from sweeplet.client.session import check_name
 from sweeplet.client.trackers.runs import Change, ListTrials, Run, Tally, build_runs
 from sweeplet.formatting import as_text
@@ -20,9 +21,7 @@ def export(
     if place and "://" in place:
         raise SweepletError("TensorBoard's files go to a local folder. Name one, and then copy it")
     # Names may come from an archive, and must not lead out of the folder.
-    root = Path(place or "runs").expanduser() / check_name(
-        find_identity(experiment).folder, "a name"
-    )
+    root = expand_home(place or "runs") / check_name(find_identity(experiment).folder, "a name")
     tally = Tally(str(root))
     try:
         root.mkdir(parents=True, exist_ok=True)
