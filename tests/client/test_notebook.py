@@ -71,11 +71,27 @@ def test_a_trial_is_named_in_any_way_that_a_table_offers(client):
     rows = table[table.phase == "Failed"]
     row = rows.iloc[0]
     ways = [np.int64(3), 3.0, (3,), rows, rows.index, rows.trial, row, row.to_dict(), "exp-3"]
+    ways += [rows.reset_index().set_index("trial").number]
     for way in [*ways, rows.itertuples(), next(rows.itertuples()), client.trials("exp")[2]]:
         assert list(client.retry(row, way, overrides={"seed": np.float64(4)})) == [3]
     for wrong in (table.phase == "Failed", 2.5, np.nan, [None]):
         with pytest.raises(SweepletError, match="whole number"):
             client.stop("exp", wrong)
+
+
+def test_a_table_of_one_row_is_one_trial(client):
+    table = client.dataframe("exp")
+    for way in (table.head(1), table[["seed"]].head(1)):
+        assert client.rerun("exp", way).spec.search.enqueue == (POINTS[0],)
+    with pytest.raises(SweepletError, match=r"has 3 rows.*iloc\[0\]"):
+        client.rerun("exp", table)
+
+
+@pytest.mark.parametrize("method", ["stop", "logs", "report"])
+def test_a_row_without_its_trial_is_not_read_as_numbers_of_trials(client, method):
+    row = client.dataframe("exp")[["params.n"]].loc[1]
+    with pytest.raises(SweepletError, match="no trial column"):
+        getattr(client, method)("exp", row)
 
 
 @pytest.mark.parametrize("number", [1, 2])
@@ -156,6 +172,17 @@ def test_a_wait_shows_progress(client, server, capsys, monkeypatch, place):
         (lambda client: client.retry("exp", overrides="memory=2Gi"), "overrides must be a dict"),
         (lambda client: client.add("exp", "a.csv", columns=["x"]), "columns must be a dict"),
         (lambda client: client.wait("exp", timeout="1h"), "number of seconds"),
+        (lambda client: client.reproduce("exp", 1, local="fix"), "local=True, code="),
+        (lambda client: client.reproduce("exp", 1, local=True, code=True), "code must be a path"),
+        (lambda client: client.retry("exp", code=True), "code must be a path"),
+        (lambda client: client.download("exp", 1, None), "folder must be a path"),
+        (lambda client: client.export("exp", True), "output must be a path"),
+        (lambda client: client.report("exp", output=True), "output must be a path"),
+        (lambda client: client.restore(None), "archive must be a path"),
+        (lambda client: client.load(None), "archive must be a path"),
+        (lambda client: client.load(client.export("exp")).reproduce("exp", 1), "local=True"),
+        (lambda client: client.report(client.dataframe("exp")[["value"]]), "Name their Experiment"),
+        (lambda client: client.logs("exp", 99), r"kubectl get swtrial -n \w+$"),
     ],
 )
 def test_an_argument_of_the_wrong_kind_is_named(client, call, words):

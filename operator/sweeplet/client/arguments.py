@@ -1,6 +1,7 @@
-"""What a caller may pass to the client for a name, a trial, a point or a count."""
+"""What a caller may pass to the client for a name, a trial, a point, a count or a path."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -27,6 +28,10 @@ def is_several(value: Any) -> bool:
 
 def read_trial(value: Any, experiment: Experiment) -> str:
     """Its name, from that, its number, `best`, a Trial, a row, or a label of a table's index."""
+    if is_table(value):
+        if len(value) != 1:
+            raise SweepletError(f"the table has {len(value)} rows. Choose one, as with iloc[0]")
+        (value,) = _list_rows(value)
     name, given = experiment.metadata.name, _find_trial_name(value) or to_plain(value)
     match given:
         case "best":
@@ -58,16 +63,12 @@ def read_numbers(values: Any, experiment: Experiment) -> list[int]:
 
 def read_subjects(values: Iterable[Any]) -> list[str]:
     """The words that `sweeplet report` would get, from Experiments, trials and lists of them."""
-    words: list[str] = []
-    for value in values:
-        if is_several(value):
-            if not (items := _list_rows(value) if is_table(value) else list(value)):
-                raise SweepletError("there is nothing to report in an empty list or table")
-            words += read_subjects(items)
-        else:
-            word = _find_trial_name(value) or read_name(value)
-            words.append(word if isinstance(word, str) else str(read_count(word, "a trial")))
-    return words
+    words = [_find_trial_name(value) or read_name(value) for value in _flatten(values)]
+    if words and not isinstance(words[0], str):
+        raise SweepletError(
+            "these trials have only numbers. Name their Experiment first: report(name, trials)"
+        )
+    return [word if isinstance(word, str) else str(read_count(word, "a trial")) for word in words]
 
 
 def read_point(value: Any, experiment: Experiment) -> Json:
@@ -99,6 +100,16 @@ def read_dict(value: Any, what: str) -> Json:
     return plain
 
 
+def read_path(value: Any, what: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise SweepletError(f"{what} must be a path, not {value!r:.60}")
+    return os.fspath(value)
+
+
+def read_optional_path(value: Any, what: str) -> str | None:
+    return None if value is None else read_path(value, what)
+
+
 def read_timeout(value: Any) -> float | None:
     if isinstance(value, timedelta):
         return value.total_seconds()
@@ -123,6 +134,16 @@ def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
     return None if value is None else read_count(value, what, least=least)
 
 
+def _flatten(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if not is_several(value):
+            yield value
+        elif items := _list_rows(value) if is_table(value) else list(value):
+            yield from _flatten(items)
+        else:
+            raise SweepletError("there is nothing to report in an empty list or table")
+
+
 def _list_rows(table: Any) -> list[Any]:
     """If it has lost the column that names trials, its index still does."""
     return [row for _, row in table.iterrows()] if "trial" in table else list(table.index)
@@ -131,6 +152,9 @@ def _list_rows(table: Any) -> list[Any]:
 def _find_trial_name(value: Any) -> str | None:
     if isinstance(value, Trial):
         return value.metadata.name
+    # A column may have names for labels too, but it is not named by a trial's number.
+    if is_row(value) and "trial" not in value and not isinstance(value.name, str | None):
+        raise SweepletError("the row has no trial column. Keep that, or give the number: row.name")
     if isinstance(value, Mapping) or is_row(value):
         name = value.get("trial")
     else:  # A row from itertuples(), or an Experiment's best.

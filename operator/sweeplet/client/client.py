@@ -28,6 +28,8 @@ from sweeplet.client.arguments import (
     read_name,
     read_numbers,
     read_optional_count,
+    read_optional_path,
+    read_path,
     read_point,
     read_subjects,
     read_timeout,
@@ -93,7 +95,8 @@ class Client:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A client that reads what `sweeplet export` wrote, with no cluster."""
         client = cls.__new__(cls)
-        client._source, client._archive = Archive(path), os.fspath(path)
+        client._archive = read_path(path, "the archive")
+        client._source = Archive(client._archive)
         client._cluster = _Cluster()
         return client
 
@@ -232,9 +235,13 @@ class Client:
 
         Its output is printed. With `local` it runs on this machine, in the folder `code` if given.
         """
+        if local not in (True, False):
+            raise SweepletError("local is no folder. To run in one, pass local=True, code=folder")
         if code is not None and not local:
             raise SweepletError("code needs local=True. To try a fix in the cluster, use retry")
-        folder = None if code is None else find_folder(code)
+        if self._archive and not local:
+            raise SweepletError(f"{self._archive} has no cluster to run in. Pass local=True")
+        folder = None if code is None else find_folder(read_path(code, "code"))
         found = find_trial(self._source, read_trial(trial, self.experiment(name)), None)
         original = find_original(self._source, found, read_optional_count(attempt, "attempt"))
         if local:
@@ -304,7 +311,7 @@ class Client:
         user: int | None = None,
     ) -> Path:
         """Copy a trial's files, or with `all` every trial's, into the folder, and return that."""
-        experiment, target = self.experiment(name), expand_home(folder)
+        experiment, target = self.experiment(name), expand_home(read_path(folder, "folder"))
         is_all = isinstance(trial, str) and trial == "all"
         reference = "all" if is_all else read_trial(trial, experiment)
         user = read_optional_count(user, "user", least=1)
@@ -325,7 +332,7 @@ class Client:
         user: int | None = None,
     ) -> str:
         """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went."""
-        experiment, place = self.experiment(name), None if output is None else os.fspath(output)
+        experiment, place = self.experiment(name), read_optional_path(output, "output")
         user = read_optional_count(user, "user", least=1)
         wanted = Wanted(logs=bool(logs), files=files, image=image, user=user)
         if files not in (None, "best", "all"):
@@ -345,7 +352,7 @@ class Client:
     ) -> Experiment:
         """Make a search again from its archive, in this namespace, and let it go on."""
         user = read_optional_count(user, "user", least=1)
-        with closing(Archive(path)) as archive:
+        with closing(Archive(read_path(path, "the archive"))) as archive:
             done = restoring.restore(self._session, archive, _ignore, image=image, user=user)
         for warning in done.warnings:
             _warn(warning)
@@ -372,7 +379,7 @@ class Client:
         report = open_report(
             self._source, read_subjects(names), kubeconfig=kubeconfig, context=context
         )
-        return report.write(None if output is None else os.fspath(output))
+        return report.write(read_optional_path(output, "output"))
 
     def dataframe(
         self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
@@ -423,7 +430,7 @@ class Client:
 
 
 def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
-    bundle = None if folder is None else pack(folder)
+    bundle = None if folder is None else pack(read_path(folder, "code"))
     if bundle and (left_out := bundle.secrets + bundle.outside_links):
         names = ", ".join(map(repr, left_out))
         warnings.warn(f"not sent, as secrets or links that leave the folder: {names}", stacklevel=3)

@@ -105,7 +105,7 @@ def find_trial(source: Source, reference: str, experiment: str | None) -> Trial:
     try:
         return parse_object(Trial, source.get(TRIAL, name))
     except Missing:
-        hint = _suggest_listing(source, "swtrial")
+        hint = _suggest_listing(source, f"swtrial -n {source.namespace}")
         raise Missing(f"no Trial {name} in {source.place}{hint}") from None
 
 
