@@ -131,9 +131,9 @@ def has_counted_deletions(world):
     return len(trials) + status.trials.deleted == status.last_trial_number
 
 
-def has_a_pod_for_each_worker(world):
+def has_a_pod_for_each_job(world):
     pods = {life.job["metadata"]["name"] for life in world.cluster.pods.values() if life.job}
-    return all(name in pods for name in world.jobs() if "-worker-" in name)
+    return pods.issuperset(world.jobs())
 
 
 def settle(world, setup, *, comparable=True):
@@ -143,9 +143,7 @@ def settle(world, setup, *, comparable=True):
             world.annotate(trial.spec.number, retry="true")
     world.finish()
     # If the watch missed a deletion, a finished search learns of it from the next audit.
-    world.until(
-        lambda: has_counted_deletions(world) and has_a_pod_for_each_worker(world), within=660
-    )
+    world.until(lambda: has_counted_deletions(world) and has_a_pod_for_each_job(world), within=660)
     status = world.finish()
     assert status.trials.paused == status.trials.pending == 0, "a trial is stranded"
     if comparable:

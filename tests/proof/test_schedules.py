@@ -1,7 +1,9 @@
 import pytest
 
 from tests.proof.faults import (
+    delete_pod,
     evict,
+    lose_the_api_server,
     refuse_pods,
     restore_from_an_archive,
     restore_with_velero,
@@ -23,6 +25,11 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
 def test_a_lagging_watch_does_not_bring_back_a_trial_that_a_restore_has_replaced():
     restores = [(3.2, restore_with_velero, 14), (8.4, restore_from_an_archive, 34)]
     play(Setup(), [(3, start_a_second_operator, 37), *restores])
+
+
+def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():
+    faults = [(0, evict, 0), (0, evict, 0), (5, lose_the_api_server, 0), (0, delete_pod, 0)]
+    play(Setup("Random", 3, checkpoints=True, sigterm_exit_code=143), faults)
 
 
 @pytest.mark.slow
