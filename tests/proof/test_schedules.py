@@ -1,8 +1,10 @@
 import pytest
 
 from tests.proof.faults import (
+    delete_a_trial,
     delete_pod,
     evict,
+    fail_reads,
     lose_the_api_server,
     refuse_pods,
     restore_from_an_archive,
@@ -25,6 +27,11 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
 def test_a_lagging_watch_does_not_bring_back_a_trial_that_a_restore_has_replaced():
     restores = [(3.2, restore_with_velero, 14), (8.4, restore_from_an_archive, 34)]
     play(Setup(), [(3, start_a_second_operator, 37), *restores])
+
+
+def test_an_error_at_the_start_of_a_restore_does_not_displace_the_saved_status():
+    faults = [(0.4, delete_a_trial, 0), (0, fail_reads, 1), (0.02, restore_from_an_archive, 0)]
+    play(Setup(checkpoints=True), faults)
 
 
 def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():

@@ -64,6 +64,7 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
     now, experiment, orphans = snapshot.now, snapshot.experiment, snapshot.orphans
     metadata, status = experiment.metadata, experiment.status
     if saved := _read_saved_status(experiment):
+        saved = saved.but(conditions=status.conditions or saved.conditions)
         return ExperimentPlan(status=_say(snapshot, saved, _ADOPTING))
     if moves := _move_saved_statuses(orphans):
         return ExperimentPlan(status=_say(snapshot, status, _ADOPTING), actions=moves)
@@ -100,7 +101,9 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
 
 def _read_saved_status(experiment: Experiment) -> ExperimentStatus | None:
     """None once it is in place. If it is unreadable, the status is rebuilt from the Trials."""
-    if not experiment.status.conditions and (saved := read_saved_status(experiment.metadata)):
+    # Conditions alone do not show that: a pass that fails writes some too.
+    is_in_place = has_status(experiment) or experiment.status.reason == ExperimentReason.RESTORING
+    if not is_in_place and (saved := read_saved_status(experiment.metadata)):
         with suppress(ValidationError):
             return read_leniently(ExperimentStatus, saved)
     return None
