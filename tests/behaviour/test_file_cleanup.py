@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sweeplet.kube.api import EXPERIMENT, JOB, TRIAL
+from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL
 from tests.behaviour.test_schedulers import apply, epochs_trained, to_fidelity
 from tests.sim.world import NAMESPACE, World, five_epochs, grid, prints, template
 
@@ -239,6 +239,16 @@ def test_an_evicted_job_is_replaced_with_no_warning(world):
     world.cluster.evict(next(pod for name, pod in pods.items() if "-clean-" in name))
     world.run(60)
     assert folders(world) == ["1-1"]
+    assert "CleanupFailed" not in dict(world.events("exp"))
+
+
+def test_a_job_whose_end_the_watches_miss_gives_no_warning(world):
+    world.apply(**grid(2), checkpoints={"claimName": "store"})
+    world.finish()
+    world.operator.watches[JOB].broken = world.operator.watches[POD].broken = True
+    world.edit(**keep(1))
+    world.run(200)
+    assert (folders(world), cleanup_jobs(world)) == (["1-1"], [])
     assert "CleanupFailed" not in dict(world.events("exp"))
 
 

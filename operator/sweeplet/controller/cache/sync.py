@@ -34,9 +34,11 @@ class CacheSync:
 
     @property
     def is_at_rest(self) -> bool:
-        """A finished Experiment makes no lists of its own, until an audit doubts its cache."""
+        """Finished and cleaned up, it makes no lists until an audit doubts its cache."""
         experiment = self.experiment
-        return bool(experiment and experiment.status.holds("Finished")) and not self._doubted
+        if self._doubted or not (experiment and experiment.status.holds("Finished")):
+            return False
+        return not any(job.deletes for job in self.cache.jobs)
 
     @property
     def resync_at(self) -> float:
