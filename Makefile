@@ -24,7 +24,7 @@ test: $(VENV) ## Run every check, with the end-to-end tests on a local cluster
 test-fast: $(VENV) ## Run the quick tests, which need no cluster
 	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e --ignore tests/chart -m 'not slow'
 
-soak: $(VENV) ## Run 20,000 fault schedules and fuzz the log reader, in about an hour
+soak: $(VENV) ## Run 20,000 fault schedules and fuzz the log reader, in about three hours
 	$(BIN)/python -m tests.proof.schedules --runs 20000
 	$(BIN)/python -m tests.logs.fuzz --runs 20000
 

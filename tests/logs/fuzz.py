@@ -122,6 +122,11 @@ def read_with_faults(rng, query, lines):
     return transcript
 
 
+def without_quotations(reports):
+    """A warning quotes the first lines that it was about, which after a restart are later ones."""
+    return replace(reports, ambiguous=dict.fromkeys(reports.ambiguous))
+
+
 def check_bounds(progress):
     steps = [step for step, _ in progress.curve]
     assert steps == sorted(set(steps))
@@ -170,7 +175,7 @@ def run(seed):
     lines = some_stamps(rng, texts)
     calm, troubled = transcribed(query, lines), read_with_faults(rng, query, lines)
 
-    assert troubled.reports == calm.reports
+    assert without_quotations(troubled.reports) == without_quotations(calm.reports)
     assert troubled.tail == calm.tail
     assert transcribed(query, lines, calm.reports).reports == calm.reports
     if max(map(len, texts)) < 60_000:
