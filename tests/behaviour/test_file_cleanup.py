@@ -31,6 +31,16 @@ def warnings(world):
     return [each.message for each in world.status().warnings if each.reason == "CleanupFailed"]
 
 
+def copy_result(world, count):
+    original = world.store.get(TRIAL, NAMESPACE, "exp-2")
+    status = {key: value for key, value in original["status"].items() if key != "checkpoint"}
+    for number in range(3, 3 + count):
+        metadata = original["metadata"] | {"name": f"exp-{number}"}
+        spec = original["spec"] | {"number": number}
+        copy = world.store.create(TRIAL, original | {"metadata": metadata, "spec": spec})
+        world.store.replace(TRIAL, copy | {"status": status}, status=True)
+
+
 def ask(world, text):
     body = world.store.get(EXPERIMENT, NAMESPACE, "exp")
     world.store.change(
@@ -242,9 +252,13 @@ def test_an_evicted_job_is_replaced_with_no_warning(world):
     assert "CleanupFailed" not in dict(world.events("exp"))
 
 
-def test_a_job_whose_end_the_watches_miss_gives_no_warning(world):
+@pytest.mark.parametrize("copies", [0, 1500])
+def test_a_job_whose_end_the_watches_miss_gives_no_warning(world, copies):
+    """A long search lists its Trials less often."""
     world.apply(**grid(2), checkpoints={"claimName": "store"})
     world.finish()
+    copy_result(world, copies)
+    world.run(700)
     world.operator.watches[JOB].broken = world.operator.watches[POD].broken = True
     world.edit(**keep(1))
     world.run(200)

@@ -10,6 +10,8 @@ from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.controller.cache.store import ExperimentCache
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Api, Kind, NotFound, NotServed
 
+_RESYNC_SECONDS = 60
+
 
 class ExperimentGone(Exception):
     pass
@@ -21,7 +23,7 @@ class CacheSync:
     ) -> None:
         self.namespace, self.name = namespace, name
         self.cache = ExperimentCache("")
-        self._resync_at = 0.0
+        self._resync_at = self._relist_jobs_at = 0.0
         self._doubted = False
         self._api, self._expect_event = api, expect_event
         self._synced = False
@@ -38,10 +40,13 @@ class CacheSync:
         experiment = self.experiment
         if self._doubted or not (experiment and experiment.status.holds("Finished")):
             return False
-        return not any(job.deletes for job in self.cache.jobs)
+        return not self._is_cleaning_up()
 
     @property
     def resync_at(self) -> float:
+        """A cleanup Job that seems slow is warned of, so it cannot wait for a long list's turn."""
+        if self._is_cleaning_up():
+            return min(self._resync_at, self._relist_jobs_at)
         return math.inf if self.is_at_rest else self._resync_at
 
     def doubt(self) -> None:
@@ -50,9 +55,12 @@ class CacheSync:
     async def refresh(self) -> None:
         for kind, name in sorted(self.cache.stale):
             await self.refetch(kind, name)
-        overdue = asyncio.get_running_loop().time() >= self.resync_at
+        now = asyncio.get_running_loop().time()
+        overdue = now >= self._resync_at and not self.is_at_rest
         if overdue or not self._synced or self._is_missing_trials():
             await self._resync()
+        elif now >= self.resync_at:
+            await self._relist_jobs()
         if not self.cache.experiments:
             await self._resync()
 
@@ -84,10 +92,14 @@ class CacheSync:
         await self._relist(TRIAL, fields=f"spec.experiment={self.name}")
         trials = self.cache.trials
         self._deleted_before_list = max(0, numbered - self.cache.count_trials()) - trials.removals
+        await self._relist_jobs()
+        self._synced, self._doubted = True, False
+        self._resync_at = asyncio.get_running_loop().time() + max(_RESYNC_SECONDS, len(trials) / 10)
+
+    async def _relist_jobs(self) -> None:
         await self._relist(JOB, labels=f"{EXPERIMENT_LABEL}={self.name}")
         await self._relist(POD, labels=f"{EXPERIMENT_LABEL}={self.name}")
-        self._synced, self._doubted = True, False
-        self._resync_at = asyncio.get_running_loop().time() + max(60, len(trials) / 10)
+        self._relist_jobs_at = asyncio.get_running_loop().time() + _RESYNC_SECONDS
 
     async def _relist(self, kind: Kind, *, labels: str = "", fields: str = "") -> None:
         table, listed, version = self.cache.table(kind), set[str](), 0
@@ -102,6 +114,9 @@ class CacheSync:
     @property
     def experiment(self) -> Experiment | None:
         return next((e for e in self.cache.experiments if isinstance(e, Experiment)), None)
+
+    def _is_cleaning_up(self) -> bool:
+        return any(job.deletes for job in self.cache.jobs)
 
     def _last_trial_number(self) -> int:
         experiment = self.experiment
