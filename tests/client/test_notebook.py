@@ -71,7 +71,8 @@ def test_a_trial_is_named_in_any_way_that_a_table_offers(client):
     rows = table[table.phase == "Failed"]
     row = rows.iloc[0]
     ways = [np.int64(3), 3.0, (3,), rows, rows.index, rows.trial, row, row.to_dict(), "exp-3"]
-    ways += [rows.reset_index().set_index("trial").number]
+    by_name = rows.reset_index().set_index("trial")
+    ways += [by_name, by_name.number]
     for way in [*ways, rows.itertuples(), next(rows.itertuples()), client.trials("exp")[2]]:
         assert list(client.retry(row, way, overrides={"seed": np.float64(4)})) == [3]
     for wrong in (table.phase == "Failed", 2.5, np.nan, [None]):
@@ -89,9 +90,12 @@ def test_a_table_of_one_row_is_one_trial(client):
 
 @pytest.mark.parametrize("method", ["stop", "logs", "report"])
 def test_a_row_without_its_trial_is_not_read_as_numbers_of_trials(client, method):
-    row = client.dataframe("exp")[["params.n"]].loc[1]
-    with pytest.raises(SweepletError, match="no trial column"):
-        getattr(client, method)("exp", row)
+    table = client.dataframe("exp")
+    cells, by_name = table[["params.n"]], table.set_index("trial")[["params.n"]]
+    by_position = cells.reset_index(drop=True).tail(1)
+    for row in (cells.loc[1], next(cells.itertuples()), by_name.loc["exp-1"], by_position):
+        with pytest.raises(SweepletError, match="no trial column"):
+            getattr(client, method)("exp", row)
 
 
 @pytest.mark.parametrize("number", [1, 2])
@@ -178,6 +182,9 @@ def test_a_wait_shows_progress(client, server, capsys, monkeypatch, place):
         (lambda client: client.download("exp", 1, None), "folder must be a path"),
         (lambda client: client.export("exp", True), "output must be a path"),
         (lambda client: client.report("exp", output=True), "output must be a path"),
+        (lambda client: client.add("exp", True), "source must be a path or a table"),
+        (lambda client: client.add("exp", None), "source must be a path or a table"),
+        (lambda _: Client(kubeconfig={"kind": "Config"}), "kubeconfig must be a path"),
         (lambda client: client.restore(None), "archive must be a path"),
         (lambda client: client.load(None), "archive must be a path"),
         (lambda client: client.load(client.export("exp")).reproduce("exp", 1), "local=True"),

@@ -12,6 +12,8 @@ from sweeplet.api.trial import Trial
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.lookup import require_best
 
+_NAMING_COLUMNS = ("experiment", "number", "trial")
+
 
 def read_name(value: Any) -> Any:
     """A name is checked when it is looked up."""
@@ -145,16 +147,26 @@ def _flatten(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _list_rows(table: Any) -> list[Any]:
-    """If it has lost the column that names trials, its index still does."""
-    return [row for _, row in table.iterrows()] if "trial" in table else list(table.index)
+    """If it has lost the column that names trials, its index may still do so."""
+    if "trial" in table:
+        return [row for _, row in table.iterrows()]
+    if table.index.names[-1] not in _NAMING_COLUMNS:
+        raise SweepletError("the table has no trial column. Keep that, or give trials' numbers")
+    return list(table.index)
+
+
+def _is_row_without_trial(value: Any) -> bool:
+    """Its cells would pass for trials' numbers. A column may have names for labels too."""
+    if is_row(value):
+        return "trial" not in value and value.name not in (*_NAMING_COLUMNS, None)
+    return isinstance(value, tuple) and "trial" not in getattr(value, "_fields", ["trial"])
 
 
 def _find_trial_name(value: Any) -> str | None:
     if isinstance(value, Trial):
         return value.metadata.name
-    # A column may have names for labels too, but it is not named by a trial's number.
-    if is_row(value) and "trial" not in value and not isinstance(value.name, str | None):
-        raise SweepletError("the row has no trial column. Keep that, or give the number: row.name")
+    if _is_row_without_trial(value):
+        raise SweepletError("the row has no trial column. Keep that, or give the trial's number")
     if isinstance(value, Mapping) or is_row(value):
         name = value.get("trial")
     else:  # A row from itertuples(), or an Experiment's best.

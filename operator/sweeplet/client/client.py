@@ -86,7 +86,7 @@ class Client:
         context: str | None = None,
         namespace: str | None = None,
     ) -> None:
-        path = os.fspath(kubeconfig) if kubeconfig else None
+        path = read_path(kubeconfig, "kubeconfig") if kubeconfig else None
         self._source: Session | Archive = Session(path, context, namespace)
         self._cluster = _Cluster(path, context, namespace)
         self._archive: str | None = None
@@ -278,8 +278,10 @@ class Client:
             raise SweepletError(f"decimal must be '.' or ',', not {decimal!r:.40}")
         if isinstance(source, str | os.PathLike):
             label, data = os.fspath(source), adding.read_file(source)
-        else:
+        elif isinstance(source, Iterable) and not isinstance(source, bytes):
             label, data, decimal = "DataFrame", write_csv(source), decimal or "."
+        else:
+            raise SweepletError(f"source must be a path or a table, not {source!r:.60}")
         rows, _ = adding.read_rows(label, data, experiment, titles, decimal)
         selection = adding.plan_addition(session, experiment, Path(label).name, rows)
         left_out = "; ".join(f"{row.label}: {row.why}" for row in selection.left_out)
