@@ -1,8 +1,9 @@
 """A seeded fuzz target for the log reader: `python -m tests.logs.fuzz --runs 10000`.
 
 Each run splices pieces of real logs with troublesome tokens, and checks that nothing raises, that
-everything stays bounded, and that no chunking, reconnect, replay or restart changes the result.
-It also checks that the shortcuts for familiar lines and usual stamps change nothing.
+everything stays bounded, and that no chunking, reconnect, replay or restart changes the result,
+except for the lines that a warning quotes from a long log. It also checks that the shortcuts for
+familiar lines and usual stamps change nothing.
 """
 
 import argparse
@@ -123,7 +124,7 @@ def read_with_faults(rng, query, lines):
 
 
 def without_quotations(reports):
-    """A warning quotes the first lines that it was about, which after a restart are later ones."""
+    """A restart parses only the end of a long log again, so a warning may quote later lines."""
     return replace(reports, ambiguous=dict.fromkeys(reports.ambiguous))
 
 
@@ -176,6 +177,8 @@ def run(seed):
     calm, troubled = transcribed(query, lines), read_with_faults(rng, query, lines)
 
     assert without_quotations(troubled.reports) == without_quotations(calm.reports)
+    if sum(map(len, lines)) < 60_000:
+        assert troubled.reports == calm.reports
     assert troubled.tail == calm.tail
     assert transcribed(query, lines, calm.reports).reports == calm.reports
     if max(map(len, texts)) < 60_000:
