@@ -30,6 +30,7 @@ async def idle(lab: Lab) -> AsyncIterator[Row]:
 
 
 async def soak(lab: Lab) -> AsyncIterator[Row]:
+    restart_operator()  # Memory that earlier parts have freed would hide a leak.
     half_fail = "seq 2000; echo loss=1; exit $((${params.x} % 2))"
     policy = {"maxConsecutiveFailed": 100}
     sizes = []
