@@ -28,7 +28,7 @@ soak: $(VENV) ## Run 20,000 fault schedules and fuzz the log reader, in about th
 	$(BIN)/python -m tests.proof.schedules --runs 20000
 	$(BIN)/python -m tests.logs.fuzz --runs 20000
 
-bench: install ## Measure speed and scale on a local cluster, in about 45 minutes
+bench: install ## Measure speed and scale on a local cluster, in about 90 minutes
 	$(BIN)/python -m benchmarks.cluster $(ONLY)
 
 lint: $(VENV) ## Check style, types, imports, generated files, scripts and the chart
