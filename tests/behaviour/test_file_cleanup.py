@@ -310,3 +310,37 @@ def test_the_job_has_the_trials_identity_and_credentials_but_not_its_hardware(wo
         )
     else:
         assert [mount["subPath"] for mount in container["volumeMounts"]] == [folder]
+
+
+def test_a_trial_says_that_its_files_are_gone_only_once_they_are(world):
+    world.apply(**grid(2), checkpoints={"claimName": "store"})
+    world.finish()
+    world.cluster.quota_is_full = True
+    world.edit(**keep(1))
+    world.run(100)
+    assert (folders(world), world.trial(2).message) == (["1-1", "2-1"], "")
+    world.cluster.quota_is_full = False
+    world.run(1000)
+    assert (folders(world), world.trial(2).message) == (["1-1"], "Its files were cleaned up")
+
+
+def test_the_job_needs_no_command_that_an_old_trial_could_fill_in(world):
+    world.apply(**grid(2), checkpoints={"claimName": "store"})
+    world.finish()
+    pod = template(args=["${params.x...}"])
+    armor = "container.apparmor.security.beta.kubernetes.io"
+    own = pod["spec"]["containers"][0]["name"]
+    notes = {"gke-gcsfuse/volumes": "true", f"{armor}/{own}": "unconfined", "n": "${trial.number}"}
+    world.train_with(prints("loss=9"))
+    world.edit(
+        parameters=[{"name": "x", "type": "Choice", "values": [[1, 2]]}],
+        template=pod | {"metadata": {"annotations": notes}},
+        **keep(1),
+    )
+    world.until(lambda: cleanup_jobs(world))
+    found = cleanup_jobs(world)[0]["spec"]["template"]["metadata"]["annotations"]
+    expected = {"gke-gcsfuse/volumes": "true", f"{armor}/clean": "unconfined", "n": "2"}
+    assert found.items() >= expected.items()
+    assert f"{armor}/{own}" not in found
+    settle(world)
+    assert folders(world) == ["1-1"]

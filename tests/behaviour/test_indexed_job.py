@@ -8,7 +8,7 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import EXPERIMENT, POD, SERVICE
-from sweeplet.plan.cleanup.job import create_cleanup_job
+from sweeplet.plan.cleanup.helper_job import create_helper_job
 from sweeplet.plan.validation import build_sample_job, find_spec_error
 from sweeplet.runner.environment import expand
 from tests.sim import backup as b
@@ -143,5 +143,7 @@ def test_the_clean_up_job_stays_one_plain_pod(world):
     world.until(world.jobs)
     (trial,), body = world.trials(), world.store.get(EXPERIMENT, NAMESPACE, "exp")
     place = trial.status.checkpoint
-    job = create_cleanup_job(Experiment.from_api(body), trial, place, [place.path]).manifest
+    job = create_helper_job(
+        Experiment.from_api(body), trial, place, task="clean", on_claim=[], at_url=[]
+    ).manifest
     assert not re.search("Indexed|completion-index|subdomain", json.dumps(job))

@@ -81,7 +81,7 @@ ClaimImage = Annotated[
 ClaimUser = Annotated[
     int | None,
     typer.Option(
-        min=1, metavar="UID", help="For a claim: act as this user. By default the trial's."
+        min=0, metavar="UID", help="For a claim: act as this user. By default the trial's."
     ),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be asked, and stop.")]

@@ -316,7 +316,7 @@ class Client:
         experiment, target = self.experiment(name), expand_home(read_path(folder, "folder"))
         is_all = isinstance(trial, str) and trial == "all"
         reference = "all" if is_all else read_trial(trial, experiment)
-        user = read_optional_count(user, "user", least=1)
+        user = read_optional_count(user, "user")
         download(
             self._source, experiment.metadata.name, reference, target, _warn, image=image, user=user
         )
@@ -335,7 +335,7 @@ class Client:
     ) -> str:
         """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went."""
         experiment, place = self.experiment(name), read_optional_path(output, "output")
-        user = read_optional_count(user, "user", least=1)
+        user = read_optional_count(user, "user")
         wanted = Wanted(logs=bool(logs), files=files, image=image, user=user)
         if files not in (None, "best", "all"):
             raise SweepletError(f"files must be 'best' or 'all', not {files!r:.40}")
@@ -353,7 +353,7 @@ class Client:
         self, path: _Path, *, image: str | None = None, user: int | None = None
     ) -> Experiment:
         """Make a search again from its archive, in this namespace, and let it go on."""
-        user = read_optional_count(user, "user", least=1)
+        user = read_optional_count(user, "user")
         with closing(Archive(read_path(path, "the archive"))) as archive:
             done = restoring.restore(self._session, archive, _ignore, image=image, user=user)
         for warning in done.warnings:

@@ -37,14 +37,14 @@ def clean(
     ] = None,
     image: Annotated[str | None, option("NAME", "With --claim, an image that has sh.")] = None,
     user: Annotated[
-        int | None, typer.Option(min=1, metavar="UID", help="With --claim, act as this user.")
+        int | None, typer.Option(min=0, metavar="UID", help="With --claim, act as this user.")
     ] = None,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Delete the files that a search no longer needs."""
-    if name and keep is not None and not (claim or url or remove or image or user):
+    if name and keep is not None and user is None and not (claim or url or remove or image):
         with open_session(kubeconfig, context, namespace) as session, interrupt_on_termination():
             _clean_experiment(session, name, keep, dry_run=dry_run)
     elif bool(claim) != bool(url) and name is None and keep is None:

@@ -56,7 +56,7 @@ def export(
     An archive can be read with no cluster, or restored.
     """
     if to != "archive":
-        if logs or files or image or user:
+        if logs or files or image or user is not None:
             fail(
                 f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}", 2
             )

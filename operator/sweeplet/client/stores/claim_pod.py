@@ -14,21 +14,20 @@ from sweeplet.api.trial import Trial
 from sweeplet.client.errors import Missing, Outage, SweepletError
 from sweeplet.client.session import Session
 from sweeplet.kube.api import EXPERIMENT, POD
-from sweeplet.plan.job.manifest import build_job
+from sweeplet.plan.job.helper_pod import build_helper_pod
 from sweeplet.plan.job.placeholders import TemplateError
-from sweeplet.plan.job.storage import locate_new_checkpoint
 from sweeplet.plan.observed.pod import Pod
 
 ROOT, CONTAINER = "/sweeplet/claim", "copy"
 OTHER_IMAGE = "Name an image that has sh, sleep and tar with --image"
 _DEFAULT_IMAGE = "busybox:1.37"
-_NOBODY = 65534
+_ROOT_USER, _NOBODY = 0, 65534
 _LIFETIME = 6 * 3600
 _START_SECONDS = 300
 _POLL = 0.25
 
 
-class _RunsAsRoot(Exception):
+class _RunsAsRoot(SweepletError):
     pass
 
 
@@ -42,24 +41,6 @@ class ClaimAccess:
     user: int | None
 
 
-def _find_model(experiment: Experiment | None, trial: Trial | None) -> Json:
-    """The spec of a pod that is known to reach the files, as near as can be told."""
-    if experiment is None:
-        return {"containers": [{"image": _DEFAULT_IMAGE}]}
-    template: Json = experiment.spec.template
-    if trial and trial.status.attempts:
-        # Its logs outlast its checkpoint directory, which the template may name.
-        checkpoint = trial.status.checkpoint or locate_new_checkpoint(experiment, trial)
-        trial = trial.but(status=trial.status.but(checkpoint=checkpoint))
-        try:
-            template = build_job(experiment, trial, trial.status.attempts[-1].but(ranks=None))[
-                "spec"
-            ]["template"]
-        except TemplateError as error:
-            raise SweepletError(str(error)) from None
-    return dict(template["spec"])
-
-
 def find_owners(session: Session, experiment: Experiment | None) -> list[Json]:
     """A pod whose owner is gone, as an archive's Experiment may be, would be collected at once."""
     with suppress(Missing):
@@ -70,24 +51,52 @@ def find_owners(session: Session, experiment: Experiment | None) -> list[Json]:
     return []
 
 
+def _build_template(access: ClaimAccess) -> Json:
+    experiment, trial = access.experiment, access.trial
+    if experiment is None or trial is None:
+        container = {"name": CONTAINER, "image": _DEFAULT_IMAGE}
+        metadata = {"annotations": {CONTAINER_ANNOTATION: CONTAINER}}
+        return {"metadata": metadata, "spec": {"containers": [container]}}
+    try:
+        template = build_helper_pod(experiment, trial, CONTAINER)
+    except TemplateError as error:
+        raise SweepletError(str(error)) from None
+    pod, overrides = template["spec"], trial.status.overrides
+    if overrides and overrides.image:
+        pod["containers"][0]["image"] = overrides.image
+    # Pod affinity may rest on the template's labels, which would make this pod pass for a trial.
+    pod["affinity"] = {"nodeAffinity": pod["affinity"].get("nodeAffinity") or {}}
+    if node := next((each.node for each in reversed(trial.status.attempts) if each.node), None):
+        _prefer_node(pod["affinity"]["nodeAffinity"], node)
+    return template
+
+
+def _prefer_node(affinity: Json, node: str) -> None:
+    """That node has the image, and may be the only one that can mount the claim."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    key = "preferredDuringSchedulingIgnoredDuringExecution"
+    affinity[key] = [*(affinity.get(key) or ()), {"weight": 100, "preference": term}]
+
+
 def _build_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
-    """An unprivileged pod with the trial's user and placement."""
-    pod = _find_model(access.experiment, access.trial)
+    """Unless it is to act as root, it meets the restricted Pod Security level."""
+    template = _build_template(access)
+    pod, (own,) = template["spec"], template["spec"]["containers"]
     name = access.experiment.metadata.name if access.experiment else "sweeplet"
-    attempts = access.trial.status.attempts if access.trial else ()
-    own = pod["containers"][0]
     identity = (pod.get("securityContext") or {}) | (own.get("securityContext") or {})
+    is_root = access.user == _ROOT_USER
     # As fsGroup, the group could make the kubelet change the owner of every file on the claim.
     groups = [*(identity.get("supplementalGroups") or ()), identity.get("fsGroup")]
     security = {
-        "runAsNonRoot": True,
-        "runAsUser": access.user or identity.get("runAsUser") or None,
+        "runAsNonRoot": not is_root,
+        "runAsUser": _ROOT_USER if is_root else access.user or identity.get("runAsUser") or None,
         "runAsGroup": identity.get("runAsGroup"),
         "supplementalGroups": [group for group in groups if group is not None],
         "seccompProfile": {"type": "RuntimeDefault"},
     }
-    container = {
-        "name": CONTAINER,
+    # Without these, root could reach only the files that it owns.
+    rights = {"add": ["DAC_OVERRIDE", "FOWNER"]} if is_root else {}
+    container = own | {
         "image": access.image or own.get("image"),
         "imagePullPolicy": "IfNotPresent",
         "command": ["sleep", str(_LIFETIME)],
@@ -99,11 +108,10 @@ def _build_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
+            "capabilities": {"drop": ["ALL"], **rights},
         },
     }
     claim = {"claimName": access.claim, "readOnly": not access.writable}
-    inherited = ("imagePullSecrets", "serviceAccountName", "nodeSelector", "tolerations")
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -111,12 +119,11 @@ def _build_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
             "name": f"{name}-cp-{secrets.token_hex(4)}",
             "namespace": namespace,
             "labels": {f"{GROUP}/copy": name},
-            "annotations": {CONTAINER_ANNOTATION: CONTAINER},
+            "annotations": template["metadata"]["annotations"],
             "ownerReferences": owners,
         },
-        "spec": {
-            **{key: pod[key] for key in inherited if key in pod},
-            "affinity": _prefer_node(next((a.node for a in reversed(attempts) if a.node), None)),
+        "spec": pod
+        | {
             "restartPolicy": "Never",
             "activeDeadlineSeconds": _LIFETIME,
             "terminationGracePeriodSeconds": 0,
@@ -128,36 +135,47 @@ def _build_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
     }
 
 
-def _prefer_node(node: str | None) -> Json | None:
-    """That node has the image, and may be the only one that can mount the claim."""
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-    preferred = [{"weight": 100, "preference": term}]
-    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
-    return affinity if node else None
-
-
 @contextmanager
 def run_claim_pod(session: Session, access: ClaimAccess) -> Iterator[str]:
     """The name of a running pod that has the claim at ROOT."""
     owners = find_owners(session, access.experiment)
+
+    def build(user: int | None) -> Json:
+        return _build_pod(replace(access, user=user), session.namespace, owners)
+
     # Only the kubelet knows the image's own user, who is the likeliest to own the files.
-    for uid in (access.user, _NOBODY):
-        manifest = _build_pod(replace(access, user=uid), session.namespace, owners)
-        name = manifest["metadata"]["name"]
-        try:
-            session.run(session.api.create(POD, manifest))
-        except (Outage, KeyboardInterrupt):  # It may have been created all the same.
-            session.delete(POD, name)
-            raise
-        try:
-            _await_start(session, name)
-            yield name
-            return
-        except _RunsAsRoot:
-            continue
-        finally:
-            session.delete(POD, name)
-    raise SweepletError("the pod that copies cannot run as a user other than root. Use --user")
+    with suppress(_RunsAsRoot), _run_pod(session, build(access.user)) as name:
+        yield name
+        return
+    # What a trial wrote as root may be closed to every other user.
+    is_root = access.trial is not None and _is_allowed(session, build(_ROOT_USER))
+    with _run_pod(session, build(_ROOT_USER if is_root else _NOBODY)) as name:
+        yield name
+
+
+def _is_allowed(session: Session, manifest: Json) -> bool:
+    try:
+        session.run(session.api.create(POD, manifest, dry_run=True))
+    except Outage:
+        raise
+    except SweepletError:
+        return False
+    return True
+
+
+@contextmanager
+def _run_pod(session: Session, manifest: Json) -> Iterator[str]:
+    name = manifest["metadata"]["name"]
+    try:
+        session.run(session.api.create(POD, manifest))
+    except (Outage, KeyboardInterrupt):  # It may have been created all the same.
+        session.delete(POD, name)
+        raise
+    try:
+        _await_start(session, name)
+        yield name
+    finally:
+        session.delete(POD, name)
 
 
 def _await_start(session: Session, name: str) -> None:
@@ -171,7 +189,7 @@ def _await_start(session: Session, name: str) -> None:
             return
         waiting_reason = str(pod.waiting_reason or "its volume or image is not ready")
         if "runAsNonRoot" in waiting_reason:
-            raise _RunsAsRoot
+            raise _RunsAsRoot(f"the pod that copies cannot start ({waiting_reason}). Use --user")
         if pod.waiting_reason and pod.node:
             raise SweepletError(
                 f"the pod that copies cannot start ({waiting_reason}). {OTHER_IMAGE}"

@@ -11,25 +11,27 @@ from pydantic import ValidationError
 
 from sweeplet.api.cleaning import MAX_FOLDERS, CleanRequest
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.names import CLEAN_ANNOTATION
-from sweeplet.api.outcomes import DISRUPTIONS
-from sweeplet.api.trial import Phase, StatusWarning, Trial, WarningReason
+from sweeplet.api.names import CLEAN_ANNOTATION, DELETES_ANNOTATION
+from sweeplet.api.trial import ENDED, Phase, StatusWarning, Trial, TrialStatus, WarningReason
 from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteStatus
-from sweeplet.plan.cleanup.job import cleanup_job_name, create_cleanup_job
+from sweeplet.plan.cleanup.helper_job import (
+    FOLDER_DIR,
+    SLOW_START,
+    HelperJob,
+    create_helper_job,
+    helper_job_name,
+)
 from sweeplet.plan.cleanup.unneeded_files import find_unneeded, list_own_paths
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.storage import locate
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.plan.job.storage import experiment_folder, locate
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.trial.pod_termination import classify_pod
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.terminal_text import one_line
 
+_TASK = "clean"
 _WRITES_AT_ONCE = 100
 # One Job then serves many trials.
 _GATHER = timedelta(seconds=30)
-_SLOW_START = timedelta(minutes=2)
 _RETRY_AFTER = timedelta(minutes=15)
 # The way to change a running trial is to stop it, and then to retry it.
 _TIME_TO_RETRY = timedelta(hours=1)
@@ -45,29 +47,29 @@ def plan_file_cleanup(
     yield from islice(
         _give_up_files(snapshot, busy | snapshot.index.being_cleaned), _WRITES_AT_ONCE
     )
-    job = _find_job(snapshot)
-    if job is None:
+    helper = _find_job(snapshot)
+    if helper is None:
         yield from _start_job(snapshot, state)
-    elif _has_succeeded(job, snapshot):
-        done = list(islice(_list_waiting(snapshot, among=job.deletes), _WRITES_AT_ONCE))
+    elif helper.has_succeeded:
+        done = list(islice(_list_waiting(snapshot, among=helper.job.deletes), _WRITES_AT_ONCE))
         for trial in (each for each in done if each.spec.number not in busy):
-            yield TrialPlan(WriteStatus(trial, trial.status.but(files_to_delete=None)))
-        if not (done or job.deleting):
-            yield TrialPlan(DeleteJob(job))
-    elif not job.deleting:
-        yield _wait_or_replace(job, snapshot)
+            yield TrialPlan(WriteStatus(trial, _record_deletion(trial.status)))
+        if not (done or helper.job.deleting):
+            yield TrialPlan(DeleteJob(helper.job))
+    elif not helper.job.deleting:
+        yield _wait_or_replace(helper, snapshot)
 
 
 def find_cleanup_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
     warn = WarningReason.CLEANUP_FAILED.warn
-    experiment, job = snapshot.experiment, _find_job(snapshot)
+    experiment, helper = snapshot.experiment, _find_job(snapshot)
     if CLEAN_ANNOTATION in (experiment.metadata.annotations or {}) and not _read_request(
         experiment
     ):
         yield warn(f"Cannot read the annotation {CLEAN_ANNOTATION}. Remove it: use sweeplet clean")
-    if job and (why := _explain_failure(job, snapshot)):
+    if helper and (why := _explain_failure(helper, snapshot.now)):
         yield warn(
-            f"Job {job.name} cannot delete files: {one_line(why, 512)}. "
+            f"Job {helper.job.name} cannot delete files: {one_line(why, 512)}. "
             "It runs again every 15 minutes, or at once if you delete it"
         )
 
@@ -92,11 +94,18 @@ def _give_up_files(snapshot: Snapshot, busy: Set[int]) -> Iterator[TrialPlan]:
     for trial in map(snapshot.trial, sorted(due - busy)):
         place = trial.status.checkpoint
         if list_own_paths(experiment, trial.spec.number, place):
-            message = ". ".join(filter(None, [trial.status.message, "Its files were cleaned up"]))
-            status = discard_checkpoint(trial.status).but(message=message)
+            status = discard_checkpoint(trial.status)
             yield TrialPlan(
                 WriteStatus(trial, status.but(files_deleted_at=now, files_to_delete=place))
             )
+
+
+def _record_deletion(status: TrialStatus) -> TrialStatus:
+    """A trial that runs again has new files, so its message says nothing of the old ones."""
+    if status.files_deleted_at and status.phase in ENDED:
+        message = ". ".join(filter(None, [status.message, "Its files were cleaned up"]))
+        status = status.but(message=message)
+    return status.but(files_to_delete=None)
 
 
 def _start_job(snapshot: Snapshot, state: ExperimentState) -> Iterator[TrialPlan]:
@@ -116,16 +125,28 @@ def _start_job(snapshot: Snapshot, state: ExperimentState) -> Iterator[TrialPlan
             paths += list_own_paths(experiment, trial.spec.number, place)
         if len(paths) >= MAX_FOLDERS:
             break
-    yield TrialPlan(create_cleanup_job(experiment, first, store, paths))
+    children = [path.partition("/")[2] for path in paths]
+    yield TrialPlan(
+        create_helper_job(
+            experiment,
+            first,
+            locate(store, experiment_folder(experiment)),
+            task=_TASK,
+            on_claim=["rm", "-rf", *(f"{FOLDER_DIR}/{child}" for child in children)],
+            at_url=children,
+            annotations={DELETES_ANNOTATION: " ".join(paths)},
+        )
+    )
 
 
-def _wait_or_replace(job: Job, snapshot: Snapshot) -> TrialPlan:
-    if _explain_failure(job, snapshot):
+def _wait_or_replace(helper: HelperJob, snapshot: Snapshot) -> TrialPlan:
+    job = helper.job
+    if _explain_failure(helper, snapshot.now):
         replace_at = job.created_at + _RETRY_AFTER
     elif job.failure:  # The cluster has taken its pod away.
         replace_at = job.created_at + _GATHER
     else:
-        slow_at = job.created_at + _SLOW_START
+        slow_at = job.created_at + SLOW_START
         return TrialPlan(requeue_at=slow_at if slow_at > snapshot.now else None)
     return (
         TrialPlan(requeue_at=replace_at) if snapshot.now < replace_at else TrialPlan(DeleteJob(job))
@@ -152,31 +173,9 @@ def _read_request(experiment: Experiment) -> CleanRequest | None:
         return None
 
 
-def _find_job(snapshot: Snapshot) -> Job | None:
-    name = cleanup_job_name(snapshot.experiment)
-    return next((job for job in snapshot.jobs if job.name == name), None)
+def _find_job(snapshot: Snapshot) -> HelperJob | None:
+    return HelperJob.find(snapshot, helper_job_name(snapshot.experiment, _TASK))
 
 
-def _find_pod(job: Job, snapshot: Snapshot) -> Pod | None:
-    pods = (pod for pod in snapshot.pods if pod.job_uid == job.uid)
-    return max(pods, key=lambda pod: pod.created_at, default=None)
-
-
-def _has_succeeded(job: Job, snapshot: Snapshot) -> bool:
-    """A sidecar that a webhook has added would keep the Job from completing."""
-    pod = _find_pod(job, snapshot)
-    return job.succeeded or bool(pod and pod.exit and pod.exit.code == 0)
-
-
-def _explain_failure(job: Job, snapshot: Snapshot) -> str | None:
-    pod = _find_pod(job, snapshot)
-    if _has_succeeded(job, snapshot):
-        return None
-    is_own = pod and classify_pod(pod, pod.kubelet_reason).outcome not in DISRUPTIONS
-    if pod and pod.exit and is_own:
-        return pod.exit.message.strip().rpartition("\n")[2] or f"exit code {pod.exit.code}"
-    if job.failure:
-        return job.failure if is_own else None
-    if snapshot.now < job.created_at + _SLOW_START or job.suspended or (pod and pod.started_at):
-        return None
-    return str((pod and pod.waiting_reason) or "its pod has not started")
+def _explain_failure(helper: HelperJob, now: datetime) -> str | None:
+    return helper.failure or helper.explain_slow_start(now)
