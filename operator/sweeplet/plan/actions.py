@@ -121,4 +121,4 @@ class ExperimentPlan:
     new_trials: int = 0
     requeue_at: datetime | None = None
     errors: Mapping[str, Exception] = field(default_factory=dict)
-    """Defects met while planning single trials, by name. The other trials go on."""
+    """Errors that planning has met, by what could not be planned. The other parts go on."""

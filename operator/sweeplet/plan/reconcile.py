@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from sweeplet.api.attempt import StopCause
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.actions import DeleteJob, ExperimentPlan, StoreRequest, TrialPlan, WriteStatus
 from sweeplet.plan.cleanup.reconcile import plan_file_cleanup
+from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.job.placeholders import TemplateError
 from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
 from sweeplet.plan.restore.marks import keep_restorable
 from sweeplet.plan.restore.reconcile import plan_restore
+from sweeplet.plan.status.conditions import build_error_status
 from sweeplet.plan.status.experiment_status import build_status
 from sweeplet.plan.trial.imported_status import plan_imported_trials
 from sweeplet.plan.trial.reconcile import (
@@ -22,62 +26,106 @@ from sweeplet.plan.trial.reconcile import (
     should_prune,
     should_rerun,
 )
+from sweeplet.plan.trial.stop_attempt import stop_attempt
 from sweeplet.plan.workers.reconcile import plan_workers
-from sweeplet.plan.workers.slots import assign_slots
+from sweeplet.plan.workers.slots import Slots, assign_slots
 from sweeplet.search import Allocation
+from sweeplet.terminal_text import one_line
 
 _REACTIVATED_AT_ONCE = 200
+# With more than this, the defect is not in single trials, and new ones would only spend the budget.
+_MAX_PASSED_OVER = 3
 
 
 def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
-    experiment = snapshot.experiment
+    """Plan each part by itself, so that an error in one leaves the others to go on."""
+    experiment, defects = snapshot.experiment, Defects()
     if experiment.metadata.deletion_timestamp:
         return ExperimentPlan(status=experiment.status)
     if restoring := plan_restore(snapshot):
         return restoring
-    state = ExperimentState.of(snapshot)
+    state = ExperimentState.of(snapshot, defects)
     readable = (n for n in _reactivated(snapshot, state) if n not in snapshot.unreadable)
     woken = islice(readable, _REACTIVATED_AT_ONCE)
     active = [snapshot.trial(number) for number in sorted({*snapshot.live, *woken})]
-    queue = [trial for trial in active if _wants_a_slot(trial, state)]
-    slots = assign_slots(snapshot, state, [t for t in queue if not is_backing_off(t, state)])
+    steps, queue, slots = _plan_trials(snapshot, state, active, defects)
+    with defects.isolate("plan the deletion of Jobs"):
+        steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
 
-    steps, errors = [], {}
-    # A trial runs only once its number is spent, so that deleting it cannot free that number.
-    for trial in (t for t in active if t.spec.number <= experiment.status.last_trial_number):
-        number = trial.spec.number
-        try:
-            observed = snapshot.attempts.get(number, ObservedAttempt())
-            steps.append(plan_trial(trial, observed, state, slot=slots.given.get(number)))
-        except Exception as error:
-            errors[trial.metadata.name] = error
-    steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
-
-    allocations = _allocate(
-        snapshot, state, slots=slots.free - len(queue) + _count_lent_slots(snapshot, state, queue)
-    )
+    allocations: list[Allocation] = []
+    if slots:
+        with defects.isolate("plan new trials"):
+            free = slots.free - len(queue) + _count_lent_slots(snapshot, state, queue)
+            allocations = _allocate(snapshot, state, slots=free)
     promotions = [
         allocation for allocation in allocations if allocation.number <= state.budget.last_number
     ]
     ledger = state.ledger and add_grants(state.ledger, promotions)
     written = (step.action for step in steps if isinstance(step.action, WriteStatus | StoreRequest))
     busy = {each.trial.spec.number for each in written} | {each.number for each in promotions}
-    steps += plan_workers(snapshot, state, slots, expects_trials=bool(allocations))
-    steps += plan_file_cleanup(snapshot, state, busy=busy)
-    steps += map(TrialPlan, state.warm_start.actions)
-    steps += map(TrialPlan, plan_imported_trials(snapshot, state))
+    if slots:
+        with defects.isolate("plan the workers"):
+            steps += plan_workers(snapshot, state, slots, expects_trials=bool(allocations))
+    with defects.isolate("plan the clean-up of files"):
+        steps += plan_file_cleanup(snapshot, state, busy=busy)
+    with defects.isolate("plan the imported results"):
+        steps += map(TrialPlan, state.warm_start.actions)
+        steps += map(TrialPlan, plan_imported_trials(snapshot, state))
+    with defects.isolate("plan the annotations for a restore"):
+        steps += map(TrialPlan, keep_restorable(snapshot))
+    status = None
+    with defects.isolate("work out the status"):
+        status = build_status(snapshot, state, active, defects).but(fidelity=ledger)
     times = [
         state.budget.expires_at,
         state.warm_start.requeue_at,
         *(step.requeue_at for step in steps),
     ]
     return ExperimentPlan(
-        status=build_status(snapshot, state, active).but(fidelity=ledger),
-        actions=(*keep_restorable(snapshot), *(step.action for step in steps if step.action)),
-        new_trials=len(allocations) - len(promotions),
+        status=status or build_error_status(experiment.status, experiment.metadata, "", state.now),
+        actions=tuple(step.action for step in steps if step.action),
+        new_trials=len(allocations) - len(promotions) if status else 0,
         requeue_at=min(filter(None, times), default=None),
-        errors=errors,
+        errors=defects,
     )
+
+
+def _plan_trials(
+    snapshot: Snapshot, state: ExperimentState, active: list[Trial], defects: Defects
+) -> tuple[list[TrialPlan], list[Trial], Slots | None]:
+    """Return the trials' steps, the trials that wait for a slot, and the slots if they are known.
+
+    A waiting trial that cannot be planned is passed over, or it would keep its slot for ever.
+    """
+    passed_over: set[int] = set()
+    while True:
+        trials = [trial for trial in active if trial.spec.number not in passed_over]
+        queue = [trial for trial in trials if _wants_a_slot(trial, state)]
+        slots, steps = None, {}
+        with defects.isolate("assign slots"):
+            ready = [trial for trial in queue if not is_backing_off(trial, state)]
+            slots = assign_slots(snapshot, state, ready)
+        # A trial runs only once its number is spent, so that deleting it cannot free that number.
+        last = snapshot.experiment.status.last_trial_number
+        for trial in (each for each in trials if each.spec.number <= last):
+            with defects.isolate(f"plan Trial {trial.metadata.namespace}/{trial.metadata.name}"):
+                steps[trial.spec.number] = _plan_trial(snapshot, state, trial, slots)
+        stuck = {each.spec.number for each in queue if each.spec.number <= last} - steps.keys()
+        passed_over |= stuck
+        if not stuck or len(passed_over) > _MAX_PASSED_OVER:
+            return list(steps.values()), queue, slots
+
+
+def _plan_trial(
+    snapshot: Snapshot, state: ExperimentState, trial: Trial, slots: Slots | None
+) -> TrialPlan:
+    observed = snapshot.attempts.get(trial.spec.number, ObservedAttempt())
+    slot = slots.given.get(trial.spec.number) if slots else None
+    try:
+        return plan_trial(trial, observed, state, slot=slot)
+    except TemplateError as error:  # Its values are older than the template, and do not fit it.
+        status = stop_attempt(trial.status, StopCause.START_FAILED, one_line(str(error), 512))
+        return TrialPlan(WriteStatus(trial, status))
 
 
 def _reactivated(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:

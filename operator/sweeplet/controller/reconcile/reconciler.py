@@ -130,8 +130,8 @@ class Reconciler:
             writes[what := self._describe(action)] = partial(self._writer.perform, action)
             if isinstance(action, CreateJob) and action.trial:
                 creations.add(what)
-        for trial, error in plan.errors.items():
-            writes[f"plan Trial {self.sync.namespace}/{trial}"] = partial(_fail, error)
+        for what, error in plan.errors.items():
+            writes[what] = partial(_fail, error)
         experiment, status = snapshot.experiment, plan.status
         # A plan leaves the status blank while Velero may still write it.
         if status.conditions and (problem := self._backoffs.explain(writes.keys() - creations)):

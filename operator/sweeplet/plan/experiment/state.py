@@ -8,6 +8,7 @@ from typing import Self
 from sweeplet.api.experiment import Best, Experiment, FidelityLedger, Grant
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
+from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.best_trial import find_best, reaches_target
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
@@ -42,7 +43,7 @@ class ExperimentState:
         return self.experiment.spec
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
+    def of(cls, snapshot: Snapshot, defects: Defects) -> Self:
         experiment, best, ledger = snapshot.experiment, find_best(snapshot), update_ledger(snapshot)
         reached = reaches_target(best, experiment.spec)
         budget = count_trial_budget(snapshot, target_reached=reached)
@@ -50,8 +51,17 @@ class ExperimentState:
         waiting, stored = ledger.grants if ledger else (), experiment.status.fidelity
         idle = not waiting and all(t.status.phase in INACTIVE for t in snapshot.live.values())
         idle = idle and not snapshot.list_unreadable_under_way()
-        warm_start = plan_warm_start(snapshot)
+        done = list(experiment.status.warm_start)
+        warm_start = WarmStartPlan(done=done, wait="Waiting for search.warmStart")
+        with defects.isolate("plan the warm start"):
+            warm_start = plan_warm_start(snapshot)
         last, trials = budget.last_number, budget.trials
+        to_prune, is_over = set[int](), False
+        with defects.isolate("ask the scheduler"):
+            to_prune = snapshot.index.pruned(last)
+            is_over = idle and (
+                reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
+            )
         return cls(
             now=snapshot.now,
             experiment=experiment,
@@ -63,10 +73,7 @@ class ExperimentState:
             halt=None if reached else find_halt(snapshot, template_hash=current),
             ledger=ledger,
             grants={g.trial: g for g in waiting if stored and g in stored.grants},
-            to_prune=snapshot.index.pruned(last),
+            to_prune=to_prune,
             warm_start=warm_start,
-            search_is_over=idle
-            and (
-                reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
-            ),
+            search_is_over=is_over,
         )

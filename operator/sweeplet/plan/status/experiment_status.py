@@ -12,6 +12,7 @@ from sweeplet.api.experiment import (
 )
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_value
+from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.best_trial import find_pareto_front
 from sweeplet.plan.experiment.failure_limits import find_last_success
 from sweeplet.plan.experiment.new_trials import experiment_seed
@@ -25,7 +26,7 @@ from sweeplet.plan.status.warnings import collect_warnings
 
 
 def build_status(
-    snapshot: Snapshot, state: ExperimentState, active: Sequence[Trial]
+    snapshot: Snapshot, state: ExperimentState, active: Sequence[Trial], defects: Defects
 ) -> ExperimentStatus:
     experiment, budget, best = snapshot.experiment, state.budget, state.best
     before = experiment.status
@@ -37,13 +38,16 @@ def build_status(
     halt = state.halt if summary.phase is ExperimentPhase.HALTED else None
     is_over = summary.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
     progress = measure_progress(state, active, is_over=is_over)
+    warnings = before.warnings
+    with defects.isolate("work out the warnings"):
+        warnings = collect_warnings(snapshot, state)
     return before.but(
         progress=progress,
         observed_generation=experiment.metadata.generation,
         phase=summary.phase,
         message=summary.message,
         conditions=build_conditions(before, summary, experiment.metadata, snapshot.now),
-        warnings=collect_warnings(snapshot, state),
+        warnings=warnings,
         trials=before.trials.but(**counts.__dict__),
         best=best,
         pareto_front=find_pareto_front(snapshot, best),
