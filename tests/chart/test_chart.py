@@ -64,6 +64,7 @@ def test_the_operator_has_only_the_rights_it_uses(chart: Rendered) -> None:
         ":configmaps": {"get", "list", "create", "patch", "delete"},
         ":pods/log": {"get"},
         ":events": {"create", "list"},
+        "kueue.x-k8s.io:workloads": {"list"},
     }
 
 

@@ -45,6 +45,10 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list]
+# Only its Workload says why Kueue has not admitted a Job.
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -14,6 +14,7 @@ from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
 from sweeplet.controller.pod_logs.follower import stop_followers
 from sweeplet.controller.pod_logs.log_follower import LogFollower
+from sweeplet.controller.reconcile.admission_reader import AdmissionReader
 from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.controller.reconcile.worker_observer import WorkerObserver
@@ -53,6 +54,7 @@ class Observer:
         self._quota_refusals: set[CreateError | ReasonMessage] = set()
         self._events_failure: tuple[datetime, str] | None = None
         self._workers = WorkerObserver(api, sync, log_share, now=now, wake=wake)
+        self._admission = AdmissionReader(api, sync.namespace)
         self._spec_check = SpecCheck(api)
         self._warm_start = WarmStartReader(api)
 
@@ -126,6 +128,7 @@ class Observer:
             job, pods = await self._workload(trial, attempt)
         except ApiError as error:
             return ObservedAttempt(read_error=f"Cannot read its Job or its pod: {error}")
+        job = job and await self._admission.explain(job, self._now())
         ranks, later = [], self._find_later_pods(job.uid if job else attempt.job_uid, trial, pods)
         for name, pod in zip(attempt.pod_names, pods, strict=True):
             observed = ObservedAttempt(
@@ -246,6 +249,7 @@ class Observer:
     async def _drop_followers_except(self, pods: set[str]) -> None:
         cache, now = self._sync.cache, self._now()
         jobs = {job.uid for job in cache.jobs}
+        self._admission.keep_only(jobs)
         cache.pods.forget(lambda pod: pod.gone and pod.uid not in pods and pod.job_uid not in jobs)
         self._warnings = {
             uid: entry

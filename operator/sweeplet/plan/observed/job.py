@@ -17,6 +17,10 @@ class Job:
     created_at: datetime
     deleting: bool
     suspended: bool
+    queue: str | None = None
+    """The Kueue queue that it names."""
+    not_admitted: str = ""
+    """Why that queue keeps it suspended, once that has been read."""
     resuming: bool
     """Its suspension is lifted, and its status does not say so yet."""
     resumed_at: datetime | None
@@ -49,6 +53,7 @@ class Job:
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             deleting="deletionTimestamp" in metadata,
             suspended=bool(body["spec"].get("suspend")),
+            queue=metadata.get("labels", {}).get("kueue.x-k8s.io/queue-name"),
             resuming="Suspended" in conditions and not body["spec"].get("suspend"),
             resumed_at=datetime.fromisoformat(resumed_at) if resumed_at else None,
             lost_a_pod=bool(status.get("failed") or status.get("succeeded") or failure),

@@ -46,6 +46,8 @@ def _explain_slow_pod(observed: ObservedAttempt, state: ExperimentState) -> str 
             if observed.create_error
             else None
         )
+    if pod is None and job.not_admitted:
+        return f"Queue {job.queue} has not admitted its Job: {job.not_admitted}"
     if pod is None and job.suspended:
         return "Its Job is suspended, as by a queue that has not admitted it yet"
     if is_blocked(observed) or pod is None:
