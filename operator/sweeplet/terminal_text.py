@@ -2,6 +2,8 @@
 
 import re
 
+from sweeplet.masking import mask_secrets
+
 # Colours and cursor moves, window titles and links, character sets. None spans lines, so a block
 # of lines is cleaned the same however it was cut.
 _ESCAPES = r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\)|[()][0-B])"
@@ -29,9 +31,16 @@ def screen_lines(text: str) -> list[str]:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    """A single line of at most `limit` characters, none of them a control character."""
+    """A single line of at most `limit` characters, with no control character and no secret."""
     spaced = " ".join(_TEXT_ESCAPES.sub("", text).split())
-    return shorten(" ".join(_UNSAFE.sub("", spaced).split()), limit)
+    return shorten(mask_secrets(" ".join(_UNSAFE.sub("", spaced).split())), limit)
+
+
+def quote_around(line: str, at: int, limit: int) -> str:
+    """As `one_line`, but a long line is cut at both ends, so that offset `at` shows."""
+    masked = mask_secrets(line)
+    start = len(mask_secrets(line[:at])) - limit // 2 if len(masked) > limit else 0
+    return one_line(f"…{masked[start : start + 4 * limit]}" if start > 0 else masked, limit)
 
 
 def shorten(line: str, limit: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sweeplet.masking import mask_secrets
 from sweeplet.terminal_text import screen_lines, shorten
 
 EXCERPT_BYTES = 2048
@@ -11,7 +12,7 @@ _EXCERPT_LINE = 400
 
 
 def excerpt(tail: str) -> str:
-    """The last lines of a log, cleaned, in at most 2,048 bytes."""
+    """The last lines of a log, cleaned and masked, in at most 2,048 bytes."""
     return last_lines(screen_lines(tail))
 
 
@@ -21,7 +22,7 @@ def last_lines(lines: Sequence[str], *, room: int = EXCERPT_BYTES) -> str:
     for line in reversed(lines):
         if not line and not kept:
             continue
-        short = shorten(line, _EXCERPT_LINE)
+        short = shorten(mask_secrets(line), _EXCERPT_LINE)
         room -= len(short.encode()) + 1
         if room < 0:
             break

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import re2
 
-from sweeplet.terminal_text import one_line, strip_escapes, to_bytes
+from sweeplet.terminal_text import one_line, quote_around, strip_escapes, to_bytes
 
 MATCHED_LINE = 200
 
@@ -36,13 +36,8 @@ class Pattern:
         if at < 0 or (at == len(text) and text[-1:] in (b"", b"\n")):
             return None
         start, end = text.rfind(b"\n", 0, at) + 1, text.find(b"\n", at)
-        if (
-            at - start > MATCHED_LINE // 2
-            and (len(text) if end < 0 else end) - start > MATCHED_LINE
-        ):
-            start = at - MATCHED_LINE // 2
-        line = text[start : start + 8 * MATCHED_LINE].partition(b"\n")[0]
-        return at, one_line(line.decode(errors="ignore"), MATCHED_LINE)
+        line = text[start : len(text) if end < 0 else end].decode(errors="ignore")
+        return at, quote_around(line, len(text[start:at].decode(errors="ignore")), MATCHED_LINE)
 
 
 @lru_cache(maxsize=256)

@@ -16,6 +16,7 @@ from sweeplet.logs.crashes.root_cause import Crash, find_fatal_crash
 from sweeplet.logs.crashes.tracebacks import Frame, parse_frame, split_prefix
 from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
 from sweeplet.logs.metrics.whole_text import whole_lines
+from sweeplet.masking import mask_secrets
 from sweeplet.runner.protocol import LOG_NOT_KEPT
 from sweeplet.terminal_text import one_line, screen_lines
 
@@ -85,6 +86,7 @@ def _diagnosis(
     place = one_line(frame.place, 100) if frame else ""
     suffix = f" ({place})" if place else ""
     kind = one_line(type or "", 128) or None
+    text = mask_secrets(text)
     if len(text) + len(suffix) > _MESSAGE:
         text = _LONG_COMMAND.sub(r"\1…]", text)  # How a command ended comes after its arguments.
     line = one_line(text, _MESSAGE - len(suffix))
@@ -197,7 +199,7 @@ def _from_dump(lines: Sequence[str], signal: str | None) -> Diagnosis | None:
 
 def _from_error_line(error_line: ErrorLine, lines: Sequence[str], *, lead: str = "") -> Diagnosis:
     shown = last_lines(lines[: error_line.index + 8])
-    if lines[error_line.index][:100] not in shown:
+    if mask_secrets(lines[error_line.index])[:100] not in shown:
         shown = last_lines(lines[: error_line.index + 1])
     return _diagnosis(lead + error_line.text.strip(), type=error_line.type, excerpt=shown)
 

@@ -3,7 +3,7 @@
 import re
 
 from sweeplet.logs.metrics.name_value import Doubt, NameValueParser, escape_name
-from sweeplet.terminal_text import one_line
+from sweeplet.terminal_text import one_line, quote_around
 
 _QUOTED = 100
 _NUMBER = r"([-+]?[\d.]+(?:[eE][-+]?\d+)?|-?\b(?i:nan|inf)\b)"
@@ -73,8 +73,7 @@ def _has_average(name: str, line: str) -> bool:
 
 
 def _quote(line: str, at: int) -> str:
-    start = max(0, at - _QUOTED // 2) if len(line) > _QUOTED else 0
-    return f'"{"…" if start else ""}{one_line(line[start : start + 4 * _QUOTED], _QUOTED)}"'
+    return f'"{quote_around(line, at, _QUOTED)}"'
 
 
 def _suggest(name: str, regex: str, *, only: bool = False) -> str:

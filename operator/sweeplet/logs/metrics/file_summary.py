@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from sweeplet.logs.metrics.fold import add_reports
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind
 from sweeplet.logs.metrics.steps import to_step
+from sweeplet.masking import mask_secrets
 from sweeplet.runner.metric_summary import Summary
 
 _SUMMARY = TypeAdapter(Summary)
@@ -14,9 +15,10 @@ _SUMMARY = TypeAdapter(Summary)
 
 def parse_summary(line: str) -> Summary:
     try:
-        return _SUMMARY.validate_json(line)
+        summary = _SUMMARY.validate_json(line)
     except ValidationError:
         return Summary(problem="Other output broke into the runner's line about the metrics file")
+    return replace(summary, problem=mask_secrets(summary.problem))
 
 
 def add_summary(
