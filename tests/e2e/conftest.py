@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
-from tests.e2e.kubectl import OPERATOR_PODS, Cluster, CommandError, Kubectl
+from tests.e2e.kubectl import OPERATOR_PODS, Cluster, CommandError, Kubectl, open_namespace
 from tests.e2e.runner import RunnerKubectl
 
 
@@ -32,10 +32,8 @@ def kubectl(request: pytest.FixtureRequest) -> Iterator[Kubectl]:
     name = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower())[:40].strip("-")
     way = getattr(request, "param", os.environ.get("SWEEPLET_TEST_WAY", "plain"))
     kubectl = {"plain": Kubectl, "runner": RunnerKubectl}[way](f"{name}-{secrets.token_hex(3)}")
-    kubectl.run("create", "namespace", kubectl.namespace)
-    kubectl.until(lambda: kubectl.get("serviceaccount", "default"), "the default service account")
-    yield kubectl
-    kubectl.run("delete", "namespace", kubectl.namespace, "--wait=false", "--ignore-not-found")
+    with open_namespace(kubectl):
+        yield kubectl
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import builtins
 import json
 import shlex
 import subprocess
+import sysconfig
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from tests.sim.world import has_request
 
 ROOT = Path(__file__).parents[2]
 OPERATOR_PODS = "--selector=app.kubernetes.io/name=sweeplet"
+_SWEEPLET = str(Path(sysconfig.get_path("scripts"), "sweeplet"))
 _GROUPS = {"jobs": "batch/v1", "trials": "sweeplet.dev/v1alpha1"}
 
 Object = dict[str, Any]
@@ -67,6 +69,26 @@ class Kubectl:
         # The tests poll, and kubectl spends a quarter of its short life on collecting garbage.
         env = cluster_environment() | {"GOGC": "1000"}
         return execute(*command, stdin=stdin, check=check, env=env)
+
+    def sweeplet(self, *args: object, env: dict[str, str] | None = None) -> str:
+        """Run the `sweeplet` command of this Python environment, with `env` added to its own."""
+        command = (_SWEEPLET, f"--namespace={self.namespace}", *map(str, args))
+        return execute(*command, env=cluster_environment() | (env or {}))
+
+    def ship(self, manifest: Object, code: Path) -> None:
+        """Apply an Experiment with `sweeplet run --code`, and detach from it."""
+        command = (_SWEEPLET, f"--namespace={self.namespace}", "run", "-f", "-", f"--code={code}")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, env=cluster_environment(), text=True, **pipes) as run:
+            run.stdin.write(json.dumps(manifest))
+            run.stdin.close()
+            said = ""
+            for line in run.stdout:
+                if line.startswith("experiment.sweeplet.dev/"):
+                    run.kill()
+                    return
+                said += line
+        raise CommandError(command, said)
 
     def refusal(self, *args: str, stdin: str | None = None) -> str:
         """What kubectl says of a command that must fail."""
@@ -238,6 +260,23 @@ class Cluster:
 
     def _operator_pods(self) -> list[Object]:
         return self.operator.list("pods", OPERATOR_PODS)
+
+
+@contextmanager
+def open_namespace(kubectl: Kubectl) -> Iterator[Kubectl]:
+    """Create kubectl's namespace, and delete it afterwards."""
+    kubectl.run("create", "namespace", kubectl.namespace)
+    try:
+        kubectl.until(lambda: kubectl.get("serviceaccount", "default"), "the service account")
+        yield kubectl
+    finally:
+        kubectl.run("delete", "namespace", kubectl.namespace, "--wait=false", "--ignore-not-found")
+
+
+def find_operator_image() -> str:
+    """It is on every node, and has Python and the `sweeplet.trial` of the installed release."""
+    pod = Kubectl("sweeplet").get("deployment", "sweeplet")["spec"]["template"]["spec"]
+    return pod["containers"][0]["image"]
 
 
 def operator_metrics() -> dict[str, float]:

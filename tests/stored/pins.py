@@ -1,20 +1,30 @@
-"""The hashes, seeds, paths and Jobs that a release derives, and that later ones must derive alike.
+"""The hashes, seeds, paths and variables that a release derives. Later ones must derive them alike.
 
-In a checkout of the release: python -m tests.stored.pins > tests/stored/pinned/RELEASE.json
+How the command is started is not pinned, and a later release may add to any dict.
 """
 
-import json
+import tempfile
+from pathlib import Path
 
-from sweeplet.kube.api import JOB, TRIAL
+from sweeplet.client.code import pack
+from sweeplet.kube.api import CONFIG_MAP, JOB, TRIAL
 from tests.sim.kubelet import BAD_COMMAND
 from tests.sim.process import OutOfMemory
 from tests.sim.world import NAMESPACE, World, grid, prints, template, traceback
 
 CLAIM = {"checkpoints": {"claimName": "store"}}
+URL = {"checkpoints": {"url": "s3://bucket/prefix"}}
+COMMAND = {"template": template(command=["train", "${params}"])}
 MIXED = [
     {"name": "rate", "type": "Float", "min": 1e-6, "max": 1},
     {"name": "kind", "type": "Choice", "values": ["é", True, 2]},
 ]
+_WARM_START = {"warmStart": [{"experiment": "exp"}]}
+_DOCUMENTED = (
+    *(f"SWEEPLET_{name}" for name in ("PARAMS", "TRIAL", "ATTEMPT", "SEED", "FIDELITY")),
+    *(f"SWEEPLET_{name}" for name in ("CHECKPOINT_DIR", "RANK", "PODS")),
+    *("PET_NNODES", "PET_NODE_RANK", "PET_MASTER_PORT", "MASTER_PORT", "PYTHONUNBUFFERED"),
+)
 
 
 def run(world, **spec):
@@ -29,7 +39,14 @@ def template_hashes(world):
         "format": {"parameterFormat": "{name}={value}"},
         "claim": CLAIM,
         "text": {"template": template(args=["${params}", "é"], stdin=True, ports=[])},
+        "command": COMMAND,
+        "url": COMMAND | URL,
+        "workers": COMMAND | {"workers": {}},
+        "pods": COMMAND | {"podsPerTrial": 2},
+        "logs": COMMAND | CLAIM | {"logs": {"keep": True}},
+        "code": COMMAND | {"code": {"configMap": "code"}},
     }
+    world.store.create(CONFIG_MAP, {"metadata": {"name": "code", "namespace": NAMESPACE}})
     for name, spec in variants.items():
         world.apply(name, **spec)
         world.finish(name)
@@ -96,17 +113,95 @@ def job_with_checkpoints(world):
     return _first_job(world, template=template(args=args), fidelity=fidelity, **CLAIM)
 
 
+def variables_on_a_worker(world):
+    return _list_variables(world, workers={}, **CLAIM)
+
+
+def variables_of_several_pods(world):
+    return _list_variables(world, podsPerTrial=2, **CLAIM)
+
+
+def variables_with_a_url(world):
+    return _list_variables(world, **URL)
+
+
+def log_paths(world):
+    trials = run(world, **grid(2), **COMMAND, **CLAIM, logs={"keep": True})
+    return [trial["status"]["logs"] for trial in trials]
+
+
+def seeds_and_paths_under_pbt(world):
+    async def train(process):
+        process.files["model"] = process.params["x"]
+        process.print(f"loss={process.trial[-1]}")
+
+    world.train_with(train)
+    trials = run(
+        world,
+        parameters=[{"name": "x", "type": "Float", "min": 1, "max": 4}],
+        search={"scheduler": {"name": "PBT", "population": 2, "interval": 1}, "seed": 7},
+        fidelity={"name": "epoch", "max": 2},
+        **COMMAND | CLAIM,
+    )
+    return [
+        [trial["spec"]["seed"], trial["status"]["checkpoint"]["path"], trial["spec"].get("parent")]
+        for trial in trials
+    ]
+
+
+def names_of_imported_results(world):
+    run(world, **grid(2))
+    world.apply("warm", **grid(2) | {"search": grid(2)["search"] | _WARM_START})
+    world.finish("warm")
+    return sorted(trial.metadata.name for trial in world.trials("warm", imported=True))
+
+
+def name_of_shipped_code(world):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "models").mkdir()
+        Path(folder, "models/é.py").write_text("WIDTH = 2\n")
+        Path(folder, "train.sh").write_text("echo loss=1\n")
+        Path(folder, "train.sh").chmod(0o755)
+        Path(folder, "link").symlink_to("train.sh")
+        return pack(folder).config_map_name("exp")
+
+
 def _seeds(trials):
     return [trial["spec"]["seed"] for trial in trials]
 
 
 def _first_job(world, **spec):
-    (trial,) = run(world, **spec)
+    run(world, **spec)
     (job,) = world.store.list(JOB, NAMESPACE)
-    ours = {key: job["metadata"].get(key) for key in ("name", "labels", "annotations")}
-    ours["ownerReferences"] = job["metadata"]["ownerReferences"]
-    text = json.dumps({"metadata": ours, "spec": job["spec"]})
-    return json.loads(text.replace(trial["metadata"]["uid"], "the Trial's UID"))
+    return describe_job(job)
+
+
+def describe_job(job):
+    """What users and their trials can rely on. The template has no command to be wrapped."""
+    pod = job["spec"]["template"]
+    container = pod["spec"]["containers"][0]
+    return {
+        "name": job["metadata"]["name"],
+        "labels": job["metadata"]["labels"],
+        "podLabels": pod["metadata"]["labels"],
+        "args": container["args"],
+        "env": {each["name"]: each.get("value") for each in container["env"]},
+        "subPaths": {m["mountPath"]: m.get("subPath") for m in container.get("volumeMounts", ())},
+    }
+
+
+def _list_variables(world, **spec):
+    """The documented variables, as each rank of one trial sees them."""
+    seen = {}
+
+    async def train(process):
+        seen[str(process.rank)] = {k: process.env[k] for k in _DOCUMENTED if k in process.env}
+        process.print("epoch=5 loss=1")
+
+    world.train_with(train)
+    search = {"sampler": {"name": "Grid"}, "seed": 7}
+    run(world, search=search, fidelity={"name": "epoch", "max": 5}, **COMMAND | spec)
+    return seen
 
 
 PINS = [
@@ -118,7 +213,21 @@ PINS = [
     seeds_and_checkpoint_paths_of_retries,
     plain_job,
     job_with_checkpoints,
+    variables_on_a_worker,
+    variables_of_several_pods,
+    variables_with_a_url,
+    log_paths,
+    seeds_and_paths_under_pbt,
+    names_of_imported_results,
+    name_of_shipped_code,
 ]
+
+
+def narrow(derived, pinned):
+    """Leave out the keys that have been added since the release."""
+    if isinstance(derived, dict) and isinstance(pinned, dict):
+        return {key: narrow(derived[key], pinned[key]) for key in pinned if key in derived}
+    return derived
 
 
 def derive(pin):
@@ -126,5 +235,5 @@ def derive(pin):
         return pin(world)
 
 
-if __name__ == "__main__":
-    print(json.dumps({pin.__name__: derive(pin) for pin in PINS}, indent=2))
+def derive_all():
+    return {pin.__name__: derive(pin) for pin in PINS}

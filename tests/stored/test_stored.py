@@ -9,7 +9,8 @@ from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from tests.sim.store import stored
-from tests.sim.world import NAMESPACE, prints, template
+from tests.sim.world import NAMESPACE, template
+from tests.stored.pins import narrow
 
 MODELS = {"Experiment": (EXPERIMENT, Experiment), "Trial": (TRIAL, Trial)}
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
@@ -33,7 +34,7 @@ def test_every_field_is_still_known_and_kept(bodies):
 
 
 def restore(world, bodies):
-    """As from a backup of etcd that has no Jobs and no pods."""
+    """As from a backup of etcd that has no Jobs and no pods, beside the files that PBT copies."""
     uids = {}
     for body in bodies:
         metadata = body["metadata"] | {"namespace": NAMESPACE}
@@ -44,11 +45,19 @@ def restore(world, bodies):
         generation = {"generation": body["metadata"]["generation"]}
         world.store.change(kind, made, {"status": body["status"], "metadata": generation})
         uids[body["metadata"]["uid"]] = made["metadata"]["uid"]
+        if parent := body["spec"].get("parent"):
+            world.cluster.volumes[parent["path"]] = {"model": 7}
+
+
+async def train(process):
+    await process.work(1)
+    process.files["model"] = 7
+    process.print("loss=7 speed=7")
 
 
 def test_each_experiment_carries_on_with_its_results(world, bodies):
     world.operator.stop()
-    world.train_with(prints("loss=7 speed=7"))
+    world.train_with(train)
     restore(world, bodies)
     world.operator.start()
     names = [body["metadata"]["name"] for body in bodies if body["kind"] == "Experiment"]
@@ -58,13 +67,12 @@ def test_each_experiment_carries_on_with_its_results(world, bodies):
         kind, _ = MODELS[body["kind"]]
         now = world.store.get(kind, NAMESPACE, body["metadata"]["name"])["status"]
         if "best" in now:  # Later releases add to it.
-            now = now | {"best": {k: v for k, v in now["best"].items() if k != "standardDeviation"}}
+            now = now | {"best": narrow(now["best"], body["status"].get("best"))}
         for field in ("phase", "value", "best", "attempts", "rungs", "paretoFront", "trials"):
             assert now.get(field) == body["status"].get(field)
     for name in names:
-        world.edit(
-            name, suspend=False, template={"spec": template()["spec"] | {"nodeSelector": None}}
-        )
+        pod = template(command=["train", "${params}"])["spec"] | {"nodeSelector": None}
+        world.edit(name, suspend=False, template={"spec": pod})
         for trial in world.trials(name):
             if trial.status.phase in ("Failed", "Cancelled"):
                 world.annotate(trial.spec.number, name, retry="true")
