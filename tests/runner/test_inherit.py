@@ -105,9 +105,21 @@ def test_of_several_pods_only_rank_0_copies_and_the_others_wait_for_it(tmp_path)
     assert (root / "2-1/model").read_text() == "weights"
 
 
-def test_no_pod_waits_for_a_parent_that_saved_nothing(tmp_path):
-    (tmp_path / "1-1").mkdir()
-    assert on_claim(tmp_path, SWEEPLET_RANK="1").returncode == 0
+@pytest.mark.parametrize("rank", ["0", "1"])
+@pytest.mark.parametrize(
+    "left", ["", "runs/empty/", "sweeplet-v1/attempt-1", "sweeplet-v1/checkpoint-1-1/files/half"]
+)
+def test_a_parent_that_saved_nothing_fails_every_pod(tmp_path, monkeypatch, capsys, left, rank):
+    folder, _, file = f"1-1/{left}".rpartition("/")
+    (tmp_path / folder).mkdir(parents=True)
+    if file:
+        (tmp_path / folder / file).write_text("x")
+    monkeypatch.setenv("SWEEPLET_RANK", rank)
+    result = on_claim(tmp_path)
+    assert (result.returncode, "left no files" in result.stderr) == (1, True)
+    assert inherit([f"{tmp_path}/1-1", f"{tmp_path}/2-1"]) == 1
+    assert "left no files" in capsys.readouterr().err
+    assert not (tmp_path / "2-1").exists()
 
 
 def test_in_a_store_too_the_other_ranks_wait(tmp_path, monkeypatch):

@@ -13,7 +13,13 @@ from typing import Any
 
 _MARKER = ".sweeplet-inherited"
 _ATTEMPT = re.compile(r"sweeplet-v1/attempt-\d+(-rank-\d+)?")
+# Sweeplet's own notes, and the markers that some drivers leave for folders, hold no model.
+_NO_MODEL = re.compile(r"|.*/|\.sweeplet-.*|sweeplet-v1/(?!checkpoint-[-\d]+/checkpoint\.json$).*")
 _CHECKPOINT = re.compile(r"sweeplet-v1/checkpoint-(\d+)-(\d+)(?=/)")
+
+
+class _NothingSaved(Exception):
+    pass
 
 
 def inherit(arguments: list[str]) -> int:
@@ -26,8 +32,17 @@ def inherit(arguments: list[str]) -> int:
         if os.environ.get("SWEEPLET_RANK", "0") == "0":
             _copy(store, source, target)
         else:  # A second copy could overwrite what rank 0 has already trained.
+            if not _exists(store, f"{target}/{_MARKER}"):
+                _list_parent(store, source)
             while not _exists(store, f"{target}/{_MARKER}"):
                 time.sleep(1)
+    except _NothingSaved:
+        print(
+            "The parent left no files in its checkpoint directory, or that is missing. Have the "
+            "script save its model in SWEEPLET_CHECKPOINT_DIR, and start a new Experiment",
+            file=sys.stderr,
+        )
+        return 1
     except ImportError as error:
         print(f"the image needs fsspec and the store's driver ({error})", file=sys.stderr)
         return 1
@@ -42,10 +57,7 @@ def _copy(store: Any, source: str, target: str) -> None:
     marker = f"{target}/{_MARKER}"
     if _exists(store, marker):
         return
-    names = [path[len(source) + 1 :] for path in store.find(source)]
-    if not names:
-        raise FileNotFoundError("the parent's directory is empty or missing")
-    for name, new_name in _renumber(names).items():
+    for name, new_name in _renumber(_list_parent(store, source)).items():
         if _exists(store, marker):  # A later attempt has finished the copy, and is training.
             return
         path = f"{target}/{new_name}"
@@ -53,6 +65,14 @@ def _copy(store: Any, source: str, target: str) -> None:
             store.makedirs(path.rpartition("/")[0], exist_ok=True)
         store.cp_file(f"{source}/{name}", path)
     store.pipe_file(marker, b"")
+
+
+def _list_parent(store: Any, source: str) -> list[str]:
+    """Return the names of its files. A child must not train from nothing, so it needs some."""
+    names = [path[len(source) + 1 :] for path in store.find(source)]
+    if all(map(_NO_MODEL.fullmatch, names)):
+        raise _NothingSaved
+    return names
 
 
 def _renumber(names: list[str]) -> dict[str, str]:

@@ -3,22 +3,46 @@ set -eu
 cd "$1"
 parent=$2 child=$3
 
-# The pods of one attempt would spoil each other's drafts, so rank 0 copies and the others wait.
 has_files() { [ -n "$(ls -A "$1" 2>/dev/null)" ]; }
-if [ -r "$parent" ] && ! has_files "$parent"; then
-  mkdir -p "$child"
-  exit
-elif [ "${SWEEPLET_RANK:-0}" != 0 ]; then
-  until has_files "$child"; do sleep 1; done
+
+# Empty folders hold no model, and neither do Sweeplet's own notes.
+has_saved() {
+  for entry in "$1"/* "$1"/.[!.]*; do
+    case $entry in
+      */sweeplet-v1/checkpoint-*/checkpoint.json) ;;
+      */sweeplet-v1/checkpoint-*/* | */.sweeplet-*) continue ;;
+      */sweeplet-v1/checkpoint-*) ;;
+      */sweeplet-v1/*) continue ;;
+    esac
+    if [ -L "$entry" ] || [ -f "$entry" ]; then return 0; fi
+    if [ -d "$entry" ] && has_saved "$entry"; then return 0; fi
+  done
+  [ ! -r "$1" ] # Then the copy says what is wrong.
+}
+
+check_parent() {
+  if [ ! -d "$parent" ]; then
+    echo "The parent's checkpoint directory is missing from the claim. Put it back and retry" >&2
+    exit 1
+  elif ! has_saved "$parent"; then
+    echo "The parent left no files in its checkpoint directory, so there is nothing to go on" \
+      "from. Have the script save its model in SWEEPLET_CHECKPOINT_DIR, and start a new Experiment" >&2
+    exit 1
+  fi
+}
+
+# The pods of one attempt would spoil each other's drafts, so rank 0 copies and the others wait.
+if [ "${SWEEPLET_RANK:-0}" != 0 ]; then
+  until has_files "$child"; do
+    check_parent
+    sleep 1
+  done
   exit
 fi
 
 rmdir "$child" 2>/dev/null || true
 if [ ! -d "$child" ]; then
-  if [ ! -d "$parent" ]; then
-    echo "The parent's checkpoint directory is missing from the claim. Put it back and retry" >&2
-    exit 1
-  fi
+  check_parent
   # Renamed first, so that an earlier attempt that still runs cannot commit a half-deleted copy.
   for old in ".copy-$child".*; do
     mv "$old" ".trash-$child.${old##*.}" 2>/dev/null || true
