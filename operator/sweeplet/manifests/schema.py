@@ -34,6 +34,25 @@ _EXPECTED = {
     "string_type": "text",
     "tuple_type": "a list",
 }
+# What Optuna, Ray Tune, Katib, W&B, Ax and Hyperopt call our fields, without case or separators.
+_SYNONYMS = {
+    "min": "low lo lower lowerbound minimum minval minvalue start",
+    "max": "high hi upper upperbound maximum maxval maxvalue stop end",
+    "min and max": "bounds range feasiblespace",
+    "values": "choices options categories list value",
+    "step": "q quantization stepsize",
+    "log": "logscale scale scaling",
+    "type": "parametertype distribution kind",
+    "direction": "mode goal minimize maximize",
+    "metric": "name objectivemetricname",
+    "parameters": "params paramspace searchspace space hyperparameters",
+    "parallelism": "njobs concurrency maxconcurrent maxconcurrenttrials paralleltrialcount",
+    "trials": "ntrials numtrials numsamples maxtrials maxtrialcount maxevals runcap count",
+    "duration": "timeout timebudget timebudgets",
+    "sampler": "algorithm method searchalg",
+    "scheduler": "pruner earlystopping earlyterminate",
+    "eta": "reductionfactor",
+}
 
 
 class SchemaError(Exception):
@@ -78,9 +97,18 @@ def _find_unknown_fields(value: Any, schema: Json, place: tuple[str | int, ...])
             if key in known:
                 yield from _find_unknown_fields(item, known[key], (*place, key))
             elif not schema.get("x-kubernetes-preserve-unknown-fields"):
-                close = get_close_matches(key, known, n=1)
-                fix = f"Did you mean {close[0]}?" if close else f"Known here: {', '.join(known)}"
-                yield f"{field_path((*place, key))}: unknown field. {fix}"
+                yield f"{field_path((*place, key))}: unknown field. {_suggest_field(key, known)}"
+
+
+def _suggest_field(key: str, known: Json) -> str:
+    """A synonym comes before a likely typo, or `low` would be taken for `log`."""
+    word = re.sub("[-_]", "", key.lower())
+    meant = [
+        field
+        for field, synonyms in _SYNONYMS.items()
+        if word in synonyms.split() and field.split()[0] in known
+    ] or get_close_matches(key, known, n=1)
+    return f"Did you mean {meant[0]}?" if meant else f"Known here: {', '.join(known)}"
 
 
 def _is_redundant(error: ErrorDetails, errors: list[ErrorDetails]) -> bool:

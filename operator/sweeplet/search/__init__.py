@@ -27,7 +27,7 @@ from sweeplet.search.score_order import compute_sort_keys
 from sweeplet.search.seeds import derive_seed
 from sweeplet.search.space import MAX_LISTED, Space, SpaceError
 from sweeplet.search.values import JsonValue, Point, value_key
-from sweeplet.search.where import WhereError
+from sweeplet.search.where import WhereError, check_choices
 
 __all__ = [
     "MAX_LISTED",
@@ -53,6 +53,7 @@ __all__ = [
     "TrialState",
     "WhereError",
     "breed",
+    "check_choices",
     "compute_sort_keys",
     "derive_seed",
     "fits_type",

@@ -12,10 +12,12 @@ from sweeplet.logs import pattern_error
 from sweeplet.plan.experiment.budget import list_entries_by_id
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.validation.files import find_file_errors
+from sweeplet.plan.validation.launchers import find_launcher_errors
 from sweeplet.plan.validation.peers import find_peer_errors
+from sweeplet.plan.validation.shared_file import find_shared_file_errors
 from sweeplet.plan.validation.template import find_container_errors, find_template_errors
 from sweeplet.plan.validation.workers import find_worker_errors
-from sweeplet.search import MAX_LISTED, WhereError
+from sweeplet.search import MAX_LISTED, WhereError, check_choices
 
 MAX_POINT_BYTES = 16 * 1024
 _CHECKED_POINTS = 5000
@@ -29,8 +31,10 @@ def find_spec_errors(experiment: Experiment) -> list[str]:
         _find_enqueue_errors(experiment),
         find_template_errors(experiment),
         find_file_errors(spec),
+        find_shared_file_errors(spec),
         find_worker_errors(spec),
         find_peer_errors(spec),
+        find_launcher_errors(spec),
         _find_pattern_errors(spec),
         _find_grid_errors(spec),
     )
@@ -48,7 +52,8 @@ def _find_parameter_errors(spec: ExperimentSpec) -> Iterator[str]:
     largest = 0
     for index, parameter in enumerate(spec.parameters):
         values = parameter.values or ()
-        largest += max((len(as_text(value).encode()) for value in values), default=0)
+        possible = values if parameter.default is None else (*values, parameter.default)
+        largest += max((len(as_text(value).encode()) for value in possible), default=0)
         alone = build_space(spec.but(parameters=(parameter.but(when=None),), search=Search()))
         if len({alone.key({parameter.name: value}) for value in values}) < len(values):
             yield f"spec.parameters[{index}].values: a value is listed twice. Remove one"
@@ -76,6 +81,7 @@ def _find_where_errors(spec: ExperimentSpec) -> Iterator[str]:
     space, rng = build_space(spec), Random(0)
     try:
         passed = sum(space.evaluate_where(space.draw(rng)) for _ in range(_CHECKED_POINTS))
+        check_choices(spec.search.where, {p.name: p.values for p in spec.parameters if p.values})
     except WhereError as error:
         yield f"spec.search.where: {error}"
         return
