@@ -12,6 +12,12 @@ from tests.s3 import Bucket, serve_s3  # noqa: E402
 from tests.sim.world import World  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """Sweeplet notes there which files it has written, and tests must not fill the user's own."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def world():
     with World() as world:

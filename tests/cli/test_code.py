@@ -1,12 +1,17 @@
 """`--code` and `code=`, against a server on loopback."""
 
+import io
 import json
+import subprocess
+import sys
 
 import pytest
 
 from sweeplet.client import Client, SweepletError
 from sweeplet.client.code import download, pack
+from sweeplet.client.stores.files import Entry, save_files
 from tests.cli.test_commands import sweeplet as sweeplet
+from tests.cli.test_process import MAIN
 from tests.client.conftest import client as client
 from tests.client.conftest import server as server
 from tests.client.server import Refusal, failed, ran
@@ -171,3 +176,47 @@ def test_a_rerun_an_archive_and_a_restore_have_the_code(
     assert sweeplet("restore", "a.tar.gz").code == 0
     download(client._session, name, "copy")
     assert (tmp_path / "copy/train.py").read_text() == "one"
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "name"),
+    [
+        ("python train.py", "python: can't open file '//train.py': [Errno 2] No such", "train.py"),
+        ("python -m lib.train", "/usr/bin/python: No module named lib.train", "lib/train.py"),
+        ("sh ./run.sh", "sh: 0: cannot open ./run.sh: No such file", "run.sh"),
+        ("t", "FileNotFoundError: [Errno 2] No such file or directory: 'a/b' (t.py:3)", "a/b"),
+        ("t", "FileNotFoundError: [Errno 2] No such file or directory: '/data/a.csv'", None),
+        ("python train.py", "ModuleNotFoundError: No module named 'torch' (train.py:1)", None),
+        ("sh -c python", "sh: python: not found", None),
+    ],
+)
+def test_a_file_that_a_trial_missed_is_named_with_how_to_send_it(
+    server, sweeplet, command, error, name
+):
+    server.trial(1, **failed(error))
+    for code, fix in [(None, "add --code ."), ({"configMap": "c"}, f"add !{name} to")]:
+        server.experiment(template=template(command=command.split()), code=code)
+        said = sweeplet("failures", "exp").out
+        assert (f"{name} was not found" in said and fix in said) if name else "--code" not in said
+
+
+def test_sweeplets_own_output_does_not_start_a_new_search(server, sweeplet, tmp_path):
+    quick = ("run", "--image=i", "--minimize=loss", "--code=.", "python", "t.py", "--x~int(1,9)")
+    name = sweeplet(*quick).out.split()[0].partition("/")[2]
+    server.trial(1, value=1)
+    for form in ("csv", "json", "text"):
+        (tmp_path / f"results.{form}").write_text(sweeplet("results", "exp", "-o", form).out)
+    sweeplet("report", "exp")
+    sweeplet("export", "exp", "-o", "exp.archive")
+    save_files([Entry("model.pt", 1, io.BytesIO(b"1"))], tmp_path / "src")
+    with (tmp_path / "saved.txt").open("w") as file:
+        subprocess.run([sys.executable, "-c", MAIN, "--help"], stdout=file, check=True)
+    again = sweeplet(*quick)
+    assert f"{name} unchanged" in again.out
+    assert "own output: exp.archive, exp.html, results.csv, results.json, results.text" in again.err
+
+    (tmp_path / "saved.txt").write_text("Edited, it is the user's.")
+    said = sweeplet(*quick).err
+    assert (
+        f"differ from that search's: saved.txt. To go on with that one, add --name {name}" in said
+    )

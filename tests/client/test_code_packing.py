@@ -50,6 +50,75 @@ def test_ignored_files_secrets_and_environments_stay_behind(tmp_path, repository
     assert (set(bundle.files), set(bundle.secrets)) == (sent.keys(), secrets.keys())
 
 
+def test_credential_files_are_held_back_and_their_lookalikes_are_not(tmp_path):
+    secrets = ["token.json", "credentials", ".databrickscfg", "conf/rclone.conf", "pip.conf"]
+    secrets += ["prod.tfvars", ".bash_history", ".zsh_history", "secrets/db", "hf_token.txt"]
+    sent = ["tokenizer.json", "tokens.txt", "per_token/a", "credentials.py", "loss_history.csv"]
+    write(tmp_path, dict.fromkeys(secrets + sent, ""))
+    bundle = pack(tmp_path)
+    assert (set(bundle.files), set(bundle.secrets)) == (set(sent), set(secrets))
+
+
+# Put together here, so that no scanner takes this file for a leak.
+NOISE = "q7Rw2LmZ9xKd4TbV8nYc3HsF6gJp5AeU1oXi0Nvz"
+TOKENS = [
+    f'login("hf_{NOISE[:34]}")',
+    f"aws_access_key_id = AKIA{NOISE[:16].upper()}",
+    f"git+https://ghp_{NOISE[:36]}@example.org/a.git",
+    f'os.environ["WANDB_API_KEY"] = "{NOISE}"',
+    f'wandb.login(key="{NOISE}")',
+    f"wandb login {NOISE}",
+    f'"os.environ[\\"MY_TOKEN\\"] = \\"{NOISE}\\"\\n",',
+    f'OpenAI("sk-proj-{NOISE}")',
+    f"--extra-index-url https://me:{NOISE[:9]}@example.org/simple",
+    f"https://example.org/a?sv=1&sig={NOISE}",
+    f"connect(password='{NOISE[:10]}')",
+]
+
+
+def test_a_token_is_refused_with_its_file_and_line(tmp_path):
+    write(tmp_path, {f"{n}.py": f"import os\n{line}\n" for n, line in enumerate(TOKENS)})
+    ignore = tmp_path / ".sweepletignore"
+    ignore.write_text("!0.py\n")  # To ask for a file is not to vouch for what it holds.
+    with pytest.raises(SweepletError, match=r"0\.py, line 2, seems to hold a Hugging") as error:
+        pack(tmp_path)
+    assert f"so do {len(TOKENS) - 8} more" in str(error.value)
+    assert NOISE[:9] not in str(error.value)
+    assert str(error.value).endswith(": # no secret in: 0.py")
+    ignore.write_text("".join(f"# no secret in: {n}.py\n" for n in range(len(TOKENS))))
+    assert len(pack(tmp_path).files) == len(TOKENS) + 1
+
+
+def test_what_only_speaks_of_tokens_is_sent(tmp_path):
+    lines = [
+        *("hf_hub_download(token=os.environ['HF_TOKEN'])", "hf_" + "x" * 34),
+        *("AKIAIOSFODNN7EXAMPLE", 'pad_token = "<|reserved_special_token_250|>"'),
+        *("https://user:${TOKEN}@host/a", "postgres://user:password@db/a", "http://host:8080/@me"),
+        *('key = "datasets/imagenet2012/train/shard00001.tar"', f'revision = "{NOISE}"'),
+        *("password = getpass()", "key=lambda row: row[1]", "sk-learn-is-what-we-use-for-all-this"),
+    ]
+    write(tmp_path, {"train.py": "\n".join(lines)})
+    assert pack(tmp_path).files == ("train.py",)
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_what_git_ignores_is_named_and_can_be_asked_for(tmp_path, is_repository):
+    files = ["train.py", "vocab.pkl", "lib/a.py", "lib/b.pkl", "data/a.csv", "data/b.csv", ".env"]
+    write(tmp_path, dict.fromkeys([*files, "__pycache__/a.pyc", "py/pyvenv.cfg", "py/a.pkl"], ""))
+    write(tmp_path, {".gitignore": "*.pkl\ndata/\n.env\n__pycache__/\npy/\n.*ignore"})
+    if is_repository:
+        git(tmp_path, "init")
+    assert pack(tmp_path).ignored == (".gitignore", "data/", "lib/b.pkl", "vocab.pkl")
+    for lines, more in {
+        "!vocab.pkl": {"vocab.pkl"},
+        "!*.pkl\r\n!data/\r\n": {"vocab.pkl", "lib/b.pkl", "data/a.csv", "data/b.csv"},
+        "data/\n!data/a.csv": {"data/a.csv"},
+        "*\n!*/\n!*.py\n!*.csv": set(),
+    }.items():
+        write(tmp_path, {".sweepletignore": lines})
+        assert set(pack(tmp_path).files) == {"train.py", "lib/a.py"} | more, lines
+
+
 def test_a_repository_is_sent_as_it_is_on_disk(tmp_path):
     tracked = dict.fromkeys(["edited", "deleted", "forced.log", "big", ".env"], "old")
     write(tmp_path, tracked | {".gitignore": "*.log", ".sweepletignore": "big\n.*ignore"})

@@ -34,6 +34,7 @@ from sweeplet.cli.commands.status import status
 from sweeplet.cli.commands.stop import stop
 from sweeplet.cli.commands.suspend import suspend
 from sweeplet.cli.options import Context, Kubeconfig, Namespace
+from sweeplet.own_output import noting_redirections
 
 _COMMANDS = {
     command.__name__.rstrip("_"): command
@@ -83,6 +84,7 @@ for _name, _command in _COMMANDS.items():
     )(_command)
 
 
+@noting_redirections()
 def main() -> None:
     # Thousands of Trials are millions of objects, which the default searches too often.
     gc.set_threshold(20_000)

@@ -433,9 +433,8 @@ class Client:
 
 def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
     bundle = None if folder is None else pack(read_path(folder, "code"))
-    if bundle and (left_out := bundle.secrets + bundle.outside_links):
-        names = ", ".join(map(repr, left_out))
-        warnings.warn(f"not sent, as secrets or links that leave the folder: {names}", stacklevel=3)
+    if bundle and (left_out := bundle.describe_left_out()):
+        warnings.warn(" ".join(left_out), stacklevel=3)
     return bundle
 
 

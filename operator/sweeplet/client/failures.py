@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.status.failure_groups import describe_failures
+from sweeplet.plan.status.missing_file import advise_on_missing_file
 
 
 def build_failures_json(
@@ -15,6 +17,7 @@ def build_failures_json(
 ) -> list[Json]:
     origin = "" if archive is None else f" --archive {shlex.quote(archive)}"
     space = build_space(experiment.spec)
+    advise = partial(advise_on_missing_file, experiment.spec)
     return [
         {
             **group.failure.to_json(),
@@ -27,5 +30,6 @@ def build_failures_json(
             "retry": group.retry_command,
             "reproduce": f"sweeplet reproduce {group.trials[0].metadata.name}{flags}{origin}",
         }
+        | ({"advice": advice} if (advice := advise(group.failure.message)) else {})
         for group in describe_failures(experiment, trials, flags)
     ]

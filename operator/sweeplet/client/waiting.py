@@ -10,6 +10,7 @@ from sweeplet.client.lookup import select_trials
 from sweeplet.client.progress_line import ProgressLine
 from sweeplet.client.session import Session
 from sweeplet.client.watch import WatchState, follow, is_invalid
+from sweeplet.plan.status.missing_file import advise_on_missing_file
 
 
 def wait(
@@ -49,7 +50,10 @@ def describe_failure(experiment: Experiment) -> str | None:
     if not status.failures:
         return f"{name} {verb}: {status.message}"
     group = status.failures[0]
-    return (
-        f"{name} {verb}: {group.message} ({group.reason}, in {group.count} of "
-        f"{status.last_trial_number} trials). See: sweeplet failures {name}"
+    count = f"in {group.count} of {status.last_trial_number} trials"
+    sentences = (
+        f"{name} {verb}: {group.message} ({group.reason}, {count})",
+        advise_on_missing_file(experiment.spec, group.message),
+        f"See: sweeplet failures {name}",
     )
+    return ". ".join(filter(None, sentences))

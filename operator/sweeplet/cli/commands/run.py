@@ -66,9 +66,10 @@ def run(
     Ctrl-C only detaches. Exits with 0 if it succeeded, 3 if it did but some trials failed, 4 if it
     failed or halted, and 5 if the operator finds it invalid.
     """
-    from sweeplet.cli.views.code import print_contents, print_sent
+    from sweeplet.cli.views.code import print_contents, print_new_search, print_sent
     from sweeplet.cli.views.live import watch
     from sweeplet.client.code import apply_with_code, pack
+    from sweeplet.client.code.changes import find_earlier_search
     from sweeplet.client.errors import SweepletError
     from sweeplet.convert.quick import Flags, name_by_content
     from sweeplet.manifests import to_yaml
@@ -101,7 +102,7 @@ def run(
         manifest["metadata"] |= {"namespace": namespace} if namespace else {}
         typer.echo(to_yaml([manifest]), nl=False)
         return
-    if filename is None and name is None:
+    if is_named_by_content := filename is None and name is None:
         manifest["metadata"]["name"] = name_by_content(manifest, bundle.digest if bundle else None)
     metadata = manifest.get("metadata")
     namespace = namespace or (metadata.get("namespace") if isinstance(metadata, dict) else None)
@@ -115,6 +116,8 @@ def run(
                 "To start afresh, give it a new --name.",
                 err=True,
             )
+        elif is_named_by_content and (earlier := find_earlier_search(session, experiment, bundle)):
+            print_new_search(*earlier)
         watch(session, experiment, format_cluster_flags(kubeconfig, context, namespace))
 
 

@@ -1,17 +1,13 @@
 """What a command says about the code that it sends."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import typer
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.client.code.bundle import Bundle, format_size
-from sweeplet.client.code.selection import IGNORE_FILE
+from sweeplet.client.code.bundle import Bundle, fold_names, format_names, format_size
 from sweeplet.formatting import format_count
 from sweeplet.terminal_text import one_line
-
-_MOST_NAMES = 12
 
 
 def print_sent(bundle: Bundle | None, experiment: Experiment) -> None:
@@ -27,22 +23,19 @@ def print_sent(bundle: Bundle | None, experiment: Experiment) -> None:
 
 
 def print_contents(bundle: Bundle, verb: str) -> None:
-    tops = Counter("".join(name.partition("/")[:2]) for name in bundle.files)
-    names = [f"{top} ({count})" if top.endswith("/") else top for top, count in tops.items()]
     amount = f"{format_count(len(bundle.files), 'file')}, {format_size(len(bundle.archive))}"
-    _say(f"{verb} {amount} compressed: {_join(names)}")
-    if bundle.secrets:
-        _say(
-            f"Held back as secrets: {_join(bundle.secrets)}. "
-            f"To send one, add !NAME to {IGNORE_FILE}."
-        )
-    if bundle.outside_links:
-        _say(f"Left out, as links that leave the folder: {_join(bundle.outside_links)}")
+    _say(f"{verb} {amount} compressed: {format_names(fold_names(bundle.files))}")
+    for line in bundle.describe_left_out():
+        _say(line)
 
 
-def _join(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+def print_new_search(earlier: Experiment, changed: Sequence[str]) -> None:
+    name = earlier.metadata.name
+    _say(
+        f"This is a new search, since its code is not what {name} started with. "
+        + (f"These files differ from that search's: {format_names(changed)}. " if changed else "")
+        + f"To go on with that one, add --name {name}."
+    )
 
 
 def _say(line: str) -> None:

@@ -28,6 +28,8 @@ def render_failures(causes: Sequence[Json], *, everything: bool) -> Iterator[Ren
         for line in log if everything else log[-_LOG_LINES:]:
             yield Text(f"  │ {line}", style="dim", no_wrap=True)
         yield Padding(_render_trials(cause["trials"], everything), (0, 0, 0, 2), expand=False)
+        if "advice" in cause:
+            yield Padding(render_text(f"{cause['advice']}.", "yellow"), (0, 0, 0, 2), expand=False)
         yield render_command(cause["retry"], label="  Retry: ")
         yield render_command(cause["reproduce"], label="  Debug: ")
     if len(shown) < len(causes):

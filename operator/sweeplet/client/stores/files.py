@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.stores.store import Entry, check_path
+from sweeplet.own_output import note_written
 
 CHUNK_BYTES = 1 << 20
 
@@ -106,6 +107,7 @@ def save_files(entries: Iterable[Entry], folder: Path) -> SavedFiles:
                 saved.skipped.append(entry.path)
             elif entry.content:
                 _write(entry.content, target)
+                note_written([target.stat()])
                 saved.files += 1
                 saved.size += entry.size
             else:

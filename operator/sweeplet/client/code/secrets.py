@@ -1,0 +1,69 @@
+"""What a secret looks like in a folder of code: by a file's name, or by its content."""
+
+import re
+
+SECRET_NAMES = """
+    .env* *.env *.pem *.key *.p8 *.p12 *.pfx *.jks *.keystore *.ppk *.kdbx *.keytab *.ovpn
+    id_rsa* id_dsa* id_ecdsa* id_ed25519* .ssh/ .gnupg/ .password-store/ krb5cc_*
+    *.tfstate *.tfstate.* *.tfvars *.tfvars.json .terraformrc terraform.rc .terraform.d/
+    credentials .credentials credentials.json credentials.toml credentials.y*ml credentials.txt
+    credentials.ini credentials.cfg credentials.csv credentials.db creds.json *[-_.]credentials
+    *[-_.]credentials.json *[-_.]credentials.csv *_accessKeys.csv client_secret*.json
+    secrets/ .secrets secrets.json secrets.toml secrets.y*ml secrets.txt secrets.ini secrets.cfg
+    .secrets.* secret.txt *.secret password.txt passwords.txt .htpasswd .vault_pass*
+    token .token token.json token.txt token.pickle *.token *[-_]token .*[-_]token.* stored_tokens
+    access_token.* auth_token.* api_token.* hf_token.* api[-_]key api[-_]key.txt apikey.txt
+    !token/ !*[-_]token/ auth.json
+    .netrc _netrc .pgpass .pg_service.conf .my.cnf .mylogin.cnf .git-credentials .gitcookies
+    .pypirc pip.conf pip.ini auth.toml .condarc .npmrc .yarnrc .yarnrc.yml .Renviron
+    .s3cfg .boto .passwd-s3fs rclone.conf .rclone.conf .databrickscfg .dockercfg .modal.toml
+    kubeconfig *.kubeconfig kaggle.json .comet.config clearml.conf **/.dvc/config.local
+    .aws/ .azure/ .kube/ .oci/ .mc/ .gsutil/ .snowflake/ .snowsql/ .kaggle/ .huggingface/
+    **/.docker/config.json **/.config/gcloud/ **/.config/gh/ **/.m2/settings.xml
+    .*_history .history .histfile .zhistory .Rhistory fish_history history.sqlite
+    ConsoleHost_history.txt .bash_sessions/ .zsh_sessions/
+"""
+
+# In a file of its own, within JSON as in a service account's key, or in a kubeconfig's base64.
+PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\[rn]){1,40}[\w+/-]{7}"
+    rb"|client-key-data[\"': ]+LS0tLS1"
+)
+
+# A long run of both letters and digits, which no word or variable is.
+_RANDOM = r"(?=[a-z+/]{0,99}\d)(?=[\d+/]{0,99}[a-z])(?:[a-z\d]{20,}|[a-z\d+/]{40}(?![\w./-]))"
+_UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_IS = r"""\\?["']?\]?(?:: ?str)?[ \t]{0,20}[=:,](?:\s{1,40}value:)?[ \t]{0,20}\\?"""
+_BEFORE_A_TOKEN = (
+    rf"""(?:(?:key|token|secret|password){_IS}|bearer |login[ (]|-(?:key|token|password) )["']?"""
+)
+_WORD_WITH_A_DIGIT = r"""(?=[^\s"']{0,99}\d)[^\s"'{$<]{8,99}"""
+_KINDS = {
+    "a Hugging Face token": r"\b(?:hf|api_org)_([A-Za-z\d]{30,})",
+    "an AWS key": r"\bA[KS]IA([A-Z\d]{16})\b",
+    "a GitHub token": r"\b(?:gh[pousr]|github_pat)_(\w{30,})",
+    "a GitLab token": r"\bgl(?:pat|dt|rt)-([\w-]{20,})",
+    "a Google key": r"(?<![\w+/-])(?:AIza|ya29\.|GOCSPX-)([\w-]{28,})",
+    "a Slack token": r"(?:\bxox[abeprs]-\d|hooks\.slack\.com/services/)([\w/-]{16,})",
+    "an API key": r"\b(?:sk-(?:proj|ant|or|svcacct)-|[sr]k_live_|wandb_v1_|nvapi-)([\w-]{20,})"
+    r"|\b(?:sk-|dapi|npm_|gsk_|r8_)([A-Za-z\d]{32,})|\b(?:pypi-AgE|dckr_pat_|hvs\.)([\w-]{24,})",
+    "a signed token": r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.([\w-]{16,})",
+    "a signed URL": r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature)=([\w%+/]{20,})",
+    "a URL with a password": r"://[\w.%+-]{0,99}:([^\s/@$%{<*\"'`][^\s/@{\"'`]{3,200})@"
+    r"(?!localhost\b|127\.)\w",
+    "a key or a token": rf"(?i){_BEFORE_A_TOKEN}({_RANDOM})"
+    rf"""|(?:api.?key|token|secret){_IS}["']?({_UUID})""",
+    "a password": rf"""(?i)passw(?:or)?d{_IS}["']({_WORD_WITH_A_DIGIT})["']""",
+}
+_PATTERNS = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _KINDS.items()}
+_PLACEHOLDER = re.compile(r"(?i)example|your|xxxx|^\W?(my|the)?_?(pass(word|wd)?|secret|token)\W?$")
+
+
+def find_token(content: bytes) -> tuple[int, str] | None:
+    """The line of the first token or password, and its kind. Placeholders do not count."""
+    text = content.replace(b"\0", b"").decode("latin-1")  # Without its zeros, UTF-16 is ASCII.
+    for kind, pattern in _PATTERNS.items():
+        for match in pattern.finditer(text):
+            if not _PLACEHOLDER.search(match[match.lastindex or 0]):
+                return text.count("\n", 0, match.end()) + 1, kind
+    return None

@@ -1,0 +1,52 @@
+"""What to do about a trial that could not find a file that is probably on the user's machine."""
+
+import re
+from itertools import pairwise
+
+from sweeplet.api.spec import ExperimentSpec
+
+# As Python, NumPy, the shells, R and the container runtime print it.
+_PATH = r"""(?P<path>[^\s'":]+)"""
+_NOT_FOUND = [
+    re.compile(pattern)
+    for pattern in (
+        r"""(?:can't|cannot) open (?:file )?'(?P<path>[^']+)'""",
+        r"""No such file or directory: ['"](?P<path>[^'"]+)""",
+        rf"""{_PATH}['"]?:? (?:[Nn]o such file|not found)""",
+    )
+]
+_NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+
+
+def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
+    """Name the file and say how to send it. `error` is what the trial printed. Empty if no file."""
+    if not (name := _find_missing(spec, error)):
+        return ""
+    if spec.code is None:
+        return (
+            f"{name} was not found in the image, and no code was sent. To send it from your "
+            "machine, add --code . to sweeplet run or sweeplet retry"
+        )
+    return (
+        f"{name} was not found in the code that was sent. If it was left out, add !{name} to "
+        ".sweepletignore, and send the code again with --code"
+    )
+
+
+def _find_missing(spec: ExperimentSpec, error: str) -> str | None:
+    container = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
+    words = " ".join(map(str, [*container.get("command", ()), *container.get("args", ())])).split()
+    if match := _NO_MODULE.search(error):
+        # Any module but the one that the command runs may as well be a library.
+        run = next((word for flag, word in pairwise(words) if flag == "-m"), "")
+        is_run = f"{run}.".startswith(f"{match[1]}.")
+        return match[1].replace(".", "/") + (".py" if run == match[1] else "/") if is_run else None
+    match = next(filter(None, (pattern.search(error) for pattern in _NOT_FOUND)), None)
+    if not match:
+        return None
+    folder = str(container.get("workingDir") or "/sweeplet/code").rstrip("/")
+    path = match["path"].removeprefix(f"{folder}/")
+    # Python makes the path of its script absolute.
+    path = next((word for word in words if "." in word and path.endswith(f"/{word}")), path)
+    is_file_of_folder = re.search("[./]", path) and not path.startswith(("/", "..", "~"))
+    return path.removeprefix("./") if is_file_of_folder else None
