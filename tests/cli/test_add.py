@@ -101,6 +101,31 @@ def test_a_state_column_of_other_words_can_be_ignored(add):
     assert "Added 1 result" in add(text, "--column", "state=").out
 
 
+def test_a_default_stands_in_for_a_column_only_with_a_word(add, server):
+    lr, width, _ = SPACE["parameters"]
+    server.experiment(**SPACE | {"parameters": [lr | {"default": 0.5}, width | {"default": 6}]})
+    assert "no column for lr, width" in add("rate,units,loss\n.1,3,1").err
+    assert "default" not in add("param_lr,param_width,params,loss\n.1,3,{},1").out
+    assert "lr has no column, and takes its default, 0.5" in add("rate,width,loss\n.1,3,2").out
+    assert "width has no value in 1 result, and there takes" in add("lr,width,loss\n.1,,3").out
+    points = [tuple(point.values()) for point, _ in list_imported(server)]
+    assert points == [(0.1, 3), (0.5, 3), (0.1, 6)]
+
+
+@pytest.mark.parametrize("title", ["epoch", "train/epoch", "Epochs"])
+def test_a_run_that_stopped_early_does_not_count_as_fully_trained(add, server, title):
+    text = f"config/lr,width,norm,loss,{title}\n.1,1,true,2,2.0\n.2,1,true,1,9"
+    server.experiment(**SPACE, fidelity={"name": "epoch", "max": 9})
+    assert "Left out line 2: it trained only to epoch 2 of 9" in add(text, "--dry-run").out
+    assert "Would add 2 results" in add(text, "--dry-run", "--column=epoch=").out
+    assert "counts as fully trained" in add(text.replace(title, "other"), "--dry-run").out
+    scheduled = SPACE | {"search": {"scheduler": {"name": "ASHA"}}}
+    server.experiment(**scheduled, fidelity={"name": "epoch", "max": 9})
+    add(text)
+    results = [body["spec"]["importedResult"] for body in server.objects["trials"].values()]
+    assert {(r["fidelity"], r.get("pruned")) for r in results} == {(2, True), (9, None)}
+
+
 def test_our_own_table_and_archive_hold_the_same_results(add, sweeplet, server):
     point = {"lr": 0.5, "width": 2, "norm": "-a"}
     server.trial(1, point, value=0.25, metrics={"loss": 0.75})

@@ -282,7 +282,7 @@ class Client:
             label, data, decimal = "DataFrame", write_csv(source), decimal or "."
         else:
             raise SweepletError(f"source must be a path or a table, not {source!r:.60}")
-        rows, _ = adding.read_rows(label, data, experiment, titles, decimal)
+        rows, _ = adding.read_rows(label, data, experiment, titles, decimal, _warn)
         selection = adding.plan_addition(session, experiment, Path(label).name, rows)
         left_out = "; ".join(f"{row.label}: {row.why}" for row in selection.left_out)
         if not (selection.new or selection.known):

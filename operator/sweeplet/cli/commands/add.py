@@ -25,7 +25,7 @@ def add(
     name: RequiredName,
     source: Annotated[str, option("FILE", "A CSV file, or what export wrote.", "--from")],
     column: Annotated[
-        list[str] | None, option("NAME=TITLE", "The column of a parameter or a metric.")
+        list[str] | None, option("NAME=TITLE", "The column of a parameter, metric or fidelity.")
     ] = None,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves doubt.")
@@ -37,14 +37,13 @@ def add(
 ) -> None:
     """Add earlier results, for the sampler to learn from.
 
-    The CSV may come from sweeplet results, Optuna's trials_dataframe(), W&B or a spreadsheet.
+    The CSV may come from sweeplet results, Optuna, W&B, Ray, scikit-learn or a spreadsheet.
     """
     from pathlib import Path
 
     from sweeplet.client.adding import add as adding
     from sweeplet.client.lookup import find_experiment
     from sweeplet.formatting import format_count
-    from sweeplet.terminal_text import one_line
 
     if wrong := [each for each in column or () if "=" not in each]:
         fail(f"--column {wrong[0]} has no title. Write as in --column 'lr=Learning rate'", 2)
@@ -55,9 +54,9 @@ def add(
         fail(f"{source} is an archive, and --column and --decimal are for CSV files", 2)
     with open_session(kubeconfig, context, namespace) as session:
         experiment = find_experiment(session, name)
-        rows, columns = adding.read_rows(source, data, experiment, renamed, decimal)
+        rows, columns = adding.read_rows(source, data, experiment, renamed, decimal, _say)
         if others := [f"{key} from {title}" for key, title in columns.items() if key != title]:
-            typer.echo(one_line(f"Reading {', '.join(others)}.", 2000))
+            _say(f"Reading {', '.join(others)}.")
         selection = adding.plan_addition(session, experiment, Path(source).name, rows)
         _print_left_out(selection.left_out)
         if not (selection.new or selection.known):
@@ -69,6 +68,12 @@ def add(
     known = f" It has {len(selection.known):,} already." if selection.known else ""
     left = f" Left out {format_count(len(selection.left_out), 'row')}." * bool(selection.left_out)
     typer.echo(f"{verb} {count} to {name}.{known}{left}")
+
+
+def _say(line: str) -> None:
+    from sweeplet.terminal_text import one_line
+
+    typer.echo(one_line(line, 2000))
 
 
 def _print_left_out(rows: Sequence["LeftOut"]) -> None:

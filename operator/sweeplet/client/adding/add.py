@@ -2,19 +2,22 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.restore import is_restoring
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
 from sweeplet.client.adding.table import MAX_BYTES, Table, read_table
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.reader import Archive
-from sweeplet.client.errors import SweepletError
+from sweeplet.client.errors import SweepletError, Warn
 from sweeplet.client.lookup import list_all_trials
 from sweeplet.client.paths import expand_home
 from sweeplet.client.session import Session
+from sweeplet.formatting import as_text, format_count
 from sweeplet.kube.api import TRIAL, Conflict
 from sweeplet.plan.experiment.importing import Selection, build_manifest, select_results
 from sweeplet.plan.observed.earlier_results import EarlierResult, Row, read_result
@@ -48,13 +51,43 @@ def is_archive(data: bytes) -> bool:
 
 
 def read_rows(
-    source: str, data: bytes, experiment: Experiment, renamed: Mapping[str, str], mark: str | None
+    source: str,
+    data: bytes,
+    experiment: Experiment,
+    renamed: Mapping[str, str],
+    mark: str | None,
+    warn: Warn,
 ) -> Table:
+    """Read the results of a file. `warn` hears of whatever the file does not say and is assumed."""
     check_can_add(experiment)
-    if not is_archive(data):
-        return read_table(source, data, experiment.spec, renamed, mark)
-    with closing(Archive(source)) as archive:
-        return Table(read_archive(archive), {})
+    if is_archive(data):
+        with closing(Archive(source)) as archive:
+            table = Table(read_archive(archive), {})
+    else:
+        table = read_table(source, data, experiment.spec, renamed, mark)
+    for assumption in _list_assumptions(table, experiment.spec, renamed):
+        warn(assumption)
+    return table
+
+
+def _list_assumptions(
+    table: Table, spec: ExperimentSpec, renamed: Mapping[str, str]
+) -> Iterator[str]:
+    space, results = build_space(spec), [r for r in table.rows if isinstance(r, EarlierResult)]
+    defaulted = Counter(n for r in results for n in space.complete(r.point) if n not in r.point)
+    for dimension in (d for d in space.dimensions if d.name in defaulted):
+        name, default = dimension.name, f"takes its default, {as_text(dimension.default)}"
+        if table.columns and name not in table.columns:
+            yield f"{name} has no column, and {default}. Name one with --column {name}=TITLE."
+        else:
+            count = format_count(defaulted[name], "result")
+            yield f"{name} has no value in {count}, and there {default}."
+    if table.columns and spec.fidelity and spec.fidelity.name not in {*table.columns, *renamed}:
+        name = spec.fidelity.name
+        yield (
+            f"{name} has no column, so each finished row counts as fully trained. "
+            f"Name one with --column {name}=TITLE."
+        )
 
 
 def read_archive(archive: Archive) -> list[Row]:

@@ -1,14 +1,14 @@
-"""Which column holds what, in the tables of Sweeplet, Optuna, W&B and people."""
+"""Which column holds what, in the tables of Sweeplet, of other tools and of people."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from sweeplet.api.spec import ExperimentSpec
 
-_PARAMETER_PREFIXES = ("params.", "config.", "", "user_attrs_")
+_PARAMETER_PREFIXES = ("params.", "config.", "", "param_", "hparams.", "user_attrs_")
 _METRIC_PREFIXES = ("metrics.", "summary.", "values_", "", "user_attrs_")
 STATE = "state"
-_STATES = ("phase", "state", "status")
+_STATES = ("phase", "state", "status", "trial_status")
 
 
 class Header:
@@ -29,7 +29,10 @@ class Header:
         titles = [renamed[STATE]] if STATE in renamed else _STATES
         states = (self._find([title]) for title in titles if title)
         self.state = next((i for i in states if i is not None and i not in taken), None)
-        self.step = self._find(["step"]) if self._is_ours else None
+        self.granted = self._find(["fidelity"]) if self._is_ours else None
+        """In our own tables, the fidelity that a trial was given. It may have needed less."""
+        self.step = self._find(self._list_step_titles(renamed))
+        """The column that says how far a run had trained."""
 
     def __len__(self) -> int:
         return len(self.parameters) + len(self.metrics)
@@ -37,6 +40,18 @@ class Header:
     @property
     def _is_ours(self) -> bool:
         return {"trial", "phase", "value"}.issubset(self._folded)
+
+    def _list_step_titles(self, renamed: Mapping[str, str]) -> list[str]:
+        if not self._spec.fidelity:
+            return []
+        if (name := self._spec.fidelity.name) in renamed:
+            return [renamed[name]] if renamed[name] else []
+        if self._is_ours:
+            return ["step"]
+        # What a run reports comes before what it was set to, which it may not have reached.
+        prefixes = (*_METRIC_PREFIXES, "train/", "trainer/", *_PARAMETER_PREFIXES)
+        singular = name.removesuffix("s")
+        return [x + each for x in prefixes for each in (name, singular, f"{singular}s")]
 
     def _list_titles(self, metric: str) -> Iterator[str]:
         objectives = [objective.metric for objective in self._spec.objectives]

@@ -30,7 +30,7 @@ _Line = tuple[int, list[str]]
 class Table(NamedTuple):
     rows: list[Row]
     columns: dict[str, str]
-    """The title of the column that each parameter and metric was read from."""
+    """The title of the column that each parameter and metric, and the fidelity, was read from."""
 
 
 def read_table(
@@ -54,6 +54,8 @@ def read_table(
         except ValueError as error:
             rows.append(LeftOut(f"line {number}", str(error)))
     found = header.parameters | header.metrics
+    if spec.fidelity and header.step is not None:
+        found[spec.fidelity.name] = header.step
     return Table(rows, {wanted: header.titles[index] for wanted, index in found.items()})
 
 
@@ -86,20 +88,26 @@ def _find_header(
 def _check_header(
     name: str, header: Header, spec: ExperimentSpec, space: Space, renamed: Mapping[str, str]
 ) -> None:
-    names = [*(d.name for d in space.dimensions), *spec.metric_names, STATE]
+    fidelity = [spec.fidelity.name] if spec.fidelity else []
+    optional = {STATE: header.state} | dict.fromkeys(fidelity, header.step)
+    names = [*(d.name for d in space.dimensions), *spec.metric_names, *optional]
     if unknown := [each for each in renamed if each not in names]:
         raise SweepletError(f"--column: {unknown[0]} is none of {', '.join(names)}")
-    needed = [d.name for d in space.dimensions if not (d.when or has_default(d))]
-    needed += [*spec.judged_metrics, *sorted(renamed.keys() - {STATE})]
+    # With no parameter's column at all, defaults would file every result under one point.
+    may_default = bool(header.parameters)
+    needed = [d.name for d in space.dimensions if not (d.when or (has_default(d) and may_default))]
+    needed += [*spec.judged_metrics, *sorted(renamed.keys() - optional.keys())]
     if missing := [each for each in needed if each not in header.parameters | header.metrics]:
         titles = ", ".join(title[:40] for title in header.titles[:30] if title)
-        default = "" if missing[0] in spec.metric_names else ", or give the parameter a default"
+        can_default = may_default and missing[0] not in spec.metric_names
+        default = ", or give the parameter a default" if can_default else ""
         raise SweepletError(
             f"{name} has no column for {', '.join(dict.fromkeys(missing))}. Name one with "
             f"--column {missing[0]}=TITLE{default}. Its columns are: {titles}"
         )
-    if renamed.get(STATE) and header.state is None and STATE not in header.parameters:
-        raise SweepletError(f"--column: {name} has no column {renamed[STATE]}")
+    for each, index in optional.items():
+        if renamed.get(each) and index is None and each not in header.parameters:
+            raise SweepletError(f"--column: {name} has no column {renamed[each]}")
     if header.repeated:
         raise SweepletError(f"{name} has two columns named {header.repeated[0]}. Rename one")
 
@@ -109,6 +117,7 @@ def _find_decimal_mark(
 ) -> str:
     texts = [d for d in space.dimensions if isinstance(d, Choice) and str in map(type, d.values)]
     columns = {*header.parameters.values(), *header.metrics.values()}
+    columns |= set() if header.step is None else {header.step}
     columns -= {header.parameters.get(d.name) for d in texts}
     numbers = [(line, row[i]) for line, row in lines for i in sorted(columns) if i < len(row)]
     if len(marks := cells.find_decimal_marks(cell for _, cell in numbers)) == 1:
@@ -151,11 +160,30 @@ def _read_row(
                 metrics[name] = cells.read_number(row[index], mark)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    pruned, step = state.casefold() in _PRUNED, "" if header.step is None else row[header.step]
-    reached = int(step) if pruned and step.strip().isdecimal() else 0
-    fidelity = reached if 0 < reached <= MAX_FIDELITY else None
+    fidelity, pruned = _read_training(row, header, spec, mark, state.casefold() in _PRUNED)
     result = ImportedResult(metrics=metrics, pruned=pruned or None, fidelity=fidelity)
     return EarlierResult(label, point, result, unit=spec.fidelity.name if spec.fidelity else None)
+
+
+def _read_training(
+    row: list[str], header: Header, spec: ExperimentSpec, mark: str, pruned: bool
+) -> tuple[int | None, bool]:
+    """How far a run had trained, if that is known, and whether it was stopped early."""
+    if spec.fidelity is None or header.step is None:
+        return None, pruned
+    name, full = spec.fidelity.name, spec.fidelity.max
+    if header.granted is not None:
+        cell = row[header.step if pruned else header.granted]
+        reached = 0 if cells.is_blank(cell) else round(cells.read_number(cell, mark))
+        return (min(reached, MAX_FIDELITY) if reached > 0 else None), pruned
+    fix = f"; to count every row as fully trained, give --column {name}="
+    try:
+        reached = round(cells.read_number(row[header.step], mark))
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}{fix}") from None
+    if reached < 1 or (reached < full and not spec.scheduler):
+        raise ValueError(f"it trained only to {name} {reached} of {full}{fix}")
+    return min(reached, MAX_FIDELITY), pruned or reached < full
 
 
 def _is_number(cell: str) -> bool:
