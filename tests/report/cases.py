@@ -131,6 +131,15 @@ def lookalikes():
 
 
 @cache
+def sizes():
+    """Choices whose values are also trials' numbers, or are cut short on the page."""
+    models = [f"meta-llama/Llama-3_{size}-instruct-with-a-long-name" for size in ("1.7B", "70B")]
+    choices = {"batch": [2, 4, 8], "width": [8, 12], "model": [*models, "org/other7b"]}
+    space = [{"name": name, "type": "Choice", "values": each} for name, each in choices.items()]
+    return run(prints("loss=1"), 18, parameters=space, search={"sampler": {"name": "Grid"}})
+
+
+@cache
 def halted():
     """Each trial fails with a long traceback of its own."""
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sweeplet.formatting import format_value
 from sweeplet.report import Feed
 from tests.report import cases
 from tests.report.live import Deleted, Source, serving
@@ -224,6 +225,26 @@ def test_a_search_finds_exactly_its_trials_in_the_table_and_in_every_plot(page, 
     assert page.text_content("dialog[open] h2").split()[0] in ("exp-1234", "exp-2345")
 
 
+def test_words_of_different_choices_must_all_hold_and_may_be_parts_of_values(page, show):
+    case = cases.sizes()
+    show(case.page())
+    for text, test in {
+        "2 12": lambda p: (p["batch"], p["width"]) == (2, 12),
+        "4 8": lambda p: (p["batch"], p["width"]) == (4, 8),
+        "2 4": lambda p: p["batch"] != 8,
+        "70b": lambda p: "70B" in p["model"],
+        "model=7b": lambda p: p["model"] == "org/other7b",
+        "70b 1.7b 12": lambda p: "llama" in p["model"] and p["width"] == 12,
+    }.items():
+        page.fill("#search", text)
+        wanted = [trial.spec.number for trial in case.trials if test(trial.spec.parameters)]
+        assert sorted(map(int, column(page, "Trial"))) == wanted != [], text
+
+    numbers = [0.0, 1.0, 1e-5, -2.5e-7, 0.953125, 0.984375, 0.123455, 99999.5, 123456.0, 1e16, 1e-4]
+    spelt = page.evaluate("all => all.map(n => [roundedText(n), floatText(n)])", numbers)
+    assert spelt == [[format_value(number), repr(number)] for number in numbers]
+
+
 def test_on_a_phone_values_are_exact_and_distinct_and_the_page_scrolls(page, show):
     page.set_viewport_size({"width": 390, "height": 800})
     case = cases.lookalikes()
@@ -268,6 +289,8 @@ def test_experiments_and_chosen_trials_stand_side_by_side(page, show):
     ]
     failed = [sum(t.status.phase == "Failed" for t in case.trials) for case in (one, other)]
     assert side_by_side(page, "#experiments tr")["Failed"] == list(map(str, failed))
+    winner = min((one, other), key=lambda case: case.experiment.status.best.value).experiment
+    assert page.text_content("#experiments th:has(.pill)") == f"{winner.metadata.name} Winner"
     assert page.locator("#records .legendtext").count() == 2
     assert list(plotted(page, "chosen-0")) == [c.experiment.status.best.trial for c in (one, other)]
 

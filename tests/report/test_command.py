@@ -1,6 +1,7 @@
 """`sweeplet report`, against a server on loopback."""
 
 import json
+import os
 import socket
 
 import pytest
@@ -11,6 +12,7 @@ from sweeplet.cli.commands.report import report
 from sweeplet.client import Client, SweepletError
 from tests.client.conftest import server as server
 from tests.client.server import failed
+from tests.sim.world import template
 
 
 @pytest.fixture
@@ -100,3 +102,42 @@ def test_a_comparison_has_no_row_for_an_empty_parent(run, server):
     server.experiment("third", budget={"trials": 77})
     contrast = view_of(run("other", "third", "-o", "-").stdout)["contrast"]
     assert [path for path, _ in contrast["differences"]] == ["budget.trials"]
+
+
+def test_a_comparison_says_that_secrets_differ_and_not_what_they_are(run, server):
+    for name, secret in {"exp": "hunter", "other": "swordfish"}.items():
+        script = f"export DB_PASS={secret}; t --db-password {secret} --max-tokens 5 --to {name}"
+        pod = template(
+            command=["sh", "-c", script],
+            args=["--wandb-key", secret, f"https://me:{secret}@example.org/a"],
+            env=[{"name": "ANY", "value": secret}],
+            livenessProbe={"httpGet": {"httpHeaders": [{"name": "X", "value": secret}]}},
+        )
+        server.experiment(name, template=pod | {"metadata": {"annotations": {"a": secret}}})
+    view = view_of(run("exp", "other", "-o", "-").stdout)
+    assert "hunter" not in str(view)
+    assert "swordfish" not in str(view)
+    shown = {path.rpartition(".")[2]: texts for path, texts in view["contrast"]["differences"]}
+    assert shown["value"] == ["*** (value 1)", "*** (value 2)"]
+    assert shown["command"][1].endswith('--max-tokens 5 --to other"]')
+
+
+def test_a_comparison_shows_a_late_difference_and_marks_the_winner(run, server):
+    for name, value in {"exp": 2, "other": 1}.items():
+        best = {"trial": f"{name}-1", "value": value, "parameters": {}}
+        command = ["a b " * 2000, f"--epochs={value}", "c d " * 2000]
+        server.experiment(name, status={"best": best}, template=template(command=command))
+    contrast = view_of(run("exp", "other", "-o", "-").stdout)["contrast"]
+    ((_, (one, other)),) = contrast["differences"]
+    assert ("--epochs=2" in one, "--epochs=1" in other, len(one) < 1000) == (True, True, True)
+    assert contrast["winners"] == [1]
+
+
+def test_the_commands_on_a_page_from_an_archive_name_it(run, server):
+    server.trial(1, **failed())
+    with Client() as client:
+        client.export("exp", "a b.tar.gz")
+    (report,) = view_of(run("--archive", "a b.tar.gz", "-o", "-").stdout)["reports"]
+    path = f"'{os.path.realpath('a b.tar.gz')}'"
+    assert report["flags"] == f" --archive {path}"
+    assert report["failures"]["restore"] == f"sweeplet restore {path} -n ml"

@@ -8,7 +8,7 @@ import pytest
 
 from sweeplet.report import Feed
 from tests.report import cases
-from tests.report.live import Source, serving
+from tests.report.live import Deleted, Source, serving
 
 
 def get(server, path, **headers):
@@ -71,3 +71,23 @@ def test_a_first_reading_that_fails_is_the_callers_error():
     source.error = LookupError("no such Experiment")
     with pytest.raises(LookupError):
         Feed(source)
+
+
+def test_trials_that_go_before_their_experiment_stay_on_the_page():
+    case = cases.all_failed()
+    source, now = Source(case), 0
+    feed = Feed(source, missing=(Deleted,), clock=lambda: now)
+
+    def show(kept, wait):
+        nonlocal now
+        source.case, now = case._replace(trials=case.trials[:kept]), now + wait
+        feed.refresh()
+        (report,) = feed.state["view"]["reports"]
+        return len(report["table"]["rows"]), report["summary"]["notice"]
+
+    assert show(3, 2) == (4, "The page still shows these deleted trials: 4.")
+    assert show(3, 60) == (3, "")  # Only that one was meant.
+    assert [show(kept, wait)[0] for kept, wait in [(2, 2), (1, 60), (0, 2), (0, 600)]] == [3] * 4
+    source.error = Deleted()
+    count, notice = show(0, 2)
+    assert (count, notice.startswith("exp was deleted")) == (3, True)

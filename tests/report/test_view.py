@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from sweeplet.api.search import Direction, Objective
+from sweeplet.api.search import Constraint, Direction, Objective
 from sweeplet.api.trial import Failure, Phase
 from sweeplet.formatting import format_elapsed
 from sweeplet.report import excerpts
@@ -127,6 +127,24 @@ def test_under_a_scheduler_like_is_compared_with_like(scheduler):
     assert len(whole) < len(case.trials)
     where = "9 results at epoch 1" if scheduler == "ASHA" else f"{len(whole)} results at epoch 9"
     assert where in panels(view)["parallel"]["note"]
+
+
+def test_a_mean_has_its_seeds_and_a_point_that_one_seed_rules_out_has_a_reason():
+    case = cases.two_objectives()
+    worst = max(case.trials, key=lambda trial: trial.status.metrics["size"])
+    limit = Constraint(metric="size", max=worst.status.metrics["size"] - 1e-9)
+    experiment = case.experiment.but(spec=case.experiment.spec.but(constraints=(limit,)))
+    table = rows(case._replace(experiment=experiment).view())
+    assert [row["Seeds"] for row in table].count(2) == len(table) - 2
+    (sibling,) = (r for r in table if not r["Seeds"] and r["Trial"] != worst.spec.number)
+    assert f"Trial {worst.spec.number} rules out this point. Infeasible: size" in sibling["Message"]
+
+
+def test_a_member_of_a_population_names_its_parent():
+    case = cases.bred()
+    parents = [trial.spec.parent and trial.spec.parent.number for trial in case.trials]
+    assert [row["Parent"] for row in rows(case.view())] == parents
+    assert any(parents)
 
 
 def test_the_front_is_the_operators_and_is_made_of_means():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from sweeplet.client.archive.reader import Archive
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import find_experiment, find_trial, list_trials
 from sweeplet.client.paths import expand_home
@@ -49,11 +50,13 @@ def open_report(
 
     # The page's commands may be run from any directory.
     kubeconfig = kubeconfig and str(expand_home(kubeconfig).absolute())
+    archive = str(expand_home(source.place).absolute()) if isinstance(source, Archive) else None
     feed = Feed(
         *(partial(fetch, name) for name in experiments),
         chosen=trials,
         missing=(Missing,),
         cluster_flags=format_cluster_flags(kubeconfig, context, None),
+        archive=archive,
         now=source.now,
     )
     return Report(feed, f"{'-vs-'.join(experiments)[:200]}.html")

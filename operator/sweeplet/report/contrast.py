@@ -1,57 +1,43 @@
 """Several Experiments side by side: where their specs differ, and how quickly each improved."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from sweeplet.api.model import Json
-from sweeplet.formatting import as_text
+from sweeplet.api.search import Direction
+from sweeplet.report.differences import list_differences
 from sweeplet.report.plots import figure
 from sweeplet.report.plots.progress import MAX_DOTS, list_records
 from sweeplet.report.results import Results
-from sweeplet.terminal_text import shorten
 
-_MAX_TEXT = 2000
 _FEW_TRIALS = 10
 _EMPTY: Json = {"x": [None], "y": [], "showlegend": False}
 
 
 def build_contrast(every: Sequence[Results]) -> Json:
-    specs = [dict(_flatten(results.experiment.spec.to_json(), "")) for results in every]
-    paths = {path for spec in specs for path in spec}
-    # Where one has `budget: {}` and another `budget.trials`, the second row says it all.
-    empty = {path for spec in specs for path, text in spec.items() if text == "{}"}
-    paths -= empty & {path.rpartition(".")[0] for path in paths}
-    rows = ((path, [spec.get(path) for spec in specs]) for path in sorted(paths))
     return {
-        "differences": [
-            (path, [text and shorten(text, _MAX_TEXT) for text in texts])
-            for path, texts in rows
-            if len(set(texts)) > 1
-        ],
+        "differences": list_differences([results.experiment.spec for results in every]),
+        "winners": _find_winners(every),
         "panel": _plot_records(every),
     }
 
 
-def _flatten(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """Named items go by their names, so that one more parameter does not shift the others."""
-    if (
-        value
-        and isinstance(value, list)
-        and all(isinstance(v, dict) and "name" in v for v in value)
-    ):
-        value = {item["name"]: {k: v for k, v in item.items() if k != "name"} for item in value}
-    if path.startswith("parameters."):
-        yield path, " ".join(f"{key}={as_text(part)}" for key, part in value.items())
-    elif value and isinstance(value, dict):
-        for key, part in value.items():
-            yield from _flatten(part, f"{path}.{key}" if path else str(key))
-    else:
-        yield path, as_text(value)
+def _list_goals(every: Sequence[Results]) -> set[tuple[str, Direction]]:
+    return {(o.metric, o.direction) for results in every for o in results.spec.objectives[:1]}
+
+
+def _find_winners(every: Sequence[Results]) -> list[int]:
+    """The places of those with the best result, if they have the same first objective."""
+    losses = {
+        place: results.spec.objectives[0].loss(best.value)
+        for place, results in enumerate(every)
+        if (best := results.experiment.status.best) and len(_list_goals(every)) == 1
+    }
+    return [place for place, loss in losses.items() if loss == min(losses.values())]
 
 
 def _plot_records(every: Sequence[Results]) -> Json:
     title = "Best so far"
-    goals = {(o.metric, o.direction) for results in every for o in results.spec.objectives[:1]}
+    goals = _list_goals(every)
     if len(goals) != 1:
         return figure.build_panel("records", title, ["They have no first objective in common."])
     if not any(each.plotted for each in every):

@@ -2,26 +2,34 @@
 
 from sweeplet.api.experiment import MAX_FAILURE_GROUPS
 from sweeplet.api.model import Json
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.formatting import format_count, format_ranges
 from sweeplet.plan.status.failure_groups import FailureDetails, describe_failures
+from sweeplet.plan.status.missing_file import advise_on_missing_file
 from sweeplet.report.excerpts import split_excerpt
+from sweeplet.report.origin import Origin
 from sweeplet.report.results import Results
 
 _MAX_LISTED = 60
 
 
-def build_failures(results: Results, flags: str) -> Json:
-    groups = describe_failures(results.experiment, results.trials, flags)
+def build_failures(results: Results, origin: Origin) -> Json:
+    experiment, namespace = results.experiment, results.experiment.metadata.namespace
+    groups = describe_failures(experiment, results.trials, origin.reach_cluster(namespace))
     failed = sum(len(group.trials) for group in groups)
     note = f"{format_count(failed, 'trial')}, {format_count(len(groups), 'cause')}."
     if len(groups) > MAX_FAILURE_GROUPS:
         note += (
             f" These are the {MAX_FAILURE_GROUPS} most common; the table has every trial's message."
         )
-    return {"note": note, "groups": list(map(_build_group, groups[:MAX_FAILURE_GROUPS]))}
+    return {
+        "note": note,
+        "restore": origin.restore(namespace),
+        "groups": [_build_group(group, experiment.spec) for group in groups[:MAX_FAILURE_GROUPS]],
+    }
 
 
-def _build_group(group: FailureDetails) -> Json:
+def _build_group(group: FailureDetails, spec: ExperimentSpec) -> Json:
     failure, numbers = group.failure, format_ranges(trial.spec.number for trial in group.trials)
     code = "" if failure.exit_code is None else f", exit code {failure.exit_code}"
     rank = next(t.status.failed_rank for t in group.trials if t.spec.number == group.log_trial)
@@ -34,5 +42,6 @@ def _build_group(group: FailureDetails) -> Json:
         "trials": numbers.replace(",", ", ") if len(numbers) <= _MAX_LISTED else "them all",
         "source": source + ("" if failure.log else ". It left no output."),
         "log": split_excerpt(failure) if failure.log else None,
+        "advice": advise_on_missing_file(spec, failure.message),
         "retry": group.retry_command,
     }

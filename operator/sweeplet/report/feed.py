@@ -7,11 +7,15 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweeplet.api.model import Json
+from sweeplet.formatting import format_ranges
+from sweeplet.report.origin import Origin
 from sweeplet.report.page import render_page, to_json
 from sweeplet.report.view import Reading, build_page_view
 from sweeplet.terminal_text import one_line
 
 _MIN_REST_SECONDS = 1.5
+_SETTLING_SECONDS = 30
+"""How long no further Trial must vanish, to show that it is not the whole search that is going."""
 
 
 class _Followed:
@@ -21,8 +25,11 @@ class _Followed:
         self._fetch = fetch
         self.reading = fetch()
         self.notice, self.is_deleted = "", False
+        self._vanished: set[int] = set()
+        """The trials that are still shown, though the cluster no longer has them."""
+        self._settled_at = 0.0
 
-    def refresh(self, now: datetime, missing: tuple[type[Exception], ...]) -> None:
+    def refresh(self, now: datetime, clock: float, missing: tuple[type[Exception], ...]) -> None:
         before, noticed = self.reading[0].metadata, f"noticed at {now:%H:%M:%S} UTC"
         try:
             reading = self._fetch()
@@ -38,9 +45,30 @@ class _Followed:
                 f"{before.name} was replaced by a new Experiment of that name ({noticed}). "
                 "This is the new one."
             )
-        elif self.is_deleted:
-            self.notice = ""
+            self._vanished = set()
+        else:
+            if self.is_deleted or self._vanished:
+                self.notice = ""
+            reading = self._keep_vanished(reading, clock)
         self.reading, self.is_deleted = reading, False
+
+    def _keep_vanished(self, reading: Reading, clock: float) -> Reading:
+        """Add the trials that have just gone, since a namespace may lose its Trials first."""
+        experiment, trials = reading
+        present = {trial.spec.number for trial in trials}
+        gone = {t.spec.number: t for t in self.reading[1] if t.spec.number not in present}
+        if gone.keys() - self._vanished:
+            self._settled_at = clock + _SETTLING_SECONDS
+        self._vanished = set() if trials and clock >= self._settled_at else set(gone)
+        if not self._vanished:
+            return reading
+        self.notice = f"The page still shows these deleted trials: {format_ranges(gone)}."
+        counts = experiment.status.trials
+        counts = counts.but(deleted=max(0, counts.deleted - len(gone)))
+        return experiment.but(status=experiment.status.but(trials=counts)), [
+            *trials,
+            *gone.values(),
+        ]
 
 
 class Feed:
@@ -55,10 +83,11 @@ class Feed:
         chosen: Sequence[str] = (),
         missing: tuple[type[Exception], ...] = (),
         cluster_flags: str = "",
+        archive: str | None = None,
         clock: Callable[[], float] = time.monotonic,
         now: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        self._chosen, self._missing, self._cluster_flags = chosen, missing, cluster_flags
+        self._chosen, self._missing, self._origin = chosen, missing, Origin(cluster_flags, archive)
         self._clock, self._now = clock, now
         self._reading = threading.Lock()
         self._followed = list(map(_Followed, fetches))
@@ -75,7 +104,7 @@ class Feed:
                 return
             try:
                 for each in self._followed:
-                    each.refresh(self._now(), self._missing)
+                    each.refresh(self._now(), began, self._missing)
                 self.state = self._build_state()
             except Exception as error:  # Whatever it is, the last view is still worth showing.
                 problem = one_line(str(error) or type(error).__name__, 300)
@@ -86,7 +115,7 @@ class Feed:
 
     def _build_state(self) -> Json:
         now, readings = self._now(), [each.reading for each in self._followed]
-        view = build_page_view(readings, self._chosen, now, self._cluster_flags)
+        view = build_page_view(readings, self._chosen, now, self._origin)
         for place, each in enumerate(self._followed):
             # The clocks of a deleted Experiment stand still.
             report = (self.state["view"] if each.is_deleted else view)["reports"][place]

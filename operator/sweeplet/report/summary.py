@@ -8,6 +8,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
 from sweeplet.formatting import as_text, format_count, format_elapsed, format_value
+from sweeplet.masking import mask_secrets
 from sweeplet.plan.search_space import build_space
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
@@ -51,9 +52,13 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
 def _best(results: Results, best: Best) -> Json:
     spec, objective = results.spec, results.spec.objectives[0]
     infeasible = results.experiment.status.infeasible
-    details = [
-        best.trial + results.at_fidelity(best.fidelity or 0),
+    trained = f" at {spec.fidelity.name} {best.fidelity}" if spec.fidelity and best.fidelity else ""
+    basis = [
+        best.trial + trained,
         f"mean of {format_count(best.repeats, 'seed')}" if best.repeats else None,
+    ]
+    details = [
+        *basis,
         None
         if best.standard_deviation is None
         else f"standard deviation {format_value(best.standard_deviation)}",
@@ -66,9 +71,10 @@ def _best(results: Results, best: Best) -> Json:
     return {
         "title": f"Best {objective.metric}",
         "value": format_value(best.value),
+        "basis": " · ".join(filter(None, basis)),
         "detail": " · ".join(filter(None, details)),
         "parameters": [(name, as_text(value)) for name, value in point.items()],
-        "files": f"Files: {where.address}" if where else "",
+        "files": f"Files: {mask_secrets(where.address)}" if where else "",
     }
 
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective, Parameter
-from sweeplet.api.trial import Phase, Trial
+from sweeplet.api.trial import WITH_RESULT, Phase, Trial
 from sweeplet.formatting import as_text
+from sweeplet.plan.constraints import explain_infeasible
+from sweeplet.plan.repeats import sibling_trials
 from sweeplet.report.excerpts import collect_excerpts
 from sweeplet.report.nodes import group_ranks, name_ranks
 from sweeplet.report.results import Results
@@ -35,16 +37,18 @@ class _Column(NamedTuple):
 
 def build_table(results: Results, now: datetime) -> Json:
     points = {t.spec.number: results.space.complete(t.spec.parameters) for t in results.trials}
+    ruled_out = _explain_ruled_out(results)
     columns = [
         _Column("Trial", "trial", lambda trial: trial.spec.number),
         _Column("Phase", "phase", lambda trial: trial.status.phase),
         *_rank_columns(results),
         *_metrics(results),
         *(_parameter(results, each, points) for each in results.spec.parameters),
+        *([_Column("Parent", "exact", _parent)] if results.spec.breeds else []),
         _Column("Attempts", "exact", lambda trial: trial.status.counters.attempts, True),
         _Column("Time", "seconds", lambda trial: _training_seconds(trial, now), True),
         _Column("Seed", "exact", _seed),
-        _Column("Message", "message", _message),
+        _Column("Message", "message", lambda trial: _message(trial, ruled_out)),
     ]
     return {
         "columns": [
@@ -83,6 +87,8 @@ def _rank_columns(results: Results) -> Iterator[_Column]:
         )
         deviations = {number: result.deviation for number, (_, result) in ranked.items()}
         yield _Column("Std. dev.", "value", lambda trial: deviations.get(trial.spec.number))
+        seeds = {number: result.seeds for number, (_, result) in ranked.items()}
+        yield _Column("Seeds", "exact", lambda trial: seeds.get(trial.spec.number), True)
     if spec.scheduler and spec.fidelity:
         reached = {number: result.step for number, (_, result) in ranked.items()}
 
@@ -136,8 +142,28 @@ def _seed(trial: Trial) -> int:
     return trial.status.attempts[-1].seed if trial.status.attempts else trial.spec.seed
 
 
-def _message(trial: Trial) -> Cell:
-    return one_line(trial.status.message, _MAX_TEXT) or None
+def _parent(trial: Trial) -> Cell:
+    return trial.spec.parent.number if trial.spec.parent else None
+
+
+def _explain_ruled_out(results: Results) -> dict[int, str]:
+    """For each trial whose point has no rank because of another of its seeds, the reason."""
+    spec, reasons = results.spec, {}
+    ranked = {number for result in results.ranked for number in result.trials}
+    for trial in results.trials if spec.objectives else ():
+        number, status = trial.spec.number, trial.status
+        if number in ranked or status.phase not in WITH_RESULT:
+            continue
+        diverged = f"{spec.objectives[0].metric} is not a finite number" * (status.value is None)
+        if why := explain_infeasible(spec, status) or diverged:
+            others = set(sibling_trials(number, spec.search.repeats)) - {number} - ranked
+            reasons |= dict.fromkeys(others, f"Trial {number} rules out this point. {why}")
+    return reasons
+
+
+def _message(trial: Trial, ruled_out: Mapping[int, str]) -> Cell:
+    reason = ruled_out.get(trial.spec.number) if trial.status.phase in WITH_RESULT else None
+    return one_line(". ".join(filter(None, [trial.status.message, reason])), _MAX_TEXT) or None
 
 
 def _seconds(attempt: Attempt, now: datetime) -> int | None:

@@ -8,6 +8,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.report.contrast import build_contrast
 from sweeplet.report.failures import build_failures
+from sweeplet.report.origin import Origin
 from sweeplet.report.plots.curves import plot_curves
 from sweeplet.report.plots.importance import plot_importance
 from sweeplet.report.plots.lineage import plot_lineage
@@ -23,7 +24,7 @@ Reading = tuple[Experiment, Sequence[Trial]]
 
 
 def build_page_view(
-    readings: Sequence[Reading], chosen: Sequence[str], now: datetime, cluster_flags: str
+    readings: Sequence[Reading], chosen: Sequence[str], now: datetime, origin: Origin
 ) -> Json:
     """`chosen` names the trials to compare. Several Experiments bring their best by default."""
     every = [Results(*reading) for reading in readings]
@@ -33,7 +34,7 @@ def build_page_view(
         own = [trial for trial in chosen if trial.rpartition("-")[0] == name]
         trials += own or ([best.trial] if best and every[1:] else [])
     return {
-        "reports": [_build_report(results, now, cluster_flags) for results in every],
+        "reports": [_build_report(results, now, origin) for results in every],
         "contrast": build_contrast(every) if every[1:] else None,
         "chosen": trials,
     }
@@ -43,17 +44,15 @@ def build_view(
     experiment: Experiment, trials: Sequence[Trial], now: datetime, cluster_flags: str = ""
 ) -> Json:
     """The part of the page that is about one Experiment."""
-    return _build_report(Results(experiment, trials), now, cluster_flags)
+    return _build_report(Results(experiment, trials), now, Origin(cluster_flags))
 
 
-def _build_report(results: Results, now: datetime, cluster_flags: str) -> Json:
-    experiment = results.experiment
-    # A page is read elsewhere and later, so its commands always name the namespace.
-    flags = f" -n {experiment.metadata.namespace}{cluster_flags}"
+def _build_report(results: Results, now: datetime, origin: Origin) -> Json:
+    metadata = results.experiment.metadata
     return {
-        "uid": experiment.metadata.uid,
-        "flags": flags,
-        "summary": build_summary(results, now, cluster_flags),
+        "uid": metadata.uid,
+        "flags": origin.reach_source(metadata.namespace),
+        "summary": build_summary(results, now, origin.cluster_flags),
         "panels": [
             *plot_pareto_front(results),
             *plot_lineage(results),
@@ -63,6 +62,6 @@ def _build_report(results: Results, now: datetime, cluster_flags: str) -> Json:
             *plot_importance(results),
             *plot_timeline(results, now),
         ],
-        "failures": build_failures(results, flags),
+        "failures": build_failures(results, origin),
         "table": build_table(results, now),
     }

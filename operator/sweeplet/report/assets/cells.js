@@ -8,7 +8,8 @@ function cell(kind, value, title = value) {
 
 function exactText({ kind, exact }, value) {
   if (typeof value === "string" && Object.hasOwn(exact ?? {}, value)) return exact[value];
-  return cellText(kind === "seconds" ? kind : "exact", value);
+  if (typeof value !== "number") return cellText(kind, value);
+  return kind === "value" ? floatText(value) : cellText(kind, value);
 }
 
 const trialName = ({ summary }, number) => `${summary.name}-${number}`;
@@ -16,10 +17,9 @@ const trialName = ({ summary }, number) => `${summary.name}-${number}`;
 function cellText(kind, value) {
   if (value === null) return "";
   if (kind === "seconds") return secondsText(value);
-  if (kind !== "value" || typeof value !== "number") return String(value);
-  const rounded = Number(value.toPrecision(5));
-  const size = Math.abs(rounded);
-  return size && (size < 1e-4 || size >= 1e9) ? rounded.toExponential() : String(rounded);
+  if (typeof value !== "number") return String(value);
+  if (kind === "value") return roundedText(value);
+  return Number.isSafeInteger(value) ? String(value) : floatText(value);
 }
 
 // The two largest units, as in 2h5m: the same as format_elapsed in formatting.py.

@@ -8,16 +8,21 @@ function showExperiments({ reports, contrast }) {
   byId("experiments").hidden = byId("tabs").hidden = !contrast;
   if (!contrast) return;
   const summaries = reports.map(({ summary }) => summary);
-  const facts = summaries.map(({ phase, method, best, trials, facts }) => [
+  const { differences, winners, panel } = contrast;
+  const result = ({ title, value, basis }, place) => [
+    [title, winners.includes(place) ? element("b", { class: "winner" }, value) : value],
+    ["Best trial", basis],
+  ];
+  const facts = summaries.map(({ phase, method, best, trials, facts }, place) => [
     ["Phase", pill(phase)],
-    ...(best.value === "None" ? [] : [[best.title, best.value]]),
+    ...(best.value === "None" ? [] : result(best, place)),
     ["Trials ended", count(trials.ended) + (trials.planned ? ` of ${count(trials.planned)}` : "")],
     ["Failed", count(Object.fromEntries(trials.phases).Failed ?? 0)],
     ...facts.map(({ title, value }) => [title, value]),
     ["Search", method],
   ]);
-  const heads = summaries.map(({ name }, place) => sideHead(name, place, name));
-  const { differences, panel } = contrast;
+  const mark = (place) => (winners.includes(place) ? pill(winners[1] ? "Tied" : "Winner") : null);
+  const heads = summaries.map(({ name }, place) => sideHead(name, place, `${name} `, mark(place)));
   patch(
     byId("experiments"),
     element("h2", {}, "Experiments side by side"),

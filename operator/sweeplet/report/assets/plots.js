@@ -96,9 +96,16 @@ async function draw(plot, figure) {
   const isNew = !drawn.has(plot);
   drawn.set(plot, text);
   // Plotly writes into what it is given, so it gets a copy.
-  await Plotly.react(plot, { ...JSON.parse(text), config: PLOT_CONFIG });
+  const copy = JSON.parse(text);
+  await Plotly.react(plot, { ...copy, data: copy.data.map(spellValues), config: PLOT_CONFIG });
   if (isNew && plot.isConnected) listenTo(plot);
   await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint, and the reader type.
+}
+
+// In a tooltip, %{text} stands for the value. Plotly would spell it in its own way.
+function spellValues(trace) {
+  if (!trace.hovertemplate?.includes("%{text}")) return trace;
+  return { ...trace, text: trace.y.map((value) => cellText("value", value)) };
 }
 
 function listenTo(plot) {

@@ -1,6 +1,6 @@
 // The search bar, which narrows down both the table and the plots.
 
-const SEARCH_HINT = "Write whole values, trial names, name=value or name<number.";
+const SEARCH_HINT = "Write values, trial names, name=value or name<number.";
 
 function showMatching(report) {
   const { rows } = report.table;

@@ -101,7 +101,7 @@ def _lines(name: str, trials: Sequence[Trial], *, crowded: bool) -> Json:
         "x": steps,
         "y": values,
         "customdata": numbers,
-        "hovertemplate": "<b>Trial %{customdata}</b><br>%{y:.5g} at %{x}<extra></extra>",
+        "hovertemplate": "<b>Trial %{customdata}</b><br>%{text} at %{x}<extra></extra>",
         "opacity": 1 if is_best else 0.4 if crowded else 0.6,
         "line": {"color": _COLOURS[name], "width": 3 if is_best else 1.3},
         # A dot on the last report shows where a trial stopped, even if that was its only one.

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective
-from sweeplet.formatting import format_ranges, format_value
+from sweeplet.formatting import format_count, format_ranges, format_value
 from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.labels import shorten_apart
 from sweeplet.report.results import Results
@@ -128,7 +128,8 @@ def format_tooltip(results: Results, result: Result) -> str:
         for p in used
     )
     pruned = ", pruned" * results.is_pruned(result)
-    heading = escape_label(who + pruned + results.at_fidelity(result.step), 120)
+    seeds = f", mean of {format_count(result.seeds, 'seed')}" * (spec.search.repeats > 1)
+    heading = escape_label(who + pruned + results.at_fidelity(result.step) + seeds, 120)
     return "<br>".join([f"<b>{heading}</b>", *values, *parameters])
 
 

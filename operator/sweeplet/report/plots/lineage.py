@@ -87,7 +87,7 @@ def _plot_schedule(
             "x": [point[0] for point in points],
             "y": [point[1] for point in points],
             "customdata": [point[2] for point in points],
-            "hovertemplate": "<b>Trial %{customdata}</b><br>%{y:.5g}<extra></extra>",
+            "hovertemplate": "<b>Trial %{customdata}</b><br>%{text}<extra></extra>",
         }
 
     others = figure.sample_evenly(results.trials, MAX_MEMBERS)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Phase
+from sweeplet.formatting import format_value
 from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.plots import figure
 from sweeplet.report.results import Results
@@ -21,8 +22,8 @@ PHASE_COLOURS = {
     "Failed": figure.FAILED,
     "Under way": figure.RUNNING,
 }
-_DOTS = {"mode": "markers", "marker": {"size": 8}, "hovertemplate": "<br>%{y:.5g}"}
-LINES = {"mode": "lines+markers", "marker": {"size": 3}, "hovertemplate": "<br>%{y:.5g} at %{x}"}
+_DOTS = {"mode": "markers", "marker": {"size": 8}, "hovertemplate": "<br>%{text}"}
+LINES = {"mode": "lines+markers", "marker": {"size": 3}, "hovertemplate": "<br>%{text} at %{x}"}
 
 
 class Mark(NamedTuple):
@@ -71,4 +72,6 @@ def build_marks(
 
 
 def _round(value: float) -> float:
-    return float(f"{value:.7g}")
+    """Shorter, unless the page would then round it to another number than the table shows."""
+    short = float(f"{value:.7g}")
+    return short if format_value(short) == format_value(value) else value
