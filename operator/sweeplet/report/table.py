@@ -148,7 +148,8 @@ def _parent(trial: Trial) -> Cell:
 
 def _explain_ruled_out(results: Results) -> dict[int, str]:
     """For each trial whose point has no rank because of another of its seeds, the reason."""
-    spec, reasons = results.spec, {}
+    spec = results.spec
+    reasons: dict[int, str] = {}
     ranked = {number for result in results.ranked for number in result.trials}
     for trial in results.trials if spec.objectives else ():
         number, status = trial.spec.number, trial.status

@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
 from sweeplet.client.code.bundle import Bundle
 from sweeplet.client.code.shipping import read_bundle
 from sweeplet.client.errors import SweepletError
@@ -36,7 +37,7 @@ def find_earlier_search(
 
 def _describe(experiment: Experiment) -> tuple[object, ...]:
     spec = experiment.spec
-    container = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
+    container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
     return spec.objectives, spec.parameters, container.get("image"), container.get("command")
 
 

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 
 # As Python, NumPy, the shells, R and the container runtime print it.
@@ -34,7 +35,7 @@ def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
 
 
 def _find_missing(spec: ExperimentSpec, error: str) -> str | None:
-    container = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
+    container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
     words = " ".join(map(str, [*container.get("command", ()), *container.get("args", ())])).split()
     if match := _NO_MODULE.search(error):
         # Any module but the one that the command runs may as well be a library.
