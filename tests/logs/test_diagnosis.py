@@ -41,7 +41,17 @@ PEER = crash("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed b
 RANKS = zip(
     indent(BUG, "[rank0]: ").splitlines(), indent(PEER, "[rank1]: ").splitlines(), strict=True
 )
+NO_ENGINE = "Engine core initialization failed. See root cause above."
 DISGUISES = {
+    "vLLM": indent(CAUGHT_BUG, "(Worker pid=5) ERROR 03-04 10:00:01 [core.py:70] ")
+    + crash(f"RuntimeError: {NO_ENGINE}"),
+    "torchrun --tee": indent(BUG, "[trainer0]:[rank0]: ") + CHILD_FAILED,
+    "a time on each line": "".join(
+        f"2030-01-02 10:00:{n + 7},5 | {line}\n" for n, line in enumerate(BUG.splitlines())
+    ),
+    "numbered tasks": "".join(
+        f"0: {a}\n1: {b}\n" for a, b in zip(BUG.splitlines(), PEER.splitlines(), strict=True)
+    ),
     "after a bar": " 40%|##  | 4/10 [00:01<00:02]" + BUG,
     "in colour": BUG.replace("KeyError", "\x1b[1;35mKeyError\x1b[0m").replace("\n", "\r\n"),
     "header cut off": BUG[50:],
@@ -173,7 +183,38 @@ CRASHES = json.loads((Path(__file__).parent / "samples/crashes.json").read_text(
 
 @pytest.mark.parametrize("case", CRASHES, ids=lambda case: case["name"])
 def test_the_crashes_of_common_frameworks(case):
-    assert case["expected"] in explained(case["input"]).message
+    found = explained(case["input"], case.get("exitCode", 1))
+    assert case["expected"] in found.message
+    assert found.out_of_gpu_memory == case.get("outOfGpuMemory", found.out_of_gpu_memory)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "[LightGBM] [Fatal] [CUDA] out of memory /src/cuda_utils.cu 12",
+        "ggml_backend: allocating 900 MiB on device 0: cudaMalloc failed: out of memory",
+        "Out of memory error on GPU 0. Cannot allocate 2GB",
+        "std::bad_alloc: out_of_memory: CUDA error at: cuda_memory_resource.hpp",
+        "Cuda Runtime (out of memory)",
+        "stack_like_memory_pool.h:302: Error: Out of memory. Requested 9.5 MB; Free 4 MB",
+    ],
+)
+def test_a_full_gpu_is_seen_in_an_abort_and_further_down_a_message(said):
+    record = {"sweeplet": 1, "exception": {"type": "RuntimeError", "message": "it failed"}}
+    tail = crash(f"RuntimeError: it failed\n-----\n{said}")
+    for found in (
+        explained(f"{WORK}{said}\nAborted (core dumped)", 134),
+        explained(tail),
+        explained(tail, message=json.dumps(record)),
+    ):
+        assert (found.out_of_gpu_memory, said in found.message) == (True, True)
+    assert not explained(f"WARNING: {said}, so retrying\nfatal: no data").out_of_gpu_memory
+
+
+def test_a_recorded_exception_that_points_at_a_child_yields_to_the_childs():
+    record = {"sweeplet": 1, "exception": {"type": "RuntimeError", "message": NO_ENGINE}}
+    found = explained(DISGUISES["vLLM"], message=json.dumps(record))
+    assert found.message == "KeyError: 'swish' (model.py:3)"
 
 
 COMMAND = str(["python", "train.py", *["--flag=value"] * 40])

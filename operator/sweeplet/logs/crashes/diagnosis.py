@@ -9,11 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sweeplet.logs import json_lines
-from sweeplet.logs.crashes.error_lines import ErrorLine, find_fatal_line, find_last_error, is_report
+from sweeplet.logs.crashes.error_lines import (
+    ErrorLine,
+    find_fatal_line,
+    find_last_complaint,
+    find_last_error,
+    is_report,
+)
+from sweeplet.logs.crashes.gpu_memory import says_gpu_is_full
 from sweeplet.logs.crashes.launchers import find_child_error, find_child_signal
 from sweeplet.logs.crashes.peers import is_broken_collective
-from sweeplet.logs.crashes.root_cause import Crash, find_fatal_crash
-from sweeplet.logs.crashes.tracebacks import Frame, parse_frame, split_prefix
+from sweeplet.logs.crashes.root_cause import Crash, find_fatal_crash, points_elsewhere
+from sweeplet.logs.crashes.tracebacks import Frame, is_handled, parse_frame, split_prefix
 from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
 from sweeplet.logs.metrics.whole_text import whole_lines
 from sweeplet.masking import mask_secrets
@@ -25,13 +32,6 @@ _LINES = 10_000
 # Linux's numbers, which the `signal` module gives only when it runs there.
 _SIGNAL_NAMES = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM"
 _SIGNALS = dict(enumerate(_SIGNAL_NAMES.split(), 1)) | {24: "XCPU", 25: "XFSZ", 31: "SYS"}
-_GPU_MEMORY = re.compile(
-    r"(?i)\b(?:CUDA|HIP|XPU|MPS backend)(?: error:| failure \d+)? '?out of memory"
-    r"|(?:torch|cuda|cupy)[\w.]{0,20}\.OutOfMemoryError|(?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory)"
-    r"|CUDA_ERROR_OUT_OF_MEMORY|(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED|CUFFT_ALLOC_FAILED"
-    r"|RESOURCE_EXHAUSTED: .{0,80}(?:out of memory|allocat)|OOM when allocating(?!.{0,300}cpu)"
-    r"|ResourceExhaustedError.{0,200}failed to allocate memory"
-)
 _LONG_COMMAND = re.compile(r"(\[(?:'[^']{0,200}', ){3})(?:'[^']*+', )++'[^']*+'\]")
 _VARYING = re.compile(
     r"(?<![\w.-])(?:/[\w.@=+-]+)+(?=/)"  # a path's directories
@@ -76,6 +76,8 @@ def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:
         return found
     if crash and is_broken_collective(recorded.message) and not is_broken_collective(found.message):
         return found  # The record is from a process that outlived the one which failed.
+    if crash and not crash.is_second_hand and points_elsewhere(recorded.message):
+        return found
     is_gpu = recorded.out_of_gpu_memory or (found.type == recorded.type and found.out_of_gpu_memory)
     return replace(recorded, excerpt=found.excerpt, out_of_gpu_memory=is_gpu)
 
@@ -97,7 +99,7 @@ def _diagnosis(
         message=line + suffix,
         signature=f"{(kind or masked).rpartition('.')[2]} {place}" if place else masked,
         excerpt=excerpt,
-        out_of_gpu_memory=bool(_GPU_MEMORY.search(f"{kind} {text}\n{evidence}")),
+        out_of_gpu_memory=says_gpu_is_full(f"{kind} {text}\n{evidence}"),
     )
 
 
@@ -132,7 +134,8 @@ def _from_record(lines: Sequence[str]) -> Diagnosis | None:
 def _goes_deeper(crash: Crash, recorded: Diagnosis) -> bool:
     """Whether the log shows what caused the recorded exception, or what that one only carried."""
     names = [each.type.rpartition(".")[2] for each in crash.tracebacks]
-    is_lead_in = crash.root.lines[-1].endswith(":")  # The record has only a message's first line.
+    # The record has only a message's first line.
+    is_lead_in = crash.root.lines[-1].endswith(":") or bool(crash.root.cause)
     return (len(names) > 1 or is_lead_in) and (recorded.type or "").rpartition(".")[2] in names
 
 
@@ -141,11 +144,15 @@ def _from_crash(crash: Crash, lines: Sequence[str]) -> Diagnosis:
     shown = [line for each in crash.tracebacks for line in ("", *each.lines)]
     if sum(len(line.encode()) + 1 for line in shown) > EXCERPT_BYTES:
         shown = list(root.lines)
+    headline = _headline(root.type, root.message)
+    if root.cause:
+        shown.append(root.cause)
+        headline = f"{one_line(headline, _MESSAGE // 2)} … {root.cause}"
     evidence = [each.lines[-1] for each in crash.tracebacks]
     if root.type.endswith(("ResourceExhaustedError", "ChildFailedError")):
         evidence += lines[root.end :]  # These explain themselves many lines further down.
     return _diagnosis(
-        _headline(root.type, root.message),
+        headline,
         type=root.type,
         frame=crash.users_frame,
         excerpt=last_lines(shown),
@@ -201,7 +208,10 @@ def _from_error_line(error_line: ErrorLine, lines: Sequence[str], *, lead: str =
     shown = last_lines(lines[: error_line.index + 8])
     if mask_secrets(lines[error_line.index])[:100] not in shown:
         shown = last_lines(lines[: error_line.index + 1])
-    return _diagnosis(lead + error_line.text.strip(), type=error_line.type, excerpt=shown)
+    text = lead + error_line.text.strip()
+    around = lines[max(0, error_line.index - 3) : error_line.index + 4]
+    evidence = "\n".join(line for line in around if not is_handled(line))
+    return _diagnosis(text, type=error_line.type, excerpt=shown, evidence=evidence)
 
 
 def _without_traceback(lines: Sequence[str], said: Sequence[str], exit_code: int) -> Diagnosis:
@@ -216,6 +226,9 @@ def _without_traceback(lines: Sequence[str], said: Sequence[str], exit_code: int
         return _from_killed_child(number, lines, before=lines)
     if signal != "SIGKILL" and (fatal := find_fatal_line(lines)):
         return _from_error_line(fatal, lines, lead=lead)
+    # A program aborts itself, and says why first.
+    if signal == "SIGABRT" and (complaint := find_last_complaint(lines)):
+        return _from_error_line(complaint, lines, lead=lead)
     if signal:
         return _diagnosis(f"Killed by {signal}", type=None, excerpt=last_lines(lines))
     if error_line and not is_report(error_line.text):

@@ -26,6 +26,7 @@ _FATAL = re.compile(
       | ^ERROR:\ LoadError:
       | ^(?:Uncaught\ )?(?P<named>[\w.]*[a-zA-Z](?:Error|Exception))(?:\ \[\w+\])?:\  # Node
       | ^terminate\ called\ (?:after\ throwing\ an\ instance\ of\ '(?P<cpp>[^']+)')?
+      | ^\((?P<catboost>\w+(?:::\w+)*(?:Error|Exception))\)\  # CatBoost
       | :\ Assertion\ .*\ failed | ^F\d{4}\ \d\d:       # C, glog
       | ^\S+:\ error:\                                   # argparse, compilers
       | ^\S+:\ (?:line\ )?\d+:\ .*(?:not\ found|denied|No\ such\ file|unbound|[sS]yntax\ error)

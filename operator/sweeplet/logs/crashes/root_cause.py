@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sweeplet.logs.crashes.error_lines import find_fatal_line, find_last_training_line
 from sweeplet.logs.crashes.peers import is_broken_collective
-from sweeplet.logs.crashes.tracebacks import Frame, Traceback, find_tracebacks
+from sweeplet.logs.crashes.tracebacks import HANDLED, Frame, Traceback, find_tracebacks
 
 _CHAINS = re.compile(
     r"^ *(?:The above exception was the direct cause|During handling of the above)"
@@ -23,10 +23,11 @@ _ASIDE = re.compile(
     r"Exception ignored|Error in atexit|--- Logging error|Error in sys\.excepthook"
     r"|exception was never retrieved"
 )
-_HANDLED = re.compile(r"(?i)warn|retry|ignor|skip|continu|fall(?:ing)? ?back")
 _MESSENGER = re.compile(
     r"(?:ChildFailed|CalledProcess|TerminatedWorker|Tune|TrainingFailed)Error:"
     r"|ProcessExitedException:|BrokenProcessPool:|SignalException:|DataLoader worker \(pid"
+    r"|Engine(?:Dead|Generate)Error:|Engine (?:core|process) (?:initialization )?failed"
+    r"|[Ss]ee (?:the )?(?:root cause|errors?|stack ?trace|traceback).{0,16}(?:above|root cause)"
 )
 _ENTRY_POINTS = ("<module>", "_run_module_as_main", "")
 
@@ -91,10 +92,10 @@ def find_fatal_crash(lines: Sequence[str]) -> Crash | None:
         if crash.is_introduced_by(_ASIDE):
             continue
         if crash.reached_the_top or is_hydra:
-            if not (crash.is_introduced_by(_HANDLED) and worked > crash.end):
+            if not (crash.is_introduced_by(HANDLED) and worked > crash.end):
                 uncaught.append(crash)
         elif worked < crash.end and not (
-            crash.is_introduced_by(_HANDLED) and error_line and error_line.index > crash.end
+            crash.is_introduced_by(HANDLED) and error_line and error_line.index > crash.end
         ):
             logged.append(crash)
     ranked = [*logged, *uncaught]
@@ -107,8 +108,13 @@ def find_fatal_crash(lines: Sequence[str]) -> Crash | None:
     )
 
 
+def points_elsewhere(message: str) -> bool:
+    """Whether an error says only that a child process has failed."""
+    return _MESSENGER.search(message) is not None
+
+
 def _is_messenger(traceback: Traceback) -> bool:
-    return bool(_MESSENGER.search(_quote(traceback))) or is_broken_collective(_quote(traceback))
+    return points_elsewhere(_quote(traceback)) or is_broken_collective(_quote(traceback))
 
 
 def _quote(traceback: Traceback) -> str:

@@ -4,10 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+
+from sweeplet.logs.crashes.gpu_memory import says_gpu_is_full
+
+HANDLED = re.compile(r"(?i)warn|retry|ignor|skip|continu|fall(?:ing)? ?back")
 
 _PROCESS = re.compile(
-    r"\[(?:rank|default)\d+\]: ?|\[\d+,\d+\]<std\w+>:|\([\w. ]{0,80}pid=\d+[^)]{0,80}\) "
+    r"(?:\[[a-z_]{1,32}\d+\]: ?|\[\d+,\d+\]<std\w+>:|\([\w. ]{0,80}pid=\d+[^)]{0,80}\) ){1,4}"
 )
+_MARGIN_OF_HEADER = re.compile(r"(\s{0,8}\S.{0,200}?)Traceback \(most recent call last\):$")
+_MARGIN_OF_FRAME = re.compile(r'(.{1,210}?)  File "[^"]+", line \d')
+_TIME = re.compile(r"\d++(?:[-:/.,T ]\d++){2,}")
+_MARGINS = 8
 _GROUP_MARGIN = re.compile(r" {2,40}[|+](?: |$)")
 _HEADER = re.compile(r"Traceback \(most recent call last\)|^ *\+-\+-+ 1 -+$")
 _FRAME = re.compile(r'( *+)File "([^"]+)", line (\d{1,9})(?:,? in (.+))?$')
@@ -22,6 +31,7 @@ _LIBRARY = re.compile(
 _QUOTED_STACK = re.compile(r"defined at \(most recent call last\):$")
 _INSIDE_QUOTED_STACK = re.compile(r"$|  (?!\(\d+\) )|Node: |<stack traces|\d+ root error")
 _MESSAGE_REACH = 500
+_CAUSE_REACH = 6
 _INTRUDERS = 3
 """How many lines of other output may cut into a traceback."""
 _CONTEXT = 12
@@ -46,6 +56,8 @@ class Frame:
 class Traceback:
     type: str
     message: str
+    cause: str
+    """A later line of the message that says what the first does not."""
     frames: tuple[Frame, ...]
     """The outermost first."""
     before: tuple[str, ...]
@@ -75,11 +87,15 @@ def split_prefix(line: str) -> tuple[str, str]:
     return tag[0].strip() if tag else "", text[margin.end() :] if margin else text
 
 
+def is_handled(line: str) -> bool:
+    """Whether the program says that it goes on after this error."""
+    return HANDLED.search(line) is not None
+
+
 def find_tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
     """Every traceback, process by process, since the lines of several can be interleaved."""
     processes: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for index, line in enumerate(lines):
-        process, text = split_prefix(line)
+    for index, (process, text) in enumerate(_split_margins(list(map(split_prefix, lines)))):
         processes[process].append((index, text))
     for process, numbered in processes.items():
         texts = list(_blank_quoted_stacks(text for _, text in numbered))
@@ -89,6 +105,7 @@ def find_tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
             yield Traceback(
                 type=exception[1],
                 message=_message(exception, texts[end + 1 : end + _MESSAGE_REACH]),
+                cause=_find_cause(texts[end : end + _CAUSE_REACH + 1]),
                 frames=tuple(filter(None, map(parse_frame, texts[start:end]))),
                 before=tuple(texts[max(previous, start - _CONTEXT) : start + has_header]),
                 follows_closely=0 < previous >= start - _CONTEXT,
@@ -97,6 +114,44 @@ def find_tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
                 end=numbered[end][0],
             )
             previous = end + 1
+
+
+def _split_margins(tagged: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Move to the tag whatever else a logger or a launcher puts before each line of a traceback.
+
+    A margin is known by standing before both a header and a frame. Apart from the time in it, it
+    tells one process from another.
+    """
+    headers = (_MARGIN_OF_HEADER.match(text) for _, text in tagged if "Traceback (" in text)
+    frames = (_MARGIN_OF_FRAME.match(text) for _, text in tagged if '  File "' in text)
+    before_frames = {_to_pattern(match[1]) for match in frames if match}
+    before_headers = dict.fromkeys(_to_pattern(match[1]) for match in headers if match)
+    known = [each for each in before_headers if each in before_frames][-_MARGINS:]
+    margin = re.compile("|".join(sorted(known, key=len, reverse=True))) if known else None
+    for tag, text in tagged:
+        # An empty line has lost the blanks that end its margin.
+        if margin and (match := margin.match(f"{text}  ")):
+            # A header keeps its margin, which may say that this is only a warning.
+            rest = text if "Traceback (" in text else text[match.end() :]
+            yield tag + _TIME.sub("", match[0]), rest
+        else:
+            yield tag, text
+
+
+def _to_pattern(margin: str) -> str:
+    return r"\d++".join(map(re.escape, re.split(r"\d+", margin)))
+
+
+def _find_cause(texts: Sequence[str]) -> str:
+    """NCCL ends its message with the real error, and others name a full GPU only further down."""
+    if texts[0].endswith(":") or says_gpu_is_full(texts[0]):
+        return ""
+    for previous, text in pairwise(texts):
+        if _HEADER.search(text) or not text:
+            break
+        if previous == "Last error:" or (says_gpu_is_full(text) and not is_handled(text)):
+            return text.strip()
+    return ""
 
 
 def _blank_quoted_stacks(texts: Iterable[str]) -> Iterator[str]:
