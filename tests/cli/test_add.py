@@ -28,7 +28,7 @@ FILES = {
     "optuna": ",number,value,params_lr,params_norm,params_width,state\n"
     '0,0,0.5,0.01,True,1024.0,COMPLETE\n1,1,1.5,0.25,"(1, 2)",8.0,COMPLETE\n',
     "spreadsheet": "\ufeffMy runs;;;\r\n;;;\r\nLR;Width; Norm ;Loss\r\n"
-    "1,00E-02;1.024;TRUE;50%\r\n;;;\r\n0,25;8;[1, 2];1,5\r\n",
+    "1,00E-02;1.024;TRUE;0,5%\r\n;;;\r\n25%;8;[1, 2];1,5\r\n",
 }
 
 

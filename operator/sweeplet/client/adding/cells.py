@@ -37,6 +37,7 @@ def is_ambiguous(cell: str) -> bool:
 
 
 def read_number(cell: str, mark: str) -> float:
+    """Return a metric's value. As in a log, `95.5%` is 95.5."""
     if (number := _parse(cell, mark)) is None:
         raise ValueError(f"{cell.strip()[:40]!r} is not a finite number")
     return number
@@ -44,7 +45,7 @@ def read_number(cell: str, mark: str) -> float:
 
 def read_value(cell: str, dimension: Dimension, mark: str) -> JsonValue:
     if not isinstance(dimension, Choice):
-        number = read_number(cell, mark)
+        number = read_number(cell, mark) / _find_scale(cell)
         return int(number) if number.is_integer() and abs(number) <= 2**53 else number
     for value in _list_readings(cell, mark):
         if not dimension.find_error(value):
@@ -58,7 +59,7 @@ def _list_readings(cell: str, mark: str) -> Iterator[JsonValue]:
     text = cell.strip()
     yield from (cell, text, text.removeprefix("'"))
     if (number := _parse(text, mark)) is not None:
-        yield number
+        yield number / _find_scale(text)
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             yield json.loads(json.dumps(parse(text)))
@@ -72,7 +73,12 @@ def _parse(cell: str, mark: str) -> float | None:
     if not _NUMBERS[mark].fullmatch(digits):
         return None
     number = float(re.sub(rf"[^-+\deE{mark}]", "", digits).replace(mark, "."))
-    return (number / 100 if text.endswith("%") else number) if math.isfinite(number) else None
+    return number if math.isfinite(number) else None
+
+
+def _find_scale(cell: str) -> int:
+    """No script is passed a percent sign, so a parameter has one only as a spreadsheet's format."""
+    return 100 if _fold(cell).endswith("%") else 1
 
 
 def _fold(text: str) -> str:
