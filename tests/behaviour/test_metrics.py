@@ -21,6 +21,20 @@ def test_take(world, take, value):
     assert world.finish().best.value == value
 
 
+def test_a_resumed_trial_still_reads_only_its_validation_lines(world):
+    async def trainer(process):
+        is_first = process.env["SWEEPLET_ATTEMPT"] == "1"
+        process.print(f"[train] loss=1\n[val] loss={5 if is_first else 4}\n[train] loss=3")
+        await process.work(15)
+        return int(is_first)
+
+    world.train_with(trainer)
+    best = [{"metric": "loss", "direction": "Minimize", "take": "Best"}]
+    world.apply(**CLAIM, objectives=best, failurePolicy={"retries": 1})
+    assert world.finish().best.value == 4
+    assert world.trial().curve.points == ((1, 5), (2, 4))
+
+
 def test_extra_metrics_and_patterns(world):
     world.train_with(prints("accuracy: 0.9 other=1\nthe l2 is 0.25"))
     patterns = [{"metric": "loss", "regex": r"l2 is (\S+)"}]

@@ -191,6 +191,7 @@ def test_folds_are_warned_of_and_the_value_kept_is_the_one_judged(world):
                 base = 53 if process.params["x"] == 1 else 63 if fold == 1 else 13
                 process.print(f"fold={fold} epoch={epoch} loss={base - epoch}")
                 await process.work(0.6 if fold < 3 else 20)
+        process.termination_message = "loss=50"
 
     world.train_with(three_folds)
     apply(world, "ASHAStopping", size=2, high=3)
@@ -207,6 +208,14 @@ def test_a_trial_that_prints_no_counter_at_all_is_told_to(world, scheduler):
     apply(world, scheduler, size=1)
     assert "Print epoch=N" in warnings(world.finish())["StepNotRead"]
     assert world.trial(1).phase == "Succeeded"
+
+
+def test_a_counter_of_validation_batches_does_not_end_a_trial(world):
+    line = "Iter(train) [{epoch}/{epoch}]  lr: 0.1\nIter(val) [25/25]    loss: {loss}"
+    world.train_with(trains(lambda process: [process.fidelity], line=line))
+    apply(world, "ASHA", size=3, low=100, high=900, name="iter")
+    assert world.finish().warnings == ()
+    assert [each.status.reached_fidelity for each in world.trials()] == [900, 100, 100]
 
 
 def test_a_step_under_another_name_is_named(world):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 
 from sweeplet.logs import (
     MetricQuery,
+    ReportedMetrics,
     add_termination_message,
     find_metric_names,
     find_step_names,
@@ -108,30 +110,84 @@ def test_remarks_and_sections(text, latest):
     assert read_text(LOSS, text).latest == latest
 
 
+KINDS_OF_LINE = [
+    ("[train] epoch 1 loss={}", "[val] epoch 1 loss={}"),
+    ("step 5 loss: {}", "Validation: loss: {}"),
+    ("Train: 0 [9/9] loss: {}", "Test: [7/7] loss: {} acc: 7.5"),
+    ("train_step: loss={}", "[val/epoch] loss={}"),
+    ("[test] loss={}", "[dev] loss={}"),
+    ("loss={} (train)", "loss={} (val)"),
+    ("{{'loss': {}, 'phase': 'train'}}", "{{'loss': {}, 'phase': 'valid'}}"),
+    ('{{"loss": {}, "split": "train"}}', '{{"loss": {}, "split": "eval"}}'),
+    ("split,loss\ntrain,{}", "split,loss\nval,{}"),
+    ("\rTraining: 0/2 [00:00]\rTraining: 2/2 [00:01, loss={}]", "[val] loss={}"),
+]
+
+
+@pytest.mark.parametrize(("training", "validation"), KINDS_OF_LINE)
+def test_only_the_validation_lines_of_a_name_are_read(training, validation):
+    forms = [training, training, validation, training, validation, training]
+    text = "\n".join(map(str.format, forms, ["1.0", "nan", "5.0", "2.0", "6.0", "3.0"]))
+    reports = read_text(LOSS, text)
+    assert (reports.latest, reports.best) == ({"loss": 6}, {"loss": 5})
+    assert (reports.curve, reports.diverged) == (((1, 5), (2, 6)), frozenset())
+    assert bool(reports.ambiguous) == training.startswith("step")
+    assert add_termination_message(reports, LOSS, "loss=4").latest == {"loss": 4}
+    assert add_termination_message(ReportedMetrics(), LOSS, text).latest == {"loss": 6}
+
+
 @pytest.mark.parametrize(
-    ("training", "validation"),
+    ("text", "value"),
     [
-        ("[train] epoch 1 loss={}", "[val] epoch 1 loss={}"),
-        ("step 5 loss: {}", "Validation: loss: {}"),
-        ("Train: 0 [9/9 (100%)] loss: 9.5 ({}.0)", "Test: [7/7] loss:  8.5 ( {}.0) acc: 7.5 (6.5)"),
-        ('{{"loss": {}, "split": "train"}}', '{{"loss": {}, "split": "eval"}}'),
+        ("[val] loss=9\n[train] loss=1\n[train] loss=2", 9),
+        ("Train: [9/9] loss: 9.5 (1.0)\nTest: [7/7] loss: 8.5 ( 5.0)\nTrain: loss: 9.5 (2.0)", 5),
+        ("Train Epoch: 1 loss: 1\nTest set: Average loss: 0.5", 0.5),
+        ("fold 1 loss: 0.7\nfold 2 loss: 0.9\nMean loss: 0.8", 0.8),
+        ("loss: 0.7\nloss: 0.9\nCV loss: 0.8 +/- 0.1", 0.8),
+        ("loss: 0.7\nloss: 0.9\nloss (mean): 0.8", 0.8),
+        ("loss: 0.7\nloss: 0.9\nAverage 2-fold loss over 2 seeds: 0.8", 0.8),
+        ('{"fold": 1, "loss": 0.7}\n{"fold": 2, "loss": 0.9}', 0.9),
+        ("[CV 1/2] loss=0.7\n[CV 2/2] loss=0.9", 0.9),
+        ("seed=1 loss=0.7\nseed=1 loss=0.6\nseed=2 loss=0.9", 0.9),
+        ("loss: 0.91 (0.02)", 0.91),
+        ("loss=7\nloss: 91.25% (1.20%)", 91.25),
+        ("loss: -3.711 [0.549]", -3.711),
+        ("loss: 0.91 (avg: 0.02)", 0.02),
+        ("Test: [39/39] loss: 0.91 (0.02)", 0.02),
     ],
 )
-def test_a_name_on_two_kinds_of_line_gives_a_pattern_that_picks_one(training, validation):
-    text = "\n".join([training.format(1), validation.format(5), training.format(2)])
-    picking = follow_advice(read_text(LOSS, text).ambiguous["loss"])
-    picked = read_text(picking, text)
-    assert (picked.curve, picked.ambiguous) == (((1, 5),), {})
-    assert add_termination_message(picked, picking, "loss=4").latest == {"loss": 4}
+def test_a_result_in_doubt_is_no_result_until_a_pattern_picks_it(text, value):
+    reports = read_text(LOSS, text)
+    assert reports.latest == {}
+    advised = read_text(follow_advice(reports.unreadable["loss"]), text)
+    assert (advised.latest, advised.unreadable) == ({"loss": value}, {})
 
 
-def test_an_advised_pattern_sees_a_divergence():
-    picking = follow_advice(read_text(LOSS, "[train] loss=1\n[val] loss=2").ambiguous["loss"])
-    assert read_text(picking, "[val] loss=2 acc=1\n[val] loss=NaN acc=0").diverged == {"loss"}
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("[val] loss=9\n[train] loss=1\n[val] loss=5\n[train] loss=1", 5),
+        ("[val] loss=6\n[val] loss=5\n[test] loss=1", 5),
+        ("[train] loss=6\n[train] loss=5", 5),
+        ("loss=6 val_loss=3\nTraining done, loss=5\nval loss: 3", 5),
+        ("fold 3 loss=6\nfold 3 loss=5", 5),
+        ("fold 1 loss=4\nfold 2 loss=6\nloss=5", 5),
+        ("fold,loss\n1,4\n2,6\nmean,5\nstd,1", 5),
+        ("loss=5 avg loss=1\nrunning avg loss=1", 5),
+        ('step 9 loss=1\n{"sweeplet":1,"step":1,"loss":5}\nstep 10 loss=1', 5),
+    ],
+)
+def test_the_best_is_taken_only_from_lines_that_can_be_the_result(text, best):
+    reports = read_text(replace(LOSS, take_best=frozenset({"loss"})), text)
+    assert (reports.latest, reports.best) == ({"loss": best}, {"loss": best})
 
 
-def test_one_kind_of_line_is_not_ambiguous():
-    assert not read_text(LOSS, "loss=2 val_loss=3\nTraining done, loss=1\nval loss: 3").ambiguous
+def test_a_rung_that_was_judged_on_a_training_line_leaves_no_result():
+    query = replace(LOSS, step_name="epoch", milestones=(1,))
+    text = "[train] epoch 1 loss=1\n[val] epoch 1 loss=5\n[val] epoch 2 loss={} acc=0"
+    picking = follow_advice(read_text(query, text.format(4)).unreadable["loss"])
+    assert read_text(picking, text.format(4)).curve == ((1, 5), (2, 4))
+    assert read_text(picking, text.format("NaN")).diverged == {"loss"}
 
 
 @pytest.mark.parametrize(
@@ -154,25 +210,6 @@ def test_no_pattern_is_offered_that_would_read_only_the_start_of_a_number(line):
 )
 def test_a_setting_is_not_offered_as_the_name_of_the_step(text, names):
     assert find_step_names(text) == names
-
-
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("loss: 0.91 (0.02)", 0.91),
-        ("loss=7\nloss: 91.25% (1.20%)", 91.25),
-        ("loss: -3.711 (0.549)", -3.711),
-        ("loss: 0.91 (0.02)\nloss: 0.91 (0.82)", None),
-        ("loss: 0.03 (0.03)\nloss: 0.91 (0.02)", None),
-        ("Test: [39/39] loss: 0.91 (0.02)", None),
-    ],
-)
-def test_a_mean_with_its_deviation_is_read_with_a_warning_but_a_meter_is_not(text, value):
-    reports = read_text(LOSS, text)
-    assert reports.latest.get("loss") == value
-    if value is not None:
-        advised = read_text(follow_advice(reports.ambiguous["loss"]), text)
-        assert (advised.latest, advised.ambiguous) == ({"loss": value}, {})
 
 
 @pytest.mark.parametrize(

@@ -143,10 +143,36 @@ def test_a_qualifier_changes_even_a_specific_name(text):
         ("\r0/2 [00:00]\r2/2 [00:01, loss=3]\n\r0/2 [00:00]\r2/2 [00:01, loss=1]", {1: 3, 2: 1}),
         ("\r2/2 [00:01, loss=3]\n\r2/2 [00:01, loss=1]", {1: 1}),
         ("\r1/9 [00:01, loss=9]\r4/9 [00:02, loss=3]\r     \r", {1: 3}),
+        ("Epoch no. 4 loss=3\nEpoch (5/9) loss=1", {4: 3, 5: 1}),
+        ("Epoch  loss  acc\n4/9  3.0  0.1: 100% 9/9 [00:02<00:00]", {4: 3}),
+        ("Epoch  loss  acc\n\r4/9  9.0  0.1: 50% ━━ 1/2\r4/9  3.0  0.1: 100% ━━ 2/2", {4: 3}),
+        ("epoch,loss\n5,3\nSaving, please wait\n6,1", {5: 3, 6: 1}),
+        ("epoch  loss\n5  3\nINFO  saved\n6  1", {5: 3, 6: 1}),
+        ("epoch,loss\n5,3\nepoch,lr\n6,0.1\nepoch,loss\n6,1\nepoch,lr\n7,0.1", {5: 3, 6: 1}),
+        ("epoch,loss\n5,3\nlayer,size\n1,64\n2,32", {5: 3}),
+        ("epoch  loss  n\n5  3  7\nclass  P  R\nall  9  9\n6  1  7", {5: 3, 6: 1}),
+        ("\r0/2 [00:00]\r2/2 [00:01, loss=9]\nloss=3\n" * 2, {1: 3, 2: 3}),
+        ("\r1/2 [00:01, loss=9]\nloss=3\n\r2/2 [00:01, loss=3]\n" * 2, {1: 3, 2: 3}),
     ],
 )
 def test_steps(text, curve):
     assert dict(read_text(BY_EPOCH, text).curve) == curve
+
+
+@pytest.mark.parametrize(
+    ("validation", "step"),
+    [
+        ("Iter(val) [500/500] acc: 1", 400),
+        ("Validation iter 500/500 acc: 1", 400),
+        ("[eval] iter 25\nacc: 1", 400),
+        ('{"mode": "val", "iter": 25, "acc": 1}', 400),
+        ("[val] iter 500/500 acc: 1\n[val] iter 410/800 acc: 1", 410),
+        ("[val] iter 410 acc: 1", 410),
+    ],
+)
+def test_the_batches_of_validation_are_not_steps(validation, step):
+    query = MetricQuery(metrics=("acc",), step_name="iter")
+    assert read_text(query, f"Iter(train) [400/800] lr: 0.1\n{validation}").step == step
 
 
 def test_a_redraw_in_mid_epoch_is_the_latest_but_never_the_best():

@@ -2007,9 +2007,18 @@ spec:
                       type: string
                   ambiguous:
                     type: object
-                    description: For each metric that two kinds of line report, how to pick one.
+                    description: For each metric that is also on lines with no label, which lines are
+                      read.
                     additionalProperties:
                       type: string
+                  sources:
+                    type: object
+                    description: For each metric, the kinds of line that have reported it, such as `train`
+                      and `val`.
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
                   usesHelper:
                     description: A report came from `sweeplet.trial`.
                     type: boolean

@@ -238,7 +238,9 @@ class Reading(Model):
     unreadable: dict[str, str] | None = None
     """For each metric whose last report could not be read, why not."""
     ambiguous: dict[str, str] | None = None
-    """For each metric that two kinds of line report, how to pick one."""
+    """For each metric that is also on lines with no label, which lines are read."""
+    sources: dict[str, tuple[str, ...]] | None = None
+    """For each metric, the kinds of line that have reported it, such as `train` and `val`."""
     uses_helper: bool = False
     """A report came from `sweeplet.trial`."""
     step_is_printed: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeplet.logs.metrics.name_value import parse_number
+from sweeplet.runner.metric_labels import UNLABELLED, parse_split
 from sweeplet.runner.metric_rows import CONTAINERS
 
 _DEPTH = 4
@@ -49,6 +50,15 @@ def numbers(record: JsonObject) -> dict[str, float]:
 def sentence(record: JsonObject) -> str:
     """What the program said, if a structured logger wrapped it."""
     return next((text for key in _SENTENCE_KEYS if isinstance(text := record.get(key), str)), "")
+
+
+def find_split(record: JsonObject) -> str:
+    """Return the split that a field such as `"mode": "val"` names, here or one level down."""
+    for value in record.values():
+        for each in value.values() if isinstance(value, dict) else (value,):
+            if isinstance(each, str) and (split := parse_split(each)):
+                return split
+    return UNLABELLED
 
 
 def _leaves(record: JsonObject, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], float]]:

@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,20 +21,36 @@ _IN_FILES = CONTAINERS | {"history", "log_history"}
 _DECODER = json.JSONDecoder(parse_int=float)
 _NOT_BLANK = re.compile(r"\S")
 _FORMATS = "Write JSON, JSON lines, or CSV with a header"
+_PRINT_IT = f"{_FORMATS}. Or print its lines, and remove spec.metrics.file"
+_DELIMITERS = ",\t;"
+_HEADER_WITHIN = 30
+_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
+_REPORT = re.compile(r"\w\s*[=:]\s*[-+]?\.?\d|\w +[-+]?\d*\.\d")
 
 
 class Unreadable(Exception):
     """What is wrong with a file and what to do, in words that follow its name."""
 
 
-def read_rows(data: bytes) -> Iterator[Row]:
+def read_rows(data: bytes, names: Collection[str]) -> Iterator[Row]:
+    """The line that has one of `names` is a CSV file's header, whatever stands above it."""
     try:
         text = data.decode("utf-8-sig")
-        yield from _read_json(text) if text.lstrip()[:1] in ("{", "[") else _read_csv(text)
+        yield from _read_json(text) if _JSON.match(text) else _read_csv(text, names)
     except UnicodeDecodeError:
         raise Unreadable(f"is not UTF-8 text. {_FORMATS}") from None
     except (json.JSONDecodeError, csv.Error, RecursionError) as error:
         raise Unreadable(f"is malformed ({error}). {_FORMATS}, and close the file") from None
+
+
+def parse_number(cell: object) -> float | None:
+    """Return a cell's number. As in a log, `95.5%` is 95.5."""
+    try:
+        if isinstance(cell, str):
+            return float(cell.strip().removesuffix("%"))
+    except ValueError:
+        return None
+    return cell if isinstance(cell, float) else None
 
 
 @lru_cache(maxsize=4096)
@@ -76,10 +92,30 @@ def _list_leaves(value: object, keys: tuple[str, ...]) -> Iterator[tuple[tuple[s
         yield keys, value
 
 
-def _read_csv(text: str) -> Iterator[Row]:
-    first = re.split(r"[\r\n]", text.lstrip(), maxsplit=1)[0]
+def _find_header(lines: list[str], names: Collection[str]) -> int:
+    """Return its index. If no line has one of the names, it is the first that is no comment."""
+    top = [(index, line) for index, line in enumerate(lines[:_HEADER_WITHIN]) if line.strip()]
+    for index, line in top:
+        cells = [cell.strip().strip('"') for cell in re.split(f"[{_DELIMITERS}]", line.lstrip("#"))]
+        for cell, following in zip(cells, [*cells[1:], ""]):
+            # In `loss,0.3` the name is no heading.
+            if cell in names and (parse_number(following) is None or following.isdigit()):
+                return index
+    index, first = next((each for each in top if not each[1].startswith("#")), (0, ""))
+    has_name = any(name in re.split(r"[\s,;=:]+", line) for name in names for _, line in top)
+    if has_name or _REPORT.search(first) or parse_number(first) is not None:
+        raise Unreadable(f"is neither JSON nor CSV with a header. {_PRINT_IT}")
+    return index
+
+
+def _read_csv(text: str, names: Collection[str]) -> Iterator[Row]:
+    lines = list(io.StringIO(text, newline="")) or [""]
+    above = _find_header(lines, names)
+    first = lines[above].lstrip("#")
+    # A comment is made blank rather than dropped, so that the lines keep their numbers.
+    rest = ("" if line.startswith("#") else line for line in lines[above + 1 :])
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=max(",\t;", key=first.count), skipinitialspace=True
+        [first, *rest], delimiter=max(_DELIMITERS, key=first.count), skipinitialspace=True
     )
     header: list[str] = []
     for cells in filter(any, ([cell.strip() for cell in line] for line in reader)):
@@ -89,8 +125,8 @@ def _read_csv(text: str) -> Iterator[Row]:
                 raise Unreadable(f"has two columns named {twice[0][:64]}. Rename one")
         elif len(cells) < len(header) or any(cells[len(header) :]):
             raise Unreadable(
-                f"has {len(cells)} cells in line {reader.line_num}, and {len(header)} in its "
-                f"header. {_FORMATS}, and close the file"
+                f"has {len(cells)} cells in line {above + reader.line_num}, and {len(header)} in "
+                f"its header, on line {above + 1}. {_FORMATS}, and close the file"
             )
         else:
             yield {(name,): cell for name, cell in zip(header, cells)}

@@ -6,17 +6,33 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Optional, TypedDict
+from typing import NamedTuple, TypedDict
 
-from sweeplet.runner.metric_rows import Row, Unreadable, list_spellings, read_rows
+from sweeplet.runner.metric_labels import (
+    COUNTER,
+    FOLDS,
+    RANKS,
+    SUMMARIES,
+    UNLABELLED,
+    may_count_batches,
+    names_its_split,
+    parse_split,
+)
+from sweeplet.runner.metric_rows import Row, Unreadable, list_spellings, parse_number, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
 _CURVE_POINTS, _SHARED_POINTS = 64, 256
-_NAMES_SHOWN = 12
+_NAMES_SHOWN, _NAMES_KEPT = 12, 200
 _BLANKS = (None, "", "NA", "N/A")
 _USUAL_STEPS = ("step", "epoch")
 
-_Point = tuple[Optional[float], float]
+
+class _Point(NamedTuple):
+    step: float | None
+    value: float
+    rank: int
+    """That of its row's split."""
+    fold: str
 
 
 class Wanted(TypedDict):
@@ -39,6 +55,8 @@ class Summary:
     """The same for each other metric, unless it has just one value and no step."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
+    counters: Sequence[str] = ()
+    """If so, its names that look like steps."""
     lacks: dict[str, str] = field(default_factory=dict)
     """What to say of each other metric, unless the trial has printed it."""
 
@@ -61,14 +79,15 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
         raise Unreadable(f"is larger than {limit}. Write fewer rows, or the results alone")
     old: dict[str, list[_Point]] = {}
     with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
-        old, _ = _collect(read_rows(data[:old_bytes]), wanted)
-    every, names = _collect(read_rows(data), wanted)
+        old, _ = _collect(read_rows(data[:old_bytes], wanted["metrics"]), wanted)
+    every, names = _collect(read_rows(data, wanted["metrics"]), wanted)
     series = {
-        name: points if resumes else new
+        name: _choose_rows(name, points if resumes else new)
         for name, points in every.items()
         if (new := _drop_old(points, old.get(name, [])))
     }
-    advice = f"It has: {', '.join(names)}. Use one of these names" if names else "Write it there"
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    advice = f"It has: {shown}. Use one of these names" if names else "Write it there"
     lacks = {
         name: f"has no new value of {name}. Write it in every attempt"
         if name in old
@@ -79,22 +98,24 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     if not series:
         raise Unreadable(lacks[wanted["metrics"][0]])
     points = series.get(wanted["metrics"][0], [])
+    is_counted = all(each.step is None for each in points)
     others = wanted["metrics"][1:]
     share = min(_CURVE_POINTS, _SHARED_POINTS // max(1, len(others)))
     return Summary(
-        last={name: each[-1][1] for name, each in series.items()},
+        last={name: each[-1].value for name, each in series.items()},
         extremes={
             name: (min(finite), max(finite))
             for name, each in series.items()
-            if (finite := [value for _, value in each if math.isfinite(value)])
+            if (finite := [point.value for point in each if math.isfinite(point.value)])
         },
         curve=_draw_curve(points, _CURVE_POINTS),
         other_curves={
             name: _draw_curve(each, share)
             for name, each in series.items()
-            if name in others and (len(each) > 1 or each[0][0] is not None)
+            if name in others and (len(each) > 1 or each[0].step is not None)
         },
-        is_counted=all(step is None for step, _ in points),
+        is_counted=is_counted,
+        counters=list(filter(COUNTER.fullmatch, names))[:_NAMES_SHOWN] if is_counted else (),
         lacks={k: describe_problem(wanted, what).problem for k, what in lacks.items()},
     )
 
@@ -104,40 +125,77 @@ def _drop_old(points: list[_Point], old: list[_Point]) -> list[_Point]:
     return points[len(old) :] if repr(points[: len(old)]) == repr(old) else points
 
 
+def _choose_rows(name: str, points: list[_Point]) -> list[_Point]:
+    """Keep the rows of the highest split, and of several folds only their summary, as in a log."""
+    top = max(each.rank for each in points)
+    chosen = [each for each in points if each.rank == top]
+    own = [each.step for each in chosen if each.step is not None]
+    trained = [each.step for each in points if each.rank == 0 < top and each.step is not None]
+    if own and trained and max(own) <= min(trained) < max(trained):
+        raise Unreadable(f"has {name} for validation only before the training. Write it after too")
+    if len({each.fold for each in chosen} - {""}) > 1:
+        chosen = [each for each in chosen if each.fold in ("", *SUMMARIES)]
+    if not chosen:
+        raise Unreadable(
+            f"has {name} for several folds, seeds or runs. Add a row with their mean and no fold"
+        )
+    return chosen
+
+
 def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point]], list[str]]:
-    """The steps and values of the wanted metrics, and some names that have numbers."""
+    """The reports of the wanted metrics, and the first names that have numbers."""
     series: dict[str, list[_Point]] = {}
     names: dict[str, None] = {}
+    choices = [wanted["step"].lower()] if wanted["step"] else _USUAL_STEPS
+    of_any_split = {name for name in wanted["metrics"] if not names_its_split(name)}
+    trained = 0.0
     for row in rows:
         # Of two cells with one name, the less nested is meant.
         filled = [keys for keys in sorted(row, key=len, reverse=True) if row[keys] not in _BLANKS]
         cells = {name: row[keys] for keys in filled for name in list_spellings(keys)}
-        steps = {keys[-1].lower(): row[keys] for keys in filled if keys}
-        choices = [wanted["step"].lower()] if wanted["step"] else _USUAL_STEPS
-        step = next((_parse_number(steps[each]) for each in choices if each in steps), None)
+        labels = {keys[-1].lower(): row[keys] for keys in filled if keys}
+        words = (each for each in labels.values() if isinstance(each, str))
+        rank = RANKS[next(filter(None, map(parse_split, words)), UNLABELLED)]
+        fold = " ".join(str(labels[k]).lower() for k in FOLDS if k in labels and k not in choices)
+        step_name, step = _find_step({**cells, **labels}, choices)
+        if step is not None and rank == 0:
+            trained = step
+        elif step is not None and may_count_batches(step_name):
+            step = max(step, trained)
         for name in (name for name in wanted["metrics"] if name in cells):
-            if (value := _parse_number(cells[name])) is None:
+            if (value := parse_number(cells[name])) is None:
                 raise Unreadable(
                     f"has {cells[name]!r:.40} for {name}. Write a plain number, such as 0.25"
                 )
             points = series.setdefault(name, [])
-            points.append((points[-1][0] if points and step is None else step, value))
-        for keys in filled if len(names) < _NAMES_SHOWN else ():
-            if any(keys) and _parse_number(row[keys]) is not None:
-                names[list_spellings(keys)[0][:40]] = None
-    return series, list(names)[:_NAMES_SHOWN]
+            at = points[-1].step if points and step is None else step
+            points.append(_Point(at, value, rank if name in of_any_split else 0, fold))
+        for keys in filled if len(names) < _NAMES_KEPT else ():
+            name = list_spellings(keys)[0][:40]
+            if name and name not in names and parse_number(row[keys]) is not None:
+                names[name] = None
+    return series, list(names)
 
 
-def _parse_number(cell: object) -> float | None:
-    try:
-        return float(cell) if isinstance(cell, (str, float)) else None
-    except ValueError:
-        return None
+def _find_step(cells: dict[str, object], choices: Sequence[str]) -> tuple[str, float | None]:
+    """Return the first of these names that the row has, and its number.
+
+    A name may have a section, as in `time/total_timesteps`, if no other section has it too.
+    """
+    for choice in choices:
+        if choice in cells:
+            return choice, parse_number(cells[choice])
+        found = {
+            parse_number(v) for k, v in cells.items() if f"/{k.lower()}".endswith(f"/{choice}")
+        }
+        if len(found) == 1:
+            return choice, found.pop()
+    return "", None
 
 
 def _draw_curve(points: list[_Point], limit: int) -> list[tuple[float, float]]:
     """The last two points stay, since they tell how often the trial reports."""
-    curve = [(step, value) for step, value in points if step is not None]
-    curve = curve or [(at, value) for at, (_, value) in enumerate(points, 1)]
+    curve = [(each.step, each.value) for each in points if each.step is not None]
+    curve = curve or [(at, each.value) for at, each in enumerate(points, 1)]
     stride = math.ceil(len(curve) / (limit - 2))
     return curve if len(curve) <= limit else curve[:-2:stride] + curve[-2:]

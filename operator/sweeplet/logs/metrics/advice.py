@@ -1,19 +1,24 @@
-"""Sentences about a line that was not read, or perhaps should not have been."""
+"""Sentences about a line that was not read. The last of them is the fix."""
 
 import re
 
-from sweeplet.logs.metrics.name_value import Doubt, NameValueParser, escape_name
+from sweeplet.logs.metrics.name_value import Doubt, Mention, escape_name
+from sweeplet.runner.metric_labels import HELPER, TEST, VALIDATION
 from sweeplet.terminal_text import one_line, quote_around
 
 _QUOTED = 100
 _NUMBER = r"([-+]?[\d.]+(?:[eE][-+]?\d+)?|-?\b(?i:nan|inf)\b)"
-_IN_BRACKETS = rf"[^(]*\( *{_NUMBER}"
-_BEFORE_NAME = r"[^\w/.@-]"
+_KINDS = {VALIDATION: "validation lines", TEST: "test lines", HELPER: "reports of sweeplet.trial"}
+_LABELS = {VALIDATION: r"(?i:\b(?:e?val|dev)[a-z]*\b)", TEST: r"(?i:\btest[a-z]*\b)"}
 
 
-def explain_doubt(name: str, doubt: Doubt, line: str, at: int) -> str:
-    word = escape_name(name)
-    match doubt:
+def explain_doubt(name: str, line: str, mention: Mention, *, label: str = "") -> str:
+    """`label` is the word before the name that sets this line apart from training lines."""
+    assert isinstance(mention.value, Doubt)
+    word, at, only = rf"\b{escape_name(name)}\b", mention.start, bool(label)
+    if label:
+        word = rf"\b{re.escape(label)}\b.*?{word}"
+    match mention.value:
         case Doubt.NOT_A_NUMBER if _is_in_parts(name, line[at:]):
             return (
                 f"The line {_quote(line, at)} was skipped, because its number has a comma or a "
@@ -21,14 +26,24 @@ def explain_doubt(name: str, doubt: Doubt, line: str, at: int) -> str:
             )
         case Doubt.NOT_A_NUMBER:
             why = "what follows the name is not a plain number. To read the first number there"
-            regex = rf"\b{word}\b.*?{_NUMBER}"
+            regex = rf"{word}.*?{_NUMBER}"
         case Doubt.SECOND_FIGURE:
             why = "a second figure in brackets is often the running average. To read that one"
-            regex = rf"\b{word}\b{_IN_BRACKETS}"
+            regex = rf"{word}[^(\[]*[(\[][^\d]*?{_NUMBER}"
+        case Doubt.DEVIATION:
+            why = "the figure in brackets may be a deviation or an average. To read the first one"
+            regex = rf"{word}.*?{_NUMBER}%? *[(\[]"
         case Doubt.SEVERAL_VALUES:
             why = "the name has several values. To read the last on this line"
-            regex = rf"^.*\b{word}\b.*?{_NUMBER}"
-    return f"The line {_quote(line, at)} was skipped, because {why}, {_suggest(name, regex)}"
+            regex, only = rf"^.*\b{escape_name(name)}\b.*?{_NUMBER}", False
+        case Doubt.MEAN:
+            why = (
+                f"it reports {mention.remark}, of which any earlier {name} is only a part. "
+                f"Name the metric {mention.remark}, or to read it as {name}"
+            )
+            regex, only = rf"{escape_name(mention.remark)}.*?{_NUMBER}", True
+    fix = _suggest(name, regex, only=only)
+    return f"The line {_quote(line, at)} was skipped, because {why}, {fix}"
 
 
 def explain_capture(name: str, line: str, captured: str) -> str:
@@ -43,33 +58,47 @@ def explain_sections(name: str, full_names: list[str]) -> str:
     return f"A table was skipped, because it has both {listed}. Use one of these in place of {name}"
 
 
-def explain_ambiguity(name: str, label: str, line: str, at: int, other_line: str) -> str:
-    """`label` is the word that marks `line` as the one more likely meant."""
-    number = _IN_BRACKETS if _has_average(name, line) else f".*?{_NUMBER}"
-    word, value = rf"\b{re.escape(label)}\b", rf"{_BEFORE_NAME}{escape_name(name)}\b{number}"
-    regex = f"{word}.*?{value}" if label in line[:at] else f"{value}.*{word}"
+def explain_folds(name: str) -> str:
+    regex = rf"\b{escape_name(name)}\b.*?{_NUMBER}"
     return (
-        f"{name} is read both from lines like {_quote(other_line, 0)} and from lines like "
-        f"{_quote(line, at)}. To read only the second kind, {_suggest(name, regex, only=True)}"
+        f"{name} was printed for several folds, seeds or runs, and the last is not the result of "
+        "all. Print their mean under a name of its own and make that the metric, or to read "
+        f"each as a report, {_suggest(name, regex)}"
     )
 
 
-def explain_deviation(name: str, line: str, at: int) -> str:
-    regex = rf"\b{escape_name(name)}\b.*?{_NUMBER}%? *\("
+def explain_baseline(name: str, split: str) -> str:
     return (
-        f"The line {_quote(line, at)} was read as a mean and its deviation, so {name} is the first "
-        f"figure. To confirm that, {_suggest(name, regex)}. For the second, move the group there"
+        f"{name} was printed on {_KINDS[split]} and after them on others, so those may be from "
+        f"before the training. {_pick_split(name, split)}"
     )
+
+
+def explain_rung_on_training(name: str, split: str) -> str:
+    return (
+        f"{name} is on {_KINDS[split]}, but other lines printed it first, and the scheduler has "
+        f"judged the trial by those. {_pick_split(name, split)}"
+    )
+
+
+def explain_choice(name: str, split: str) -> str:
+    return (
+        f"{name} is read only from {_KINDS[split]}. It is also on lines with no label, which were "
+        "taken for training lines. Print it there under another name"
+    )
+
+
+def _pick_split(name: str, split: str) -> str:
+    fix = "Print the result under a name of its own"
+    if split not in _LABELS:
+        return fix
+    regex = rf"{_LABELS[split]}.*?[^\w/.@-]{escape_name(name)}\b.*?{_NUMBER}"
+    return f"{fix}, or to read only {_KINDS[split]}, {_suggest(name, regex, only=True)}"
 
 
 def _is_in_parts(name: str, report: str) -> bool:
     """Whether a pattern would take only the start of the value, as the 1 of `1,234`."""
     return bool(re.match(rf"""["']?{escape_name(name)}["'\s:=]+[-+]?\d+[,:]\d""", report))
-
-
-def _has_average(name: str, line: str) -> bool:
-    found = NameValueParser([name]).read(line)
-    return any(mentions[0].value is Doubt.SECOND_FIGURE for _, mentions in found)
 
 
 def _quote(line: str, at: int) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from sweeplet.logs.metrics import advice
 from sweeplet.logs.metrics.name_value import parse_number
 from sweeplet.logs.metrics.reports import Report, ReportKind
-from sweeplet.logs.metrics.selection import ValueSelector
+from sweeplet.logs.metrics.selection import Reading, ValueSelector
 from sweeplet.logs.metrics.steps import StepTracker
 
 SECTION_MARK = b"/  "
@@ -31,7 +31,7 @@ class BoxParser:
         self._section = ""
         self._rows: dict[str, dict[str, float]] = {}
         """For each short or full name, the rows that it can mean, by their full names."""
-        self._captured: dict[str, float] = {}
+        self._captured = Reading()
 
     def read(self, line: str) -> Report | None:
         """If the box is open afterwards, the line was part of it."""
@@ -54,8 +54,8 @@ class BoxParser:
         return Report({n: value for n in names if n in self._metrics}, kind=ReportKind.PARTIAL)
 
     def _close(self) -> Report:
-        rows, captured = self._rows, self._captured
-        self.is_open, self._rows, self._captured = False, {}, {}
+        rows, captured = self._rows, self._captured.values
+        self.is_open, self._rows, self._captured = False, {}, Reading()
         fields = {name: v for name, each in rows.items() if len(each) == 1 for v in each.values()}
         self._steps.read_fields(fields, beside_report=True)
         values = {name: fields[name] for name in self._metrics if name in fields} | captured

@@ -10,6 +10,7 @@ from math import isfinite
 from operator import sub
 
 from sweeplet.logs.metrics.reports import Curve, MetricQuery, Report, ReportedMetrics, ReportKind
+from sweeplet.logs.metrics.sources import SourceHistory
 
 CURVE_POINTS = 64
 SHARED_POINTS = 256
@@ -21,10 +22,11 @@ _NEW, _PARTIAL = ReportKind.NEW, ReportKind.PARTIAL
 def add_reports(
     reports: ReportedMetrics, query: MetricQuery, more: Iterable[Report]
 ) -> ReportedMetrics:
-    fold = _Fold(reports, query)
+    fold = None
     for report in more:
+        fold = fold or _Fold(reports, query)
         fold.add(report)
-    return fold.freeze()
+    return fold.freeze() if fold else reports
 
 
 def finalize(reports: ReportedMetrics, query: MetricQuery) -> ReportedMetrics:
@@ -52,6 +54,7 @@ class _Fold:
         self._unsure, self._incomplete = set(start.unsure), set(start.incomplete)
         self._unreadable, self._ambiguous = dict(start.unreadable), dict(start.ambiguous)
         self._alerts, self._uses_helper = dict(start.alerts), start.uses_helper
+        self._sources = SourceHistory(start.sources)
         self._step, self._step_is_printed = start.step, start.step_is_printed
         self._steps_before_restart = start.steps_before_restart
         self._steps_before_resume = start.steps_before_resume
@@ -74,6 +77,7 @@ class _Fold:
             inherited=frozenset(self._inherited),
             unreadable=self._unreadable,
             ambiguous=self._ambiguous,
+            sources=self._sources.seen,
             uses_helper=self._uses_helper,
             step=self._step,
             step_is_printed=self._step_is_printed,
@@ -86,7 +90,31 @@ class _Fold:
         )
 
     def add(self, report: Report) -> None:
-        values, step, kind, alerts, unreadable, ambiguous, from_helper = report
+        if report.sources.items() <= self._sources.settled.items():
+            self._add(report)
+            return
+        skipped, problems = set(), {}
+        for name, source in report.sources.items():
+            if name not in report.values and name not in report.unreadable:
+                continue
+            has_rungs = bool(self._milestones) and name in (self._first, *self._query.judged)
+            verdict = self._sources.judge(name, source, has_rungs=has_rungs)
+            if verdict.starts_over:
+                self._forget(name)
+            if not verdict.is_read:
+                skipped.add(name)
+            if verdict.problem:
+                problems[name] = verdict.problem
+            if verdict.warning:
+                self._ambiguous[name] = verdict.warning
+        self._add(report.without(skipped))
+        self._void(problems)
+        # A part, such as one fold, is on the curve but must not become the best.
+        for name in problems.keys() - skipped:
+            self._best.pop(name, None)
+
+    def _add(self, report: Report) -> None:
+        values, step, kind, alerts, unreadable, _, from_helper = report
         if self._unsure:
             if not self._continues(step):
                 self._incomplete |= self._unsure.intersection(values, self._query.take_best)
@@ -110,17 +138,27 @@ class _Fold:
             self._inherited.difference_update(values)
         if self._unreadable:
             self._unreadable = {k: v for k, v in self._unreadable.items() if k not in values}
-        if alerts or unreadable or ambiguous:
-            self._add_notes(report)
+        if alerts:
+            self._alerts = {**alerts, **self._alerts}
+        if unreadable:
+            self._void(unreadable)
         self._uses_helper |= from_helper
 
-    def _add_notes(self, report: Report) -> None:
-        self._alerts = {**report.alerts, **self._alerts}
-        self._ambiguous = {**report.ambiguous, **self._ambiguous}
-        self._unreadable |= report.unreadable
-        for name in report.unreadable:
+    def _void(self, reasons: Mapping[str, str]) -> None:
+        self._unreadable |= reasons
+        for name in reasons:
             self._latest.pop(name, None)
             self._diverged.discard(name)
+
+    def _forget(self, name: str) -> None:
+        """Drop what a metric's earlier reports gave, and the steps that were counted for them."""
+        self._best.pop(name, None)
+        if name != self._first:
+            self._open_curve(name).clear()
+            return
+        if self._curve.steps and not self._step_is_printed:
+            self._step = self._curve.steps[0] - 1 or None
+        self._curve.clear()
 
     def _add_step(self, name: str, value: float, step: int | None, kind: ReportKind) -> None:
         before = self._step or 0
@@ -187,6 +225,9 @@ class _ThinnedCurve:
 
     def freeze(self) -> Curve:
         return tuple(zip(self.steps, self.values, strict=True))
+
+    def clear(self) -> None:
+        self.steps, self.values, self._smallest_hole = [], [], 0
 
     def add(self, step: int, value: float) -> None:
         steps, values = self.steps, self.values

@@ -1,7 +1,8 @@
 """Where the numbers are in lines that have been parsed before.
 
 A loud trial prints the same few lines over and over, with other digits. The parser treats all
-digits alike, except in a name, so lines of one shape have their values in the same places.
+digits alike, except in a name, a fold and a step's total, so lines of one shape have their values
+in the same places.
 """
 
 import re
@@ -9,6 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sweeplet.logs.lines import ZEROED
+from sweeplet.logs.metrics.reports import Source
+from sweeplet.logs.metrics.selection import Reading, Span
+from sweeplet.logs.metrics.steps import StepContext
 from sweeplet.terminal_text import to_bytes
 
 _REMEMBERED_BYTES = 128 * 1024
@@ -17,8 +21,10 @@ _PLAIN_NUMBER = re.compile(rb"(?i)[-+.\de]+|[-+]?(?:nan|inf)")
 
 class Layout(NamedTuple):
     values: tuple[tuple[str, slice], ...]
-    step: slice | None
-    step_is_sure: bool
+    sources: Mapping[str, Source]
+    step: tuple[slice, StepContext] | None
+    fixed: tuple[tuple[slice, bytes], ...]
+    """The digits that must be the same in another line."""
 
 
 class Layouts:
@@ -40,25 +46,29 @@ class Layouts:
         self,
         shape: bytes,
         line: bytes,
-        spans: Mapping[str, tuple[int, int]],
-        step: tuple[int, int] | None,
-        *,
-        step_is_sure: bool,
+        reading: Reading,
+        step: tuple[re.Match[str], StepContext] | None,
     ) -> None:
-        """The spans count characters, as the parser does."""
         text = line.decode(errors="replace")
-        if "\ufffd" in text:
+        if reading.spans is None or "\ufffd" in text:
             return
 
-        def in_bytes(span: tuple[int, int]) -> slice:
+        def in_bytes(span: Span) -> slice:
             return slice(*(len(text[:at].encode()) for at in span))
 
-        values = tuple((name, in_bytes(span)) for name, span in spans.items())
-        layout = Layout(values, in_bytes(step) if step else None, step_is_sure)
-        places = [place for _, place in values] + ([layout.step] if layout.step else [])
+        total = step[0].span("total") if step and step[1].total else None
+        layout = Layout(
+            values=tuple((name, in_bytes(span)) for name, span in reading.spans.items()),
+            sources=reading.sources,
+            step=(in_bytes(step[0].span("step")), step[1]) if step else None,
+            fixed=tuple(
+                (at, line[at]) for at in map(in_bytes, filter(None, (reading.fold_span, total)))
+            ),
+        )
+        places = [place for _, place in layout.values] + ([layout.step[0]] if layout.step else [])
         if not all(_PLAIN_NUMBER.fullmatch(line[place]) for place in places):
             return
-        self._size += len(shape)
+        self._size += 0 if shape in self.by_shape else len(shape)
         if self._size > _REMEMBERED_BYTES:
             self.by_shape.clear()
             self._size = len(shape)

@@ -35,7 +35,11 @@ _SPACED = re.compile(
 )
 _REMARK = re.compile(r"(?:\)? {0,8}@ ?\[[^\[\]]{1,100}\]| {0,8}\([^()]{1,40}\))(?= {0,64}[=:])")
 # A meter prints the batch's figure and then the average. Others print a mean and its deviation.
-_SECOND_FIGURE = re.compile(r"(%)?[ \t]*\( *(?P<figure>[-+]?\d+\.\d+(?:e[-+]?\d+)?)(?(1)%)\)")
+_SECOND_FIGURE = re.compile(
+    r"""(%)? [ \t]* [(\[] \ * (?P<label> (?i:(?:global_|running\ )?(?:avg|average|mean)) [\ :=]+ )?
+    (?P<figure> [-+]?\d+\.\d+(?:e[-+]?\d+)? | nan ) (?(1)%) [)\]]""",
+    re.VERBOSE,
+)
 _LARGEST_DEVIATION = 0.2
 _BATCH_COUNTER = re.compile(r"\[ {0,8}\d{1,9}/ {0,8}\d")
 _NEAR_MISS = re.compile(
@@ -64,6 +68,15 @@ _QUALIFIER = re.compile(
     r"|smoothed|ema|prev(?:ious)?|old|initial|baseline|target|expected|delta|batch|total"
     r"|train(?:ing)?|val(?:id(?:ation)?)?|eval|dev|test|.*'s)\.?"
 )
+_MEAN = r"(?i:avg\.?|averaged?|mean|median|overall|cv|oof)"
+_MEAN_BEFORE = re.compile(
+    rf"(?i)(?<![\w/.-])(?<!running )(?<!moving ){_MEAN} (?:(?:cv|cross-val\w*|(?:\w+-)?fold) )?$"
+)
+_MEAN_AFTER = re.compile(
+    rf"""(?: \ {{0,8}} \({_MEAN}\) | \ {_MEAN} | (?P<scope> \ (?:over|across)\ [\w\ -]{{1,32}} ) )
+    (?= \ {{0,8}} [=:] \ {{0,8}} [-+]?\.?\d )""",
+    re.VERBOSE,
+)
 _BRACES = re.compile(r"""(?:["']([^"']{1,64})["']: ?)?\{|\}""")
 
 
@@ -78,7 +91,11 @@ class Doubt(Enum):
 
     NOT_A_NUMBER = auto()
     SECOND_FIGURE = auto()
+    DEVIATION = auto()
+    """The second figure is so much smaller that the first is more likely meant."""
     SEVERAL_VALUES = auto()
+    MEAN = auto()
+    """The line has the mean of the metric, under another name."""
 
 
 class Mention(NamedTuple):
@@ -89,9 +106,7 @@ class Mention(NamedTuple):
     span: tuple[int, int] = (0, 0)
     """Where the value is."""
     remark: str = ""
-    """What stands in brackets between the two."""
-    has_deviation: bool = False
-    """A much smaller figure follows in brackets. Whether it is smaller depends on the digits."""
+    """What stands in brackets between the two, or else the name of the mean."""
 
 
 class NameValueParser:
@@ -113,9 +128,7 @@ class NameValueParser:
             mentions = [
                 mention
                 for match in pattern.finditer(line)
-                if not (nested and nested[match.start()])
-                and (mention := _read_mention(line, match))
-                and not _is_qualified(line, match)
+                if not (nested and nested[match.start()]) and (mention := _read_name(line, match))
             ]
             if mentions:
                 yield name, mentions
@@ -151,9 +164,25 @@ def _read_mention(line: str, name: re.Match[str]) -> Mention | None:
     value, second = _value(match), _SECOND_FIGURE.match(line, match.end())
     if second:
         is_small = 0 <= float(second["figure"]) < _LARGEST_DEVIATION * abs(value)
-        if not is_small or _BATCH_COUNTER.search(line, max(0, start - 200), start):
-            return Mention(start, Doubt.SECOND_FIGURE, remark=remark)
-    return Mention(start, value, match.span(match.lastgroup or 0), remark, bool(second))
+        is_meter = second["label"] or _BATCH_COUNTER.search(line, max(0, start - 200), start)
+        doubt = Doubt.DEVIATION if is_small and not is_meter else Doubt.SECOND_FIGURE
+        return Mention(start, doubt, remark=remark)
+    return Mention(start, value, match.span(match.lastgroup or 0), remark)
+
+
+def _read_name(line: str, name: re.Match[str]) -> Mention | None:
+    """Return None for another metric, unless that one sums this one up, as `Mean auc` does."""
+    start, end = name.span()
+    mention, after = _read_mention(line, name), _MEAN_AFTER.match(line, end)
+    if not (mention or after):
+        return None
+    if before := _MEAN_BEFORE.search(line, max(0, start - 32), start):
+        start = before.start()
+    elif _is_qualified(line, name):
+        return None
+    elif not after or after["scope"]:
+        return mention
+    return Mention(start, Doubt.MEAN, remark=line[start : after.end() if after else end].rstrip())
 
 
 def _is_qualified(line: str, name: re.Match[str]) -> bool:

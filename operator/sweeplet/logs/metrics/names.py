@@ -7,6 +7,7 @@ from sweeplet.logs.metrics.reports import MetricQuery
 from sweeplet.logs.metrics.steps import StepTracker
 from sweeplet.logs.metrics.tables import find_headings
 from sweeplet.logs.metrics.whole_text import read_text
+from sweeplet.runner.metric_labels import COUNTER
 from sweeplet.terminal_text import screen_lines
 
 _NAMES = 12
@@ -23,10 +24,6 @@ _NOT_A_METRIC = re.compile(
     r"|from|to|is|of|by|at|in|than|reached)"
 )
 _WORD = re.compile(rf"{NAME_START}[^\W\d][\w/.-]{{0,62}}+")
-_COUNTER = re.compile(
-    r"(?i)(?!(?:max|num|n|warmup|save|logging|best)_|.*(?:per|accumulation)_)"
-    r"(?:.*[_/.-]|global|time)?(?:(?:time)?step|epoch|iter(?:ation)?|round|episode|update)s?"
-)
 
 
 def find_metric_names(text: str) -> tuple[str, ...]:
@@ -50,7 +47,7 @@ def find_step_names(text: str) -> tuple[str, ...]:
     lines = screen_lines(_cut_window(text).replace("\r", "\n"))[::-1]
     words = dict.fromkeys(word for line in lines for word in _WORD.findall(line))
     headings = {heading for line in lines for heading in find_headings(line)}
-    for name in [word for word in words if _COUNTER.fullmatch(word)][:_NAMES_TRIED]:
+    for name in [word for word in words if COUNTER.fullmatch(word)][:_NAMES_TRIED]:
         steps = StepTracker(name)
         printed = [at for line in lines if name in line and (at := steps.locate(line))]
         if name in headings or (printed and not _is_setting(name, printed)):

@@ -14,9 +14,10 @@ from sweeplet.logs.metrics.layouts import Layouts
 from sweeplet.logs.metrics.progress_bars import ProgressBar, split_drawing
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportKind
 from sweeplet.logs.metrics.selection import Reading, ValueSelector
-from sweeplet.logs.metrics.steps import StepTracker, is_surely_a_step, to_step
+from sweeplet.logs.metrics.steps import StepContext, StepTracker, to_step
 from sweeplet.logs.metrics.tables import TableParser
 from sweeplet.logs.patterns import compile_pattern, searchable, valid_utf8
+from sweeplet.runner.metric_labels import HELPER
 from sweeplet.terminal_text import strip_escapes, to_bytes
 
 _CLOSING_TABLE = re.compile(r"\W{0,200}(?:Validate|Test) metric\b")
@@ -39,7 +40,7 @@ class ReportParser:
         names = [*query.metrics, query.step_name or ""]
         self._layouts = Layouts(names)
         self._unfinished: Report | None = None
-        self._plain: tuple[Reading, re.Match[str] | None] | None = None
+        self._plain: tuple[Reading, tuple[re.Match[str], StepContext] | None] | None = None
         self._is_closing = False
         self._lines_before = self._line_number = 0
         # Nested JSON spells `val/loss` in two places, so look for a name's last part.
@@ -58,27 +59,28 @@ class ReportParser:
         if not (wanted or alerts or is_busy):
             return
         shapes, layouts = self._layouts.find_shapes(block), self._layouts.by_shape
-        steps = self._steps
+        steps, is_on_watch = self._steps, self._is_on_watch
         for index, line in enumerate(block.split(b"\n")[:-1]):
             if index in alerts:
                 yield index, Report(alerts=alerts[index])
             if not (is_busy or index in wanted):
                 continue
-            is_plain = not (is_busy or self._is_closing or index in captured)
-            if is_plain and (layout := layouts.get(shapes[index])):
-                places, step, step_is_sure = layout
+            is_plain = not (is_busy or is_on_watch or index in captured)
+            layout = layouts.get(shapes[index]) if is_plain else None
+            if layout and not (layout.fixed and any(line[at] != b for at, b in layout.fixed)):
+                places, sources, step, _ = layout
                 if step:
-                    steps.take(float(line[step]), step_is_sure)
+                    steps.take(float(line[step[0]]), step[1])
                 if places:
                     values = {}
                     for name, place in places:
                         values[name] = float(line[place])
-                    yield index, Report(values, steps.current)
+                    yield index, Report(values, steps.current, sources=sources)
                 continue
             self._line_number, self._plain = first + index, None
             for report in self._read_line(line):
                 yield index, report
-            is_busy = self._is_busy
+            is_busy, is_on_watch = self._is_busy, self._is_on_watch
             if is_plain and not is_busy:
                 self._learn_layout(shapes[index], line)
 
@@ -112,6 +114,11 @@ class ReportParser:
         """Whether the next line matters even if it holds no name."""
         return self._table.is_open or self._box.is_open or self._unfinished is not None
 
+    @property
+    def _is_on_watch(self) -> bool:
+        """Whether the next report may be no step of its own."""
+        return self._is_closing or self._bar.may_be_restated
+
     def _find_names(self, block: bytes) -> set[int]:
         lowered = block.lower()
         needles = [needle for needle in self._needles if needle in lowered]
@@ -139,13 +146,8 @@ class ReportParser:
     def _learn_layout(self, shape: bytes, line: bytes) -> None:
         if not self._plain or _IRREGULAR.search(line):
             return
-        reading, step = self._plain
-        if reading.spans is not None and not self._table.is_header(
-            line.decode(errors="replace").rstrip("\r")
-        ):
-            is_sure = bool(reading.values or (step and is_surely_a_step(step)))
-            span = step.span("step") if step else None
-            self._layouts.remember(shape, line, reading.spans, span, step_is_sure=is_sure)
+        if not self._table.is_header(line.decode(errors="replace").rstrip("\r")):
+            self._layouts.remember(shape, line, *self._plain)
 
     def _read_line(self, line: bytes) -> Iterator[Report]:
         """What is redrawn on one line is one report, unless the printed step moves on."""
@@ -155,9 +157,8 @@ class ReportParser:
             frame, rest = split_drawing(drawing)
             if frame:
                 has_bar = True
-                self._table.read_header(frame.text)
-                values = self._read_words(frame.text)
-                yield from self._bar.draw(frame, values, self._steps.current)
+                shown = self._read_row_or_words(frame.text, is_redrawn=True)
+                yield from self._bar.draw(frame, self._to_report(shown))
             if rest and (in_box := self._box.read(rest)):
                 yield in_box
             if self._box.is_open:
@@ -167,51 +168,61 @@ class ReportParser:
                 if earlier and earlier.step != report.step:
                     yield earlier
                 elif earlier:
-                    report = report._replace(values={**earlier.values, **report.values})
+                    kept = {k: v for k, v in earlier.sources.items() if k not in report.values}
+                    report = report._replace(
+                        values={**earlier.values, **report.values},
+                        sources={**kept, **report.sources},
+                    )
                 self._unfinished = report
         if has_bar:
             self._plain = None
             yield from self._bar.flush()
-        goes_on, notes = line.endswith(TO_BE_CONTINUED), self._selector
+        goes_on = line.endswith(TO_BE_CONTINUED)
         if self._unfinished and goes_on:
             yield self._unfinished._replace(kind=ReportKind.PARTIAL)
         elif self._unfinished:
-            yield self._unfinished
+            yield self._bar.restate(self._unfinished)
             self._unfinished = None
-        if notes.unreadable or notes.ambiguous:
-            # The cut at the end of a piece spoils a number, which the next piece has whole.
-            yield Report(unreadable={} if goes_on else notes.unreadable, ambiguous=notes.ambiguous)
-            notes.unreadable, notes.ambiguous = {}, {}
+        # The cut at the end of a piece spoils a number, which the next piece has whole.
+        if (doubts := self._selector.take_doubts()) and not goes_on:
+            yield doubts
 
     def _read_text(self, text: str) -> Report | None:
         record = json_lines.parse(text)
         if record is not None:
             return self._read_record(record, text)
-        if row := self._table.read(text):
-            values = self._selector.read_row(row)
-            self._steps.read_fields(row, beside_report=True)
-        else:
-            values = self._read_words(text)
-        if not values:
+        reading = self._read_row_or_words(text)
+        if not reading.values:
             self._is_closing |= bool(_CLOSING_TABLE.match(text))
             return None
         self._is_closing &= "=" not in text and ":" not in text
         kind = ReportKind.AMENDMENT if self._is_closing else ReportKind.NEW
-        return Report(values, self._steps.current, kind)
+        return self._to_report(reading, kind)
 
     def _read_record(self, record: json_lines.JsonObject, text: str) -> Report | None:
         fields, sentence = json_lines.numbers(record), json_lines.sentence(record)
-        values = self._read_words(sentence) if sentence else {}
+        reading = self._read_words(sentence) if sentence else Reading()
         from_helper = json_lines.is_from_helper(record)
-        self._selector.read_fields(fields, text, values, from_helper=from_helper)
-        self._selector.doubt_fields(record, text, values)
-        has_step = self._steps.read_fields(fields, beside_report=bool(values))
+        split = HELPER if from_helper else json_lines.find_split(record)
+        self._selector.read_record(record, fields, text, split, reading)
+        has_step = self._steps.read_fields(fields, beside_report=bool(reading.values), split=split)
         step = self._steps.current
         if not has_step and from_helper and "step" in fields:
             step = to_step(fields["step"])
-        return Report(values, step, from_helper=from_helper) if values else None
+        if not reading.values:
+            return None
+        return Report(reading.values, step, sources=reading.sources, from_helper=from_helper)
 
-    def _read_words(self, text: str) -> dict[str, float]:
+    def _read_row_or_words(self, text: str, *, is_redrawn: bool = False) -> Reading:
+        if not (row := self._table.read(text, is_redrawn=is_redrawn)):
+            return self._read_words(text)
+        self._steps.read_fields(row.counts, beside_report=True, split=row.split)
+        return self._selector.read_row(row.numbers, row.split, row.labels)
+
+    def _read_words(self, text: str) -> Reading:
         reading = self._selector.read(text, self._line_number)
         self._plain = reading, self._steps.read(text, beside_report=bool(reading.values))
-        return reading.values
+        return reading
+
+    def _to_report(self, reading: Reading, kind: ReportKind = ReportKind.NEW) -> Report:
+        return Report(reading.values, self._steps.current, kind, sources=reading.sources)

@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from sweeplet.logs.metrics.reports import Report, ReportKind
+from sweeplet.logs.metrics.reports import Report, ReportKind, Source
+from sweeplet.runner.metric_labels import RANKS
 
 _TQDM = re.compile(
     r"(?<![\w.])(?P<done>\d{1,15}(?:\.\d{1,3})?)(?P<unit>[a-zA-Z]{0,12})(?:/(?P<total>[\w.?]{1,16}))?"
@@ -55,14 +56,19 @@ class ProgressBar:
         self._counted_metric = counted_metric
         self._frame: BarDrawing | None = None
         self._values: Mapping[str, float] = {}
+        self._sources: Mapping[str, Source] = {}
         self._step: int | None = None
         self._inherited: set[str] = set()
         self._has_news = self._was_counted = self._was_left_finished = False
+        self._is_restated = False
 
-    def draw(
-        self, frame: BarDrawing, values: Mapping[str, float], step: int | None
-    ) -> Iterator[Report]:
-        last = self._frame
+    @property
+    def may_be_restated(self) -> bool:
+        """Whether the next line with the metric that counts steps would belong to this pass."""
+        return self._counted_metric in self._values and not self._is_restated
+
+    def draw(self, frame: BarDrawing, shown: Report) -> Iterator[Report]:
+        last, values, step = self._frame, shown.values, shown.step
         is_same_bar = last is not None and frame.label == last.label
         if not values and not is_same_bar:
             return
@@ -73,13 +79,28 @@ class ProgressBar:
         if last is None or not is_same_bar or has_moved_on or frame.done < last.done:
             yield from self.flush()
             self._inherited = set(values) if frame.done == 0 else set()
-            self._was_counted = self._was_left_finished = False
+            self._was_counted = self._was_left_finished = self._is_restated = False
         self._inherited = {
             name
             for name in self._inherited
             if not self._was_left_finished and values.get(name) == self._values.get(name)
         }
         self._frame, self._values, self._step, self._has_news = frame, values, step, True
+        self._sources = shown.sources
+
+    def restate(self, report: Report) -> Report:
+        """Make a line that sums up this pass count as one step with it, whichever ends first."""
+        name = self._counted_metric or ""
+        if not (self.may_be_restated and name in report.values and report.kind is ReportKind.NEW):
+            return report
+        own, other = (
+            RANKS[s[name].split] if name in s else 0 for s in (self._sources, report.sources)
+        )
+        was_counted, self._is_restated = self._was_counted, True
+        if own != other:
+            return report
+        self._was_counted = True
+        return report._replace(kind=ReportKind.AMENDMENT) if was_counted else report
 
     def flush(self) -> Iterator[Report]:
         """Report what the bar shows now, unless that has been done."""
@@ -93,4 +114,4 @@ class ProgressBar:
             self._was_counted |= self._counted_metric in values
             self._was_left_finished = True
         if values:
-            yield Report(values=values, step=self._step, kind=kind)
+            yield Report(values=values, step=self._step, kind=kind, sources=self._sources)

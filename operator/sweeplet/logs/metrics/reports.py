@@ -1,6 +1,6 @@
 """What to look for in a log, one report in it, and all that it has reported so far."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from types import MappingProxyType
@@ -54,12 +54,16 @@ class ReportedMetrics:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """For a metric whose last report could not be read: the line, why, and what to do."""
     ambiguous: Mapping[str, str] = field(default_factory=dict)
-    """For a metric that two kinds of line report: the lines, and how to pick one."""
+    """For a metric that is also on lines with no label: which lines are read."""
+    sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The kinds of line that have reported each metric. See `SourceHistory`."""
     uses_helper: bool = False
     """A report came from `sweeplet.trial`."""
     step: int | None = None
     step_is_printed: bool = False
     """The trial has printed its step. Until it does, its reports are counted."""
+    file_counters: tuple[str, ...] = ()
+    """The names in a metrics file that look like steps, if it lacks the wanted one. Not stored."""
     steps_before_restart: int = 0
     """What this attempt had trained each time its step went back, as between folds, in all."""
     steps_before_resume: int = 0
@@ -88,14 +92,29 @@ class ReportKind(Enum):
 _NOTHING: Mapping[str, Never] = MappingProxyType({})
 
 
+class Source(NamedTuple):
+    """What a line says that its report is of."""
+
+    split: str
+    fold: str = ""
+    """Such as `fold 2` or `seed 7`."""
+
+
 class Report(NamedTuple):
     values: Mapping[str, float] = _NOTHING
     step: int | None = None
     kind: ReportKind = ReportKind.NEW
     alerts: Mapping[str, str] = _NOTHING
     unreadable: Mapping[str, str] = _NOTHING
-    ambiguous: Mapping[str, str] = _NOTHING
+    sources: Mapping[str, Source] = _NOTHING
+    """A metric with no source, such as one that a pattern found, is read whatever its line."""
     from_helper: bool = False
+
+    def without(self, names: Container[str]) -> "Report":
+        return self._replace(
+            values={k: v for k, v in self.values.items() if k not in names},
+            unreadable={k: v for k, v in self.unreadable.items() if k not in names},
+        )
 
 
 def mark_gap(

@@ -6,8 +6,17 @@ a false one costly: a setting echoed at the start must not become the step of ev
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from sweeplet.logs.metrics.name_value import NAME_START
+from sweeplet.logs.metrics.sources import find_label, get_split
+from sweeplet.runner.metric_labels import (
+    TEST,
+    UNLABELLED,
+    VALIDATION,
+    may_count_batches,
+    parse_split,
+)
 
 _LARGEST = 2**53
 _NEARLY_WHOLE_BY = 0.100001
@@ -26,50 +35,83 @@ def to_step(value: float | None) -> int | None:
     return int(value + _NEARLY_WHOLE_BY)
 
 
-def is_surely_a_step(match: re.Match[str]) -> bool:
-    """`Epoch 3` and `epoch: 3/9` are. `epoch: 3` could be a setting."""
-    return bool(match["total"] or not match["assigned"])
+class StepContext(NamedTuple):
+    """What the rest of a line says about the number that it gives as its step."""
+
+    is_sure: bool
+    """`Epoch 3` and `epoch: 3/9` are steps, as is one beside a report. `epoch: 3` may not be."""
+    is_validation: bool = False
+    total: str | None = None
 
 
 class StepTracker:
     def __init__(self, name: str | None) -> None:
         self.current: int | None = None
         self._name = (name or "").lower()
+        self._may_count_batches = may_count_batches(self._name)
         self._doubted: int | None = None
+        self._training: StepContext | None = None
+        """That of the last step which was not on a validation line."""
         self._pattern = re.compile(
-            rf"""{NAME_START} {re.escape(self._name)} (?: \( [a-z]{{1,12}} \) )?
+            rf"""{NAME_START} {re.escape(self._name)}
+            (?: \( (?P<loop> [a-z]{{1,12}} ) \) | \ (?:num(?:ber)?|n[or]\.?|i(?:dx|ndex)) )?
             (?: (?P<assigned> ["']? \ {{0,8}} [=:|│] ) \ {{0,8}} | \ {{1,8}} | (?=\[) )
-            (?: ["'\[\#] \ {{0,8}} | (?:np\.\w{{1,8}}|tensor)\( )?
-            (?P<step> \d{{1,15}}+ (?:\.\d++)?+ ) (?![\w%]|-\w) (?P<total> \ ?/\ ?\d )?""",
+            (?: ["'\[\#] \ {{0,8}} | (?:np\.\w{{1,8}}|tensor)\( | \((?=\d{{1,15}}/) )?
+            (?P<step> \d{{1,15}}+ (?:\.\d++)?+ ) (?![\w%]|-\w) (?: \ ?/\ * (?P<total> \d+ ) )?""",
             re.VERBOSE | re.IGNORECASE,
         )
 
     def locate(self, line: str) -> re.Match[str] | None:
-        """Where this line names its step."""
+        """Where this line names its step. `Iter(val) [25/25]` counts the batches of validation."""
         for match in self._pattern.finditer(line) if self._name else ():
+            if match["total"] and self._is_validation(parse_split(match["loop"] or "")):
+                continue
             if not _ANOTHER_STEP.search(line[max(0, match.start() - 16) : match.start()]):
                 return match
         return None
 
-    def read(self, line: str, *, beside_report: bool) -> re.Match[str] | None:
-        if match := self.locate(line):
-            self.take(float(match["step"]), beside_report or is_surely_a_step(match))
-        return match
+    def read(self, line: str, *, beside_report: bool) -> tuple[re.Match[str], StepContext] | None:
+        if not (match := self.locate(line)):
+            return None
+        label = find_label(line, match.start("step")) if self._may_count_batches else None
+        context = StepContext(
+            is_sure=beside_report or bool(match["total"]) or not match["assigned"],
+            is_validation=self._is_validation(get_split(label)),
+            total=match["total"],
+        )
+        self.take(float(match["step"]), context)
+        return match, context
 
-    def take(self, number: float, is_sure: bool) -> bool:
+    def take(self, number: float, context: StepContext) -> bool:
         """Note a printed step, and say whether the number could be one."""
         if (step := to_step(number)) is None:
             return False
-        if is_sure or self._is_counting(step):
+        if context.is_validation and self._counts_batches(step, context.total):
+            return True
+        if context.is_sure or self._is_counting(step):
             self.current = step
+            if not context.is_validation:
+                self._training = context
         else:
             self._doubted = step
         return True
 
-    def read_fields(self, fields: Mapping[str, float], *, beside_report: bool) -> bool:
+    def read_fields(
+        self, fields: Mapping[str, float], *, beside_report: bool, split: str = UNLABELLED
+    ) -> bool:
         """Take the step from a JSON object or a table's row, and say whether it had one."""
         named = [value for key, value in fields.items() if key.lower() == self._name]
-        return bool(self._name and named) and self.take(named[0], beside_report)
+        context = StepContext(beside_report, self._is_validation(split))
+        return bool(self._name and named) and self.take(named[0], context)
+
+    def _is_validation(self, split: str | None) -> bool:
+        return self._may_count_batches and split in (TEST, VALIDATION)
+
+    def _counts_batches(self, step: int, total: str | None) -> bool:
+        """Whether a validation line's counter is behind the training's, or runs to another end."""
+        if self._training is None or self.current is None:
+            return False
+        return step < self.current or total not in (None, self._training.total)
 
     def _is_counting(self, step: int) -> bool:
         """Whether a lone `epoch: 27` is a counter. A setting neither starts at one nor rises."""

@@ -15,6 +15,7 @@ from sweeplet.logs.metrics.reports import (
     ReportedMetrics,
     ReportKind,
 )
+from sweeplet.logs.metrics.sources import drop_outranked
 from sweeplet.terminal_text import to_bytes
 
 _MESSAGE_BYTES = 4096
@@ -44,7 +45,7 @@ def add_termination_message(
         report._replace(
             unreadable={k: v for k, v in report.unreadable.items() if k not in reports.latest}
         )
-        for report in _reports(parser, [to_bytes(whole_lines(message))])
+        for report in drop_outranked(list(_reports(parser, [to_bytes(whole_lines(message))])))
     ]
     repeats = [i for i, report in enumerate(found) if _repeats(report, reports, query)]
     known = repeats[-1] if repeats else -1

@@ -103,8 +103,10 @@ def _find_step_warnings(
     assert spec.fidelity is not None
     name = spec.fidelity.name
     if not reports.step_is_printed:
-        others = [other for other in find_step_names(log) if other.lower() != name.lower()]
-        needs_steps = spec.scheduler and not spec.pauses
+        counters = (*reports.file_counters, *find_step_names(log))
+        others = [other for other in counters if other.lower() != name.lower()]
+        # A single report at the end is taken to be at the grant, unless a scheduler needs more.
+        needs_steps = (reports.step or 0) > 1 or (spec.scheduler and not spec.pauses)
         if reports.step != granted and (others or needs_steps):
             fix = f"Print {name}=N beside each report"
             if others:
