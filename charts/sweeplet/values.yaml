@@ -25,6 +25,7 @@ admissionPolicy:
   # Requires the right to create Jobs from whoever creates or changes an Experiment or a Trial.
   # Without it, they can run any pod in their namespace through the operator.
   # It also refuses a placeholder in the image or the resources of workers, at apply.
+  # Like the CRDs, it outlasts an uninstall. Turning this off later does not delete it either.
   enabled: true
 
 # One replica holds a Lease and works. The others wait to take over.

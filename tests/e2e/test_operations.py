@@ -54,6 +54,8 @@ def test_an_upgrade_and_a_reinstall_in_the_middle_lose_nothing(kubectl, cluster,
         kubectl.evict(attempts[0]["pod"])
         kubectl.until(lambda: kubectl.status()["phase"] == "Succeeded", "the upgraded operator")
         cluster.helm("uninstall", *RELEASE, "--wait")
+        for kind in ("validatingadmissionpolicy", "validatingadmissionpolicybinding"):
+            assert kubectl.get(kind, "sweeplet.sweeplet.sweeplet.dev")
         assert kubectl.status("exp-2")["attempts"][0]["pod"] == attempts[1]["pod"]
         kubectl.evict(attempts[1]["pod"])
     finally:

@@ -1,10 +1,13 @@
 {{- if .Values.admissionPolicy.enabled }}
 {{- $name := printf "%s.%s.sweeplet.dev" .Release.Name .Release.Namespace }}
+# It outlasts an uninstall, as the CRDs do, or the next operator would run whatever anyone had left.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ $name }}
   labels: {{- include "sweeplet.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -58,6 +61,8 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ $name }}
   labels: {{- include "sweeplet.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   policyName: {{ $name }}
   validationActions: [Deny]
