@@ -1,8 +1,11 @@
 """The operator's own troubles: leadership, outages and deaf watches."""
 
+import asyncio
+
 import pytest
 
-from sweeplet.kube.api import POD, TRIAL
+from sweeplet.controller.leader_election import LeaderElection
+from sweeplet.kube.api import EXPERIMENT, JOB, LEASE, POD, TRIAL, Forbidden
 from tests.sim.world import grid
 
 
@@ -83,6 +86,75 @@ def test_a_stuck_pass_makes_the_operator_unhealthy(world, monkeypatch):
     world.apply()
     world.run(700)
     assert "is stuck" in world.operator.find_health_error()
+
+
+@pytest.mark.parametrize(
+    ("verb", "kind"),
+    [("read", EXPERIMENT), ("read", TRIAL), ("replace", EXPERIMENT), ("replace", TRIAL)],
+)
+def test_an_operator_is_unhealthy_for_as_long_as_it_gets_nothing_done(world, verb, kind):
+    world.operator.api.fail(verb, kind, Forbidden("no"), seconds=150)
+    world.apply()
+    world.run(100)
+    assert world.operator.find_health_error() is None
+    world.run(45)
+    assert world.operator.find_health_error()
+    world.finish()
+    assert world.operator.find_health_error() is None
+
+
+def test_one_failing_experiment_among_others_leaves_the_operator_healthy(world):
+    def refuse(verb, kind, name):
+        if name == "refused":
+            raise Forbidden("no")
+
+    world.operator.api.refuse = refuse
+    world.apply("refused")
+    world.apply(suspend=True)
+    world.run(300)
+    assert world.operator.find_health_error() is None
+
+
+def test_a_full_quota_leaves_the_operator_healthy(world):
+    world.cluster.count_quotas[JOB] = 0
+    world.apply()
+    world.run(300)
+    assert world.operator.find_health_error() is None
+
+
+def campaign(world):
+    """Start an election with no work, and return a function that asks for its health."""
+    lease = LeaderElection(
+        world.operator.api, namespace="ops", name="lease", identity="a", now=world.loop.now
+    )
+    task = world.loop.create_task(lease.lead(asyncio.Event().wait))
+
+    async def ask():
+        assert not task.done()
+        return lease.find_health_error()
+
+    return lambda: world.loop.run_until_complete(ask())
+
+
+def test_an_operator_that_cannot_claim_the_lease_is_unhealthy(world):
+    world.operator.api.fail("read", LEASE, Forbidden("no leases for you"), seconds=10)
+    find_error = campaign(world)
+    world.run(5)
+    assert "no leases for you" in find_error()
+    world.run(10)
+    assert find_error() is None
+
+
+def test_an_operator_that_keeps_losing_the_lease_is_unhealthy(world):
+    find_error, errors = campaign(world), []
+    world.run(1)
+    for _ in range(3):
+        world.operator.api.fail("replace", LEASE, Forbidden("no"), seconds=14)
+        world.run(20)
+        errors.append(find_error())
+    assert errors == [None, None, "lost the Lease 3 times in 5 minutes"]
+    world.run(300)
+    assert find_error() is None
 
 
 def test_an_idle_operator_is_healthy(world):

@@ -98,11 +98,14 @@ def test_the_pod_meets_the_restricted_standard_and_cannot_write(chart: Rendered)
     }
 
 
-@pytest.mark.parametrize("probe", ["startupProbe", "readinessProbe", "livenessProbe"])
-def test_probes_ask_the_port_that_is_served(chart: Rendered, probe: str) -> None:
+@pytest.mark.parametrize(
+    ("probe", "path"),
+    [("startupProbe", "/livez"), ("readinessProbe", "/healthz"), ("livenessProbe", "/livez")],
+)
+def test_probes_ask_the_port_that_is_served(chart: Rendered, probe: str, path: str) -> None:
     operator = container(chart)
     (port,) = operator["ports"]
-    assert operator[probe]["httpGet"] == {"path": "/healthz", "port": port["name"]}
+    assert operator[probe]["httpGet"] == {"path": path, "port": port["name"]}
     assert f"--port={port['containerPort']}" in operator["args"]
 
 
@@ -181,6 +184,12 @@ def test_a_wrong_value_is_refused(value: str, complaint: str) -> None:
 def test_an_uninstall_keeps_the_results(chart: Rendered, plural: str) -> None:
     crd = chart[f"CustomResourceDefinition/{plural}.sweeplet.dev"]
     assert crd["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+
+
+@pytest.mark.parametrize("kind", ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"])
+def test_an_uninstall_leaves_the_crds_guarded(chart: Rendered, kind: str) -> None:
+    guard = chart[f"{kind}/tuner.ml.sweeplet.dev"]
+    assert guard["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
 
 
 def test_a_cluster_without_selectable_fields_is_refused() -> None:

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from sweeplet.kube.api import JOB, ApiError, Forbidden, NotServed, Unreachable
+from sweeplet.kube.api import JOB, TRIAL, ApiError, Forbidden, NotServed, Unreachable
 from sweeplet.kube.client import connect
 from sweeplet.kube.credentials import Credentials, NoCredentials
 
@@ -26,12 +26,12 @@ def write_kubeconfig(path, server, token):
 @pytest.fixture
 def serving(tmp_path):
     @asynccontextmanager
-    async def serving(handler):
+    async def serving(handler, **options):
         application = web.Application()
         application.router.add_route("*", "/{path:.*}", handler)
         async with TestServer(application) as server:
             write_kubeconfig(tmp_path / "config", server, "first")
-            async with connect(Credentials(kubeconfig=str(tmp_path / "config"))) as api:
+            async with connect(Credentials(kubeconfig=str(tmp_path / "config")), **options) as api:
                 yield api, server
 
     return serving
@@ -100,6 +100,37 @@ def test_a_list_goes_through_every_page(serving):
             return [page.items async for page in api.list(JOB, "ml")]
 
     assert asyncio.run(scenario()) == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("trials", "cache_status", "source"),
+    [(50_000, 200, "cache"), (50_000, 504, "etcd"), (100, 200, "etcd")],
+    ids=["many", "cache behind", "few"],
+)
+def test_among_many_trials_a_filtered_list_comes_from_a_current_cache(
+    serving, trials, cache_status, source
+):
+    async def handler(request):
+        query, metadata = request.query, {"resourceVersion": "7"}
+        if "fieldSelector" not in query:
+            metadata["remainingItemCount"] = trials
+            return web.json_response({"metadata": metadata, "items": ["another's"]})
+        version = query.get("resourceVersion"), query.get("resourceVersionMatch")
+        if "continue" in query:
+            assert version == (None, None)
+            return web.json_response({"metadata": metadata, "items": ["rest"]})
+        item, status = {
+            (None, None): ("etcd", 200),
+            ("7", "NotOlderThan"): ("cache", cache_status),
+        }[version]
+        page = {"metadata": metadata | {"continue": "more"}, "items": [item]}
+        return web.json_response(page, status=status)
+
+    async def scenario():
+        async with serving(handler, lists_from_cache=True) as (api, _):
+            return [page.items async for page in api.list(TRIAL, "ml", fields="spec.experiment=a")]
+
+    assert asyncio.run(scenario()) == [[source], ["rest"]]
 
 
 def test_followed_logs_never_starve_other_calls(serving):

@@ -50,14 +50,14 @@ spec:
         ports:
         - {name: http, containerPort: 8080}
         startupProbe:
-          httpGet: {path: /healthz, port: http}
+          httpGet: {path: /livez, port: http}
           periodSeconds: 1
           failureThreshold: 120
         readinessProbe:
           httpGet: {path: /healthz, port: http}
           timeoutSeconds: 5
         livenessProbe:
-          httpGet: {path: /healthz, port: http}
+          httpGet: {path: /livez, port: http}
           timeoutSeconds: 5
           failureThreshold: 6
         resources: {{ toJson .Values.resources }}

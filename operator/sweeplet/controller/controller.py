@@ -7,13 +7,16 @@ is served by a single pass.
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from sweeplet.api.experiment import ExperimentStatus
-from sweeplet.api.names import EXPERIMENT_LABEL
+from sweeplet.controller.backlog import Backlog, is_urgent
+from sweeplet.controller.bounded_api import BoundedApi, RequestQueues
+from sweeplet.controller.cache.shared_lists import Key, SharedLists, experiment_of
 from sweeplet.controller.cache.store import Body
-from sweeplet.controller.cache.sync import CacheSync
+from sweeplet.controller.cache.sync import CacheSync, ResyncTurns
+from sweeplet.controller.health import Health
 from sweeplet.controller.pod_logs.budget import LogBudget, LogShare
 from sweeplet.controller.reconcile.reconciler import Reconciler
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Api, ApiError, Kind
@@ -22,38 +25,51 @@ logger = logging.getLogger(__name__)
 
 _DISCOVERY_SECONDS = 600
 _AUDIT_SECONDS = 600
-_STUCK_SECONDS = 600
-_WATCH_STALL_SECONDS = 180
-
-Key = tuple[str, str]
 
 
 class Controller:
     def __init__(
         self, api: Api, *, now: Callable[[], datetime], namespaces: Sequence[str] = ()
     ) -> None:
-        self._api, self._now, self._namespaces = api, now, namespaces
+        self._api, self._now = api, now
+        self._queues = RequestQueues()
+        self._health = Health()
+        self._lists = SharedLists(
+            BoundedApi(api, self._queues), namespaces, on_page=self._health.note_progress
+        )
         self._reconcilers: dict[Key, Reconciler] = {}
+        self._backlog = Backlog()
+        self._resync_turns = ResyncTurns()
         self._log_budget = LogBudget()
         self._tasks: asyncio.TaskGroup | None = None
-        self._event_expected_since: dict[Kind, float] = {}
+        self._has_discovered = False
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Work until cancelled. It may run again, with all that it has read so far."""
+        self._has_discovered = False
+        self._health.reset()
         async with asyncio.TaskGroup() as self._tasks:
             try:
+                for key in self._reconcilers:
+                    if key not in self._backlog:
+                        self._start(key)
                 self._tasks.create_task(self._keep_auditing(), name="audit")
                 while True:
                     listed = await self._discover()
+                    await self._backlog.work_off(self._lists, self._start)
                     await asyncio.sleep(_DISCOVERY_SECONDS if listed else 2)
             finally:
                 self._tasks = None
 
+    def forget(self) -> None:
+        """Drop every cache between two runs, since another operator may have written meanwhile."""
+        self._reconcilers, self._backlog = {}, Backlog()
+
     def on_event(self, kind: Kind, body: Body, *, deleted: bool) -> None:
-        self._event_expected_since.pop(kind, None)
-        key = _experiment_of(kind, body)
+        self._health.note_event(kind)
+        key = experiment_of(kind, body)
         if kind == EXPERIMENT and not deleted:
-            self._ensure(key)
+            self._ensure(key, body)
         if (reconciler := self._reconcilers.get(key)) is None:
             return
         cache = reconciler.sync.cache
@@ -61,6 +77,7 @@ class Controller:
             cache.remove(kind, body)
         if deleted or cache.put(kind, body) or cache.stale:
             reconciler.wake()
+        self._hurry_if_asked(key, kind, body)
 
     def statuses(self) -> list[ExperimentStatus]:
         experiments = (each.sync.experiment for each in self._reconcilers.values())
@@ -69,32 +86,34 @@ class Controller:
     def queue_depth(self) -> int:
         return sum(each.is_behind for each in self._reconcilers.values())
 
+    def find_hang(self) -> str | None:
+        """Say what is wrong, if a restart would cure it."""
+        return self._health.find_hang(self._reconcilers)
+
     def find_health_error(self) -> str | None:
-        """What a restart would cure."""
-        now = asyncio.get_running_loop().time()
-        for kind, since in self._event_expected_since.items():
-            if now - since > _WATCH_STALL_SECONDS:
-                return f"the watch on {kind.plural} has missed a change for {now - since:.0f} s"
-        for (namespace, name), reconciler in self._reconcilers.items():
-            if reconciler.busy_since is not None and now - reconciler.busy_since > _STUCK_SECONDS:
-                return f"the pass for Experiment {namespace}/{name} is stuck"
-        return None
+        """Say what is wrong, if the operator does not get its work done for any reason."""
+        return self.find_hang() or self._health.find_stall(self._reconcilers)
 
     async def _discover(self) -> bool:
         try:
-            async for body in self._list(EXPERIMENT):
-                self._ensure(_experiment_of(EXPERIMENT, body))
+            async for key, body in self._lists.read(EXPERIMENT):
+                self._ensure(key, body)
+                self._hurry_if_asked(key, EXPERIMENT, body)
         except ApiError as error:
             logger.warning("Cannot list Experiments: %s", error)
+            self._health.note_discovery(error)
             return False
+        self._health.note_discovery(None)
+        self._has_discovered = True
         return True
 
     async def _keep_auditing(self) -> None:
         """Find what the watches missed of all finished Experiments, with one list of each kind."""
         while True:
             # However many Trials there are, this reads no more than one a second.
+            await asyncio.sleep(_AUDIT_SECONDS)
             trials = sum(len(each.sync.cache.trials) for each in self._reconcilers.values())
-            await asyncio.sleep(max(_AUDIT_SECONDS, trials))
+            await asyncio.sleep(max(0, trials - _AUDIT_SECONDS))
             for kind in (EXPERIMENT, TRIAL, JOB, POD):
                 try:
                     await self._audit(kind)
@@ -105,47 +124,50 @@ class Controller:
         if not any(each.sync.is_at_rest for each in self._reconcilers.values()):
             return
         listed: dict[Key, dict[str, int]] = defaultdict(dict)
-        async for body in self._list(kind):
-            metadata = body["metadata"]
-            listed[_experiment_of(kind, body)][metadata["uid"]] = int(metadata["resourceVersion"])
+        async for key, body in self._lists.read(kind):
+            listed[key][body["metadata"]["uid"]] = int(body["metadata"]["resourceVersion"])
         for key, reconciler in self._reconcilers.items():
             sync = reconciler.sync
             if sync.is_at_rest and not sync.cache.table(kind).matches(listed[key]):
                 sync.doubt()
                 reconciler.wake()
 
-    async def _list(self, kind: Kind) -> AsyncIterator[Body]:
-        labels = EXPERIMENT_LABEL if kind in (JOB, POD) else ""
-        for namespace in self._namespaces or (None,):
-            async for page in self._api.list(kind, namespace, labels=labels):
-                for body in page.items:
-                    yield body
+    def _ensure(self, key: Key, experiment: Body) -> None:
+        if key in self._reconcilers or self._tasks is None:
+            return
+        api = BoundedApi(self._api, self._queues)
+        sync = CacheSync(
+            api, *key, turns=self._resync_turns, expect_event=self._health.expect_event
+        )
+        self._reconcilers[key] = Reconciler(
+            api,
+            sync,
+            LogShare(self._log_budget),
+            now=self._now,
+            on_progress=self._health.note_progress,
+        )
+        if self._has_discovered:
+            self._start(key)
+        else:
+            self._backlog.add(key, experiment, sync)
 
-    def _ensure(self, key: Key) -> None:
-        if key not in self._reconcilers and self._tasks is not None:
-            sync = CacheSync(self._api, *key, expect_event=self._expect_event)
-            self._reconcilers[key] = Reconciler(
-                self._api, sync, LogShare(self._log_budget), now=self._now
-            )
-            self._tasks.create_task(self._reconcile(key), name=f"reconcile {'/'.join(key)}")
+    def _hurry_if_asked(self, key: Key, kind: Kind, body: Body) -> None:
+        if self._tasks and is_urgent(kind, body):
+            self._reconcilers[key].api.hurry()
+            if key in self._backlog:
+                self._start(key)
+
+    def _start(self, key: Key) -> Reconciler:
+        assert self._tasks is not None
+        self._backlog.remove(key)
+        self._tasks.create_task(self._reconcile(key), name=f"reconcile {'/'.join(key)}")
+        return self._reconcilers[key]
 
     async def _reconcile(self, key: Key) -> None:
         reconciler = self._reconcilers[key]
         try:
             await reconciler.run()
-        finally:
             # First, so that an Experiment that takes the name meanwhile gets a loop of its own.
             del self._reconcilers[key]
+        finally:
             await reconciler.close()
-
-    def _expect_event(self, kind: Kind) -> None:
-        self._event_expected_since.setdefault(kind, asyncio.get_running_loop().time())
-
-
-def _experiment_of(kind: Kind, body: Body) -> Key:
-    metadata = body["metadata"]
-    if kind == EXPERIMENT:
-        return metadata["namespace"], metadata["name"]
-    if kind == TRIAL:
-        return metadata["namespace"], body["spec"]["experiment"]
-    return metadata["namespace"], metadata.get("labels", {}).get(EXPERIMENT_LABEL, "")

@@ -7,6 +7,8 @@ every write that matters has a precondition of its own.
 import asyncio
 import contextlib
 import logging
+import math
+from collections import deque
 from collections.abc import Callable, Coroutine
 from datetime import datetime
 from typing import Any, NoReturn
@@ -21,6 +23,7 @@ _GIVE_UP_AFTER = 12
 _RENEW_EVERY = 3
 _POLL_EVERY = 1
 _CALL_TIMEOUT = 4
+_TOO_MANY_LOSSES, _LOSSES_COUNT_FOR = 3, 300
 
 
 class LeaderElection:
@@ -30,24 +33,49 @@ class LeaderElection:
         self._api, self._now = api, now
         self._namespace, self._name, self._identity = namespace, name, identity
         self._seen: Json | None = None
-        self._seen_at = 0.0
+        self._seen_at = -math.inf
         self._last_error = ""
+        self._has_changed_hands = False
+        self._lost_at = deque[float](maxlen=_TOO_MANY_LOSSES)
 
-    async def lead(self, work: Callable[[], Coroutine[Any, Any, None]]) -> NoReturn:
-        """Run `work` whenever the Lease is held, afresh each time. Until cancelled."""
+    async def lead(
+        self,
+        work: Callable[[], Coroutine[Any, Any, None]],
+        *,
+        forget: Callable[[], None] = lambda: None,
+    ) -> NoReturn:
+        """Run `work` whenever the Lease is held, until cancelled.
+
+        Call `forget` between two runs if another operator may have led. Otherwise the work keeps
+        what it has read, so that even a start that outlasts several Leases comes to an end.
+        """
         try:
             while True:
                 held_since = _clock()
-                if await self._acquire_or_renew():
+                is_held = await self._acquire_or_renew()
+                if self._has_changed_hands:
+                    self._has_changed_hands = False
+                    forget()
+                if is_held:
                     logger.info("Leading, as %s", self._identity)
                     async with asyncio.TaskGroup() as tasks:
                         working = tasks.create_task(work())
                         await self._keep_renewing(held_since)
                         working.cancel()
                     logger.warning("Lost the Lease; standing by")
+                    self._lost_at.append(_clock())
                 await asyncio.sleep(_POLL_EVERY)
         finally:
             await self._release()
+
+    def find_health_error(self) -> str | None:
+        """Say what is wrong, if no operator is known to lead, or this one never does for long."""
+        now = _clock()
+        if self._last_error and now - self._seen_at > 2 * _DURATION:
+            return f"cannot claim Lease {self._namespace}/{self._name}: {self._last_error}"
+        if sum(now - lost < _LOSSES_COUNT_FOR for lost in self._lost_at) >= _TOO_MANY_LOSSES:
+            return f"lost the Lease {_TOO_MANY_LOSSES} times in {_LOSSES_COUNT_FOR // 60} minutes"
+        return None
 
     async def _keep_renewing(self, renewed_at: float) -> None:
         with contextlib.suppress(TimeoutError):
@@ -67,6 +95,7 @@ class LeaderElection:
                 try:
                     self._observe(await self._api.get(LEASE, self._namespace, self._name))
                 except NotFound:
+                    self._has_changed_hands = True
                     self._observe(
                         await self._api.create(LEASE, self._build_lease(self._identity, {}))
                     )
@@ -105,6 +134,7 @@ class LeaderElection:
         if self._seen is None or lease.get("spec") != self._seen.get("spec"):
             self._seen_at = _clock()
         self._seen = lease
+        self._has_changed_hands |= self._holder() != self._identity
 
     def _holder(self) -> str:
         return str((self._seen or {}).get("spec", {}).get("holderIdentity") or "")

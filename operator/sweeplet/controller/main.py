@@ -17,11 +17,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sweeplet.api.experiment import ExperimentPhase
 from sweeplet.api.trial import Phase
 from sweeplet.controller.cache import watches
-from sweeplet.controller.cache.store import Body
 from sweeplet.controller.controller import Controller
 from sweeplet.controller.leader_election import LeaderElection
 from sweeplet.controller.telemetry import metrics
-from sweeplet.kube.api import EXPERIMENT, TRIAL, Api, ApiError, Kind, NotFound
+from sweeplet.kube.api import EXPERIMENT, TRIAL, Api, ApiError, NotFound
 from sweeplet.kube.client import connect
 from sweeplet.kube.credentials import Credentials
 
@@ -48,18 +47,22 @@ async def run(options: Options) -> None:
     # NumPy, which samplers import later, would start a thread for each of the node's cores. On
     # small matrices and a busy node, those make it ten times slower.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    async with connect(options.credentials) as client:
+    async with (
+        connect(options.credentials, lists_from_cache=True) as client,
+        connect(options.credentials) as lease_client,  # It never waits for a connection.
+    ):
         api = metrics.MeteredApi(client)
         await _check_installation(api, options.namespaces)
         lease = LeaderElection(
-            api,
+            metrics.MeteredApi(lease_client),
             namespace=options.lease_namespace or client.namespace,
             name=options.lease_name,
             identity=options.identity,
             now=_now,
         )
-        process = _Operator(api, lease, options.namespaces)
-        registry = watches.build_registry(options.credentials, process.on_event)
+        controller = Controller(api, now=_now, namespaces=options.namespaces)
+        process = _Operator(controller, lease)
+        registry = watches.build_registry(options.credentials, controller.on_event)
         kopf.on.startup(registry=registry)(process.start)
         kopf.on.cleanup(registry=registry)(process.stop)
         async with _serve_http(process, options.port):
@@ -85,13 +88,14 @@ async def _watch(registry: kopf.OperatorRegistry, namespaces: tuple[str, ...]) -
 
 
 class _Operator:
-    def __init__(self, api: Api, lease: LeaderElection, namespaces: tuple[str, ...]) -> None:
-        self._api, self._lease, self._namespaces = api, lease, namespaces
+    def __init__(self, controller: Controller, lease: LeaderElection) -> None:
+        self._controller, self._lease = controller, lease
         self._election: asyncio.Task[Any] | None = None
-        self._controller: Controller | None = None
+        self._is_leading = False
 
     async def start(self, **_: Any) -> None:
-        self._election = asyncio.create_task(self._lease.lead(self._lead), name="campaign")
+        campaign = self._lease.lead(self._lead, forget=self._controller.forget)
+        self._election = asyncio.create_task(campaign, name="campaign")
 
     async def stop(self, **_: Any) -> None:
         if campaign := self._election:
@@ -99,37 +103,43 @@ class _Operator:
             campaign.cancel()
             await asyncio.wait([campaign])
 
-    def on_event(self, kind: Kind, body: Body, *, deleted: bool) -> None:
-        if self._controller:
-            self._controller.on_event(kind, body, deleted=deleted)
+    async def liveness(self, _: web.Request) -> web.Response:
+        """Fail only for what a restart would cure. In an outage it would just lose the cache."""
+        return _answer_probe(self._find_hang())
 
     async def health(self, _: web.Request) -> web.Response:
-        find_health_error = self._controller and self._controller.find_health_error()
-        if self._election and self._election.done():
-            find_health_error = f"the controller has stopped: {self._election!r}"
-        if find_health_error:
-            logger.error("Unhealthy: %s", find_health_error)
-        return web.Response(
-            status=500 if find_health_error else 200, text=f"{find_health_error or 'ok'}\n"
-        )
+        error = self._find_hang() or self._lease.find_health_error()
+        if self._is_leading:
+            error = error or self._controller.find_health_error()
+        return _answer_probe(error)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        controller = self._controller
-        statuses = controller.statuses() if controller else []
-        metrics.LEADER.set(controller is not None)
-        metrics.QUEUE_DEPTH.set(controller.queue_depth() if controller else 0)
+        statuses = self._controller.statuses() if self._is_leading else []
+        metrics.LEADER.set(self._is_leading)
+        metrics.QUEUE_DEPTH.set(self._controller.queue_depth() if self._is_leading else 0)
         for phase in ExperimentPhase:
             metrics.EXPERIMENTS.labels(phase).set(sum(s.phase is phase for s in statuses))
         for name in Phase:
             metrics.TRIALS.labels(name).set(sum(getattr(s.trials, name.lower()) for s in statuses))
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
+    def _find_hang(self) -> str | None:
+        if self._election and self._election.done():
+            return f"the controller has stopped: {self._election!r}"
+        return self._controller.find_hang() if self._is_leading else None
+
     async def _lead(self) -> None:
-        self._controller = Controller(self._api, now=_now, namespaces=self._namespaces)
+        self._is_leading = True
         try:
             await self._controller.run()
         finally:
-            self._controller = None
+            self._is_leading = False
+
+
+def _answer_probe(error: str | None) -> web.Response:
+    if error:
+        logger.error("Unhealthy: %s", error)
+    return web.Response(status=500 if error else 200, text=f"{error or 'ok'}\n")
 
 
 async def _check_installation(api: Api, namespaces: tuple[str, ...]) -> None:
@@ -150,6 +160,7 @@ async def _check_installation(api: Api, namespaces: tuple[str, ...]) -> None:
 async def _serve_http(process: _Operator, port: int | None) -> AsyncIterator[None]:
     application = web.Application()
     application.router.add_get("/healthz", process.health)
+    application.router.add_get("/livez", process.liveness)
     application.router.add_get("/metrics", process.metrics)
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()

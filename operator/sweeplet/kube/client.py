@@ -17,6 +17,7 @@ from kubernetes.aio.client import ApiClient
 from sweeplet.api.model import Json
 from sweeplet.kube.api import (
     POD,
+    TRIAL,
     ApiError,
     CommandFailed,
     Conflict,
@@ -46,12 +47,16 @@ _ERRORS = {
 }
 _CHUNK = 32 * 1024
 _WATCH_SECONDS = 300
+_TOO_MANY_TO_SCAN = 1000
 _STDOUT, _STDERR, _VERDICT = b"\x01", b"\x02", b"\x03"
 _STDIN, _CLOSE = b"\x00", b"\xff"
 
 
 @asynccontextmanager
-async def connect(credentials: Credentials) -> AsyncIterator["KubeClient"]:
+async def connect(
+    credentials: Credentials, *, lists_from_cache: bool = False
+) -> AsyncIterator["KubeClient"]:
+    """With `lists_from_cache`, a list of Trials takes a call more, and is quick among many."""
     login = await credentials.load()
     # Each followed log holds a connection, and must never leave the other calls without one.
     login.configuration.connection_pool_maxsize = 0
@@ -62,11 +67,21 @@ async def connect(credentials: Credentials) -> AsyncIterator["KubeClient"]:
     }
     async with ApiClient(login.configuration) as transport:
         transport.user_agent = "sweeplet"
-        yield KubeClient(transport, credentials, namespace=login.namespace)
+        yield KubeClient(
+            transport, credentials, namespace=login.namespace, lists_from_cache=lists_from_cache
+        )
 
 
 class KubeClient:
-    def __init__(self, transport: Any, credentials: Credentials, *, namespace: str) -> None:
+    def __init__(
+        self,
+        transport: Any,
+        credentials: Credentials,
+        *,
+        namespace: str,
+        lists_from_cache: bool = False,
+    ) -> None:
+        self._lists_from_cache = lists_from_cache
         self.namespace = namespace
         self._transport = transport
         self._credentials = credentials
@@ -78,12 +93,33 @@ class KubeClient:
         self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": "500"}
+        path, page = _path(kind, namespace), None
+        if self._lists_from_cache and kind == TRIAL and fields:
+            page = await self._list_from_cache(path, query)
         while True:
-            page = await self._call("GET", _path(kind, namespace), query)
+            page = page or await self._call("GET", path, query)
             yield Page(page["items"] or [], page["metadata"]["resourceVersion"])
             if not (token := page["metadata"].get("continue")):
                 return
-            query["continue"] = token
+            query["continue"], page = token, None
+
+    async def _list_from_cache(self, path: str, query: Json) -> Json | None:
+        """Get the first page of a filtered list from the API server's cache, if that is quicker.
+
+        With an older etcd, the server fills a filtered page by decoding the whole collection. Its
+        cache is as good once it has reached the present version, which may take it a second.
+        """
+        present = (await self._call("GET", path, {"limit": "1"}))["metadata"]
+        if present.get("remainingItemCount", 0) < _TOO_MANY_TO_SCAN:
+            return None
+        version = {
+            "resourceVersion": present["resourceVersion"],
+            "resourceVersionMatch": "NotOlderThan",
+        }
+        try:
+            return await self._call("GET", path, query | version)
+        except ApiError:  # The cache has not caught up. Any other cause fails the plain list too.
+            return None
 
     async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
         query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}

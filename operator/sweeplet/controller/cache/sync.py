@@ -5,34 +5,71 @@ import math
 from collections.abc import Callable
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.model import Json
 from sweeplet.api.names import EXPERIMENT_LABEL
-from sweeplet.controller.cache.store import ExperimentCache
+from sweeplet.controller.cache.store import Body, ExperimentCache
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Api, Kind, NotFound, NotServed
 
 _RESYNC_SECONDS = 60
+_SECONDS_BETWEEN_RESYNCS = 2
 
 
 class ExperimentGone(Exception):
     pass
 
 
+class ResyncTurns:
+    """Spaces out the routine lists of all Experiments, so that they cannot fill the queue."""
+
+    def __init__(self) -> None:
+        self._free_at = 0.0
+
+    def book(self, now: float) -> float:
+        turn = max(now, self._free_at)
+        self._free_at = turn + _SECONDS_BETWEEN_RESYNCS
+        return turn
+
+
 class CacheSync:
     def __init__(
-        self, api: Api, namespace: str, name: str, *, expect_event: Callable[[Kind], None]
+        self,
+        api: Api,
+        namespace: str,
+        name: str,
+        *,
+        turns: ResyncTurns,
+        expect_event: Callable[[Kind], None],
     ) -> None:
         self.namespace, self.name = namespace, name
         self.cache = ExperimentCache("")
         self._resync_at = self._relist_jobs_at = 0.0
         self._doubted = False
         self._api, self._expect_event = api, expect_event
+        self._turns, self._has_turn = turns, False
         self._synced = False
         self._deleted_before_list = 0
 
-    def update(self, kind: Kind, body: Json) -> None:
+    def update(self, kind: Kind, body: Body) -> None:
         """Cache an object from a read or a write. If it is newer, a watch event should follow."""
         if self.cache.put(kind, body) and self._synced:
             self._expect_event(kind)
+
+    def update_experiment(self, body: Body) -> None:
+        """Cache the Experiment from a read. If it is another of that name, start afresh."""
+        if (uid := body["metadata"]["uid"]) != self.cache.uid:
+            self.cache, self._synced = ExperimentCache(uid), False
+        self.update(EXPERIMENT, body)
+
+    def count_deleted_trials(self, numbered: int) -> None:
+        """Follow a list of Trials that began after the Experiment had numbered so many."""
+        missing = max(0, numbered - self.cache.count_trials())
+        self._deleted_before_list = missing - self.cache.trials.removals
+
+    def mark_synced(self) -> None:
+        """Follow the lists of all kinds."""
+        now = asyncio.get_running_loop().time()
+        self._synced, self._doubted, self._has_turn = True, False, False
+        self._resync_at = now + max(_RESYNC_SECONDS, len(self.cache.trials) / 10)
+        self._relist_jobs_at = now + _RESYNC_SECONDS
 
     @property
     def is_at_rest(self) -> bool:
@@ -57,6 +94,9 @@ class CacheSync:
             await self.refetch(kind, name)
         now = asyncio.get_running_loop().time()
         overdue = now >= self._resync_at and not self.is_at_rest
+        if overdue and self._synced and not (self._doubted or self._has_turn):
+            self._resync_at, self._has_turn = self._turns.book(now), True
+            overdue = now >= self._resync_at
         if overdue or not self._synced or self._is_missing_trials():
             await self._resync()
         elif now >= self.resync_at:
@@ -74,10 +114,10 @@ class CacheSync:
                 raise ExperimentGone from None
             self.cache.table(kind).remove_named(name)
         else:
-            uid = body["metadata"]["uid"]
-            if kind == EXPERIMENT and uid != self.cache.uid:
-                self.cache, self._synced = ExperimentCache(uid), False
-            self.update(kind, body)
+            if kind == EXPERIMENT:
+                self.update_experiment(body)
+            else:
+                self.update(kind, body)
         self.cache.stale.discard((kind, name))
 
     async def refetch_pods(self, labels: str) -> None:
@@ -88,13 +128,11 @@ class CacheSync:
     async def _resync(self) -> None:
         # The Experiment comes first, so that every Trial that it has numbered is in the list.
         await self.refetch(EXPERIMENT, self.name)
-        numbered = self._last_trial_number()
+        numbered = self.last_trial_number
         await self._relist(TRIAL, fields=f"spec.experiment={self.name}")
-        trials = self.cache.trials
-        self._deleted_before_list = max(0, numbered - self.cache.count_trials()) - trials.removals
+        self.count_deleted_trials(numbered)
         await self._relist_jobs()
-        self._synced, self._doubted = True, False
-        self._resync_at = asyncio.get_running_loop().time() + max(_RESYNC_SECONDS, len(trials) / 10)
+        self.mark_synced()
 
     async def _relist_jobs(self) -> None:
         await self._relist(JOB, labels=f"{EXPERIMENT_LABEL}={self.name}")
@@ -118,11 +156,12 @@ class CacheSync:
     def _is_cleaning_up(self) -> bool:
         return any(job.deletes for job in self.cache.jobs)
 
-    def _last_trial_number(self) -> int:
+    @property
+    def last_trial_number(self) -> int:
         experiment = self.experiment
         return experiment.status.last_trial_number if experiment else 0
 
     def _is_missing_trials(self) -> bool:
         """A missing number counts as deleted, so be sure that it is not merely unseen."""
         deleted = self._deleted_before_list + self.cache.trials.removals
-        return self._last_trial_number() > self.cache.count_trials() + deleted
+        return self.last_trial_number > self.cache.count_trials() + deleted

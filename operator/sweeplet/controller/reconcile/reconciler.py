@@ -9,6 +9,7 @@ from functools import partial
 from sweeplet.api.experiment import ExperimentStatus
 from sweeplet.api.model import Metadata
 from sweeplet.api.skew import read_leniently
+from sweeplet.controller.bounded_api import BoundedApi
 from sweeplet.controller.cache.sync import CacheSync, ExperimentGone
 from sweeplet.controller.cache.unreadable import Unreadable
 from sweeplet.controller.pod_logs.budget import LogShare
@@ -17,7 +18,7 @@ from sweeplet.controller.reconcile.observer import Observer, Outdated
 from sweeplet.controller.reconcile.sampler_runner import SamplerRunner
 from sweeplet.controller.reconcile.writer import Writer
 from sweeplet.controller.telemetry.metrics import RECONCILE_SECONDS
-from sweeplet.kube.api import TRIAL, Api, ApiError, Conflict, Invalid, NotFound
+from sweeplet.kube.api import TRIAL, ApiError, Conflict, Invalid, NotFound
 from sweeplet.plan.actions import (
     Action,
     CreateJob,
@@ -41,12 +42,24 @@ Write = Callable[[], Awaitable[None]]
 
 class Reconciler:
     def __init__(
-        self, api: Api, sync: CacheSync, log_share: LogShare, *, now: Callable[[], datetime]
+        self,
+        api: BoundedApi,
+        sync: CacheSync,
+        log_share: LogShare,
+        *,
+        now: Callable[[], datetime],
+        on_progress: Callable[[], None],
     ) -> None:
-        self.sync = sync
+        self.api, self.sync = api, sync
         self.busy_since: float | None = None
-        self._now = now
+        self.has_work_since: float | None = asyncio.get_running_loop().time()
+        """When it began to have work of which no pass has yet got rid."""
+        self.has_passed = asyncio.Event()
+        """It is set once the first pass has ended, however it did."""
+        self._now, self._on_progress = now, on_progress
+        self._is_failing = False
         self._woken = asyncio.Event()
+        self._woken.set()
         # Not `self.wake`: that cycle would keep the whole cache in memory after a delete.
         self._observer = Observer(api, sync, log_share, now=now, wake=self._woken.set)
         self._writer = Writer(api, sync, now=now)
@@ -71,7 +84,9 @@ class Reconciler:
         loop = asyncio.get_running_loop()
         while True:
             self._woken.clear()
-            self.busy_since = loop.time()
+            self.busy_since, self._is_failing = loop.time(), False
+            if self.has_work_since is None:
+                self.has_work_since = self.busy_since
             try:
                 with RECONCILE_SECONDS.time():
                     times = [*await self._reconcile(), self.sync.resync_at]
@@ -84,10 +99,15 @@ class Reconciler:
             except Exception as error:
                 self._backoffs.record(self._reconcile_key, error)
                 await self._report(self._reconcile_key)
+                self.has_passed.set()
                 await asyncio.sleep(self._backoffs[self._reconcile_key].wait)
                 continue
             finally:
                 self.busy_since = None
+                self.has_passed.set()
+            if not self._is_failing:
+                self.has_work_since = None
+                self._on_progress()
             await asyncio.sleep(0)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(min(times)):
@@ -143,7 +163,11 @@ class Reconciler:
         if self._mark_key in writes and self._mark_key not in self._backoffs:
             # It comes first, since any backup needs it. If it is refused, the search goes on.
             return {self._mark_key: writes[self._mark_key]}
-        return self._status_write(experiment.metadata, experiment.status, status) | writes
+        writes = self._status_write(experiment.metadata, experiment.status, status) | writes
+        # A quota that holds back Jobs or Trials is the cluster's choice, and no fault of ours.
+        ours = writes.keys() - creations - {self._create_trials_key}
+        self._is_failing = bool(ours & self._backoffs.keys())
+        return writes
 
     async def _report(self, what: str) -> None:
         """Put a failure in the status, where no plan's status can be stored to tell of it."""
@@ -179,6 +203,7 @@ class Reconciler:
                 await self._report(what)
         else:
             self._backoffs.pop(what, None)
+            self._on_progress()
         self.wake()
 
     async def _create_trials(self, snapshot: Snapshot, count: int) -> None:
