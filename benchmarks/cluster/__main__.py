@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks.cluster import archives, code, footprint, loud, scale, speed, workers
+from benchmarks.cluster import archives, code, footprint, loud, restart, scale, speed, workers
 from benchmarks.cluster.lab import lab
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "soak": footprint.soak,
     "archive": archives.exporting,
     "scale": scale.long_past,
+    "restart": restart.among_many_experiments,
     "scheduler": scale.long_past_with_asha,
     "workers-load": workers.slow_load,
     "workers-noop": workers.no_ops,

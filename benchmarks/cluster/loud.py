@@ -14,7 +14,7 @@ from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
 _REPORTS_A_SECOND = 3000
-_LEASE_GIVEN_UP_AFTER = 12
+LEASE_GIVEN_UP_AFTER = 12
 
 
 async def loud_trials(lab: Lab, count: int = 40, seconds: int = 40) -> AsyncIterator[Row]:
@@ -26,7 +26,7 @@ async def loud_trials(lab: Lab, count: int = 40, seconds: int = 40) -> AsyncIter
     alone = await _time_quiet_search(lab, "alone")
     renewals: dict[datetime, str] = {}
     async with asyncio.TaskGroup() as tasks:
-        watching = tasks.create_task(_watch_lease(lab, renewals))
+        watching = tasks.create_task(watch_lease(lab, renewals))
         before = usage()
         await lab.create(EXPERIMENT, experiment(script, **grid(count), parallelism=count))
         await lab.until(EXPERIMENT, lambda body: _count_running(body) >= count / 2)
@@ -58,8 +58,8 @@ async def loud_trials(lab: Lab, count: int = 40, seconds: int = 40) -> AsyncIter
         "The longest time between renewals of the Lease meanwhile",
         f"{longest:.1f} s",
         "3 s",
-        f"held: under {_LEASE_GIVEN_UP_AFTER} s",
-        longest < _LEASE_GIVEN_UP_AFTER and len(set(renewals.values())) == 1,
+        f"held: under {LEASE_GIVEN_UP_AFTER} s",
+        longest < LEASE_GIVEN_UP_AFTER and len(set(renewals.values())) == 1,
     )
     yield Row(
         "A quiet search of 4 trials beside them",
@@ -81,7 +81,7 @@ async def _time_quiet_search(lab: Lab, name: str) -> float:
     return monotonic() - began
 
 
-async def _watch_lease(lab: Lab, renewals: dict[datetime, str]) -> None:
+async def watch_lease(lab: Lab, renewals: dict[datetime, str]) -> None:
     """Note who renewed it, and when."""
     async with aclosing(Lab(lab.api, Kubectl("sweeplet")).watch(LEASE)) as leases:
         async for lease in leases:
