@@ -147,6 +147,16 @@ def test_every_reading_command_answers_the_same_with_no_cluster(sweeplet, export
     assert f"no Experiment b in {FILE}" in refusal(sweeplet("best", "b", "--archive", FILE))
 
 
+def test_logs_that_the_original_kept_after_the_export_are_not_shown(server, sweeplet, bucket):
+    on_worker = ran(outcome="Completed", worker="Reused")
+    server.update("trials", "exp-1", status={"attempts": [on_worker]})
+    for folder in ("1-a", "1-z", "2-z"):
+        (theirs := bucket / FOLDER / "logs/1" / folder).mkdir()
+        (theirs / f"{0:015}.log").write_text("another point")
+    assert sweeplet("logs", "1").out == "log 1\n"
+    assert "another point" not in sweeplet("logs", "1", "--all-attempts").out
+
+
 def test_time_stands_still_in_an_archive(server, sweeplet, export):
     clock = {"seconds": 60, "runningSince": "2026-01-01T00:00:00Z"}
     server.update("experiments", "exp", status={"phase": "Running", "clock": clock})

@@ -39,6 +39,16 @@ def test_no_name_means_the_newest_and_trials_come_by_number(server, client):
     assert [trial.spec.number for trial in client.trials()] == [2, 10]
 
 
+def test_a_rerun_is_not_the_newest_search(server, client):
+    server.experiment()
+    server.trial(1)
+    rerun = client.rerun("exp", 1).metadata.name
+    server.update("experiments", rerun, metadata={"creationTimestamp": "2026-02-01T00:00:00Z"})
+    assert client.experiment().metadata.name == "exp"
+    del server.objects["experiments"]["exp"]
+    assert client.experiment().metadata.name == rerun
+
+
 def test_it_works_inside_a_running_loop_and_not_once_closed(server):
     server.experiment()
 

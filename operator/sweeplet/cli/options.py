@@ -60,7 +60,7 @@ Kubeconfig = Annotated[
 ArchiveFile = Annotated[
     str | None, option("FILE", "Read what export wrote, with no cluster.", "--archive")
 ]
-Name = Annotated[str | None, name_argument("The Experiment. By default the newest.")]
+Name = Annotated[str | None, name_argument("The Experiment. By default the newest search.")]
 RequiredName = Annotated[str, name_argument("The Experiment.")]
 Output = Annotated[
     Literal["text", "json"], typer.Option("--output", "-o", help="The output format.")
@@ -68,7 +68,7 @@ Output = Annotated[
 ExperimentOption = Annotated[
     str | None,
     typer.Option(
-        "--experiment", "-e", metavar="NAME", help="Whose trial. By default the newest's."
+        "--experiment", "-e", metavar="NAME", help="Whose trial. By default the newest search's."
     ),
 ]
 Target = Annotated[str, name_argument("The Experiment, or one Trial.")]

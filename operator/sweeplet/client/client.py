@@ -112,7 +112,7 @@ class Client:
         return self._source.namespace
 
     def experiment(self, name: "_Name | None" = None) -> Experiment:
-        """The Experiment as it is now. With no name, the newest."""
+        """The Experiment as it is now. With no name, the newest that is not a rerun."""
         return find_experiment(self._source, read_name(name))
 
     def trials(self, name: "_Name | None" = None) -> list[Trial]:

@@ -24,9 +24,8 @@ def build_dataframe(experiment: Experiment, trials: Sequence[Trial]) -> pandas.D
     frame = pandas.DataFrame(build_rows(experiment, trials), columns=columns)
     points = [space.complete(trial.spec.parameters) for trial in trials]
     for column in (each for each in columns if each.startswith(PARAMETER_PREFIX)):
-        # For a row to give its point back, a Choice of null must differ from an inactive one.
         cells = [point.get(column.removeprefix(PARAMETER_PREFIX), nan) for point in points]
-        frame[column] = pandas.Series(cells, dtype=object if None in cells else None)
+        frame[column] = _build_parameter_column(cells, frame.index)
     for column in ("started", "finished"):
         frame[column] = pandas.to_datetime(frame[column], utc=True, format="ISO8601")
     numeric = [column for column in frame if column == "value" or column.startswith("metrics.")]
@@ -35,7 +34,21 @@ def build_dataframe(experiment: Experiment, trials: Sequence[Trial]) -> pandas.D
 
 def join_dataframes(searches: Searches) -> pandas.DataFrame:
     frames = {each.metadata.name: build_dataframe(each, trials) for each, trials in searches}
-    return pandas.concat(frames, names=["experiment"])
+    joined = pandas.concat(frames, names=["experiment"])
+    for column in (each for each in joined if each.startswith(PARAMETER_PREFIX)):
+        parts = (f[column].tolist() if column in f else [nan] * len(f) for f in frames.values())
+        joined[column] = _build_parameter_column([c for part in parts for c in part], joined.index)
+    return joined
+
+
+def _build_parameter_column(cells: list[object], index: pandas.Index) -> pandas.Series:
+    """Keep each value's type. Beside a float or a NaN, pandas would turn 1 into 1.0.
+
+    A Choice of null must also differ from an inactive one, for a row to give its point back.
+    """
+    types = set(map(type, cells))
+    is_mixed = type(None) in types or {int, float} <= types
+    return pandas.Series(cells, index=index, dtype=object if is_mixed else None)
 
 
 def build_curves(searches: Searches) -> pandas.DataFrame:

@@ -3,11 +3,14 @@
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
+from sweeplet.api.attempt import Attempt
+from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import Trial
 from sweeplet.client.stores import Store
 
@@ -62,23 +65,35 @@ def _mark_gap(size: int) -> bytes:
 
 
 def find_log_folders(store: Store, trial: Trial) -> dict[tuple[int, int], str]:
-    """By the attempt's number, which may be one that the Trial no longer lists, and by rank."""
-    assert trial.status.logs is not None
-    root = trial.status.logs.path
-    by_pod = {
-        pod: (each.number, rank)
-        for each in trial.status.attempts
+    """By the attempt's number, which may be one that the Trial no longer lists, and by rank.
+
+    After a restore, the original may have kept logs under the same numbers. Only the pod's name
+    tells whose a folder is, so a number that several folders have and no pod settles is left out.
+    """
+    status = trial.status
+    assert status.logs is not None
+    listed = {each.number: each for each in status.attempts}
+    pods = {
+        (each.number, rank): pod
+        for each in status.attempts
         for rank, pod in enumerate(each.pod_names)
-        # A worker's pod runs many attempts, so there only the number tells them apart.
-        if pod and not each.worker
+        if pod
     }
-    seen = set(by_pod.values())
-    folders = {}
-    for match in filter(None, map(_FOLDER.fullmatch, store.list_folders(root))):
-        key, pod = (int(match[1]), int(match[2] or 0)), match[3]
-        if pod in by_pod or key not in seen:
-            folders[by_pod.get(pod, key)] = f"{root}/{match[0]}"
-    return folders
+    # A Job's next pod still has the number of the attempt that the Job was made for.
+    own_pods = {pod: key for key, pod in pods.items() if not listed[key[0]].worker}
+    found = defaultdict(list)
+    for match in filter(None, map(_FOLDER.fullmatch, store.list_folders(status.logs.path))):
+        number, pod = int(match[1]), match[3]
+        key = own_pods.get(pod, (number, int(match[2] or 0)))
+        if pods.get(key) == pod or (key not in pods and _may_have_run_unseen(key[0], listed)):
+            found[key].append(f"{status.logs.path}/{match[0]}")
+    return {key: paths[0] for key, paths in found.items() if key in pods or len(paths) == 1}
+
+
+def _may_have_run_unseen(number: int, listed: dict[int, Attempt]) -> bool:
+    if attempt := listed.get(number):
+        return attempt.outcome in DISRUPTIONS
+    return number < max(listed, default=0)
 
 
 @contextmanager

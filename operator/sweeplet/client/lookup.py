@@ -1,9 +1,10 @@
 """Finding Experiments and Trials by the names and numbers that a user gives."""
 
 import gc
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -13,16 +14,18 @@ from sweeplet.api.names import trial_name
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.search import Direction, ParameterType
 from sweeplet.api.skew import find_unknown, read_leniently
-from sweeplet.api.trial import Trial
+from sweeplet.api.trial import Trial, TrialSpec
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.session import Session
 from sweeplet.client.source import Source
 from sweeplet.formatting import format_ranges
 from sweeplet.kube.api import EXPERIMENT, TRIAL
+from sweeplet.plan.search_space import build_space
 
 _FETCHED_ONE_BY_ONE = 50
 
 M = TypeVar("M", bound=Model)
+_WithPoint = TypeVar("_WithPoint", Best, TrialSpec)
 
 
 def parse_object(model: type[M], body: Json) -> M:
@@ -34,13 +37,31 @@ def parse_object(model: type[M], body: Json) -> M:
     else:
         unknown = find_unknown(model, body) if isinstance(parsed, Experiment) else ()
         if not (vital := next((u for u in unknown if u.enum in (Direction, ParameterType)), None)):
-            return parsed
+            return cast(M, _type_best(parsed)) if isinstance(parsed, Experiment) else parsed
         why = f"{vital} is unknown"
     raise SweepletError(f"cannot read {body['metadata']['name']} ({why}). Upgrade sweeplet")
 
 
+def _type_best(experiment: Experiment) -> Experiment:
+    if (best := experiment.status.best) is None:
+        return experiment
+    status = _replace(experiment.status, best=_type_parameters(best, experiment))
+    return _replace(experiment, status=status)
+
+
+def _type_parameters(holder: _WithPoint, experiment: Experiment) -> _WithPoint:
+    """Give each parameter its declared type again, since the API server stores 1.0 as 1."""
+    typed = build_space(experiment.spec).complete(holder.parameters)
+    return _replace(holder, parameters={n: v for n, v in typed.items() if n in holder.parameters})
+
+
+def _replace(model: M, **changes: object) -> M:
+    """`but` would change nothing, because 1 equals 1.0."""
+    return model.model_copy(update=changes)
+
+
 def find_experiment(source: Source, name: str | None) -> Experiment:
-    """With no name, the newest."""
+    """With no name, the newest search. A rerun is only a question about one of its points."""
     where = f"in {source.place}"
     if name is not None:
         try:
@@ -51,9 +72,17 @@ def find_experiment(source: Source, name: str | None) -> Experiment:
     bodies = list(source.list(EXPERIMENT))
     if not bodies:
         raise Missing(f"no Experiments {where}. Choose another with -n, or use sweeplet run")
+    searches = [body for body in bodies if not _is_rerun(body)] or bodies
     return parse_object(
-        Experiment, max(bodies, key=lambda body: body["metadata"]["creationTimestamp"])
+        Experiment, max(searches, key=lambda body: body["metadata"]["creationTimestamp"])
     )
+
+
+def _is_rerun(body: Json) -> bool:
+    """Whether it has the name and the search that `build_rerun` gives."""
+    search = body["spec"].get("search") or {}
+    is_fixed = "seed" in search and search.get("sampler") == {"name": "Random"}
+    return is_fixed and re.search(r"-rerun-[0-9a-f]{5}$", body["metadata"]["name"]) is not None
 
 
 def list_trial_bodies(source: Source, experiment: Experiment, *fields: str) -> Iterator[Json]:
@@ -72,7 +101,8 @@ def list_all_trials(source: Source, experiment: Experiment, *fields: str) -> lis
     """The same, and then the imported results."""
     bodies = list_trial_bodies(source, experiment, *fields)
     with _pause_garbage_collection():
-        trials = [parse_object(Trial, body) for body in bodies]
+        parsed = (parse_object(Trial, body) for body in bodies)
+        trials = [_replace(each, spec=_type_parameters(each.spec, experiment)) for each in parsed]
     return sorted(trials, key=lambda t: (t.is_imported, t.spec.number, t.metadata.name))
 
 
@@ -93,7 +123,7 @@ def _pause_garbage_collection() -> Iterator[None]:
 
 
 def find_trial(source: Source, reference: str, experiment: str | None) -> Trial:
-    """By its name; or by its number or `best`, in the given Experiment or else the newest."""
+    """By its name; or by its number or `best`, in the given Experiment or the newest search."""
     name = reference
     if reference == "best" or reference.isdecimal():
         found = find_experiment(source, experiment)
