@@ -60,7 +60,8 @@ def folders(world):
 
 
 def jobs_made(world):
-    return [name for *call, name in world.operator.api.writes if call == ["create", "Job"]]
+    made = (name for *call, name in world.operator.api.writes if call == ["create", "Job"])
+    return [name for name in made if "-check-" not in name]
 
 
 def without_annotations(body):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import random
 import shutil
 import tarfile
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.api.names import SAVED_STATUS_ANNOTATION
+from sweeplet.api.names import FILES_CHECKED_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.client import Client, SweepletError
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
@@ -171,9 +172,10 @@ def test_time_stands_still_in_an_archive(server, sweeplet, export):
 @pytest.mark.parametrize(
     ("flags", "paths"),
     [
-        ((), []),
-        (("--logs",), LOGS),
-        (("--files", "best"), list(MODELS)[:1]),
+        ((), [*LOGS, next(iter(MODELS))]),
+        (("--no-logs", "--files", "none"), []),
+        (("--files", "none"), LOGS),
+        (("--no-logs",), list(MODELS)[:1]),
         (("--files", "all", "--logs"), MODELS | LOGS),
     ],
 )
@@ -202,7 +204,7 @@ def test_files_that_are_ahead_of_their_trial_are_left_out_and_said_to_be(server,
 
     server.before = promote
     shutil.rmtree(bucket / FOLDER / "2-1")
-    missing, ahead = export("--files", "all").err.splitlines()
+    missing, ahead = export("--files", "all", "--no-logs").err.splitlines()
     assert missing == "warning: trial 2: no files were found"
     assert ahead.startswith("warning: trial 3: files were left out")
     assert list_files() == set(list(MODELS)[:1])
@@ -299,7 +301,7 @@ def test_a_restore_that_is_cut_at_any_write_is_finished_by_another(
         posts = iter(range(100))
 
         def fail_once(method, plural, query, posts=posts, cut=cut):
-            if method == "POST" and "dryRun" not in query:
+            if (method, plural) == ("POST", "trials") and "dryRun" not in query:
                 assert read_tree(bucket) == MODELS | LOGS
             if method == "POST" and next(posts) == cut:
                 raise Refusal(0)
@@ -332,20 +334,85 @@ def test_a_search_that_is_there_is_left_alone(server, sweeplet, export, bucket):
     assert (server.writes, model.read_text()) == ([], "later")
 
 
-def test_only_the_files_that_differ_are_written(server, sweeplet, export, bucket):
-    export("--files", "all")
+def read_restored(server):
+    """Each Trial's directory, and whether the operator is spared a look at it."""
+    notes = [body["metadata"]["annotations"] for body in server.objects["trials"].values()]
+    return {
+        json.loads(each[SAVED_STATUS_ANNOTATION])["checkpoint"]["path"]: (
+            FILES_CHECKED_ANNOTATION in each
+        )
+        for each in notes
+    }
+
+
+def test_what_the_original_left_is_neither_written_to_nor_used(server, sweeplet, export, bucket):
+    parent = {"number": 1, "fidelity": 1, "path": f"{FOLDER}/1-1"}
+    server.update("trials", "exp-3", spec={"parent": parent})
+    export("--no-logs")
     for objects in server.objects.values():
         objects.clear()
-    intact, changed, _ = (bucket / path for path in MODELS)
-    written = intact.stat().st_mtime_ns
-    changed.write_text("model 9")
-    (bucket / FOLDER / "3-1/later").touch()
-    assert "trial 3 has files that are newer" in sweeplet("restore", FILE).err
-    assert (intact.stat().st_mtime_ns, changed.read_text()) == (written, "model 2")
+    (bucket / next(iter(MODELS))).write_text("later")
+    (bucket / FOLDER / "1-1/attempt-2").touch()
+    theirs = read_tree(bucket)
+    assert sweeplet("restore", FILE).code == 0
+    ours = f"{FOLDER}/1-1-uid-exp"
+    assert read_tree(bucket) == theirs | {f"{ours}/deep/model": "model 1"}
+    assert read_restored(server) == {ours: True, f"{FOLDER}/2-1": False, f"{FOLDER}/3-1": False}
+    assert server.objects["trials"]["exp-3"]["spec"]["parent"]["path"] == ours
+
+
+def test_in_an_empty_store_the_directories_keep_their_names(
+    server, sweeplet, export, lose_everything
+):
+    export()
+    lose_everything()
+    assert sweeplet("restore", FILE).code == 0
+    assert read_restored(server) == {f"{FOLDER}/{n}-1": n != 3 for n in (1, 2, 3)}
+
+
+def test_times_and_links_survive_export_restore_and_cp(sweeplet, export, bucket, lose_everything):
+    folder = bucket / FOLDER / "1-1"
+    inside = {"last": "deep/model", "deep/whole": "/sweeplet/checkpoint/deep/model", "here": "."}
+    outside = {"up": "../2-1", "root": "/data", "round": "deep/../.."}
+    for name, target in (inside | outside).items():
+        (folder / name).symlink_to(target)
+    times = {"deep/model": 1_700_000_000.25, "deep": 1_600_000_000.5}
+    for name, time in times.items():
+        os.utime(folder / name, (time, time))
+    assert export().err.rstrip().endswith(": root, round, up")
+    assert sweeplet("cp", "best", "live").err.count("lead out of the folder") == 1
+    assert sweeplet("cp", "best", "saved", "--archive", FILE).code == 0
+    lose_everything()
+    assert sweeplet("restore", FILE).code == 0
+    for copy in (Path("live"), Path("saved"), folder):
+        assert {name: (copy / name).stat().st_mtime for name in times} == times
+        links = {name: str((copy / name).readlink()) for name in inside}
+        assert links == inside | {"deep/whole": "model"}
+        assert not any((copy / name).is_symlink() for name in outside)
+
+
+def test_an_archives_links_cannot_lead_out(sweeplet, export):
+    def write_links(*links):
+        lines = (json.dumps({"path": f"{FOLDER}/1-1/{p}", "target": t}) + "\n" for p, t in links)
+        write_members(read_members() | {"links.jsonl": "".join(lines).encode()})
+
+    export()
+    write_links(("here", "."), ("up", "here/.."), ("out", "../.."))
+    assert sweeplet("cp", "best", "copy", "--archive", FILE).err.endswith("folder: out\n")
+    assert Path("copy/up").resolve() == Path("copy").resolve()
+    write_links(("deep/top", ".."), ("deep/top/out", "../.."))
+    assert "lies under a link" in refusal(sweeplet("cp", "best", "copy", "--archive", FILE))
+
+
+def test_a_store_that_cannot_be_read_fails_the_export_unless_it_is_declined(server, sweeplet):
+    place = {"url": "nodriver://bucket", "path": f"{FOLDER}/1-1"}
+    server.update("trials", "exp-1", status={"checkpoint": place})
+    assert "add --no-logs --files none" in refusal(sweeplet("export"))
+    assert sweeplet("export", "--no-logs", "--files", "none").code == 0
 
 
 def test_an_archive_cannot_choose_other_folders(server, sweeplet, export, bucket, lose_everything):
-    export()
+    export("--no-logs", "--files", "none")
     lose_everything()
     members = read_members() | {"files/other-0123abcd/1-1/model": b"", "files/loose": b""}
     trials = members["trials.jsonl"].replace(b"exp-0123abcd/1-1", b"other-0123abcd/1-1")
@@ -362,7 +429,7 @@ def test_a_directory_that_was_made_after_a_restore_is_restored(
     path = f"{FOLDER}/1-1-89abcdef"
     (bucket / FOLDER / "1-1").rename(bucket / path)
     server.update("trials", "exp-1", status={"checkpoint": {"url": bucket.as_uri(), "path": path}})
-    export("--files", "best")
+    export("--no-logs")
     lose_everything()
     assert sweeplet("restore", FILE).code == 0
     assert read_tree(bucket) == {f"{path}/deep/model": "model 1"}
@@ -377,30 +444,6 @@ def test_a_log_that_has_grown_since_the_export_keeps_its_end(server, sweeplet, e
     grown.write_text("log 3, and why it died")
     assert sweeplet("restore", FILE).code == 0
     assert (cut.read_text(), grown.read_text()) == ("log 2", "log 3, and why it died")
-
-
-def test_the_files_of_an_original_that_still_exists_are_not_overwritten(
-    server, sweeplet, export, bucket
-):
-    export("--files", "all")
-    original = dict(server.objects["experiments"])
-    model = bucket / next(iter(MODELS))
-    model.write_text("later")
-    for objects in server.objects.values():
-        objects.clear()
-
-    def show_only_in_its_namespace(method, plural, query):
-        if original:
-            server.objects["experiments"].clear()
-            server.objects["experiments"].update(original if query["namespace"] == "ml" else {})
-
-    server.before = show_only_in_its_namespace
-    assert "exp in namespace ml still uses" in refusal(sweeplet("restore", FILE, "-n", "other"))
-    assert model.read_text() == "later"
-    original.clear()
-    server.objects["experiments"].clear()
-    assert "trial 1 had files that differed" in sweeplet("restore", FILE, "-n", "other").err
-    assert model.read_text() == "model 1"
 
 
 def test_the_client_exports_and_restores(bucket, lose_everything):

@@ -32,7 +32,7 @@ def test_best_and_the_report_show_the_winners_schedule(case, sweeplet, tmp_path)
     panel = next(each for each in case.view()["panels"] if each["title"] == "Schedule of lr")
     assert panel["figure"]["data"][-1]["y"][::2] == [each["parameters"]["lr"] for each in lineage]
     archive = str(tmp_path / "search.tar.gz")
-    sweeplet("export", "exp", "-o", archive)
+    sweeplet("export", "exp", "-o", archive, "--files", "none")
     assert sweeplet("best", "--archive", archive).out == text
 
 

@@ -51,7 +51,7 @@ def search(server, tmp_path, monkeypatch):
 def test_curves_are_tidy_and_outlast_the_cluster(client):
     rows = [[1, "loss", 1, 2], [1, "loss", 2, 1], [1, "acc", 2, 0.5]]
     rows += [[2, "loss", 1, 2], [2, "loss", 2, 1]]
-    with Client.load(client.export("exp")) as archive:
+    with Client.load(client.export("exp", files="none")) as archive:
         for curves in (client.curves("exp", "twin"), archive.curves()):
             assert curves[["number", "metric", "step", "value"]].to_numpy().tolist() == rows
     assert client.curves("twin").empty
@@ -187,7 +187,10 @@ def test_a_wait_shows_progress(client, server, capsys, monkeypatch, place):
         (lambda _: Client(kubeconfig={"kind": "Config"}), "kubeconfig must be a path"),
         (lambda client: client.restore(None), "archive must be a path"),
         (lambda client: client.load(None), "archive must be a path"),
-        (lambda client: client.load(client.export("exp")).reproduce("exp", 1), "local=True"),
+        (
+            lambda client: client.load(client.export("exp", files="none")).reproduce("exp", 1),
+            "local=True",
+        ),
         (lambda client: client.report(client.dataframe("exp")[["value"]]), "Name their Experiment"),
         (lambda client: client.logs("exp", 99), r"kubectl get swtrial -n \w+$"),
     ],

@@ -66,3 +66,48 @@ def test_export_delete_restore_and_go_on(kubectl, elsewhere, tmp_path):
     # A directory that is new since the restore cannot be one that the original went on to use.
     third = f"3-1-{elsewhere.get('swexp', 'exp')['metadata']['uid'][:8]}"
     assert saved == {"1-1": f"{one}\n", "2-1": f"{two}\n{two}\n", third: f"{three}\n"}
+
+
+# As root, with files that only root can read. It resumes by a link, and fails if it is ahead.
+BY_EPOCH = """
+umask 077; cd $SWEEPLET_CHECKPOINT_DIR
+done=$(cat last 2>/dev/null || echo 0)
+[ $done -lt ${trial.fidelity} ] || { echo "already at epoch $done"; exit 1; }
+for epoch in $(seq $((done + 1)) ${trial.fidelity}); do
+  echo $epoch > epoch-$epoch; ln -sf epoch-$epoch last
+  echo epoch=$epoch loss=$((${params.x} + 9 - epoch)) started_at=$done
+done
+"""
+
+
+@pytest.mark.parametrize(("files", "started_at"), [("all", 1), ("none", 0)])
+def test_a_restore_onto_the_claim_on_which_the_original_ran_on(
+    kubectl, tmp_path, files, started_at
+):
+    def train_to(epochs):
+        kubectl.run("patch", "swexp/exp", "--type=merge", "-p", json.dumps({"spec": up_to(epochs)}))
+        kubectl.until(lambda: kubectl.status().get("reachedFidelity") == epochs, "more epochs")
+        return kubectl.status()
+
+    def up_to(epochs):
+        return {"fidelity": {"name": "epoch", "max": epochs}}
+
+    root, archive = kubectl.claim("files"), tmp_path / "exp.tar.gz"
+    spec = {"checkpoints": {"claimName": "files"}, "metrics": {"extra": ["started_at"]}}
+    pod = {"securityContext": {"runAsUser": 0}}
+    kubectl.apply(experiment(BY_EPOCH, pod=pod, **grid(1), **spec, **up_to(1)))
+    kubectl.finish()
+    sweeplet(kubectl, "export", "exp", "-o", archive, "--files", files)
+    original = train_to(3)
+    kubectl.run("delete", "swexp", "exp")
+
+    sweeplet(kubectl, "restore", archive)
+    restored, theirs = train_to(2), root / original["checkpoint"]["path"]
+    assert (restored["value"], restored["metrics"]["started_at"]) == (8, started_at)
+    assert (theirs / "last").read_text() == "3\n"
+    kubectl.finish()
+    sweeplet(kubectl, "cp", "best", tmp_path / "model")
+    assert str((tmp_path / "model/last").readlink()) == "epoch-2"
+    if files == "all":
+        first, copied = (each / "epoch-1" for each in (theirs, tmp_path / "model"))
+        assert int(copied.stat().st_mtime) == int(first.stat().st_mtime)

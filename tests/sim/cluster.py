@@ -8,6 +8,7 @@ from sweeplet.kube.api import EVENT, JOB, POD, ApiError, Forbidden, Invalid, Not
 from tests.sim.job_controller import JobController
 from tests.sim.kubelet import Node, PodLife
 from tests.sim.peers import Network
+from tests.sim.restore_check import check_directories
 from tests.sim.store import Store
 
 NODE_GRACE_SECONDS = 20
@@ -51,6 +52,9 @@ class Cluster:
         for path in process.argv[2:]:
             await process.work(0.2)
             self.volumes.pop(path.replace(mount["mountPath"], mount["subPath"]), {}).clear()
+
+    async def checker(self, process):
+        await check_directories(process, self)
 
     def add_nodes(self, total):
         for name in (f"node{number}" for number in range(1, total + 1)):

@@ -108,7 +108,10 @@ class Invariants:
 
     def _trial(self, old, new):
         if not _has_owner(new):
-            assert old["status"] == {"phase": "Pending"}, "an ownerless Trial's status changed"
+            # A restore may give it another directory, or none.
+            files = dict.fromkeys(["checkpoint", "counters", "message"])
+            is_kept = old["status"] | files == new["status"] | files
+            assert is_kept or old["status"] == {"phase": "Pending"}, "an ownerless Trial changed"
             return
         (owner,) = new["metadata"]["ownerReferences"]
         most, status = self._most[owner["uid"]], new["status"]

@@ -221,6 +221,8 @@ class PodLife:
         process = Process(self.loop, self.body, self._container, self.cluster.volumes)
         if self._container["name"] == "clean":
             return process, self.cluster.cleaner(process)
+        if self._container["name"] == "check":
+            return process, self.cluster.checker(process)
         self.cluster.on_start(self)
         self.cluster.processes.append(process)
         process.network = self.cluster.network

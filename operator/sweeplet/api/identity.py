@@ -32,6 +32,12 @@ class Identity(Model):
     """On an Experiment, that it has taken over from an earlier one."""
     trials: int | None = None
     """On an Experiment that `sweeplet restore` has made, how many Trials are to come."""
+    found_files: bool = False
+    """On an Experiment that `sweeplet restore` has made, that its folder was there already."""
+    namespace: str = ""
+    """The Experiment's namespace when this was written."""
+    moved: bool = False
+    """The Experiment that this one took over from was in another namespace."""
 
     def to_annotations(self) -> dict[str, str]:
         text = json.dumps(self.to_json(), separators=(",", ":"))
@@ -60,6 +66,7 @@ def new_identity(experiment: Experiment) -> Identity:
         folder=f"{metadata.name}-{metadata.uid[:8]}",
         objectives=describe_objectives(experiment.spec),
         uid=metadata.uid,
+        namespace=metadata.namespace,
     )
 
 

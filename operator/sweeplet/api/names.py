@@ -19,6 +19,7 @@ QUEUE_ANNOTATION = f"{GROUP}/queue"
 UPLOAD_ANNOTATION = f"{GROUP}/upload"
 IDENTITY_ANNOTATION = f"{GROUP}/identity"
 SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
+FILES_CHECKED_ANNOTATION = f"{GROUP}/files-checked"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
 
 COMPLETION_INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"

@@ -2,33 +2,47 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
+
+from pydantic import AwareDatetime, ValidationError
 
 from sweeplet.api.experiment import Experiment, ExperimentReason
 from sweeplet.api.identity import find_identity
-from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import RESTORE_DONE_ANNOTATION, SAVED_STATUS_ANNOTATION
+from sweeplet.api.model import Json, Metadata, Model
+from sweeplet.api.names import (
+    FILES_CHECKED_ANNOTATION,
+    RESTORE_DONE_ANNOTATION,
+    SAVED_STATUS_ANNOTATION,
+)
 from sweeplet.api.skew import read_leniently
+from sweeplet.api.spec import Checkpoints
+from sweeplet.api.trial import Checkpoint
 
 Body = Mapping[str, Any]
 
 
-def build_restored(body: Body, trials: Sequence[Body] | None = None) -> Json:
+def build_restored(
+    body: Body, trials: Sequence[Body] | None = None, *, found_files: bool = False
+) -> Json:
     """The manifest that makes a saved Experiment or Trial again. Add `metadata.namespace` to it.
 
     With an Experiment, give all of its saved `trials`, since its status may have lagged them.
 
-    Put back the files first. Then create the Experiment, its ConfigMaps (with no owner) and its
-    Trials. Any order works, with any pauses, and one that exists already can be skipped. The status
-    travels in an annotation, which the operator moves into place. The Experiment says how many
-    Trials there are, and until all have arrived its reason is Restoring and nothing starts.
+    Create the Experiment, its ConfigMaps (with no owner) and its Trials, and put back the files
+    before the last of those. Any order works, with any pauses, and one that exists can be skipped.
+    The status travels in an annotation, which the operator moves into place. The Experiment says
+    how many Trials there are, and until all have arrived it is Restoring and nothing starts.
     """
     saved, status = body["metadata"], dict(body.get("status") or {})
     annotations = dict(saved.get("annotations") or {})
     annotations.pop(RESTORE_DONE_ANNOTATION, None)
     if body["kind"] == "Experiment":
         identity = find_identity(read_leniently(Experiment, body))
-        annotations |= identity.but(trials=None if trials is None else len(trials)).to_annotations()
+        annotations |= identity.but(
+            trials=None if trials is None else len(trials),
+            found_files=found_files,
+            namespace=saved.get("namespace", ""),
+        ).to_annotations()
         if status.get("observedGeneration") != saved.get("generation"):
             status["observedGeneration"] = -1
     annotations[SAVED_STATUS_ANNOTATION] = json.dumps(status, separators=(",", ":"))
@@ -36,6 +50,40 @@ def build_restored(body: Body, trials: Sequence[Body] | None = None) -> Json:
     if labels := saved.get("labels"):
         metadata["labels"] = labels
     return {key: body[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+
+
+class FilesChecked(Model):
+    """On a Trial, that a restore has written its directory or found it as it should be."""
+
+    uid: str
+    """That of the Trial, or of its Experiment if it had none yet. A further copy has another."""
+    at: AwareDatetime
+
+    def to_annotations(self) -> dict[str, str]:
+        return {FILES_CHECKED_ANNOTATION: self.model_dump_json()}
+
+    @classmethod
+    def read(cls, metadata: Metadata) -> Self | None:
+        text = (metadata.annotations or {}).get(FILES_CHECKED_ANNOTATION)
+        try:
+            return cls.model_validate_json(text, extra="ignore") if text else None
+        except ValidationError:
+            return None
+
+
+def may_share_store(store: Checkpoint | Checkpoints, *, moved: bool) -> bool:
+    """Whether the original may still be using the store in which a restore finds its files.
+
+    A claim belongs to one namespace, which cannot hold both searches, as they have one name.
+    """
+    return bool(store.url) or moved
+
+
+def locate_own_copy(place: Checkpoint, experiment: Experiment) -> Checkpoint:
+    """The directory that stands for this one in a restored Experiment, and in no other."""
+    folder, _, name = place.path.partition("/")
+    number_and_generation = "-".join(name.split("-")[:2])
+    return place.but(path=f"{folder}/{number_and_generation}-{experiment.metadata.uid[:8]}")
 
 
 def is_same_search(first: Experiment, second: Experiment) -> bool:

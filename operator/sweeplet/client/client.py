@@ -328,19 +328,25 @@ class Client:
         output: _Path | None = None,
         *,
         to: "Literal['archive'] | Tracker" = "archive",
-        logs: bool = False,
-        files: Literal["best", "all"] | None = None,
+        logs: bool | None = None,
+        files: Literal["best", "all", "none"] | None = None,
         image: str | None = None,
         user: int | None = None,
     ) -> str:
-        """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went."""
+        """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went.
+
+        An archive holds the kept logs and the best trial's files, unless `logs` is False or `files`
+        is "none".
+        """
         experiment, place = self.experiment(name), read_optional_path(output, "output")
         user = read_optional_count(user, "user")
-        wanted = Wanted(logs=bool(logs), files=files, image=image, user=user)
-        if files not in (None, "best", "all"):
-            raise SweepletError(f"files must be 'best' or 'all', not {files!r:.40}")
+        wanted = Wanted(
+            logs=None if logs is None else bool(logs), files=files, image=image, user=user
+        )
+        if files not in (None, "best", "all", "none"):
+            raise SweepletError(f"files must be 'best', 'all' or 'none', not {files!r:.40}")
         if to != "archive":
-            if wanted != Wanted():
+            if logs or files in ("best", "all") or image or user is not None:
                 raise SweepletError("only an archive holds logs and files. Leave those out")
             return export_to_tracker(self._source, experiment, to, place, _ignore).place
         path = expand_home(place or f"{experiment.metadata.name}.tar.gz")

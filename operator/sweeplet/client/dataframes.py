@@ -41,7 +41,7 @@ def join_dataframes(searches: Searches) -> pandas.DataFrame:
     return joined
 
 
-def _build_parameter_column(cells: list[object], index: pandas.Index) -> pandas.Series:
+def _build_parameter_column(cells: Sequence[object], index: pandas.Index) -> pandas.Series:
     """Keep each value's type. Beside a float or a NaN, pandas would turn 1 into 1.0.
 
     A Choice of null must also differ from an inactive one, for a row to give its point back.

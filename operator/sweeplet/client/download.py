@@ -84,8 +84,9 @@ def download(
     with closing(open_stores(source, owner, copies, image=image, user=user)) as opened:
         for store, copy in opened:
             try:
-                if skipped := save_files(store.read_folder(copy.place.path), copy.target).skipped:
-                    warn(f"not copied, since not plain files: {', '.join(skipped)}")
+                saved = save_files(store.read_folder(copy.place.path), copy.target)
+                if saved.skipped:
+                    warn(saved.describe_skipped())
             except SweepletError as error:
                 problems.append(f"cannot copy {copy.name}: {error}")
     if problems:

@@ -201,7 +201,7 @@ class TrialLogs(ExitStack):
             if warning.reason == WarningReason.LOG_NOT_KEPT:
                 return warning.message.rstrip(".")
         if status.logs and isinstance(self._source, Archive) and not self._folders:
-            return "The archive holds no log of it: export with --logs"
+            return "The archive holds no log of it: export without --no-logs"
         if not spec.keeps_logs:
             store = "" if spec.checkpoints else ", and spec.checkpoints to a claim or a URL"
             return f"To keep whole logs from now on, set spec.logs.keep to true{store}"

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from sweeplet.runner.check import check
 from sweeplet.runner.clean import clean
 from sweeplet.runner.inherit import inherit
 from sweeplet.runner.protocol import fail_to_start
@@ -28,6 +29,7 @@ def unpack(arguments: list[str]) -> int:
 COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "run": run,
     "clean": clean,
+    "check": check,
     "inherit": inherit,
     "work": work,
     "unpack": unpack,

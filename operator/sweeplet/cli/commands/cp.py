@@ -126,11 +126,9 @@ def _print_copied(trial: str, target: Path, extracted: "SavedFiles") -> None:
     from rich.filesize import decimal
 
     from sweeplet.formatting import format_count
-    from sweeplet.terminal_text import one_line
 
     typer.echo(
         f"{trial}: {format_count(extracted.files, 'file')}, {decimal(extracted.size)}, in {target}"
     )
     if extracted.skipped:
-        names = one_line(", ".join(extracted.skipped))
-        typer.echo(f"warning: not copied, since not plain files: {names}", err=True)
+        typer.echo(f"warning: {extracted.describe_skipped()}", err=True)

@@ -40,9 +40,13 @@ def export(
     to: Annotated[
         Literal["archive", "mlflow", "tensorboard"], typer.Option(help="What to export to.")
     ] = "archive",
-    logs: Annotated[bool, typer.Option("--logs", help="Include the kept logs.")] = False,
+    logs: Annotated[
+        bool | None,
+        typer.Option("--logs/--no-logs", help="Include the kept logs, as is the default."),
+    ] = None,
     files: Annotated[
-        Literal["best", "all"] | None, typer.Option(help="Include these trials' files.")
+        Literal["best", "all", "none"] | None,
+        typer.Option(help="Include these trials' files. By default the best's."),
     ] = None,
     image: ClaimImage = None,
     user: ClaimUser = None,
@@ -56,7 +60,7 @@ def export(
     An archive can be read with no cluster, or restored.
     """
     if to != "archive":
-        if logs or files or image or user is not None:
+        if logs or files in ("best", "all") or image or user is not None:
             fail(
                 f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}", 2
             )
@@ -83,8 +87,8 @@ def export(
         with show_progress() as progress:
             done = exporting.export(session, name, path, wanted, progress)
     parts = [format_count(done.trials, "trial")]
-    parts += [f"the logs of {done.copied.logs}"] * logs
-    parts += [f"the files of {done.copied.files}"] * bool(files)
+    parts += [f"the logs of {done.copied.logs}"] * (logs is not False)
+    parts += [f"the files of {done.copied.files}"] * (files != "none")
     typer.echo(f"Wrote {path} ({decimal(path.stat().st_size)}): {name}, {', '.join(parts)}")
     for warning in done.list_warnings(wanted):
         warn(warning)

@@ -34,9 +34,11 @@ class Exported:
         warnings = self.copied.describe_gaps()
         if wanted.logs and not self.copied.logs and not (spec.logs and spec.logs.keep):
             warnings.append(f"{name} has kept no logs. To keep the next, set spec.logs.keep")
-        if wanted.files and not spec.checkpoints:
+        if wanted.files in ("best", "all") and not spec.checkpoints:
             warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
-        elif wanted.files == "best" and not self.experiment.status.best:
+        elif (
+            wanted.files in ("best", None) and spec.checkpoints and not self.experiment.status.best
+        ):
             warnings.append(f"no trial of {name} is best, so no files were copied. Use --files all")
         return warnings
 
@@ -54,7 +56,11 @@ def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Pr
         )
         parsed = (parse_object(Trial, json.loads(line)) for line in trials)
         ran = (trial for trial in parsed if not trial.is_imported)
-        copied = copy_folders(session, experiment, ran, archive, wanted, progress)
+        try:
+            copied = copy_folders(session, experiment, ran, archive, wanted, progress)
+        except SweepletError as error:
+            fix = "To export only the results, add --no-logs --files none"
+            raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
     return Exported(experiment, len(trials), copied)
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Literal, NamedTuple
 
 from sweeplet.api.experiment import Experiment
@@ -16,14 +16,17 @@ from sweeplet.client.session import Session
 from sweeplet.client.stores import Entry, Store, has_files, open_store
 from sweeplet.client.stores.files import read_chunks
 from sweeplet.formatting import format_ranges
+from sweeplet.terminal_text import one_line
 
 _TRIES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
-    logs: bool = False
-    files: Literal["best", "all"] | None = None
+    """What the user said. Unless they are declined, the logs and the best files are copied."""
+
+    logs: bool | None = None
+    files: Literal["best", "all", "none"] | None = None
     image: str | None = None
     user: int | None = None
 
@@ -55,7 +58,7 @@ def copy_folders(
     progress: Progress,
 ) -> Copied:
     by_store: dict[Checkpoint, list[_Folder]] = defaultdict(list)
-    for trial in trials if wanted.logs or wanted.files else ():
+    for trial in trials:
         for folder in _choose_folders(experiment, trial, wanted):
             by_store[folder.place.but(path="")].append(folder)
     copied, done, total = Copied(), 0, sum(map(len, by_store.values()))
@@ -78,10 +81,11 @@ def copy_folders(
 def _choose_folders(experiment: Experiment, trial: Trial, wanted: Wanted) -> Iterable[_Folder]:
     status, place = experiment.status, trial.status.checkpoint
     best = (each.trial for each in (status.best, *status.pareto_front) if each)
-    is_wanted = wanted.files == "all" or (wanted.files == "best" and trial.metadata.name in best)
+    is_wanted = wanted.files == "all" or (wanted.files != "none" and trial.metadata.name in best)
     if place and is_wanted and has_files(trial):
         yield _Folder(trial, place, "files")
-    if wanted.logs and trial.status.logs and any(a.started_at for a in trial.status.attempts):
+    has_run = any(attempt.started_at for attempt in trial.status.attempts)
+    if wanted.logs is not False and trial.status.logs and has_run:
         yield _Folder(trial, trial.status.logs, "logs")
 
 
@@ -109,20 +113,20 @@ def _copy_folder(
             why = "files were left out, since it began another attempt. Suspend, and export again"
             copied.gaps[why].add(trial.spec.number)
             return
-        archive.add_folder(path)
-        for entry, offset in entries:
+        archive.add_entry(Entry(path, is_folder=True))
+        left_out = []
+        # Oldest first: an object store can be given back only the order of the times.
+        for entry, offset in sorted(entries, key=lambda each: each[0].modified or 0):
             inner = f"{path}/{entry.path}"
-            if not layout.is_safe_path(f"{layout.FILES}/{inner}"):
-                copied.gaps["a file with an unsafe or overlong name was left out"].add(
-                    trial.spec.number
-                )
-            elif entry.is_folder:
-                archive.add_folder(inner)
-            elif entry.content:
+            if entry.can_be_copied and layout.is_safe_path(f"{layout.FILES}/{inner}"):
                 spool.seek(offset)
-                archive.add_file(inner, entry.size, spool)
+                archive.add_entry(replace(entry, path=inner, content=entry.content and spool))
             else:
-                copied.gaps["links and special files were left out"].add(trial.spec.number)
+                left_out.append(entry.path)
+        if left_out:
+            names = one_line(", ".join(sorted(left_out)), 200)
+            why = "left out, as links that leave the folder, special files or unsafe names"
+            copied.gaps[f"{why}: {names}"].add(trial.spec.number)
     copied.files += what == "files"
     copied.logs += what == "logs"
 

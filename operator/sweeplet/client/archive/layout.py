@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Callable
+from typing import Annotated
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from sweeplet.api.model import Model
 
@@ -14,6 +15,7 @@ EXPERIMENT_JSON = "experiment.json"
 TRIALS_JSONL = "trials.jsonl"
 CONFIG_MAPS_JSONL = "configmaps.jsonl"
 FILES = "files"
+LINKS_JSONL = "links.jsonl"
 
 MAX_OBJECT_BYTES = 4 * 2**20
 MAX_OBJECTS = 100_000
@@ -22,6 +24,8 @@ MAX_JSON_BYTES = 2**30
 """Of each kind. They are held in memory, and files never are."""
 MAX_MEMBERS = 1_000_000
 MAX_PATH_BYTES = 1024
+LAST_TIME = 2**33
+"""In seconds since the epoch. Not every file system can hold a later one."""
 
 Progress = Callable[[str, int, int], None]
 """Hears what is being done, how much of it is done, and how much there is."""
@@ -36,6 +40,15 @@ class Header(Model):
     exported_at: AwareDatetime
     sweeplet: str = ""
     """The version that wrote it."""
+
+
+class Link(Model):
+    """It is a line of JSON and no member, so that unpacking an archive by hand is always safe."""
+
+    path: str
+    """From the store's root."""
+    target: str
+    modified: Annotated[float, Field(ge=0, lt=LAST_TIME)] | None = None
 
 
 def begins_archive(start: bytes) -> bool:

@@ -10,7 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sweeplet.client.archive.layout import MAX_MEMBERS, MAX_PATH_BYTES, Progress, is_safe_path
+from sweeplet.client.archive.layout import (
+    LAST_TIME,
+    MAX_MEMBERS,
+    MAX_PATH_BYTES,
+    Progress,
+    is_safe_path,
+)
 from sweeplet.client.errors import SweepletError
 
 _CHUNK = 2**20
@@ -26,6 +32,8 @@ class Member(NamedTuple):
     offset: int
     size: int
     is_folder: bool
+    modified: float | None = None
+    link: str | None = None
 
 
 class _Rationed:
@@ -108,8 +116,9 @@ def _check_member(info: tarfile.TarInfo) -> Member:
     name = info.name.removeprefix("./")
     if not is_safe_path(name):
         raise Damaged(f"{name!r:.100} leads outside it, or is over {MAX_PATH_BYTES} bytes long")
+    modified = info.mtime if 0 <= info.mtime < LAST_TIME else None
     if info.isdir():
-        return Member(name, info.offset_data, 0, is_folder=True)
+        return Member(name, info.offset_data, 0, is_folder=True, modified=modified)
     if not info.isfile() or info.issparse() or info.size < 0:
         raise Damaged(f"{name!r:.100} is not a plain file")
-    return Member(name, info.offset_data, info.size, is_folder=False)
+    return Member(name, info.offset_data, info.size, is_folder=False, modified=modified)

@@ -1,8 +1,9 @@
 """An archive as a `Source`. All of it is checked when it is opened."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
@@ -12,7 +13,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, describe_error
 from sweeplet.api.names import is_named_rightly
 from sweeplet.client.archive import layout
-from sweeplet.client.archive.layout import Header, Progress, ignore_progress
+from sweeplet.client.archive.layout import Header, Link, Progress, ignore_progress
 from sweeplet.client.archive.members import Damaged, Member, TarGz
 from sweeplet.client.archive.store import ArchiveStore
 from sweeplet.client.errors import Missing, SweepletError
@@ -104,6 +105,7 @@ class Archive:
 
     def _scan(self, progress: Progress) -> Header:
         header, seen = None, set()
+        links: Sequence[Link] = ()
         for member in self._tar.scan(progress):
             if member.name in seen:
                 raise Damaged(f"it holds {member.name!r:.100} twice")
@@ -113,8 +115,11 @@ class Archive:
                 header = self._read_header(member)
             elif kind := _KINDS.get(member.name):
                 self._objects[kind] = self._read_objects(member, kind)
+            elif member.name == layout.LINKS_JSONL:
+                links = self._read_links(member)
             elif folder == layout.FILES and path:
                 self._files[path] = member
+        self._add_links(links)
         if header is None or not seen >= _KINDS.keys():
             raise Damaged(f"it has no {min({layout.HEADER, *_KINDS} - seen)}")
         return header
@@ -145,6 +150,26 @@ class Archive:
             except ValidationError as error:
                 raise Damaged(f"{member.name}:{number}: {describe_error(error)}") from None
         return objects
+
+    def _read_links(self, member: Member) -> Sequence[Link]:
+        text = self._read_whole(member, layout.MAX_JSON_BYTES)
+        if text.count(b"\n") > layout.MAX_MEMBERS:
+            raise Damaged(f"{member.name} has more than {layout.MAX_MEMBERS:,} lines")
+        try:
+            return [Link.model_validate_json(line, extra="ignore") for line in text.splitlines()]
+        except ValidationError as error:
+            raise Damaged(f"{member.name}: {describe_error(error)}") from None
+
+    def _add_links(self, links: Sequence[Link]) -> None:
+        """Whatever lay under a link would be written to wherever that leads."""
+        for link in links:
+            if not layout.is_safe_path(link.path) or link.path in self._files:
+                raise Damaged(f"the link {link.path!r:.100} leads outside it, or is there twice")
+            self._files[link.path] = Member(link.path, 0, 0, False, link.modified, link.target)
+        names = {link.path for link in links}
+        for path in self._files if links else ():
+            if not names.isdisjoint(map(str, PurePosixPath(path).parents)):
+                raise Damaged(f"{path!r:.100} lies under a link")
 
     def _read_whole(self, member: Member, limit: int) -> bytes:
         if member.size > limit:

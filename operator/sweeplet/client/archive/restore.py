@@ -1,13 +1,14 @@
 """Making a search again from its archive, with a user's ordinary rights.
 
-The files go first, and then the Experiment, which starts nothing until all its Trials are there.
-So an Experiment that exists has its files, and a second run need only create what is missing.
+The Experiment goes first, and starts nothing until all its Trials are there. The files come next
+and the Trials last, so a second run can write the files again for as long as a Trial is missing.
 """
 
 import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from sweeplet.api.experiment import Experiment
@@ -15,11 +16,11 @@ from sweeplet.api.identity import find_identity
 from sweeplet.api.model import Json
 from sweeplet.api.names import EXPERIMENT_LABEL, SAVED_STATUS_ANNOTATION
 from sweeplet.api.ownership import owner_uid
-from sweeplet.api.restore import build_restored, is_restoring, is_same_search
+from sweeplet.api.restore import FilesChecked, build_restored, is_restoring, is_same_search
 from sweeplet.api.trial import Trial
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.reader import Archive
-from sweeplet.client.archive.restore_files import put_back_files
+from sweeplet.client.archive.restore_files import Placement, Stores, warn_of_absent_files
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import find_experiment, list_trial_bodies, parse_object
 from sweeplet.client.session import Session
@@ -55,19 +56,33 @@ def restore(
     if live and find_identity(live).trials is None:
         return Restored(len(trials), was_there=True)
 
-    manifest = _place(session, build_restored(archive.get(EXPERIMENT, name), bodies))
-    trial_manifests = [_place(session, build_restored(body)) for body in bodies]
     config_maps = [_place(session, _copy_config_map(b, name)) for b in archive.list(CONFIG_MAP)]
     _await_collection(session, name, live, progress)
-    arrived = _find_arrived_trials(session, name, live, trial_manifests)
-    missing = [each for each in trial_manifests if each["metadata"]["name"] not in arrived]
-    if live is None:
-        # A missing right or a refused spec must show before any file is written.
-        for kind, first in ((EXPERIMENT, [manifest]), (TRIAL, missing[:1])):
-            _create(session, kind, first, dry_run=True)
-        ran = [trial for trial in trials if not trial.is_imported]
-        restored.warnings = put_back_files(session, archive, ran, progress, image, user)
-        session.run(session.api.create(EXPERIMENT, manifest))
+    arrived = _find_arrived_trials(session, name, live, [build_restored(b) for b in bodies])
+    absent = [body for body in bodies if body["metadata"]["name"] not in arrived]
+    ran = [trial for trial in trials if not trial.is_imported]
+    missing = []
+    if live is None or absent:
+        with Stores(session, archive, ran) as stores:
+            saved = archive.get(EXPERIMENT, name)
+            # A missing right, a refused spec or a missing store shows before anything is written.
+            for kind, first in ((EXPERIMENT, [saved]), (TRIAL, absent[:1])):
+                manifests = [_place(session, build_restored(body)) for body in first]
+                _create(session, kind, manifests, dry_run=True)
+            progress("Opening the store", 0, 0)
+            stores.open(image, user)
+            if live is None:
+                manifest = build_restored(saved, bodies, found_files=stores.hold_the_original())
+                created = session.run(session.api.create(EXPERIMENT, _place(session, manifest)))
+                live = parse_object(Experiment, created)
+            try:
+                placement = stores.put_back(live, progress)
+            except SweepletError as error:
+                fix = f"{name} starts nothing until you run the restore again"
+                raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
+        checked = FilesChecked(uid=live.metadata.uid, at=session.now())
+        missing = [_place(session, _build_trial(body, placement, checked)) for body in absent]
+    restored.warnings = warn_of_absent_files(archive, ran)
     _create(session, CONFIG_MAP, config_maps)
     for start in range(0, len(missing), _AT_ONCE):
         progress("Creating trials", len(arrived) + start, len(trials))
@@ -75,6 +90,19 @@ def restore(
     if waits := _await_operator(session, name, progress):
         restored.warnings.append(waits)
     return restored
+
+
+def _build_trial(saved: Json, placement: Placement, checked: FilesChecked) -> Json:
+    """Its manifest, which names the directories that the files were put in."""
+    body = deepcopy(saved)
+    for place in filter(
+        None, [body.get("status", {}).get("checkpoint"), body["spec"].get("parent")]
+    ):
+        place["path"] = placement.paths.get(place["path"], place["path"])
+    manifest = build_restored(body)
+    if body["spec"]["number"] in placement.checked:
+        manifest["metadata"]["annotations"] |= checked.to_annotations()
+    return manifest
 
 
 def _find_earlier_restore(session: Session, saved: Experiment, trials: int) -> Experiment | None:

@@ -1,86 +1,128 @@
-"""Putting an archive's logs and files back where its Trials say that they are."""
+"""Putting an archive's logs and files back, beside whatever the original has left in the store.
+
+No checkpoint directory that exists is written to, since the original may have run on in it, and may
+still. The archive's files then go to a new one. The operator checks those that the archive lacks.
+"""
 
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.identity import is_folder_of
-from sweeplet.api.model import Json
-from sweeplet.api.restore import is_same_search
+from sweeplet.api.identity import find_identity, is_folder_of
+from sweeplet.api.restore import locate_own_copy, may_share_store
 from sweeplet.api.spec import Checkpoints
 from sweeplet.api.trial import ENDED, Checkpoint, Trial
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.reader import Archive
 from sweeplet.client.errors import SweepletError
-from sweeplet.client.lookup import parse_object
-from sweeplet.client.session import Session, check_name
+from sweeplet.client.session import Session
 from sweeplet.client.stores import Entry, Store, has_files, open_store
 from sweeplet.client.stores.files import read_chunks
 from sweeplet.formatting import format_ranges
-from sweeplet.kube.api import EXPERIMENT, Forbidden, NotFound
-from sweeplet.plan.job.storage import CHECKPOINT_NAME, LOGS_FOLDER
+from sweeplet.plan.job.storage import CHECKPOINT_NAME, LOGS_FOLDER, locate
 
 
-class _Digest(NamedTuple):
-    size: int
-    sha256: bytes
+@dataclass
+class Placement:
+    checked: set[int] = field(default_factory=set)
+    """The trials whose directories the operator need not look at."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """The new path of each directory that has one."""
 
 
-def put_back_files(
-    session: Session,
-    archive: Archive,
-    trials: Sequence[Trial],
-    progress: Progress,
-    image: str | None,
-    user: int | None,
-) -> list[str]:
-    """Returns warnings. Nothing is written but the trials' own folders."""
-    by_store: dict[Checkpoint, dict[str, Trial]] = defaultdict(dict)
-    for trial in trials:
-        number, status = trial.spec.number, trial.status
-        for place, pattern in (
-            (status.checkpoint, f"(?={number}-){CHECKPOINT_NAME.pattern}"),
-            (status.logs, f"{LOGS_FOLDER}/{number}"),
-        ):
-            if place and archive.store.holds(place.path):
-                _check_place(archive, trial, place, pattern)
-                by_store[place.but(path="")][place.path] = trial
-    ahead, overwritten = set[int](), set[int]()
-    for place, folders in by_store.items():
-        progress("Comparing files", 0, 0)
-        model = next(reversed(folders.values()))
-        with open_store(
-            session,
-            place,
-            experiment=archive.experiment,
-            trial=model,
-            writable=True,
-            image=image,
-            user=user,
-        ) as store:
-            intact, differing = set[str](), set[int]()
-            for done, folder in enumerate(there := store.measure(folders)):
-                progress("Comparing files", done, len(there))
-                found, saved = _digest_folder(store, folder), _digest_folder(archive.store, folder)
-                both, number = found.keys() & saved.keys(), folders[folder].spec.number
-                if folder.split("/")[1] == LOGS_FOLDER:  # A log only grows.
-                    intact |= {folder, *(p for p in both if found[p].size >= saved[p].size)}
+class Stores(ExitStack):
+    """The stores for which the archive has something, open for writing."""
+
+    def __init__(self, session: Session, archive: Archive, trials: Sequence[Trial]) -> None:
+        super().__init__()
+        self._session, self._archive, self._trials = session, archive, trials
+        self._stores: dict[Checkpoint, Store] = {}
+        self._held: dict[Checkpoint, dict[str, Trial]] = defaultdict(dict)
+        for trial in trials:
+            number, status = trial.spec.number, trial.status
+            for place, pattern in (
+                (status.checkpoint, f"(?={number}-){CHECKPOINT_NAME.pattern}"),
+                (status.logs, f"{LOGS_FOLDER}/{number}"),
+            ):
+                if place and archive.store.holds(place.path):
+                    _check_place(archive, trial, place, pattern)
+                    self._held[locate(place, "")][place.path] = trial
+
+    def open(self, image: str | None, user: int | None) -> None:
+        for root, folders in self._held.items():
+            opened = open_store(
+                self._session,
+                root,
+                experiment=self._archive.experiment,
+                trial=next(reversed(folders.values())),
+                writable=True,
+                image=image,
+                user=user,
+            )
+            self._stores[root] = self.enter_context(opened)
+
+    def hold_the_original(self) -> bool:
+        """Whether any has something in the search's folder, before the restore has written."""
+        folder = find_identity(self._archive.experiment).folder
+        return any(store.list_folders(folder) for store in self._stores.values())
+
+    def put_back(self, restored: Experiment, progress: Progress) -> Placement:
+        """Nothing is written but the trials' own folders. A second call writes the same ones."""
+        placement, is_used = Placement(), find_identity(restored).found_files
+        moved = restored.metadata.namespace != self._archive.namespace
+        for root, store in self._stores.items():
+            held, targets, kept = self._held[root], dict[str, str](), dict[str, int]()
+            there = store.measure(held)
+            for done, (path, trial) in enumerate(held.items()):
+                progress("Comparing files", done, len(held))
+                if path.split("/")[1] == LOGS_FOLDER:
+                    targets[path] = path
+                    kept |= _measure_files(store, path) if path in there else {}
                     continue
-                intact |= {folder, *(path for path in both if found[path] == saved[path])}
-                if both - intact:
-                    differing.add(number)
-                if found.keys() - both:
-                    ahead.add(number)
-            if differing and place.url:
-                _check_original_is_gone(session, archive.experiment, differing)
-            overwritten |= differing
-            store.write_files("", _list_lacking(archive, list(folders), intact, progress))
-    return _describe_risks(archive, trials, ahead, overwritten)
+                placement.checked.add(trial.spec.number)
+                if not is_used:
+                    targets[path] = path
+                elif (
+                    may_share_store(root, moved=moved)
+                    or path not in there
+                    or _digest_folder(store, path) != _digest_folder(self._archive.store, path)
+                ):
+                    copy = locate_own_copy(locate(root, path), restored)
+                    targets[path] = placement.paths[path] = copy.path
+            store.write_files("", self._list_entries(targets, kept, progress))
+        for trial in () if is_used else self._trials:
+            place = trial.status.checkpoint
+            if place and locate(place, "") in self._stores and trial.status.phase in ENDED:
+                placement.checked.add(trial.spec.number)
+        return placement
+
+    def _list_entries(
+        self, targets: dict[str, str], kept: dict[str, int], progress: Progress
+    ) -> Iterator[Entry]:
+        """A log only grows, so a file in `kept` is written only if the archive's is longer."""
+        logged = {"/".join(path.split("/")[:3]) for path in kept}
+        for done, (source, target) in enumerate(targets.items()):
+            progress("Putting back files", done, len(targets))
+            if target not in logged:
+                yield Entry(target, is_folder=True)
+            for entry in self._archive.store.read_folder(source):
+                if entry.size > kept.get(path := f"{target}/{entry.path}", -1):
+                    yield replace(entry, path=path)
+
+
+def warn_of_absent_files(archive: Archive, trials: Sequence[Trial]) -> list[str]:
+    numbers = {
+        trial.spec.number
+        for trial in trials
+        if trial.status.phase not in ENDED and has_files(trial)
+        if (place := trial.status.checkpoint) and not archive.store.holds(place.path)
+    }
+    risk = "has no files in the archive. If its folder is gone or has changed, it trains afresh"
+    return [f"trial {format_ranges(numbers):.200} {risk}"] if numbers else []
 
 
 def _check_place(archive: Archive, trial: Trial, place: Checkpoint, pattern: str) -> None:
@@ -97,62 +139,15 @@ def _check_place(archive: Archive, trial: Trial, place: Checkpoint, pattern: str
         )
 
 
-def _check_original_is_gone(session: Session, saved: Experiment, differing: set[int]) -> None:
-    """Unlike a claim's name, a URL means the same files in every namespace."""
-    name, namespace = saved.metadata.name, check_name(saved.metadata.namespace, "a namespace")
-
-    async def find_original() -> Json | None:
-        with suppress(NotFound, Forbidden):
-            return await session.api.get(EXPERIMENT, namespace, name)
-        return None
-
-    body = session.run(find_original())
-    if body and is_same_search(parse_object(Experiment, body), saved):
-        raise SweepletError(
-            f"{name} in namespace {namespace} still uses the files of trial "
-            f"{format_ranges(differing):.200}, and has changed them since the export. "
-            "Suspend it and export it again"
-        )
+def _measure_files(store: Store, folder: str) -> dict[str, int]:
+    return {f"{folder}/{entry.path}": entry.size for entry in store.read_folder(folder)}
 
 
-def _digest_folder(store: Store, folder: str) -> dict[str, _Digest]:
-    digests = {}
-    for entry in store.read_folder(folder):
-        digest = hashlib.sha256(b"folder" if entry.is_folder else b"file")
+def _digest_folder(store: Store, folder: str) -> dict[str, object]:
+    digests: dict[str, object] = {}
+    for entry in (each for each in store.read_folder(folder) if each.can_be_copied):
+        digest = hashlib.sha256()
         for chunk in read_chunks(entry):
             digest.update(chunk)
-        if entry.content or entry.is_folder:
-            digests[f"{folder}/{entry.path}"] = _Digest(entry.size, digest.digest())
+        digests[entry.path] = entry.is_folder, entry.link, digest.digest()
     return digests
-
-
-def _list_lacking(
-    archive: Archive, folders: Sequence[str], intact: set[str], progress: Progress
-) -> Iterator[Entry]:
-    """What is intact is not written again, since it may belong to a user that we cannot be."""
-    for done, folder in enumerate(folders):
-        progress("Putting back files", done, len(folders))
-        if folder not in intact:
-            yield Entry(folder, is_folder=True)
-        for entry in archive.store.read_folder(folder):
-            if (path := f"{folder}/{entry.path}") not in intact:
-                yield replace(entry, path=path)
-
-
-def _describe_risks(
-    archive: Archive, trials: Sequence[Trial], ahead: set[int], overwritten: set[int]
-) -> list[str]:
-    unfinished = {trial.spec.number: trial for trial in trials if trial.status.phase not in ENDED}
-    without = {
-        number
-        for number, trial in unfinished.items()
-        if (place := trial.status.checkpoint) and has_files(trial)
-        if not archive.store.holds(place.path)
-    }
-    risks = {
-        "had files that differed from the archive's, and they were overwritten": overwritten,
-        "has files that are newer than the archive, and may resume from them": ahead
-        & unfinished.keys(),
-        "has no files in the archive. If its folder is gone, it trains from the start": without,
-    }
-    return [f"trial {format_ranges(who):.200} {risk}" for risk, who in risks.items() if who]

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from sweeplet.client.archive.members import Member, TarGz
 from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.stores.files import open_chunks
-from sweeplet.client.stores.store import Entry
+from sweeplet.client.stores.store import Entry, contain_link
 
 
 class ArchiveStore:
@@ -35,8 +36,13 @@ class ArchiveStore:
             raise self._describe_absence(folder)
         for path in sorted(self._find_paths(folder), key=lambda p: self._members[p].offset):
             member, inner = self._members[path], path.removeprefix(f"{folder}/")
-            content = None if member.is_folder else open_chunks(self._tar.read(member))
-            yield Entry(inner, member.size, content, is_folder=member.is_folder)
+            entry = Entry(inner, is_folder=member.is_folder, modified=member.modified)
+            if member.link is not None:
+                yield replace(entry, link=contain_link(inner, member.link, folder))
+            elif member.is_folder:
+                yield entry
+            else:
+                yield replace(entry, size=member.size, content=open_chunks(self._tar.read(member)))
 
     def read_file(self, path: str) -> Iterator[bytes]:
         if path not in self._members:
@@ -57,4 +63,4 @@ class ArchiveStore:
         return self._paths[first:end]
 
     def _describe_absence(self, path: str) -> Missing:
-        return Missing(f"{self._place} does not hold {path}. Export with --logs and --files")
+        return Missing(f"{self._place} does not hold {path}. Export with --files all")

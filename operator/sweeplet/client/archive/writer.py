@@ -16,6 +16,7 @@ from typing import IO
 from sweeplet.api.model import Json
 from sweeplet.client.archive import layout
 from sweeplet.client.errors import SweepletError
+from sweeplet.client.stores.store import Entry
 
 # Most of a large archive is model weights, which no level makes much smaller.
 _COMPRESSION = 1
@@ -26,6 +27,7 @@ class ArchiveWriter:
 
     def __init__(self, tar: tarfile.TarFile, now: datetime, folder: Path) -> None:
         self._tar, self._now, self._folder, self._members = tar, now, folder, 0
+        self._links: list[bytes] = []
         header = layout.Header(
             format=layout.FORMAT, exported_at=now, sweeplet=metadata.version("sweeplet")
         )
@@ -38,24 +40,39 @@ class ArchiveWriter:
             raise SweepletError(f"{name} would be over {limit} MiB. Use sweeplet results -o json")
         self._add(name, len(text), io.BytesIO(text))
 
-    def add_file(self, path: str, size: int, content: IO[bytes]) -> None:
-        self._add(f"{layout.FILES}/{path}", size, content)
+    def add_entry(self, entry: Entry) -> None:
+        """Add a file, a folder or a link, whose path is from the store's root."""
+        modified = entry.modified
+        if modified is not None and not 0 <= modified < layout.LAST_TIME:
+            modified = None
+        if entry.link:
+            link = layout.Link(path=entry.path, target=entry.link, modified=modified)
+            self._links.append(encode_object(link.to_json()))
+            self._count_member()
+        else:
+            self._add(f"{layout.FILES}/{entry.path}", entry.size, entry.content, modified)
 
-    def add_folder(self, path: str) -> None:
-        self._add(f"{layout.FILES}/{path}", 0, None)
+    def finish(self) -> None:
+        if self._links:
+            self.add_objects(layout.LINKS_JSONL, self._links)
 
     def open_spool(self) -> IO[bytes]:
         """Beside the archive, since the system's folder for such files may be small."""
         return tempfile.TemporaryFile(dir=self._folder)
 
-    def _add(self, name: str, size: int, content: IO[bytes] | None) -> None:
+    def _count_member(self) -> None:
         self._members += 1
         if self._members > layout.MAX_MEMBERS:
             raise SweepletError(
                 f"an archive holds at most {layout.MAX_MEMBERS:,} files. Use --files best"
             )
+
+    def _add(
+        self, name: str, size: int, content: IO[bytes] | None, modified: float | None = None
+    ) -> None:
+        self._count_member()
         info = tarfile.TarInfo(name)
-        info.size, info.mtime = size, int(self._now.timestamp())
+        info.size, info.mtime = size, int(self._now.timestamp()) if modified is None else modified
         if content is None:
             info.type, info.mode = tarfile.DIRTYPE, 0o755
         self._tar.addfile(info, content)
@@ -78,7 +95,9 @@ def write_archive(path: Path, now: datetime) -> Iterator[ArchiveWriter]:
         with draft.open("xb") as file:
             try:
                 with tarfile.open("", "w:gz", file, compresslevel=_COMPRESSION) as tar:
-                    yield ArchiveWriter(tar, now, target.parent)
+                    writer = ArchiveWriter(tar, now, target.parent)
+                    yield writer
+                    writer.finish()
                 file.flush()
                 os.fsync(file.fileno())
                 draft.replace(target)

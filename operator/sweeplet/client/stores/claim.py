@@ -32,7 +32,12 @@ cd -P "${1%/*}" || exit
 [ "$PWD" = "${1%/*}" ] || { echo "${1%/*} is a link" >&2; exit 1; }
 rm -rf "$1"
 """
-_WRITE = 'umask 0 && mkdir -p "$1" && tar xf - -C "$1"'
+# Only GNU's tar can tell the fractions of a second, and only in this format.
+_READ = """
+case $(tar --version 2>/dev/null) in *"GNU tar"*) format=--format=posix ;; *) format= ;; esac
+exec tar -c $format -f - -C "$1" .
+"""
+_WRITE = 'umask 0 && mkdir -p "$1" && tar -xof - -C "$1"'
 
 
 class ClaimStore:
@@ -53,7 +58,8 @@ class ClaimStore:
         return sizes
 
     def read_folder(self, folder: str) -> Iterator[Entry]:
-        return read_tar(self._read('exec tar cf - -C "$1" .', folder))
+        chunks = self._read(_READ, folder)
+        return read_tar(chunks, folder, lambda path: self.read_file(f"{folder}/{path}"))
 
     def read_file(self, path: str) -> Iterator[bytes]:
         return self._read('exec cat "$1"', path)

@@ -1,18 +1,19 @@
 """Entries from and to tar streams, and into a local folder that they cannot lead out of."""
 
 import io
+import os
 import secrets
-import shutil
 import tarfile
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from sweeplet.client.errors import SweepletError
-from sweeplet.client.stores.store import Entry, check_path
+from sweeplet.client.stores.store import Entry, check_path, contain_link
 from sweeplet.own_output import note_written
+from sweeplet.terminal_text import one_line
 
 CHUNK_BYTES = 1 << 20
 
@@ -22,6 +23,10 @@ class SavedFiles:
     files: int = 0
     size: int = 0
     skipped: list[str] = field(default_factory=list)
+
+    def describe_skipped(self) -> str:
+        names = one_line(", ".join(self.skipped))
+        return f"not copied, since they are special files or lead out of the folder: {names}"
 
 
 class _Stream(io.RawIOBase):
@@ -56,62 +61,90 @@ def read_chunks(entry: Entry) -> Iterator[bytes]:
         yield chunk
 
 
-def read_tar(chunks: Iterator[bytes]) -> Iterator[Entry]:
+def read_tar(
+    chunks: Iterator[bytes],
+    folder: str = "",
+    read_again: Callable[[str], Iterator[bytes]] | None = None,
+) -> Iterator[Entry]:
+    """The entries of this folder of a store.
+
+    For a file's second name, a hard link, tar sends no content. `read_again` then fetches it.
+    """
+    sizes, hard_links = {}, []
     try:
         with tarfile.open(fileobj=_Stream(chunks), mode="r|") as archive:
             for member in archive:
-                path = member.name.removeprefix("./")
+                entry = Entry(member.name.removeprefix("./"), modified=member.mtime)
                 if member.isfile():
-                    raw = Entry(path, member.size, archive.extractfile(member))
-                    yield Entry(path, member.size, open_chunks(read_chunks(raw)))
-                elif not (member.isdir() and path == "."):
-                    yield Entry(path, is_folder=member.isdir())
+                    sizes[member.name] = member.size
+                    raw = replace(entry, size=member.size, content=archive.extractfile(member))
+                    yield replace(raw, content=open_chunks(read_chunks(raw)))
+                elif member.issym():
+                    yield replace(entry, link=contain_link(entry.path, member.linkname, folder))
+                elif read_again and member.islnk() and member.linkname in sizes:
+                    content = open_chunks(read_again(entry.path))
+                    hard_links.append(replace(entry, size=sizes[member.linkname], content=content))
+                elif not (member.isdir() and entry.path == "."):
+                    yield replace(entry, is_folder=member.isdir())
     except tarfile.TarError as error:
         raise SweepletError(f"the files did not arrive whole ({error}). Try again") from None
     for _ in chunks:  # Whether tar could read everything is told only at the very end.
         pass
+    yield from hard_links
 
 
 def write_tar(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """Folders are open to all, since the trial that writes in them next may be another user."""
-    made: set[str] = set()
+    """Everything is open to all, since the trial that writes there next may be another user.
+
+    Only the given folders are named, since tar would set the mode of any other, which only its
+    owner may. They come last, so that filling them does not change their times.
+    """
+    folders = []
     for entry in entries:
-        if not (entry.content or entry.is_folder):
-            continue
-        path = PurePosixPath(check_path(entry.path))
-        folders = [*reversed(path.parents[:-1]), *([path] if entry.is_folder else [])]
-        for name in map(str, folders):
-            if name not in made:
-                made.add(name)
-                yield _header(name, tarfile.DIRTYPE, 0o777, 0)
         if entry.content:
-            yield _header(entry.path, tarfile.REGTYPE, 0o666, entry.size)
+            yield _header(entry, tarfile.REGTYPE, 0o666)
             yield from read_chunks(entry)
             yield bytes(-entry.size % tarfile.BLOCKSIZE)
+        elif entry.link:
+            yield _header(entry, tarfile.SYMTYPE, 0o777)
+        elif entry.is_folder:
+            folders.append(entry)
+    for entry in sorted(folders, key=lambda each: each.path, reverse=True):
+        yield _header(entry, tarfile.DIRTYPE, 0o777)
     yield bytes(tarfile.RECORDSIZE)
 
 
-def _header(name: str, kind: bytes, mode: int, size: int) -> bytes:
-    member = tarfile.TarInfo(f"./{name}")
-    member.type, member.mode, member.size = kind, mode, size
-    member.mtime = int(time.time())
-    return member.tobuf(tarfile.GNU_FORMAT)
+def _header(entry: Entry, kind: bytes, mode: int) -> bytes:
+    """In GNU's format, which BusyBox reads at any size, after a pax record with the exact time."""
+    modified = time.time() if entry.modified is None else max(entry.modified, 0)
+    record = f" mtime={modified:.9f}\n"
+    record = f"{len(record) + 2}{record}"
+    pax = tarfile.TarInfo("pax")
+    pax.type, pax.size = tarfile.XHDTYPE, len(record)
+    member = tarfile.TarInfo(f"./{check_path(entry.path)}")
+    member.type, member.mode, member.mtime = kind, mode, int(modified)
+    member.size, member.linkname = entry.size if entry.content else 0, entry.link or ""
+    exact = pax.tobuf(tarfile.USTAR_FORMAT) + record.encode().ljust(tarfile.BLOCKSIZE, b"\0")
+    return exact + member.tobuf(tarfile.GNU_FORMAT)
 
 
 def save_files(entries: Iterable[Entry], folder: Path) -> SavedFiles:
-    saved, root = SavedFiles(), folder.resolve()
+    saved, root, folders = SavedFiles(), folder.resolve(), []
     try:
         for entry in entries:
             target = _resolve_target(entry, root)
             if target is None:
                 saved.skipped.append(entry.path)
-            elif entry.content:
-                _write(entry.content, target)
-                note_written([target.stat()])
+            elif entry.is_folder:
+                target.mkdir(parents=True, exist_ok=True)
+                folders.append((entry, target))
+            else:
+                _write(entry, target)
+                note_written([target.lstat()])
                 saved.files += 1
                 saved.size += entry.size
-            else:
-                target.mkdir(parents=True, exist_ok=True)
+        for entry, target in folders:
+            _set_time(entry, target)
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SweepletError(f"cannot write to {folder}: {error.strerror}") from None
@@ -120,20 +153,31 @@ def save_files(entries: Iterable[Entry], folder: Path) -> SavedFiles:
 
 def _resolve_target(entry: Entry, root: Path) -> Path | None:
     path = PurePosixPath(entry.path)
-    if not (entry.content or entry.is_folder) or path.is_absolute() or ".." in path.parts:
+    if not (entry.can_be_copied and path.name) or path.is_absolute() or ".." in path.parts:
         return None
     # A link that was already in the folder must not lead out of it either.
-    target = (root / path).resolve()
-    return target if root in target.parents else None
+    parent = Path(os.path.realpath(root / path.parent))
+    reached = os.path.realpath(parent / (entry.link or (path.name if entry.is_folder else "")))
+    is_inside = parent.is_relative_to(root) and Path(reached).is_relative_to(root)
+    return parent / path.name if is_inside else None
 
 
-def _write(source: IO[bytes], target: Path) -> None:
+def _write(entry: Entry, target: Path) -> None:
     """A file that was cut short never takes the name of a whole one."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".sweeplet-{secrets.token_hex(8)}")
     try:
-        with draft.open("xb") as file:
-            shutil.copyfileobj(source, file)
+        if entry.link:
+            draft.symlink_to(entry.link)
+        else:
+            with draft.open("xb") as file:
+                file.writelines(read_chunks(entry))
+        _set_time(entry, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _set_time(entry: Entry, path: Path) -> None:
+    if entry.modified is not None:
+        os.utime(path, (entry.modified, entry.modified), follow_symlinks=False)

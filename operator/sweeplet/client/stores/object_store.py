@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sweeplet.client.errors import Missing, SweepletError
-from sweeplet.client.stores.files import CHUNK_BYTES, open_chunks, read_chunks
-from sweeplet.client.stores.store import Entry, check_path
+from sweeplet.client.stores.files import CHUNK_BYTES, open_chunks, read_chunks, save_files
+from sweeplet.client.stores.store import Entry, check_path, contain_link
+from sweeplet.runner.check import read_modified
 
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 
@@ -41,21 +43,28 @@ class ObjectStore:
     def read_folder(self, folder: str) -> Iterator[Entry]:
         top = self._locate(folder)
         with self._explained():
-            files = list(self._walk(top))
+            files = list(self._walk(top, with_folders=self._is_local))
         if not files:
             raise Missing(f"there is nothing under {self._url}/{folder}")
         for file in files:
-            path = file["name"].removeprefix(f"{top}/")
-            if file["type"] == "file" and not file.get("islink"):
-                yield Entry(path, file["size"], open_chunks(self._read(file["name"])))
+            entry = Entry(file["name"].removeprefix(f"{top}/"), modified=read_modified(file))
+            if file.get("islink"):
+                yield replace(entry, link=contain_link(entry.path, file["destination"], folder))
+            elif file["type"] == "file":
+                content = open_chunks(self._read(file["name"]))
+                yield replace(entry, size=file["size"], content=content)
             else:
-                yield Entry(path)
+                yield replace(entry, is_folder=file["type"] == "directory")
 
     def read_file(self, path: str) -> Iterator[bytes]:
         return self._read(self._locate(path))
 
     def write_files(self, folder: str, entries: Iterable[Entry]) -> None:
+        """An object takes the time of its upload, so only the order of the entries can be kept."""
         top = self._locate(folder, may_be_root=True)
+        if self._is_local:
+            save_files((replace(each, path=check_path(each.path)) for each in entries), Path(top))
+            return
         for entry in (entry for entry in entries if entry.content):
             target = f"{top}/{check_path(entry.path)}"
             # Spooled, since closing a half-written object would commit it.
@@ -79,6 +88,10 @@ class ObjectStore:
             if next(self._walk(top), None):
                 raise PermissionError(f"files are left in {folder}")
 
+    @property
+    def _is_local(self) -> bool:
+        return bool(getattr(self._fs, "local_file", False))
+
     def _locate(self, path: str, *, may_be_root: bool = False) -> str:
         return f"{self._root}/{check_path(path, may_be_root=may_be_root)}".removesuffix("/")
 
@@ -91,11 +104,12 @@ class ObjectStore:
         named = (each | {"name": each["name"].rstrip("/")} for each in found)
         return [each for each in named if each["name"] != folder]
 
-    def _walk(self, folder: str) -> Iterator[dict[str, Any]]:
+    def _walk(self, folder: str, *, with_folders: bool = False) -> Iterator[dict[str, Any]]:
         """fsspec's own `find` takes a folder that it cannot read for an empty one."""
         for each in self._list(folder):
             if each["type"] == "directory" and not each.get("islink"):
-                yield from self._walk(each["name"])
+                yield from [each] * with_folders
+                yield from self._walk(each["name"], with_folders=with_folders)
             else:
                 yield each
 

@@ -1,15 +1,17 @@
 """What every place that holds trials' files can do."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Protocol
 
 from sweeplet.client.errors import SweepletError
+from sweeplet.plan.job.storage import CHECKPOINT_DIR
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A file, a folder, or something that is neither, such as a link."""
+    """A file, a folder, a link, or something that cannot be copied, such as a device."""
 
     path: str
     """From the folder that is read or written. What was read may be any text, even `../x`."""
@@ -17,6 +19,14 @@ class Entry:
     content: IO[bytes] | None = None
     """Only a plain file has it. It can be read once, and only until the next entry is taken."""
     is_folder: bool = False
+    link: str | None = None
+    """Where a symbolic link leads, as `contain_link` gives it. One that leaves has None."""
+    modified: float | None = None
+    """In seconds since the epoch. Scripts choose the checkpoint to resume from by it."""
+
+    @property
+    def can_be_copied(self) -> bool:
+        return bool(self.content or self.is_folder or self.link)
 
 
 class Store(Protocol):
@@ -35,7 +45,7 @@ class Store(Protocol):
         """Raises Missing if it does not exist."""
 
     def write_files(self, folder: str, entries: Iterable[Entry]) -> None:
-        """Write files and folders under this one, over any of the same name.
+        """Write files, folders and links under this one, over any of the same name.
 
         If this is interrupted, the last file on a claim may be cut short. Write it again.
         """
@@ -49,3 +59,22 @@ def check_path(path: str, *, may_be_root: bool = False) -> str:
     if (may_be_root and not path) or not ({"", ".", ".."} & set(path.split("/")) or "\0" in path):
         return path
     raise SweepletError(f"{path!r:.200} is not a path from the store's root, such as a/b")
+
+
+def contain_link(path: str, target: str, folder: str = "") -> str | None:
+    """Return the target of the link at `path`, relative to it, or None if it leaves the folder.
+
+    An absolute target stays inside if it goes by a name that the folder has in a trial's pod. The
+    result climbs only at its start, so no chain of such links leads out either.
+    """
+    here, name = posixpath.dirname(path), f"/{posixpath.basename(folder)}/"
+    if f"{target}/".startswith(f"{CHECKPOINT_DIR}/"):
+        goal = target.removeprefix(CHECKPOINT_DIR).lstrip("/")
+    elif folder and target.startswith("/sweeplet/") and name in f"{target}/":
+        goal = f"{target}/".partition(name)[2]
+    else:
+        goal = posixpath.join(here, target)
+    goal = posixpath.normpath(goal)
+    if not target or "\0" in target or goal.split("/")[0] in ("", ".."):
+        return None
+    return posixpath.relpath(f"/{goal}", f"/{here}")

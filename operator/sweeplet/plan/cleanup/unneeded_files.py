@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Checkpoint, Phase
 from sweeplet.plan.job.storage import CHECKPOINT_NAME, experiment_folder
 from sweeplet.plan.observed.ranking import find_results, parse_trial_number, rank_key
@@ -61,8 +62,10 @@ def list_own_paths(experiment: Experiment, number: int, place: Checkpoint | None
         return []
     last = int(match["generation"])
     earlier = range(max(1, last - MAX_GENERATIONS + 1), last)
-    endings = sorted({"", match["restore"]})
-    discarded = (f"{folder}/{number}-{n}{ending}" for n in earlier for ending in endings)
+    # After a restore, the others of this number may be the original's, and in use.
+    is_restored = find_identity(experiment).restored
+    ending = f"-{experiment.metadata.uid[:8]}" if is_restored else ""
+    discarded = (f"{folder}/{number}-{n}{ending}" for n in earlier)
     return [*discarded, f"{folder}/{name}"]
 
 

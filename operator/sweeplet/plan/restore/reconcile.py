@@ -5,7 +5,8 @@ Each step is stored before the next is planned:
 1. Move saved statuses into place, delete strays, and wait for what has yet to arrive.
 2. Make the Experiment's status agree with the Trials.
 3. Record on the Experiment the identity that it takes over.
-4. Adopt the Trials.
+4. Check the Trials' directories, which the original may have used since.
+5. Adopt the Trials.
 """
 
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ from sweeplet.plan.restore.arrival import (
     is_annotated,
     is_from_velero,
 )
+from sweeplet.plan.restore.directories import mark_checked, plan_check
 from sweeplet.plan.restore.rebuild import rebuild_clock, rebuild_status
 from sweeplet.plan.restore.strays import delete_strays, is_a_stray_running
 from sweeplet.plan.status.conditions import build_conditions
@@ -85,7 +87,8 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
         # The generations of the original say nothing here: the first is the spec that it had seen.
         seen = min(status.observed_generation, 1)
         rebuilt = rebuilt.but(clock=rebuild_clock(status.clock, orphans), observed_generation=seen)
-    rebuilt = _say(snapshot, rebuilt, _ADOPTING)
+    check = plan_check(snapshot) if has_taken_over else None
+    rebuilt = _say(snapshot, rebuilt, check.message if check else _ADOPTING)
     if rebuilt.but(message=status.message) != status:
         return ExperimentPlan(status=rebuilt)
     unsaved, owner = {SAVED_STATUS_ANNOTATION: None}, owner_reference(experiment)
@@ -94,8 +97,13 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
         return ExperimentPlan(
             status=rebuilt, actions=(MarkExperiment(metadata, annotations, owner),)
         )
+    if check:
+        return ExperimentPlan(status=rebuilt, actions=check.actions, requeue_at=now + BETWEEN_CALLS)
     annotations = build_trial_annotations(experiment) | unsaved
-    adoptions = (MarkTrial(each.metadata, annotations, owner) for each in orphans[:_AT_ONCE])
+    adoptions = (
+        MarkTrial(each.metadata, {**annotations, **mark_checked(each, snapshot)}, owner)
+        for each in orphans[:_AT_ONCE]
+    )
     return ExperimentPlan(status=rebuilt, actions=tuple(adoptions))
 
 
@@ -129,7 +137,8 @@ def _inherit_identity(snapshot: Snapshot) -> Identity:
     ]
     found = list(filter(None, recorded))
     seed = next((each.seed for each in found if each.seed is not None), experiment.status.seed)
-    return fresh.but(folder=found[0].folder, seed=seed, restored=True)
+    moved = any(each.namespace not in ("", metadata.namespace) for each in found)
+    return fresh.but(folder=found[0].folder, seed=seed, restored=True, moved=moved)
 
 
 def _find_first_trials_identity(snapshot: Snapshot) -> Identity | None:

@@ -1,0 +1,221 @@
+"""Making sure that a restored Trial's directory holds what its status says, and is its alone.
+
+The original may have run on after the backup, and may still run. So before the Trials are adopted,
+a Job looks at each directory that came with one. A directory that has changed since is given up.
+One that has not is kept, or copied if the original may still reach it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from importlib.resources import files
+from itertools import islice
+from typing import NamedTuple
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.identity import find_identity
+from sweeplet.api.names import RESTORE_DONE_ANNOTATION, SAVED_STATUS_ANNOTATION
+from sweeplet.api.restore import FilesChecked, locate_own_copy, may_share_store
+from sweeplet.api.search import Take
+from sweeplet.api.trial import ENDED, Checkpoint, Phase, Trial
+from sweeplet.plan.actions import Action, DeleteJob, MarkTrial, WriteStatus
+from sweeplet.plan.cleanup.helper_job import (
+    FOLDER_DIR,
+    HelperJob,
+    create_helper_job,
+    helper_job_name,
+)
+from sweeplet.plan.cleanup.unneeded_files import list_own_paths
+from sweeplet.plan.job.storage import experiment_folder, locate, locate_new_checkpoint
+from sweeplet.plan.observed.orphan import Orphan
+from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
+from sweeplet.plan.trial.start_attempt import discard_checkpoint
+from sweeplet.runner.check import CHANGED, COPIED, MISSING, SAME, Question
+from sweeplet.terminal_text import one_line
+
+_TASK = "check"
+_SCRIPT = (files("sweeplet.plan.restore") / "check.sh").read_text(encoding="utf-8")
+_ANSWERS_FILE = "/dev/termination-log"
+_ANSWER = re.compile(f"^([0-9]+)=({SAME}|{COPIED}|{CHANGED}|{MISSING})$", re.MULTILINE)
+# Their answers must fit in a termination message.
+_PER_JOB = 200
+_AFTER_A_DISRUPTION = timedelta(seconds=30)
+_CHECKING = "Checking that its Trials' files are as they were at the time of the backup"
+
+
+class Check(NamedTuple):
+    actions: tuple[Action, ...] = ()
+    message: str = _CHECKING
+
+
+def plan_check(snapshot: Snapshot) -> Check | None:
+    """None once every directory is settled, and the Job is gone."""
+    experiment = snapshot.experiment
+    trials = list(islice(_list_unchecked(snapshot), _PER_JOB))
+    helper = HelperJob.find(snapshot, helper_job_name(experiment, _TASK))
+    if helper is None:
+        return Check((_ask(experiment, trials),)) if trials else None
+    job, pod = helper.job, helper.pod
+    if job.deleting:
+        return Check() if trials else None
+    if not trials:
+        return Check((DeleteJob(job),))
+    if failure := helper.failure:
+        return _give_up(snapshot, trials, failure)
+    if helper.has_succeeded and pod and pod.exit:
+        answers = {int(number): answer for number, answer in _ANSWER.findall(pod.exit.message)}
+        if not answers:
+            return _give_up(snapshot, trials, "its Job gave no answer")
+        answered = (trial for trial in trials if trial.spec.number in answers)
+        actions = tuple(_settle(snapshot, t, answers[t.spec.number]) for t in answered)
+        return Check(actions or (DeleteJob(job),))
+    if job.succeeded or job.failure:  # The cluster has taken its pod away.
+        is_due = snapshot.now >= job.created_at + _AFTER_A_DISRUPTION
+        return Check((DeleteJob(job),) if is_due else ())
+    if why := helper.explain_slow_start(snapshot.now):
+        return _wait_for_start(snapshot, trials, f"Job {job.name} has not started: {why}")
+    return Check()
+
+
+def mark_checked(orphan: Orphan, snapshot: Snapshot) -> dict[str, str]:
+    """The annotation that a Trial gets as it is adopted. Its files may be as new as that."""
+    summary = snapshot.index.get(orphan.number)
+    if not (summary and summary.checkpoint_path and _is_a_copy(orphan)):
+        return {}
+    return FilesChecked(uid=orphan.metadata.uid, at=snapshot.now).to_annotations()
+
+
+def _is_a_copy(orphan: Orphan) -> bool:
+    """A Trial that only lost its owner has had no other life, and its pod may still run."""
+    metadata = orphan.metadata
+    created, opened = metadata.creation_timestamp, orphan.busy[-1][0] if orphan.busy else None
+    is_newer = created is not None and opened is not None and created >= opened
+    checked = FilesChecked.read(metadata)
+    is_adopted = checked is not None and checked.uid == metadata.uid
+    is_saved = is_annotated(metadata, SAVED_STATUS_ANNOTATION)
+    return is_saved or (is_from_velero(metadata) and is_newer and not is_adopted)
+
+
+def _list_unchecked(snapshot: Snapshot) -> Iterator[Trial]:
+    experiment, spec = snapshot.experiment, snapshot.experiment.spec
+    store, moved = spec.checkpoints, find_identity(experiment).moved
+    # With no fidelity, a trial that has succeeded never runs again.
+    is_success_final = not (spec.fidelity or store is None or may_share_store(store, moved=moved))
+    for orphan in sorted(snapshot.orphans, key=lambda orphan: orphan.number):
+        summary = snapshot.index.get(orphan.number)
+        if not (summary and summary.checkpoint_path) or orphan.number in snapshot.unreadable:
+            continue
+        if is_success_final and summary.phase is Phase.SUCCEEDED:
+            continue
+        checked = FilesChecked.read(orphan.metadata)
+        is_checked = checked and checked.uid in (orphan.metadata.uid, experiment.metadata.uid)
+        is_own = summary.checkpoint_path.endswith(f"-{experiment.metadata.uid[:8]}")
+        if _is_a_copy(orphan) and not (is_checked or is_own):
+            trial = snapshot.trial(orphan.number)
+            if trial.status.attempts and list_own_paths(experiment, orphan.number, _place(trial)):
+                yield trial
+
+
+def _place(trial: Trial) -> Checkpoint:
+    assert trial.status.checkpoint is not None
+    return trial.status.checkpoint
+
+
+def _ask(experiment: Experiment, trials: Sequence[Trial]) -> Action:
+    """One Job serves one store, which is the first trial's."""
+    name = experiment_folder(experiment)
+    folder = locate(_place(trials[0]), name)
+    asked = (trial for trial in trials if locate(_place(trial), name) == folder)
+    questions = [_build_question(experiment, trial).to_text() for trial in asked]
+    return create_helper_job(
+        experiment,
+        trials[0],
+        folder,
+        task=_TASK,
+        on_claim=["sh", "-c", _SCRIPT, _TASK, FOLDER_DIR, _ANSWERS_FILE, *questions],
+        at_url=[_ANSWERS_FILE, *questions],
+    )
+
+
+def _build_question(experiment: Experiment, trial: Trial) -> Question:
+    place = _place(trial)
+    is_shared = may_share_store(place, moved=find_identity(experiment).moved)
+    return Question(
+        name=place.path.partition("/")[2],
+        attempts=trial.status.counters.attempts,
+        newest=_find_newest_time(experiment, trial),
+        copy=locate_own_copy(place, experiment).path.partition("/")[2] if is_shared else "",
+    )
+
+
+def _find_newest_time(experiment: Experiment, trial: Trial) -> int:
+    """The last second in which its status accounts for a file, or 0 if a later one does no harm.
+
+    A later file does none if the trial had no further to go than it was going. It is then like one
+    that an evicted attempt leaves. With rungs or `take: Best`, the reports on the way count too.
+    """
+    spec, status = experiment.spec, trial.status
+    if status.phase is Phase.SUCCEEDED and not spec.fidelity:
+        return 0
+    is_last_leg = not spec.fidelity or spec.breeds or status.fidelity == spec.fidelity.max
+    takes_best = any(objective.take is Take.BEST for objective in spec.objectives)
+    needs_every_report = takes_best or (spec.scheduler and not spec.pauses)
+    if status.open_attempt and is_last_leg and not needs_every_report:
+        return 0
+    last, checked = status.attempts[-1], FilesChecked.read(trial.metadata)
+    times = (last.opened_at, last.reported_at, last.finished_at, checked.at if checked else None)
+    # Each clock cuts off the fraction of its second.
+    return int(max(filter(None, times)).timestamp()) + 1
+
+
+def _settle(snapshot: Snapshot, trial: Trial, answer: str) -> Action:
+    experiment = snapshot.experiment
+    if answer == COPIED:
+        copy = locate_own_copy(_place(trial), experiment)
+        return WriteStatus(trial, trial.status.but(checkpoint=copy))
+    if answer == CHANGED:
+        return _forget(experiment, trial, "changed after the backup")
+    if answer == MISSING and trial.status.phase not in ENDED:
+        return _forget(experiment, trial, "are missing")
+    return _keep(snapshot, trial)
+
+
+def _keep(snapshot: Snapshot, trial: Trial) -> Action:
+    checked = FilesChecked(uid=snapshot.experiment.metadata.uid, at=snapshot.now)
+    return MarkTrial(trial.metadata, checked.to_annotations())
+
+
+def _forget(experiment: Experiment, trial: Trial, why: str) -> Action:
+    """The files stay where they are. If the trial runs again, it trains from the start for free."""
+    said = f"Its files in {_place(trial).path} {why}, so they are not used"
+    status = discard_checkpoint(trial.status)
+    if (attempt := status.open_attempt) and not attempt.job_uid:  # Its Job is yet to be made.
+        status = status.but(checkpoint=locate_new_checkpoint(experiment, trial.but(status=status)))
+    return WriteStatus(trial, status.but(message=". ".join(filter(None, [status.message, said]))))
+
+
+def _give_up(snapshot: Snapshot, trials: Sequence[Trial], why: str) -> Check:
+    """Nothing resumes from what is unchecked, but a finished model can still be copied out."""
+    why = f"could not be checked after the restore ({one_line(why, 200)})"
+    return Check(
+        tuple(
+            _keep(snapshot, trial)
+            if trial.status.phase is Phase.SUCCEEDED
+            else _forget(snapshot.experiment, trial, why)
+            for trial in trials
+        )
+    )
+
+
+def _wait_for_start(snapshot: Snapshot, trials: Sequence[Trial], why: str) -> Check:
+    """No trial could start either, so only a search that has none to run goes on unasked."""
+    metadata = snapshot.experiment.metadata
+    is_over = all(each.phase in ENDED for each in snapshot.index.summaries)
+    if is_over or is_annotated(metadata, RESTORE_DONE_ANNOTATION):
+        return _give_up(snapshot, trials, why)
+    return Check(
+        message=f"{_CHECKING}. {one_line(why, 512)}. To train the unfinished trials from the start "
+        f"instead: kubectl annotate swexp {metadata.name} -n {metadata.namespace} "
+        f"{RESTORE_DONE_ANNOTATION}=true"
+    )
