@@ -22,9 +22,11 @@ test: $(VENV) ## Run every check, with the end-to-end tests on a local cluster
 	@hack/test
 
 test-fast: $(VENV) ## Run the quick tests, which need no cluster
-	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e --ignore tests/chart -m 'not slow'
+	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e --ignore tests/chart \
+	  --ignore tests/differential/test_searches.py -m 'not slow'
 
-soak: $(VENV) ## Run 20,000 fault schedules and fuzz the log reader, in about three hours
+soak: $(VENV) install ## Run every differential case, 20,000 fault schedules and the log fuzzer, in about three hours
+	$(BIN)/pytest tests/differential
 	$(BIN)/python -m tests.proof.schedules --runs 20000
 	$(BIN)/python -m tests.logs.fuzz --runs 20000
 

@@ -1,5 +1,6 @@
 """An S3 bucket on this machine that pods can reach too."""
 
+import compileall
 import secrets
 import shutil
 import sysconfig
@@ -7,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from tests.e2e.kubectl import execute, find_operator_image
-from tests.s3 import BUCKET, Server, environment, serve_s3
+from tests.s3 import Bucket, environment, serve_s3
 
 DRIVER = ("s3fs", "fsspec", "aiobotocore", "aioitertools", "botocore", "jmespath", "wrapt")
 
@@ -31,19 +34,12 @@ asyncio.run(main())
 
 @dataclass(frozen=True)
 class ReachableBucket:
-    server: Server
+    here: Bucket
+    """As this machine reaches it."""
     pod: dict
     """The fields of a pod that reaches it."""
     container: dict
     """Those of its container. To spare a build, it is the operator's image, given the driver."""
-
-    def new_url(self):
-        return f"s3://{BUCKET}/{secrets.token_hex(4)}"
-
-    @property
-    def env(self):
-        """For a command on this machine."""
-        return environment(self.server.endpoint)
 
 
 @contextmanager
@@ -52,6 +48,7 @@ def reach_bucket(kubectl, folder):
     shared = Path(execute("hack/cluster", "storage").strip()) / f"s3-{secrets.token_hex(4)}"
     for name in DRIVER:
         shutil.copytree(Path(sysconfig.get_path("purelib"), name), shared / name)
+    compileall.compile_dir(shared, quiet=2)  # Pods cannot write here, so each would do it again.
     pod = {"volumes": [{"name": "driver", "hostPath": {"path": str(shared)}}]}
     container = {
         "image": find_operator_image(),
@@ -67,11 +64,14 @@ def reach_bucket(kubectl, folder):
     spec = pod | {"containers": [relay], "terminationGracePeriodSeconds": 0}
     kubectl.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "s3"}, "spec": spec})
     try:
-        with serve_s3(folder, unix_socket=shared / "s3") as server:
+        with (
+            serve_s3(folder, unix_socket=shared / "s3") as server,
+            pytest.MonkeyPatch.context() as monkeypatch,
+        ):
             kubectl.run("wait", "pod/s3", "--for=condition=Ready", "--timeout=90s")
             address = kubectl.get("pod", "s3")["status"]["podIP"]
             env = environment(f"http://{address}:8333") | {"PYTHONPATH": "/driver"}
             container["env"] = [{"name": name, "value": value} for name, value in env.items()]
-            yield ReachableBucket(server, pod, container)
+            yield ReachableBucket(Bucket.open(server, monkeypatch), pod, container)
     finally:
         shutil.rmtree(shared)

@@ -60,7 +60,7 @@ PBT = {
 
 
 def list_manifests(bucket):
-    claim, url = {"claimName": "files"}, {"url": bucket.new_url()}
+    claim, url = {"claimName": "files"}, {"url": bucket.here.url}
     command = {"image": find_operator_image(), "command": ["python3", "train.py"]}
     meet = {"name": "meet", "persistentVolumeClaim": {"claimName": "meet"}}
     pod = {"volumes": [*bucket.pod["volumes"], meet]}
@@ -83,7 +83,7 @@ def capture_archives(kubectl, target):
     for claim in ("files", "meet"):
         kubectl.claim(claim)
     with tempfile.TemporaryDirectory() as temp, reach_bucket(kubectl, Path(temp)) as bucket:
-        scratch, sweeplet = Path(temp), partial(kubectl.sweeplet, env=bucket.env)
+        scratch, sweeplet = Path(temp), partial(kubectl.sweeplet, env=bucket.here.env)
         (scratch / "code").mkdir()
         (scratch / "code/train.py").write_text(TRAIN)
         manifests = list_manifests(bucket)
