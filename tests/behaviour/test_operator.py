@@ -153,7 +153,7 @@ def test_an_operator_that_keeps_losing_the_lease_is_unhealthy(world):
         world.run(20)
         errors.append(find_error())
     assert errors == [None, None, "lost the Lease 3 times in 5 minutes"]
-    world.run(300)
+    world.run(60)
     assert find_error() is None
 
 

@@ -24,6 +24,7 @@ _RENEW_EVERY = 3
 _POLL_EVERY = 1
 _CALL_TIMEOUT = 4
 _TOO_MANY_LOSSES, _LOSSES_COUNT_FOR = 3, 300
+_STEADY_AFTER = 60
 
 
 class LeaderElection:
@@ -73,7 +74,8 @@ class LeaderElection:
         now = _clock()
         if self._last_error and now - self._seen_at > 2 * _DURATION:
             return f"cannot claim Lease {self._namespace}/{self._name}: {self._last_error}"
-        if sum(now - lost < _LOSSES_COUNT_FOR for lost in self._lost_at) >= _TOO_MANY_LOSSES:
+        ages = [now - lost for lost in self._lost_at if now - lost < _LOSSES_COUNT_FOR]
+        if len(ages) >= _TOO_MANY_LOSSES and min(ages) < _STEADY_AFTER:
             return f"lost the Lease {_TOO_MANY_LOSSES} times in {_LOSSES_COUNT_FOR // 60} minutes"
         return None
 
