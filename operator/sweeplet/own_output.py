@@ -33,7 +33,9 @@ class OwnOutput:
             self._noted.update(_locate_notes().read_text("latin-1").splitlines())
 
     def __contains__(self, path: Path) -> bool:
-        if path.is_symlink() or not path.is_file():
+        if path.is_symlink():
+            return _identify(path.lstat()) in self._noted
+        if not path.is_file():
             return False
         if _identify(path.stat()) in self._noted:
             return True

@@ -157,3 +157,15 @@ def test_a_store_that_the_extra_cannot_open_names_what_to_install(sweeplet, monk
     result = sweeplet("export", "exp", "--to", "mlflow", "-o", "sqlite:///mlflow.db")
     assert result.code == 1
     assert "pip install mlflow," in result.err
+
+
+def test_mlflow_is_rid_of_a_run_that_two_exports_at_once_have_added(sweeplet):
+    from mlflow import MlflowClient
+
+    sweeplet("export", "exp", "--to", "mlflow")
+    runs, series = read_mlflow()
+    for name in ("exp", "exp-1"):
+        tags = {key: runs[name].data.tags[key] for key in ("sweeplet.search", "sweeplet.name")}
+        MlflowClient().create_run(runs[name].info.experiment_id, tags=tags, run_name=name)
+    assert sweeplet("export", "exp", "--to", "mlflow").code == 0
+    assert read_mlflow()[1] == series

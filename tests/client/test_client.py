@@ -159,3 +159,10 @@ def test_results_as_a_dataframe_and_as_a_study(server, client):
     assert (frame["finished"] - frame["started"]).max().seconds == 60
     assert [trial.state.name for trial in study.trials] == ["COMPLETE", "FAIL", "PRUNED"]
     assert study.best_params == {"seed": 1.0, "flags": '["--amp"]'}
+
+
+def test_the_studys_best_trial_meets_the_constraints(server, client):
+    server.experiment(constraints=[{"metric": "ms", "max": 5}])
+    for number, ms in ((1, 9), (2, 4)):
+        server.trial(number, value=number, metrics={"loss": number, "ms": ms})
+    assert client.study().best_trial.user_attrs["trial"] == "exp-2"

@@ -9,7 +9,7 @@ from sweeplet.api.trial import INACTIVE, WITH_RESULT, Curve, Phase, Trial
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.lookup import require_best
 from sweeplet.formatting import as_text
-from sweeplet.plan.constraints import explain_infeasible
+from sweeplet.plan.constraints import collect_values, explain_infeasible, measure_violations
 from sweeplet.plan.explored_space import widen_parameters
 from sweeplet.plan.observed.ranking import rank_trials
 from sweeplet.plan.observed.trial_summary import find_reached_fidelity
@@ -127,6 +127,7 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> "optuna.Stud
         if status.phase is Phase.FAILED:
             state, values = TrialState.FAIL, None
         curve = status.curve.points if status.curve else ()
+        violations = measure_violations(spec, collect_values(spec, status))
         result.add_trial(
             optuna.trial.create_trial(
                 state=state,
@@ -135,6 +136,8 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> "optuna.Stud
                 distributions={key: dimensions[key][1] for key in point},
                 intermediate_values=dict(curve),
                 user_attrs={"trial": trial.metadata.name, "metrics": status.metrics or {}},
+                # Optuna's best trial is the best of those that have no violation here.
+                system_attrs={"constraints": violations} if violations else None,
             )
         )
     return result

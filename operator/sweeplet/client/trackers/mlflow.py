@@ -70,11 +70,15 @@ class _Runs:
         self._client, self._experiment_id, self._search = client, experiment_id, search
         self._stored: dict[str, Any] = {}
         query, token = f"tags.`{_SEARCH}` = '{search}'", None
+        found = []
         while True:
-            page = client.search_runs([experiment_id], query, page_token=token)
-            self._stored |= {run.data.tags.get(_NAME): run for run in page}
+            found += (page := client.search_runs([experiment_id], query, page_token=token))
             if not (token := page.token):
                 break
+        # Two exports at once may each have added a run. Every later one keeps the same of those.
+        for run in sorted(found, key=lambda run: str(run.info.run_id)):
+            if self._stored.setdefault(run.data.tags.get(_NAME), run) is not run:
+                client.delete_run(run.info.run_id)
 
     def sync(self, run: Run, tags: Mapping[str, str]) -> tuple[str, Change]:
         """Returns the run's ID."""
