@@ -495,6 +495,9 @@ spec:
                     templateHash:
                       description: Identifies the version of the template that it ran.
                       type: string
+                    objectivesHash:
+                      type: string
+                      description: Identifies the metrics that it had to report.
                     code:
                       type: string
                       description: The ConfigMap with the shipped code that it ran.

@@ -194,3 +194,26 @@ def test_with_repeats_a_point_is_infeasible_if_any_of_its_results_is(breaks):
         imported.append(Imported(name=str(n), origin="", point={}, result=result, observation=seen))
     (point,) = list_observations(imported, repeats=3)
     assert (point.losses, point.violations) == ((2,), (0.5,))
+
+
+def test_a_missing_source_stalls_the_search_and_uses_none_of_its_time(world):
+    world.apply(**warm(2), budget={"duration": "20s"})
+    world.run(30)
+    status = world.status()
+    assert (status.phase, status.reason) == ("Pending", "WarmStartUnread")
+    assert status.holds("Stalled")
+    world.apply("old", budget={"trials": 0})
+    assert world.finish().trials.succeeded == 2
+
+
+def test_a_better_imported_result_is_named_until_its_point_has_run_here(world):
+    run_old(world, **grid(2))
+    world.apply(**warm(3))
+    status = world.finish()
+    assert (status.best.value, status.better_import.value) == (3, 1)
+    assert 'is better, with loss 1, but it did not run here. To prove it, add {"x":1}' in (
+        status.message
+    )
+    world.edit(search={"enqueue": [status.better_import.parameters]})
+    status = world.finish()
+    assert (status.best.value, status.better_import) == (1, None)

@@ -125,21 +125,6 @@ def test_no_retry_is_asked_for_until_the_operator_has_seen_the_code(
     assert server.spec["code"] == {"configMap": name}
 
 
-@pytest.mark.parametrize(("reason", "accepted"), [("StartFailed", True), ("Error", False)])
-def test_a_trial_that_the_new_code_has_rerun_already_counts_as_retried(
-    server, client, save, reason, accepted
-):
-    def rerun(method, plural, _):
-        observe(server)
-        if (method, plural) == ("PATCH", "trials"):
-            server.trial(1)
-
-    save("fixed")
-    server.trial(1, **failed(reason=reason))
-    server.before = rerun
-    assert client.retry("exp", code="src")[1].accepted is accepted
-
-
 def test_a_retry_leaves_a_search_that_cannot_take_code_as_it_is(server, client, save):
     save("one")
     server.experiment()

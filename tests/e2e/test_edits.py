@@ -61,6 +61,19 @@ def test_an_edit_is_refused_only_if_results_would_lose_their_meaning(kubectl):
         assert "search.warmStart" in refusal
 
 
+def test_a_misspelt_objective_can_be_corrected_until_there_is_a_result(kubectl):
+    def rename(metric):
+        body = {"spec": {"objectives": [{"metric": metric, "direction": "Minimize"}]}}
+        return "patch", "swexp", "exp", "--type=merge", "-p", json.dumps(body)
+
+    typo = [{"metric": "los", "direction": "Minimize"}]
+    kubectl.apply(experiment("echo loss=1", objectives=typo, budget={"trials": 1}))
+    kubectl.run("wait", "swexp/exp", "--for=condition=Finished", "--timeout=60s")
+    kubectl.run(*rename("loss"))
+    kubectl.run("wait", "swexp/exp", "--for=condition=Complete", "--timeout=60s")
+    assert "objectives cannot be changed" in kubectl.refusal(*rename("accuracy"))
+
+
 def test_the_largest_space_can_be_edited_within_the_cost_limit(kubectl):
     listed = [X | {"name": f"{'x' * 60}{n}", "default": 1} for n in range(64)]
     kubectl.apply(experiment(parameters=listed, budget={"trials": 0}))

@@ -99,10 +99,6 @@ spec:
                   type: object
                 maxItems: 4
                 type: array
-                x-kubernetes-validations:
-                - message: 'objectives cannot be changed: create a new Experiment with search.warmStart:
-                    [{experiment: NAME}], which starts from the results of this one'
-                  rule: self == oldSelf
                 default: []
               parameters:
                 description: The search space, which may be edited. With none, the trials differ only
@@ -312,7 +308,7 @@ spec:
                     maximum: 50000
                     minimum: 1
                     type: integer
-                    description: Start no trial once this many results have come since the best one.
+                    description: Sample no new point once this many results have come since the best one.
                 type: object
                 default: {}
               parallelism:
@@ -951,9 +947,10 @@ spec:
                 description: What it is doing or waiting for, and what to do about it.
                 type: string
               conditions:
-                description: Stalled is true if the spec is invalid or the search has halted, and Ready
-                  is its opposite. Finished is true when nothing more will run unless you ask. Complete
-                  is true when the phase is Succeeded and there are no failed trials.
+                description: Stalled is true if the spec is invalid, a warm start's source is missing
+                  or the search has halted, and Ready is its opposite. Finished is true when nothing more
+                  will run unless you ask. Complete is true when the phase is Succeeded and there are
+                  no failed trials.
                 items:
                   properties:
                     type:
@@ -1086,6 +1083,25 @@ spec:
                 type: object
                 description: The best result that meets the constraints, of those at the highest fidelity
                   reached.
+              betterImport:
+                properties:
+                  trial:
+                    description: The imported Trial's name.
+                    type: string
+                  value:
+                    description: Its first objective. With repeats, the mean of its point's results.
+                    type: number
+                  parameters:
+                    description: Its parameters. Add them to `search.enqueue` to run them here.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - trial
+                - value
+                - parameters
+                type: object
+                description: The best imported result, if it beats `best` and its point has no result
+                  here.
               infeasible:
                 type: integer
                 description: How many trials have a result that a constraint rules out.
@@ -1299,6 +1315,15 @@ spec:
         x-kubernetes-validations:
         - message: the name must be at most 48 lower-case letters, digits and dashes
           rule: size(self.metadata.name) <= 48 && !self.metadata.name.contains('.')
+        - message: 'objectives cannot be changed, except to correct a metric''s name while no trial runs
+            or has a result: suspend the search first, or create a new Experiment with search.warmStart:
+            [{experiment: NAME}], which starts from the results of this one'
+          rule: self.spec.objectives == oldSelf.spec.objectives || (has(oldSelf.status) && has(oldSelf.status.seed)
+            && !has(oldSelf.status.best) && !has(oldSelf.status.lastSuccess) && oldSelf.status.?trials.?running.orValue(0)
+            == 0 && oldSelf.status.?trials.?stopping.orValue(0) == 0 && oldSelf.status.?trials.?paused.orValue(0)
+            == 0 && oldSelf.status.?trials.?succeeded.orValue(0) == 0 && oldSelf.status.?trials.?pruned.orValue(0)
+            == 0 && oldSelf.status.?trials.?imported.orValue(0) == 0 && self.spec.objectives.all(n, oldSelf.spec.objectives.all(o,
+            o.metric != n.metric || o == n)))
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1798,6 +1823,9 @@ spec:
                     templateHash:
                       description: Identifies the version of the template that it ran.
                       type: string
+                    objectivesHash:
+                      type: string
+                      description: Identifies the metrics that it had to report.
                     code:
                       type: string
                       description: The ConfigMap with the shipped code that it ran.

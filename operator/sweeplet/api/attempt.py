@@ -79,6 +79,8 @@ class Attempt(Model):
     """How far it was asked to train."""
     template_hash: str
     """Identifies the version of the template that it ran."""
+    objectives_hash: str | None = None
+    """Identifies the metrics that it had to report."""
     code: str | None = None
     """The ConfigMap with the shipped code that it ran."""
     image: str | None = None

@@ -17,7 +17,19 @@ def _has_default(parameter: str) -> str:
     return f"(has(dyn({parameter}).default) || (has({listed}) && {listed}[0] == null))"
 
 
-OBJECTIVE_EDITS = Rule(f"objectives cannot be changed: {_WARM_START}", "self == oldSelf")
+_IN_USE = ("running", "stopping", "paused", "succeeded", "pruned", "imported")
+
+# It is about a whole Experiment. A status with no seed is new, or is still being restored.
+OBJECTIVE_EDITS = Rule(
+    "objectives cannot be changed, except to correct a metric's name while no trial runs or has "
+    f"a result: suspend the search first, or {_WARM_START}",
+    "self.spec.objectives == oldSelf.spec.objectives || ("
+    "has(oldSelf.status) && has(oldSelf.status.seed) && !has(oldSelf.status.best) && "
+    "!has(oldSelf.status.lastSuccess) && "
+    + "".join(f"oldSelf.status.?trials.?{each}.orValue(0) == 0 && " for each in _IN_USE)
+    + "self.spec.objectives.all(n, "
+    "oldSelf.spec.objectives.all(o, o.metric != n.metric || o == n)))",
+)
 
 PARAMETER_EDITS = (
     Rule(

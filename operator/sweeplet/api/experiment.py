@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, JsonValue
 
+from sweeplet.api.edits import OBJECTIVE_EDITS
 from sweeplet.api.model import Metadata, Model, Rule
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
@@ -35,6 +36,7 @@ class ExperimentReason(StrEnum):
 
     INVALID_SPEC = "InvalidSpec"
     UNREADABLE = "Unreadable"
+    WARM_START_UNREAD = "WarmStartUnread"
     RECONCILE_ERROR = "ReconcileError"
 
     TOO_MANY_FAILURES = "TooManyFailures"
@@ -106,6 +108,15 @@ class Best(Model):
     """Its parameters."""
     checkpoint: Checkpoint | None = None
     """Where its files are."""
+
+
+class BetterImport(Model):
+    trial: str
+    """The imported Trial's name."""
+    value: float
+    """Its first objective. With repeats, the mean of its point's results."""
+    parameters: dict[str, JsonValue]
+    """Its parameters. Add them to `search.enqueue` to run them here."""
 
 
 class FrontMember(Model):
@@ -222,15 +233,17 @@ class ExperimentStatus(Model):
     message: str = ""
     """What it is doing or waiting for, and what to do about it."""
     conditions: tuple[Condition, ...] = ()
-    """Stalled is true if the spec is invalid or the search has halted, and Ready is its opposite.
-    Finished is true when nothing more will run unless you ask. Complete is true when the phase is
-    Succeeded and there are no failed trials."""
+    """Stalled is true if the spec is invalid, a warm start's source is missing or the search has
+    halted, and Ready is its opposite. Finished is true when nothing more will run unless you ask.
+    Complete is true when the phase is Succeeded and there are no failed trials."""
     warnings: tuple[StatusWarning, ...] = ()
     """Likely mistakes that do not stop the search. There is at most one for each reason."""
     trials: TrialCounts = TrialCounts()
     """How many trials are in each phase."""
     best: Best | None = None
     """The best result that meets the constraints, of those at the highest fidelity reached."""
+    better_import: BetterImport | None = None
+    """The best imported result, if it beats `best` and its point has no result here."""
     infeasible: int | None = None
     """How many trials have a result that a constraint rules out."""
     pareto_front: tuple[FrontMember, ...] = ()
@@ -288,6 +301,7 @@ class Experiment(Model):
             "size(self.metadata.name) <= 48 && !self.metadata.name.contains('.')",
             lambda e: re.fullmatch("[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?", e.metadata.name),
         ),
+        OBJECTIVE_EDITS,
     )
 
     @property

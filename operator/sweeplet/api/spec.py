@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, WithJsonSchema
 
 from sweeplet.api.combinations import COMBINATIONS
-from sweeplet.api.edits import FIDELITY_EDITS, OBJECTIVE_EDITS, PARAMETER_EDITS, fixed
+from sweeplet.api.edits import FIDELITY_EDITS, PARAMETER_EDITS, fixed
 from sweeplet.api.model import Model, Rule
 from sweeplet.api.plain import SpecModel
 from sweeplet.api.policy import FailurePolicy, Regex, Timeouts
@@ -60,7 +60,7 @@ class Budget(SpecModel):
     duration: Duration | None = None
     """Start no trial after running for this long. Only time in the Running phase is counted."""
     patience: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
-    """Start no trial once this many results have come since the best one."""
+    """Sample no new point once this many results have come since the best one."""
 
 
 class MetricPattern(SpecModel):
@@ -153,7 +153,7 @@ class Code(Model):
 
 
 class ExperimentSpec(SpecModel):
-    objectives: Annotated[tuple[Objective, ...], Field(max_length=4), OBJECTIVE_EDITS] = ()
+    objectives: Annotated[tuple[Objective, ...], Field(max_length=4)] = ()
     """What to optimise. With none, exit code 0 is success. With several, see `paretoFront`."""
     parameters: Annotated[
         tuple[Parameter, ...],

@@ -279,6 +279,7 @@ class WarningReason(StrEnum):
     OUTDATED_CRD = "OutdatedCRD"
     UNREADABLE_TRIAL = "UnreadableTrial"
     NOTHING_IMPORTED = "NothingImported"
+    SAME_VALUE = "SameValue"
 
     def warn(self, message: str) -> "StatusWarning":
         return StatusWarning(reason=self.value, message=message)

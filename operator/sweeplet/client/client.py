@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, SupportsFloat,
 
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import STOP_ANNOTATION
+from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
 from sweeplet.client import cleanup, editing, parameter_retry, requests, results, waiting
@@ -37,7 +37,6 @@ from sweeplet.client.arguments import (
 )
 from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
 from sweeplet.client.code.bundle import find_folder
-from sweeplet.client.code.retry import request_retries
 from sweeplet.client.download import download
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.failures import build_failures_json
@@ -204,7 +203,7 @@ class Client:
             return requests.send_requests(
                 session, parameter_retry.select_failed(chosen), STOP_ANNOTATION, "true"
             )
-        return request_retries(session, experiment, chosen, text)
+        return requests.send_requests(session, chosen, RETRY_ANNOTATION, text)
 
     def stop(self, name: _Name, trials: "_Trial | Iterable[_Trial]") -> dict[int, Answer]:
         """Cancel these trials, or dismiss them if they have failed."""

@@ -19,9 +19,13 @@ from sweeplet.kube.api import EXPERIMENT
 # With kubectl's own record, either tool can remove a field that the other one applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TRIES = 20
-_ENDS_FOR_GOOD: dict[str, str] = {
-    ExperimentReason.SPACE_EXHAUSTED: "the search space is exhausted",
+_NOT_ABOUT_BUDGET: dict[str, str] = {
     ExperimentReason.TARGET_REACHED: "the target was reached",
+    ExperimentReason.SPACE_EXHAUSTED: "the search space is exhausted. Widen it",
+    ExperimentReason.PATIENCE_SPENT: "budget.patience is spent. Raise or remove it in the manifest",
+    ExperimentReason.LAST_GENERATION_ENDED: "the last generation has ended. Raise fidelity.max",
+    ExperimentReason.INVALID_SPEC: "the spec is invalid. See sweeplet status",
+    ExperimentReason.WARM_START_UNREAD: "search.warmStart cannot be read. See sweeplet status",
 }
 
 
@@ -86,11 +90,39 @@ def extend(
 ) -> Experiment:
     change = partial(build_budget_patch, trials=trials, fidelity=fidelity, duration=duration)
     experiment = edit(session, name, change)
-    for condition in experiment.status.conditions:
-        if why := _ENDS_FOR_GOOD.get(condition.reason):
-            warn(f"no new trial will start, since {why}")
-            break
+    why = explain_hold(experiment) or _explain_end(experiment, more_fidelity=fidelity is not None)
+    if why:
+        warn(f"no new trial will start, since {why}")
     return experiment
+
+
+def explain_hold(experiment: Experiment) -> str | None:
+    """Say what keeps a search from starting trials, whatever its budget and its queue."""
+    if experiment.spec.suspend:
+        return "the search is suspended. Use sweeplet resume"
+    if experiment.status.phase is ExperimentPhase.HALTED:
+        return "the search is halted. Retry or stop its failed trials"
+    return None
+
+
+def _explain_end(experiment: Experiment, *, more_fidelity: bool) -> str | None:
+    """Say which limit still ends a search, from its new spec and its status before the edit."""
+    spec, status, budget = experiment.spec, experiment.status, experiment.spec.budget
+    reasons = [condition.reason for condition in status.conditions]
+    if why := next(filter(None, map(_NOT_ABOUT_BUDGET.get, reasons)), None):
+        return why
+    if budget.trials is not None and status.last_trial_number >= budget.trials:
+        return "budget.trials is spent. Add --trials"
+    if budget.duration and time_spent(experiment) >= parse_duration(budget.duration):
+        return "budget.duration is spent. Add --duration"
+    if budget.fidelity is not None and spec.fidelity and status.fidelity:
+        left, scheduler = budget.fidelity - status.fidelity.spent, spec.search.scheduler
+        needed = (scheduler and scheduler.interval) or (
+            spec.fidelity.min if spec.pauses else spec.fidelity.max
+        )
+        if left < needed or (ExperimentReason.FIDELITY_SPENT in reasons and not more_fidelity):
+            return f"budget.fidelity has only {max(0, left)} left. Add more with --fidelity"
+    return None
 
 
 def build_budget_patch(
@@ -100,8 +132,10 @@ def build_budget_patch(
     name, budget, status = experiment.metadata.name, experiment.spec.budget, experiment.status
     for field, more in {"trials": trials, "fidelity": fidelity, "duration": duration}.items():
         if more is not None and getattr(budget, field) is None:
-            others = " or ".join(f"--{each}" for each in budget.to_json())
+            others = " or ".join(f"--{each}" for each in budget.to_json() if each != "patience")
             fix = f"Use {others}" if others else "It runs until every point is tried"
+            if not others and (budget.patience or experiment.spec.breeds):
+                fix = f"Raise {'budget.patience' if budget.patience else 'fidelity.max'} instead"
             raise SweepletError(f"{name} has no budget.{field} to extend. {fix}")
     changed: Json = {}
     if trials is not None:

@@ -4,6 +4,12 @@ import hashlib
 import json
 from typing import Any
 
+from sweeplet.api.spec import ExperimentSpec
+
 
 def fingerprint(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def hash_objectives(spec: ExperimentSpec) -> str:
+    return fingerprint([objective.metric for objective in spec.objectives])

@@ -132,7 +132,7 @@ def _reactivated(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
     """The inactive trials that something in the Experiment has happened to."""
     yield from state.grants
     for summary in snapshot.index.failed:
-        if should_rerun(summary.cause and summary.cause.reason, summary.template_hash, state):
+        if should_rerun(summary.cause and summary.cause.reason, summary, state):
             yield summary.number
     if state.to_prune or state.search_is_over:
         yield from (r.number for r in snapshot.index.paused if should_prune(r.number, state))

@@ -8,6 +8,7 @@ from sweeplet.cli.options import (
     Namespace,
     Output,
     open_source,
+    warn,
 )
 
 
@@ -25,10 +26,13 @@ def best(
     from sweeplet.cli.views.terminal import print_json, show
     from sweeplet.client.lookup import find_experiment, list_trials
     from sweeplet.client.results import find_best
+    from sweeplet.plan.experiment.better_import import describe_better_import
     from sweeplet.plan.observed.lineage import trace_lineage
 
     with open_source(archive, kubeconfig, context, namespace) as source:
         experiment = find_experiment(source, name)
+        if better := experiment.status.better_import:
+            warn(describe_better_import(experiment.spec, better))
         found = find_best(experiment)
         trials = list_trials(source, experiment) if experiment.spec.breeds else []
     lineage = trace_lineage(experiment, trials)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sweeplet.api.names import STOP_ANNOTATION
+from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.cli.options import (
     Cause,
     CodeDir,
@@ -20,6 +20,7 @@ from sweeplet.cli.options import (
     format_cluster_flags,
     open_session,
     option,
+    warn,
 )
 from sweeplet.cli.trial_requests import choose_trials, format_trials, print_answers
 
@@ -55,8 +56,7 @@ def retry(
     """Run trials again: by default, all the failed ones."""
     from sweeplet.cli.views.code import print_contents, print_sent
     from sweeplet.client.code import pack, replace_code
-    from sweeplet.client.code.retry import request_retries
-    from sweeplet.client.requests import build_retry_annotation
+    from sweeplet.client.requests import build_retry_annotation, send_requests
 
     given = {"memory": memory, "cpu": cpu, "timeout": timeout, "image": image, "seed": seed}
     overrides = {key: value for key, value in given.items() if value is not None}
@@ -80,7 +80,7 @@ def retry(
                 f"Would retry {format_trials(trials)}" + (f" with {changes}" if changes else "")
             )
         else:
-            print_answers(request_retries(session, experiment, trials, text))
+            print_answers(send_requests(session, trials, RETRY_ANNOTATION, text))
     if not dry_run:
         flags = format_cluster_flags(kubeconfig, context, namespace)
         typer.echo(f"To follow: sweeplet status {experiment.metadata.name} --watch{flags}")
@@ -100,6 +100,7 @@ def _retry_with_parameters(
     parameters: Mapping[str, str],
     dry_run: bool,
 ) -> None:
+    from sweeplet.client.editing import explain_hold
     from sweeplet.client.parameter_retry import enqueue, plan_enqueue, select_failed
     from sweeplet.client.requests import send_requests
     from sweeplet.formatting import format_point
@@ -118,3 +119,7 @@ def _retry_with_parameters(
         print_answers(send_requests(session, select_failed(trials), STOP_ANNOTATION, "true"))
     elif select_failed(trials):
         typer.echo(f"Would dismiss {format_trials(select_failed(trials))}")
+    # Dismissing every failure lifts a halt.
+    has_other_failures = experiment.status.trials.failed > len(select_failed(trials))
+    if (experiment.spec.suspend or has_other_failures) and (why := explain_hold(experiment)):
+        warn(f"the new trials may have to wait, since {why}")

@@ -18,6 +18,7 @@ from sweeplet.formatting import (
     format_point,
     format_value,
 )
+from sweeplet.plan.experiment.better_import import describe_better_import
 from sweeplet.plan.search_space import build_space
 from sweeplet.plan.status.phase import describe_best, describe_failed
 from sweeplet.terminal_text import one_line
@@ -37,6 +38,7 @@ def render_overview(state: WatchState) -> RenderableType:
         "Trials": render_text(_format_counts(experiment)),
         "Best": render_text(_format_best(experiment), "bold green"),
         "": render_text(format_point(_best_point(experiment))),
+        "Imported": render_text(_format_better_import(experiment), "yellow"),
         "Infeasible": render_text(_format_infeasible(experiment), "yellow"),
         "Pareto front": render_text(", ".join(member.trial for member in status.pareto_front)),
         "Recoveries": render_text(_format_recoveries(state)),
@@ -103,6 +105,14 @@ def _format_best(experiment: Experiment) -> str:
         return ""
     value = format_mean(best.value, best.standard_deviation)
     return f"{experiment.spec.objectives[0].metric}={value} ({best.trial})"
+
+
+def _format_better_import(experiment: Experiment) -> str:
+    """Once the search has ended, its message says the same."""
+    status = experiment.status
+    if status.better_import is None or status.phase is ExperimentPhase.SUCCEEDED:
+        return ""
+    return describe_better_import(experiment.spec, status.better_import)
 
 
 def _format_infeasible(experiment: Experiment) -> str:

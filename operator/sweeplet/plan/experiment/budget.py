@@ -50,11 +50,14 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         else count_trials_needed(last, untried + len(queue), spec.search.repeats)
     )
     allowed = spec.budget.trials
+    # Patience is with the sampler. What a user has enqueued still runs, with all of its seeds.
+    asked_for = count_trials_needed(last, len(queue), spec.search.repeats)
+    # A tie goes to the first, so that `extend` can see a limit that a larger budget cannot lift.
     limits = {
         ExperimentReason.TARGET_REACHED: 0 if target_reached else None,
         ExperimentReason.SPACE_EXHAUSTED: to_exhaust,
+        ExperimentReason.PATIENCE_SPENT: asked_for if is_out_of_patience(snapshot) else None,
         ExperimentReason.BUDGET_SPENT: None if allowed is None else allowed - last,
-        ExperimentReason.PATIENCE_SPENT: 0 if is_out_of_patience(snapshot) else None,
         ExperimentReason.DURATION_ELAPSED: 0 if left is not None and left <= timedelta() else None,
         ExperimentReason.TRIAL_LIMIT_REACHED: MAX_TRIALS - last,
     }

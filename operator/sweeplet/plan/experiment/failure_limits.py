@@ -12,6 +12,10 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.retry_command import build_kubectl_retry
 
+CORRECT_OBJECTIVE = (
+    "If the objective is misspelt, correct spec.objectives, and the trials run again"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Halt:
@@ -61,6 +65,12 @@ def find_last_success(snapshot: Snapshot) -> Success | None:
     return Success(finished_at=found[0], trial=found[1])
 
 
+def lacks_its_objective(snapshot: Snapshot, failed: list[TrialSummary]) -> bool:
+    """Whether most of these trials reported no objective, and no trial has ever had a result."""
+    silent = sum(bool(each.cause and each.cause.reason == Outcome.NO_METRICS) for each in failed)
+    return 2 * silent > len(failed) and not (find_last_success(snapshot) or snapshot.index.imported)
+
+
 def _ended(trial: TrialSummary) -> tuple[datetime, int]:
     return trial.ended_at or datetime.min.replace(tzinfo=UTC), trial.number
 
@@ -108,6 +118,12 @@ def _numbers(trials: list[TrialSummary]) -> tuple[int, ...]:
 def _advice(snapshot: Snapshot, what: str, failed: list[TrialSummary], otherwise: str) -> str:
     metadata, last = snapshot.experiment.metadata, max(failed, key=_ended)
     name, message = trial_name(metadata.name, last.number), last.cause and last.cause.message
+    if lacks_its_objective(snapshot, failed):
+        return (
+            f"{what}. The last was {name}: {message}. {CORRECT_OBJECTIVE}. Otherwise have the "
+            "script print it, or add it to metrics.patterns, and then retry them: "
+            f"{build_kubectl_retry(metadata)}"
+        )
     return (
         f"{what}. The last was {name}: {message}. To retry them: "
         f"{build_kubectl_retry(metadata)} "

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from sweeplet.api.experiment import Best, Experiment, FidelityLedger, Grant
+from sweeplet.api.experiment import Best, BetterImport, Experiment, FidelityLedger, Grant
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
 from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.best_trial import find_best, reaches_target
+from sweeplet.plan.experiment.better_import import find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
+from sweeplet.plan.fingerprint import hash_objectives
 from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.observed.snapshot import Snapshot
 
@@ -23,8 +25,10 @@ class ExperimentState:
     now: datetime
     experiment: Experiment
     template_hash: str
+    objectives_hash: str
     spec_error: str | None
     best: Best | None
+    better_import: BetterImport | None
     target_reached: bool
     budget: TrialBudget
     halt: Halt | None
@@ -66,8 +70,10 @@ class ExperimentState:
             now=snapshot.now,
             experiment=experiment,
             template_hash=current,
+            objectives_hash=hash_objectives(experiment.spec),
             spec_error=snapshot.spec_error,
             best=best,
+            better_import=find_better_import(snapshot, best),
             target_reached=reached,
             budget=budget,
             halt=None if reached else find_halt(snapshot, template_hash=current),

@@ -23,6 +23,8 @@ class WarmStartPlan:
     actions: list[ImportTrial] = field(default_factory=list)
     wait: str | None = None
     """Why no trial may start yet."""
+    is_stalled: bool = False
+    """The next source is missing or cannot be read."""
     requeue_at: datetime | None = None
 
 
@@ -50,7 +52,7 @@ def plan_warm_start(snapshot: Snapshot) -> WarmStartPlan:
             plan.done.append(WarmStarted(experiment=name, imported=count))
         else:
             plan.wait = f"Waiting for search.warmStart: {rows}. To go on without it, remove it"
-            plan.requeue_at = snapshot.now + READ_AGAIN_AFTER
+            plan.is_stalled, plan.requeue_at = True, snapshot.now + READ_AGAIN_AFTER
         return plan
     held = ((each.point, each.result.metrics) for each in imported)
     selection = select_results(experiment, name, rows, held=held, imported=len(imported))

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, ImportedResult, Trial
 from sweeplet.plan.observed.ranking import average_losses
 from sweeplet.plan.observed.trial_summary import TrialSummary
-from sweeplet.search import Observation, Point, Score, value_key
+from sweeplet.plan.search_space import build_space
+from sweeplet.search import Observation, Point, Score, sum_violations, value_key
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -49,6 +50,31 @@ def list_observations(imported: Iterable[Imported], *, repeats: int) -> list[Obs
         )
         for number, seeds in enumerate(groups.values(), start=-len(groups))
     ]
+
+
+class ImportedPoint(NamedTuple):
+    loss: float
+    """The first objective. With repeats, the mean of the point's results."""
+    name: str
+    point: Point
+
+
+def rank_imported(imported: Iterable[Imported], spec: ExperimentSpec) -> list[ImportedPoint]:
+    """Rank the feasible results of full training that lie in the present space, the best first."""
+    top = spec.fidelity.max if spec.fidelity else 0
+    groups: dict[Hashable, list[tuple[Imported, Observation]]] = defaultdict(list)
+    for each in sorted(imported, key=attrgetter("name")):
+        is_whole = not each.result.pruned and (each.result.fidelity or top) >= top
+        if is_whole and each.observation and each.observation.losses:
+            key = value_key(each.point) if spec.search.repeats > 1 else each.name
+            groups[key].append((each, each.observation))
+    ranked, space = [], build_space(spec)
+    for seeds in groups.values():
+        first, point = seeds[0][0], space.place(seeds[0][0].point)
+        if point is not None and not any(sum_violations(o.violations) for _, o in seeds):
+            loss = average_losses(o.losses for _, o in seeds)[0]
+            ranked.append(ImportedPoint(loss, first.name, space.typed(point)))
+    return sorted(ranked, key=attrgetter("loss"))
 
 
 def _build_observation(trial: Trial, result: ImportedResult, spec: ExperimentSpec) -> Observation:

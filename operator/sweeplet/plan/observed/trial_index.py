@@ -15,7 +15,12 @@ from typing import Any
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.plan.observed.continuation import list_continuations
-from sweeplet.plan.observed.imported import Imported, list_observations
+from sweeplet.plan.observed.imported import (
+    Imported,
+    ImportedPoint,
+    list_observations,
+    rank_imported,
+)
 from sweeplet.plan.observed.placement import Placer
 from sweeplet.plan.observed.ranking import (
     Result,
@@ -24,6 +29,7 @@ from sweeplet.plan.observed.ranking import (
     find_results,
     rank_key,
 )
+from sweeplet.plan.observed.same_value import SameValue, find_same_value
 from sweeplet.plan.observed.trial_summary import TrialSummary, select_summaries, unpack
 from sweeplet.plan.observed.tried_points import TriedPoints
 from sweeplet.plan.repeats import point_number, sibling_trials
@@ -44,6 +50,7 @@ _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
 _REFUNDED, _HAS_RESULT = attrgetter("refunded"), attrgetter("has_result")
+_UNTRAINED = attrgetter("untrained")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
 
@@ -86,9 +93,13 @@ class TrialIndex:
             index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
         index._inherited, index._placer = self._unpacked, self._placer
         index.imported, index.imported_history = self.imported, self.imported_history
+        index._ranked_imports = self._ranked_imports
         index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
         index.warnings = self.warnings + _count_warnings(added) - _count_warnings(removed)
         index.refunded = self.refunded + sum(map(_REFUNDED, added)) - sum(map(_REFUNDED, removed))
+        index.untrained = (
+            self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
+        )
         index.being_cleaned = self.being_cleaned.difference(map(_NUMBER, removed)).union(
             each.number for each in added if each.path_to_delete
         )
@@ -110,7 +121,7 @@ class TrialIndex:
     def replace_imported(self, imported: Iterable[Imported]) -> "TrialIndex":
         index = self.apply_changes((), ())
         index.imported = list(imported)
-        for outdated in ("imported_history", "tried_points"):
+        for outdated in ("imported_history", "_ranked_imports", "tried_points"):
             vars(index).pop(outdated, None)
         return index
 
@@ -183,6 +194,10 @@ class TrialIndex:
     @cached_property
     def refunded(self) -> int:
         return sum(map(_REFUNDED, self.summaries))
+
+    @cached_property
+    def untrained(self) -> int:
+        return sum(map(_UNTRAINED, self.summaries))
 
     @cached_property
     def warnings(self) -> Counter[tuple[str, str]]:
@@ -276,6 +291,22 @@ class TrialIndex:
             return None
         return measure_agreement(self.history, rungs[0], rungs[1])
 
+    @cached_property
+    def same_value(self) -> SameValue | None:
+        return self.best_result and find_same_value(self._spec, self.summaries, self.best_result)
+
+    @cached_property
+    def best_import(self) -> ImportedPoint | None:
+        """The best of the imported points that have no result of this search's own."""
+        for each in self._ranked_imports:
+            if not any(s.observation.point == each.point and s.has_result for s in self.summaries):
+                return each
+        return None
+
+    @cached_property
+    def _ranked_imports(self) -> list[ImportedPoint]:
+        return rank_imported(self.imported, self._spec) if self.imported else []
+
     def pruned(self, last_number: int) -> set[int]:
         if self._spec.scheduler and last_number not in self._pruned:
             self._pruned[last_number] = self.scheduler.pruned(self.history, last_number=last_number)
@@ -288,7 +319,9 @@ class TrialIndex:
 
 def describe_indexed(spec: ExperimentSpec) -> str:
     """The fields that summaries or indexes read, and a user may edit. As text, true is not 1."""
-    return spec.model_dump_json(include={"parameters": True, "fidelity": True, "search": {"where"}})
+    return spec.model_dump_json(
+        include={"objectives": True, "parameters": True, "fidelity": True, "search": {"where"}}
+    )
 
 
 def _exchange(

@@ -19,7 +19,7 @@ from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.search import SchedulerName, Take
 from sweeplet.api.skew import read_leniently
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import INACTIVE, WITH_RESULT, Phase, Rung, Trial, TrialStatus
+from sweeplet.api.trial import ENDED, INACTIVE, WITH_RESULT, Phase, Rung, Trial, TrialStatus
 from sweeplet.plan.constraints import collect_rung_values, collect_values, measure_violations
 from sweeplet.plan.search_space import build_scheduler
 from sweeplet.search import Observation, Score, TrialState
@@ -56,6 +56,8 @@ class TrialSummary:
     spent: int
     refunded: int
     """Fidelity that it was granted and did not use."""
+    untrained: int = 0
+    """Fidelity that it stays charged for, though it failed or was cancelled before using it."""
     warnings: tuple[tuple[str, str], ...]
     """The hash of the template that it ran, with the reason of each warning."""
     enqueued: str | None
@@ -64,6 +66,7 @@ class TrialSummary:
     succeeded_at: datetime | None
     """When an attempt last gave a result, at a rung or for good."""
     template_hash: str | None
+    objectives_hash: str | None = None
     checkpoint_path: str | None = None
     path_to_delete: str | None = None
     packed: bytes | None
@@ -97,6 +100,7 @@ class TrialSummary:
             stranded_at=stranded_at,
             spent=status.spent_fidelity or 0,
             refunded=_count_refunded(status, stopped=stopped),
+            untrained=count_steps_left(trial) if status.phase in ENDED - WITH_RESULT else 0,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
             enqueued=trial.spec.enqueued,
             cause=FailureCause(failure.reason, failure.cause, failure.message, status.failed_rank)
@@ -105,6 +109,7 @@ class TrialSummary:
             ended_at=last.finished_at if last else None,
             succeeded_at=good[-1].finished_at if good else None,
             template_hash=last.template_hash if last else None,
+            objectives_hash=last.objectives_hash if last else None,
             checkpoint_path=status.checkpoint.path if status.checkpoint else None,
             path_to_delete=status.files_to_delete.path if status.files_to_delete else None,
             packed=packed if status.phase in INACTIVE and not trial.is_asked else None,
@@ -240,6 +245,14 @@ def find_reached_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
     if status.phase is Phase.SUCCEEDED:
         return status.fidelity or 0
     return max((rung.fidelity for rung in status.rungs), default=0) if spec.pauses else 0
+
+
+def count_steps_left(trial: Trial) -> int:
+    """Count the steps between a trial's latest report and its grant."""
+    status = trial.status
+    at_a_rung = status.fidelity if any(r.fidelity == status.fidelity for r in status.rungs) else 0
+    reached = max(status.step or 0, trial.spec.inherited_fidelity, at_a_rung or 0)
+    return max(0, (status.fidelity or 0) - reached)
 
 
 def _count_refunded(status: TrialStatus, *, stopped: bool) -> int:

@@ -9,6 +9,12 @@ from sweeplet.api.outcomes import DISRUPTIONS, RETRIABLE
 from sweeplet.api.trial import Phase, TrialStatus
 from sweeplet.formatting import format_value
 
+_STALLS = (
+    ExperimentReason.INVALID_SPEC,
+    ExperimentReason.UNREADABLE,
+    ExperimentReason.WARM_START_UNREAD,
+)
+
 
 class Event(NamedTuple):
     reason: str
@@ -63,7 +69,7 @@ def list_experiment_events(before: ExperimentStatus, after: ExperimentStatus) ->
     for warning in after.warnings:
         if warning.reason not in warned:
             yield Event(warning.reason, warning.message, warning=True)
-    if ready in (ExperimentReason.INVALID_SPEC, ExperimentReason.UNREADABLE):
+    if ready and ready in _STALLS:
         if (ready, after.message) != (was, before.message):
             yield Event(ready, after.message, warning=True)
     elif after.phase is ExperimentPhase.RUNNING and before.phase is not after.phase:

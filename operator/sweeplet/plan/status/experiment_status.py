@@ -37,7 +37,7 @@ def build_status(
     ended = deleted + sum(phases[phase] for phase in ENDED)
     halt = state.halt if summary.phase is ExperimentPhase.HALTED else None
     is_over = summary.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
-    progress = measure_progress(state, active, is_over=is_over)
+    progress = measure_progress(state, active, untrained=snapshot.index.untrained, is_over=is_over)
     warnings = before.warnings
     with defects.isolate("work out the warnings"):
         warnings = collect_warnings(snapshot, state)
@@ -50,6 +50,7 @@ def build_status(
         warnings=warnings,
         trials=before.trials.but(**counts.__dict__),
         best=best,
+        better_import=state.better_import,
         pareto_front=find_pareto_front(snapshot, best),
         infeasible=sum(len(each.trials) for each in snapshot.index.infeasible) or None,
         failures=summarize_failures(snapshot.index.failed),

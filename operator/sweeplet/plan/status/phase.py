@@ -8,6 +8,8 @@ from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_count, format_value
 from sweeplet.plan.constraints import explain_infeasible
+from sweeplet.plan.experiment.better_import import describe_better_import
+from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
 from sweeplet.plan.experiment.generations import has_last_generation_ended
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
@@ -88,6 +90,14 @@ def _summarize_valid(
             stalled=True,
             finished=not (busy or unsettled),
         )
+    if state.warm_start.is_stalled:
+        is_running = any(trial.status.open_attempt for trial in active)
+        return PhaseSummary(
+            phase=ExperimentPhase.RUNNING if is_running else ExperimentPhase.PENDING,
+            reason=ExperimentReason.WARM_START_UNREAD,
+            message=one_line(state.warm_start.wait or "", 1024),
+            stalled=True,
+        )
     message = (
         state.warm_start.wait
         or snapshot.new_trial_error
@@ -121,6 +131,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     sentences = [_explain_end(limit, may_repeat=may_repeat_points(snapshot, state))]
     if best:
         sentences.append(describe_best(state.spec, best))
+    if state.better_import:
+        sentences.append(describe_better_import(state.spec, state.better_import))
     if (
         best
         and (fidelity := state.spec.fidelity)
@@ -134,6 +146,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
         sentences.append("No trial succeeded")
     if counts.failed:
         sentences.append(describe_failed(counts))
+    if not succeeded and lacks_its_objective(snapshot, snapshot.index.failed):
+        sentences.append(CORRECT_OBJECTIVE)
     if (due := len(snapshot.index.continuations)) and not state.target_reached:
         sentences.append(f"Raise budget.fidelity to continue {format_count(due, 'trial')}")
     if budget.queue and not state.target_reached:

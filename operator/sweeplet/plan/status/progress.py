@@ -6,6 +6,7 @@ from sweeplet.api.experiment import ExperimentReason, Progress
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.trial_summary import count_steps_left
 from sweeplet.plan.search_space import build_scheduler
 from sweeplet.plan.spec_cache import cache_for_each_spec
 from sweeplet.search import PBT
@@ -13,16 +14,22 @@ from sweeplet.search import PBT
 _TRIALS_AVERAGED = 1000
 
 
-def measure_progress(state: ExperimentState, active: Sequence[Trial], *, is_over: bool) -> Progress:
+def measure_progress(
+    state: ExperimentState, active: Sequence[Trial], *, untrained: int, is_over: bool
+) -> Progress:
+    """`untrained` is what failed and cancelled trials were charged for, and never trained."""
     spec, ledger = state.spec, state.ledger
     trials = state.budget.last_number if is_over else _count_planned_trials(state)
     if not (ledger and (spec.scheduler or spec.budget.fidelity)):
         return Progress(trials=trials)
     # Fidelity is spent when it is granted, before the work is done.
-    ahead = sum(grant.cost for grant in ledger.grants) + sum(map(_count_steps_left, active))
-    trained = max(0, ledger.spent - ahead)
-    planned = trained if is_over else _plan_training(state, trials, ledger.spent)
-    return Progress(trials=trials, trained=trained, planned=planned)
+    ahead = sum(grant.cost for grant in ledger.grants)
+    ahead += sum(count_steps_left(each) for each in active if each.status.phase not in INACTIVE)
+    trained = max(0, ledger.spent - ahead - untrained)
+    if is_over:
+        return Progress(trials=trials, trained=trained, planned=trained)
+    planned = _plan_training(state, trials, ledger.spent)
+    return Progress(trials=trials, trained=trained, planned=planned and planned - untrained)
 
 
 def format_progress(progress: Progress, spec: ExperimentSpec, *, ended: int) -> str:
@@ -40,13 +47,6 @@ def _count_planned_trials(state: ExperimentState) -> int | None:
     if isinstance(scheduler, PBT):
         return min(allowed, max(budget.last_number, scheduler.population * len(scheduler.rungs)))
     return None if is_endless else allowed
-
-
-def _count_steps_left(trial: Trial) -> int:
-    status, start = trial.status, trial.spec.inherited_fidelity
-    if status.phase in INACTIVE or status.fidelity is None:
-        return 0
-    return max(0, status.fidelity - max(status.step or 0, start))
 
 
 def _plan_training(state: ExperimentState, trials: int | None, spent: int) -> int | None:

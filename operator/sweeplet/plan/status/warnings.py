@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sweeplet.api.search import SamplerName
 from sweeplet.api.trial import StatusWarning, WarningReason
+from sweeplet.formatting import format_value
 from sweeplet.plan.cleanup.reconcile import find_cleanup_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
@@ -19,6 +20,8 @@ def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[Status
         *_check_first_rung(snapshot),
         *_collect_from_trials(snapshot, state),
     ]
+    if all(each.reason != WarningReason.PARAMETER_NOT_PASSED for each in warnings):
+        warnings += _check_values_differ(snapshot, state)
     for each in (each for each in state.warm_start.done if not each.imported):
         why = each.reasons[0] if each.reasons else "it had no trials"
         message = f"search.warmStart took no result from {each.experiment}: {why}"
@@ -44,6 +47,19 @@ def may_repeat_points(snapshot: Snapshot, state: ExperimentState) -> bool:
         and state.experiment.sampler is not SamplerName.GRID
         and not state.spec_error
         and bool(state.spec.parameters and build_space(state.spec).size)
+    )
+
+
+def _check_values_differ(snapshot: Snapshot, state: ExperimentState) -> Iterator[StatusWarning]:
+    """Two points may well tie, so they are enough only when no more will come."""
+    same = snapshot.index.same_value
+    if same is None or same.points < (2 if state.search_is_over else 3):
+        return
+    fix = f"Check that the script uses its parameters, and that {same.metric} is the right metric"
+    if state.spec.pods > 1:
+        fix += ". Only one pod's output is read: if another knows the value, set metrics.rank"
+    yield WarningReason.SAME_VALUE.warn(
+        f"Different points all gave {same.metric} {format_value(same.value)}. {fix}"
     )
 
 

@@ -4,12 +4,13 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
-from sweeplet.api.attempt import NextAttempt, Trigger
+from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import ENDED, Phase, Trial, TrialStatus
 from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
 from sweeplet.plan.trial.rungs import apply_grant, prune_paused_trial
@@ -31,8 +32,8 @@ def plan_trial(
     if grant := state.grants.get(number):
         granted = trial.but(status=apply_grant(trial, grant, state.spec))
         return write_status(trial, _plan_between_attempts(granted, state, slot=slot))
-    if request := trial.unanswered_request:
-        return write_status(trial, answer_request(trial, request, state))
+    if (request := trial.unanswered_request) and (answer := answer_request(trial, request, state)):
+        return write_status(trial, answer)
     # Finished=False comes first, so that a script can wait for the annotation to go, then for that.
     if (store := find_annotation(trial)) and not state.experiment.status.holds("Finished"):
         return TrialPlan(store)
@@ -49,9 +50,7 @@ def _plan_between_attempts(
     trial: Trial, state: ExperimentState, *, slot: Slot | Worker | None
 ) -> TrialStatus:
     status, spec = trial.status, state.spec
-    if status.failure and should_rerun(
-        status.failure.reason, status.attempts[-1].template_hash, state
-    ):
+    if status.failure and should_rerun(status.failure.reason, status.attempts[-1], state):
         rerun = NextAttempt(trigger=Trigger.TEMPLATE_CHANGE)
         return transition(
             status, Transition.RETRY_ON_NEW_TEMPLATE, failure=None, next_attempt=rerun
@@ -93,13 +92,13 @@ def is_backing_off(trial: Trial, state: ExperimentState) -> bool:
     return bool(waiting and waiting.not_before and waiting.not_before > state.now)
 
 
-def should_rerun(reason: str | None, template_hash: str | None, state: ExperimentState) -> bool:
-    """It never started, and the template that was to blame has changed."""
-    return (
-        reason == Outcome.START_FAILED
-        and template_hash != state.template_hash
-        and not (state.spec_error or state.target_reached)
-    )
+def should_rerun(reason: str | None, last: Attempt | TrialSummary, state: ExperimentState) -> bool:
+    """It never started or never reported, and the template or objective to blame has changed."""
+    if state.spec_error or state.target_reached:
+        return False
+    if reason == Outcome.NO_METRICS:
+        return last.objectives_hash not in (None, state.objectives_hash)
+    return reason == Outcome.START_FAILED and last.template_hash != state.template_hash
 
 
 def _describe_wait(trial: Trial, state: ExperimentState) -> str:

@@ -10,7 +10,7 @@ from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
-from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.plan.fingerprint import fingerprint, hash_objectives
 from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
 from sweeplet.plan.observed.pod import Pod
@@ -45,6 +45,7 @@ def start_attempt(
         seed=trial.spec.seed if overrides.seed is None else overrides.seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
+        objectives_hash=hash_objectives(spec),
         code=spec.code_name,
         image=overrides.image,
         env=overrides.env if env_fits else None,
@@ -53,6 +54,10 @@ def start_attempt(
         unplaced_since=_find_unplaced_since(status),
     )
     attempt = _place(attempt, trial, slot)
+    if status.attempts and status.attempts[-1].objectives_hash not in (None, hash_objectives(spec)):
+        # What it has reported and saved was for another objective.
+        status = discard_checkpoint(status).but(rungs=())
+        trial = trial.but(status=status)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
     first = ReportedMetrics(step=trial.spec.inherited_fidelity or None)
     resumes = status.checkpoint is not None and (status.step != first.step or _has_run(status))

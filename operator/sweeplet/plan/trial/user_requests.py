@@ -4,6 +4,8 @@ The annotation becomes a numbered request in the Trial's spec, in one write, and
 that number in another. So a request acts exactly once, whenever the operator dies.
 """
 
+from datetime import timedelta
+
 from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.api.trial import (
@@ -28,9 +30,12 @@ from sweeplet.terminal_text import one_line
 
 _ANNOTATIONS = {RETRY_ANNOTATION: RequestAction.RETRY, STOP_ANNOTATION: RequestAction.STOP}
 _MAX_VARIABLES = 32
+_JUST_NOW = timedelta(minutes=2)
 
 
 def find_annotation(trial: Trial) -> StoreRequest | None:
+    if trial.unanswered_request:
+        return None
     annotations = trial.metadata.annotations or {}
     for annotation, action in _ANNOTATIONS.items():
         if annotation in annotations:
@@ -44,12 +49,25 @@ def find_annotation(trial: Trial) -> StoreRequest | None:
     return None
 
 
-def answer_request(trial: Trial, request: Request, state: ExperimentState) -> TrialStatus:
+def answer_request(trial: Trial, request: Request, state: ExperimentState) -> TrialStatus | None:
+    """Return the trial's next status, or None while the request waits for an attempt to stop.
+
+    A corrected spec reruns failed trials by itself, and a retry that was sent with the correction
+    may come second. If it changes anything, that rerun is stopped, and the retry takes its place.
+    """
     try:
-        if request.action is RequestAction.RETRY:
-            status, message = _retry(trial, request, state)
-        else:
+        if request.action is RequestAction.STOP:
             status, message = _stop(trial.status, request)
+        elif not (changes := _parse_changes(request)) and _was_just_rerun(trial.status, state):
+            status, message = trial.status, "Retrying"
+        elif (attempt := trial.status.open_attempt) and (
+            attempt.stop_cause is StopCause.TEMPLATE_CHANGED
+        ):
+            return None
+        elif attempt and _was_just_rerun(trial.status, state):
+            return stop_attempt(trial.status, StopCause.TEMPLATE_CHANGED, "A retry has changed it")
+        else:
+            status, message = _retry(trial, request, changes, state)
         accepted = True
     except BadRequest as error:
         status, message, accepted = trial.status, f"{request.action} refused: {error}", False
@@ -62,12 +80,25 @@ def answer_request(trial: Trial, request: Request, state: ExperimentState) -> Tr
     return status.but(last_request=answer)
 
 
-def _retry(trial: Trial, request: Request, state: ExperimentState) -> tuple[TrialStatus, str]:
-    status = trial.status
+def _parse_changes(request: Request) -> dict[str, str]:
     try:
-        changes = parse_overrides(request.value)
+        return parse_overrides(request.value)
     except BadRequest as error:
         raise BadRequest(f"{error}. Write {FORMS}") from None
+
+
+def _was_just_rerun(status: TrialStatus, state: ExperimentState) -> bool:
+    """Whether a corrected spec has opened an attempt that is still young, or has not started."""
+    if not status.attempts or (last := status.attempts[-1]).trigger is not Trigger.TEMPLATE_CHANGE:
+        return False
+    is_young = last.started_at is None or state.now - last.started_at < _JUST_NOW
+    return is_young and not last.stop_cause and (not last.outcome or status.phase in WITH_RESULT)
+
+
+def _retry(
+    trial: Trial, request: Request, changes: dict[str, str], state: ExperimentState
+) -> tuple[TrialStatus, str]:
+    status = trial.status
     if status.phase in WITH_RESULT:
         raise BadRequest("the trial has a result. To run it again, add it to search.enqueue")
     if status.open_attempt:
