@@ -203,3 +203,21 @@ def test_founders_repeat_a_point_only_once_none_is_untried(world, parallelism, i
     world.until(lambda: len(world.trials()) >= 4)
     first = sorted(trial.spec.parameters["x"] - imported for trial in world.trials()[:3])
     assert first == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("member", "by_a_queue"), [(1, False), (5, False), (5, True)])
+def test_a_script_that_trains_one_interval_gets_no_more_by_a_disruption(world, member, by_a_queue):
+    async def one_interval(process):
+        process.files["loss"] = process.files.get("loss", 0) + 2 * process.params["x"]
+        process.print(f"loss={process.files['loss']}")
+        await process.work(5)
+
+    apply(world, one_interval)
+    pod = world.await_running(member)
+    if by_a_queue:
+        world.cluster.suspend(world.store.get(JOB, NAMESPACE, f"exp-{member}-1"), "Preempted")
+    else:
+        world.cluster.evict(pod)
+    world.finish()
+    assert world.outcomes(member) == ["Preempted", "Completed"]
+    assert_each_went_on_from_its_parent(world)

@@ -6,6 +6,7 @@ These are warnings, since a script can also read it all from its environment.
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, WarningReason
@@ -13,13 +14,17 @@ from sweeplet.api.trial import StatusWarning, WarningReason
 _UNLESS = "Ignore this if the script reads {}, or uses sweeplet.trial"
 
 
+def passes_fidelity(spec: ExperimentSpec) -> bool:
+    return _passes(json.dumps(spec.template), "trial.fidelity", "SWEEPLET_FIDELITY")
+
+
+def _passes(template: str, placeholder: str, variable: str) -> bool:
+    pattern = rf"(?<!\$)\$\{{{re.escape(placeholder)}(\}}|:-|\.\.\.)"
+    return variable in template or re.search(pattern, template) is not None
+
+
 def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
-    text = json.dumps(spec.template, ensure_ascii=False)
-
-    def passes(placeholder: str, variable: str) -> bool:
-        pattern = rf"(?<!\$)\$\{{{re.escape(placeholder)}(\}}|:-|\.\.\.)"
-        return variable in text or re.search(pattern, text) is not None
-
+    passes = partial(_passes, json.dumps(spec.template, ensure_ascii=False))
     if not (spec.has_params_file or passes("params", "SWEEPLET_PARAMS")):
         # A parameter may be there only to switch others on.
         switches = {each.when.parameter for each in spec.parameters if each.when}
@@ -35,7 +40,7 @@ def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
             f"it. Add ${{trial.seed}} to the command. {_UNLESS.format('SWEEPLET_SEED')}"
         )
     # Under PBT, a script may as well train for one interval whenever it is run.
-    if spec.pauses and not spec.breeds and not passes("trial.fidelity", "SWEEPLET_FIDELITY"):
+    if spec.pauses and not spec.breeds and not passes_fidelity(spec):
         yield WarningReason.FIDELITY_NOT_PASSED.warn(
             f"Under {spec.scheduler} a trial must stop at its fidelity, but the template never "
             "uses it. Add ${trial.fidelity} to the command. " + _UNLESS.format("SWEEPLET_FIDELITY")

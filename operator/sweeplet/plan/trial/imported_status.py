@@ -20,7 +20,7 @@ def plan_imported_trials(
         if (result := trial.spec.imported_result) and trial.status.phase not in WITH_RESULT:
             yield WriteStatus(trial, _build_status(trial, result, state.spec))
         elif request := trial.unanswered_request:
-            yield WriteStatus(trial, answer_request(trial, request, state))
+            yield WriteStatus(trial, answer_request(trial, request, state) or trial.status)
         elif store := find_annotation(trial):
             yield store
 

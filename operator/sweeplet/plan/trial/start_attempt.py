@@ -7,12 +7,14 @@ from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
 from sweeplet.plan.fingerprint import fingerprint, hash_objectives
 from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
+from sweeplet.plan.job.unused_inputs import passes_fidelity
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.search_space import build_space
@@ -54,8 +56,7 @@ def start_attempt(
         unplaced_since=_find_unplaced_since(status),
     )
     attempt = _place(attempt, trial, slot)
-    if status.attempts and status.attempts[-1].objectives_hash not in (None, hash_objectives(spec)):
-        # What it has reported and saved was for another objective.
+    if _must_start_afresh(status, spec):
         status = discard_checkpoint(status).but(rungs=())
         trial = trial.but(status=status)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
@@ -79,6 +80,21 @@ def start_attempt(
     if spec.keeps_logs and status.checkpoint:
         status = status.but(logs=locate_logs(status.checkpoint, trial.spec.number))
     return store_reports(status, reports, spec)
+
+
+def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
+    """Whether going on from what the last attempt saved and reported could give a wrong value.
+
+    That was for another objective, or else this is a PBT member that is not told where to stop.
+    Such a script trains for one interval from whatever it finds, and so would train too far.
+    """
+    if not status.attempts:
+        return False
+    last, uses_helper = status.attempts[-1], status.reading and status.reading.uses_helper
+    if last.objectives_hash not in (None, hash_objectives(spec)):
+        return True
+    may_have_saved = last.started_at or last.outcome == "Lost"
+    return bool(spec.breeds and may_have_saved) and not (uses_helper or passes_fidelity(spec))
 
 
 def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:
@@ -117,6 +133,8 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
 
     A new Job would also escape a queue's time limit, or the deactivation of its Workload.
     """
+    if _must_start_afresh(trial.status, experiment.spec):
+        return trial.status  # That Job mounts the old directory, so the trial waits for a new one.
     last, status = trial.status.attempts[-1], start_attempt(trial, experiment, now=now)
     attempt = status.attempts[-1].but(
         job=last.job,
