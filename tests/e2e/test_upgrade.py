@@ -1,12 +1,15 @@
-"""An upgrade from the last release to this checkout, in the middle of a search."""
+"""An upgrade from the last release to this checkout, in the middle of several searches."""
 
 import pytest
 
+from tests.differential.cases import PLAIN
+from tests.differential.lab import Lab
+from tests.differential.search import Search
 from tests.e2e.kubectl import OPERATOR_PODS, execute
 from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
-RELEASE = "84d0c46"
+RELEASE = "693249f"
 
 # Every start and every epoch goes into a ledger, which the operator has no part in.
 SCRIPT = """
@@ -25,6 +28,14 @@ while [ $epoch -lt ${trial.fidelity} ]; do
 done
 """
 MIDWAY = ["Succeeded", "Running", "Paused", "Failed", "Paused", "Paused", "Running"]
+
+# These run the release's runner when the upgrade comes, and keep its `sweeplet.trial` afterwards.
+_HELD = PLAIN._replace(store="claim", moment="middle", logs="logged", parallelism="parallel")
+UNDER_THE_RUNNER = {
+    "on-workers": _HELD._replace(way="workers", script="served", scheduler="ASHA"),
+    "on-ranks": _HELD._replace(way="ranks", script="sharded", scheduler="PBT"),
+    "on-pods": _HELD._replace(script="tabulating"),
+}
 
 
 def search(name):
@@ -94,6 +105,7 @@ def results(kubectl, name, folder):
                 "attempts": [
                     (each["trigger"], each["outcome"], each["seed"], each["templateHash"])
                     for each in status["attempts"]
+                    if each["outcome"] != "Requeued"
                 ],
                 "ledger": (folder / f"{trial['metadata']['name']}.ledger").read_text().split(),
             }
@@ -102,8 +114,11 @@ def results(kubectl, name, folder):
 
 
 @pytest.mark.usefixtures("_release_installed")
-def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster):
-    folder = kubectl.claim("store")
+def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster, tmp_path):
+    folder, lab = kubectl.claim("store"), Lab(kubectl, tmp_path)
+    others = [Search(lab, case, name) for name, case in UNDER_THE_RUNNER.items()]
+    for other in others:
+        other.start()
     for name in ("undisturbed", "upgraded"):
         kubectl.apply(search(name))
     kubectl.finish("undisturbed")
@@ -112,10 +127,13 @@ def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster):
     kubectl.reporting("upgraded-7")
     before = [trial["status"] for trial in kubectl.trials("upgraded")]
     assert [status["phase"] for status in before] == MIDWAY
+    tickets = {other: other.await_gate() for other in others}
 
     execute("hack/install")
     await_operator(cluster, "dev")
     (folder / "go-on").touch()
+    for other, ticket in tickets.items():
+        other.strike(ticket)
     kubectl.finish("upgraded")
 
     after = [trial["status"] for trial in kubectl.trials("upgraded")]
@@ -132,3 +150,5 @@ def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster):
     assert (folder / "upgraded-3.ledger").read_text().split() == ["start", "1", "start", "2", "3"]
     assert results(kubectl, "upgraded", folder) == expected
     assert results(kubectl, "undisturbed", folder) == expected
+    for other in others:
+        other.check()
