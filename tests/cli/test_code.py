@@ -194,6 +194,7 @@ def test_sweeplets_own_output_does_not_start_a_new_search(server, sweeplet, tmp_
     sweeplet("report", "exp")
     sweeplet("export", "exp", "-o", "exp.archive")
     save_files([Entry("model.pt", 1, io.BytesIO(b"1"))], tmp_path / "src")
+    save_files([Entry("last.pt", link="model.pt")], tmp_path / "src")
     with (tmp_path / "saved.txt").open("w") as file:
         subprocess.run([sys.executable, "-c", MAIN, "--help"], stdout=file, check=True)
     again = sweeplet(*quick)
