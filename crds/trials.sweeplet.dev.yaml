@@ -414,8 +414,8 @@ spec:
                       type: integer
                     outcome:
                       type: string
-                      description: Completed, Stopped, Requeued, or why it was disrupted or failed. Absent
-                        while it is open.
+                      description: Completed, Stopped, Requeued, Unproven, or why it was disrupted or
+                        failed. Absent if open.
                     message:
                       description: How it ended, or why a queue has stopped its Job, in one line.
                       type: string
@@ -445,12 +445,36 @@ spec:
                       - StartFailed
                       - Unschedulable
                       - PartlyPlaced
+                      - Withdrawn
                       - RankFailed
                       - RankPreempted
                       - RankNodeLost
                       - RankLost
                       type: string
                       description: Why the operator stopped it.
+                    doubt:
+                      enum:
+                      - UnreadLog
+                      - Sigterm
+                      - NothingReported
+                      - Replaced
+                      - WorkerLog
+                      - WorkerFailure
+                      - WorkerTie
+                      type: string
+                      description: Why what it gave was not believed, so that the trial ran again for
+                        free.
+                    values:
+                      items:
+                        type: number
+                      type: array
+                      description: For a tie that was in doubt, the last value of each objective.
+                    bare:
+                      enum:
+                      - NoPython
+                      - RunnerFailed
+                      type: string
+                      description: Why it ran without the runner, though the template allows one.
                     job:
                       description: The name of its Job.
                       type: string

@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sweeplet.logs import ContainerLog, MetricQuery, ReportedMetrics
+from sweeplet.logs import MetricQuery, ReportedMetrics
+from tests.logs.container_log import ContainerLog
 
 _LINES = 100_000
 _RUNS = 3

@@ -20,6 +20,7 @@ import stat
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -49,6 +50,10 @@ _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": 
 _SHARDS = "Every rank must call trial.save with the same step, and a barrier that waits for all"
 _MESSAGE_BYTES = 4000
 _SOCKET = "SWEEPLET_WORKER_SOCKET"
+_ANY = "PYTHONUNBUFFERED"
+"""Every trial has it, and it is read only with all the others, as by `os.environ.copy`."""
+_TERMINATED = 143
+_LEADER_SECONDS = 600
 _EXCEPTION = re.compile(r'\{"sweeplet":1,"exception":\{.*\n')
 _LIBRARY = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python[\d.]+/|^<frozen|\.p(yx|xi|xd)$"
@@ -79,7 +84,12 @@ class _Process:
         self.downloads: list[Path] = []
         self.handler: object = object()
         self.checks_for_stop = self.must_stop = False
-        self.reads: Counter[str] = Counter()  # Of each variable, while a worker loads the script.
+        self.reads: Counter[str] = (
+            Counter()
+        )  # Of each variable, since the load or the attempt began.
+        self.asked: set[str] = set()  # The names given to `param`.
+        self.told: set[str] = set()
+        self.has_checked_copy = False
         self.worker: socket.socket | None = None
 
 
@@ -92,6 +102,8 @@ def param(name: str, default: None) -> Any: ...
 def param(name: str, default: _T) -> _T: ...
 def param(name: str, default: Any) -> Any:
     """The trial's value, in the type of the default. With a default of None, any value."""
+    _this.asked.add(name)
+    _this.reads["param"] += 1
     value = json.loads(os.environ.get("SWEEPLET_PARAMS") or "{}").get(name, default)
     if value is default or default is None or type(value) is type(default):
         return value
@@ -125,7 +137,7 @@ def report(step: int, **metrics: Any) -> None:
     values = {name: _number(name, value) for name, value in metrics.items()}
     with _this.lock:
         outlived, _this.exception = _this.exception, None  # That of a thread.
-        if _is_follower():
+        if not _is_reporter():
             if outlived:
                 _write_message()
             return
@@ -140,13 +152,15 @@ def report(step: int, **metrics: Any) -> None:
 
 
 def should_stop() -> bool:
-    """Whether SIGTERM has come, or `save` has found that a later attempt replaced this one.
+    """Whether SIGTERM has come. What the script reports after that is no result.
 
     SIGTERM ends the process until this is first called. From then on it only sets the flag.
     Each rank has its own answer, so ranks must share theirs before any acts on it.
     """
     _this.checks_for_stop = True
     _listen()
+    if _this.must_stop:
+        _tell("should_stop is true")
     return _this.must_stop
 
 
@@ -158,6 +172,7 @@ def save(step: int, *, barrier: Callable[[], object] | None = None) -> Iterator[
     """
     step, store = _whole(step), _store()
     if store is None:
+        _tell("trial.save keeps nothing, since the Experiment has no checkpoints")
         with tempfile.TemporaryDirectory() as nowhere:
             yield Path(nowhere)
         return
@@ -170,9 +185,12 @@ def save(step: int, *, barrier: Callable[[], object] | None = None) -> Iterator[
         elif _find_rank()[0] and not any(folder.iterdir()):
             return  # The script has left the writing to rank 0.
         elif _is_follower():
-            print("sweeplet: without barrier=, only rank 0's files are saved", file=sys.stderr)
-        elif not store.is_replaced(attempt):
+            _require_copy(store, attempt, step, store.measure(folder))
+        else:
+            store.exit_if_replaced(attempt)
             place, files = store.reserve(folder, attempt), store.measure(folder)
+            if _has_peers():
+                store.write(f"attempt-{attempt}-rank-0", _describe_shard(step, place, files))
             store.put(folder, place, files)
             store.commit(place, files, attempt, step, keep=_has_peers())
 
@@ -194,7 +212,9 @@ def restore() -> Checkpoint | None:
         _this.latest = {**stored, **_this.latest}
         # The result of a trial with nothing left to do. In the log it would pass for progress,
         # and a crash while loading would no longer be blamed on the checkpoint.
-        if not (_is_follower() or _write_message(spares_exception=_has_peers())):
+        # If no report was made at the saved step, a kill came first, and these are not the last.
+        is_final = any(step == facts["step"] for step, _ in stored.values())
+        if is_final and _is_reporter() and not _write_message(spares_exception=_has_peers()):
             print(_message(), end="", flush=True)
     return Checkpoint(step=facts["step"], path=folder)
 
@@ -211,21 +231,28 @@ def serve(function: Callable[[], object]) -> None:
         raise RuntimeError("trial.serve must be called in the main thread, where signals arrive")
     _listen()
     handler, checks_for_stop = signal.getsignal(signal.SIGTERM), _this.checks_for_stop
-    stdout, stderr = sys.stdout, sys.stderr
+    stdout, stderr, directory = sys.stdout, sys.stderr, Path.cwd()
     with socket.socket(socket.AF_UNIX) as _this.worker:
         _this.worker.connect(address)
+        if os.environ.pop("SWEEPLET_WORKER_VERSION", None):
+            _tell_worker(event="loaded", cwd=str(directory))
+            _await_worker()  # It notes which files the load has made.
         while True:
             streams = [s.st_ino for s in map(os.fstat, (1, 2)) if stat.S_ISFIFO(s.st_mode)]
             _tell_worker(event="began", pipes=streams, early_reads=early_reads)
+            _this.reads.clear()
             function()
+            reads = list(_this.reads)
+            _tell_of_names()
             _flush()
+            os.chdir(directory)
             sys.stdout, sys.stderr = stdout, stderr
             if any(getattr(each, "closed", False) for each in (stdout, stderr)):
                 return  # The next attempt loads the script afresh.
             # This also discards a signal that is under way, which was meant for this attempt.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            _tell_worker(event="ended", heeds_stop=_this.checks_for_stop)
-            variables = _await_attempt()
+            _tell_worker(event="ended", heeds_stop=_this.checks_for_stop, reads=reads)
+            variables = _await_worker()
             _this.handler = handler
             signal.signal(signal.SIGTERM, handler)
             if variables is None:
@@ -234,7 +261,7 @@ def serve(function: Callable[[], object]) -> None:
                 del os.environ[name]
             os.environ.update(variables)
             _remove_downloads()
-            _this.latest, _this.exception, _this.saved = {}, None, None
+            _this.latest, _this.exception, _this.saved, _this.told = {}, None, None, set()
             _this.must_stop, _this.checks_for_stop = False, checks_for_stop
 
 
@@ -252,21 +279,52 @@ def _find_rank() -> tuple[int, int]:
 
 
 def _has_peers() -> bool:
-    """Without `podsPerTrial`, it is the script that chooses which process reports and saves."""
-    return "SWEEPLET_PODS" in os.environ and _find_rank()[1] > 1
+    return _find_rank()[1] > 1
 
 
 def _is_follower() -> bool:
     return _has_peers() and _find_rank()[0] > 0
 
 
+def _is_reporter() -> bool:
+    """Whether this is the first process of the pod whose output is read."""
+    (rank, size), pods = _find_rank(), int(os.environ.get("SWEEPLET_PODS") or 1)
+    return rank == int(os.environ.get("SWEEPLET_METRICS_RANK") or 0) * size // pods
+
+
+def _tell(note: str) -> None:
+    """Tell the operator something about this attempt, once. It knows a note by its first words."""
+    if note not in _this.told and os.environ.get("SWEEPLET_TRIAL"):
+        _this.told.add(note)
+        with suppress(OSError):
+            os.write(2, f"\nsweeplet: {note}\n".encode())
+
+
+def _tell_of_names() -> None:
+    """A name that is no parameter may be a misspelling, if one that is has no use in the script."""
+    asked, _this.asked = _this.asked, set()
+    if not asked or _this.reads["SWEEPLET_PARAMS"] > _this.reads["param"] + _this.reads[_ANY]:
+        return  # The script reads them all by itself.
+    given = json.loads(os.environ.get("SWEEPLET_PARAMS") or "{}").keys()
+    if (unknown := asked - given) and (unused := given - asked):
+        for module in list(sys.modules.values()):
+            with suppress(Exception):
+                if (file := vars(module)["__file__"]) != __file__ and not _LIBRARY.search(file):
+                    unused -= set(
+                        re.findall(r"""param\(\s*["'](.*?)["']""", Path(file).read_text())
+                    )
+        if unused:
+            names = json.dumps([sorted(unknown)[:64], sorted(unused)])
+            _tell(f"parameters asked for, and not asked for: {names}")
+
+
 def _count_reads() -> None:
-    """What a script has read before `serve` may be the first attempt's, so the worker must know."""
+    """Count reads of Sweeplet's variables. A worker must know which are read when."""
     encode = os.environ.encodekey
 
     def count(name: str) -> str:
         key = encode(name)
-        if name.startswith("SWEEPLET_") and not _this.worker:
+        if name.startswith("SWEEPLET_") or name == _ANY:
             _this.reads[name] += 1
         return key
 
@@ -279,7 +337,7 @@ def _tell_worker(**message: object) -> None:
         _this.worker.sendall(json.dumps(message).encode() + b"\n")
 
 
-def _await_attempt() -> dict[str, str] | None:
+def _await_worker() -> dict[str, str] | None:
     assert _this.worker
     with suppress(OSError, ValueError), _this.worker.makefile("rb") as lines:
         return dict(json.loads(lines.readline()))
@@ -412,6 +470,8 @@ class _Store(ABC):
         attempt = int(os.environ.get("SWEEPLET_ATTEMPT") or 0)
         if attempt and attempt not in self.attempts():
             self.write(f"attempt-{attempt}")
+        if attempt:
+            self.exit_if_replaced(attempt)
         return attempt or None
 
     def join(self, attempt: int) -> bool:
@@ -421,12 +481,12 @@ class _Store(ABC):
             self.write(name)
         return is_new
 
-    def is_replaced(self, attempt: int) -> bool:
-        if max(self.attempts(), default=0) <= attempt:
-            return False
-        _this.must_stop = True
-        print(f"sweeplet: attempt {attempt} was replaced, so it saves nothing", file=sys.stderr)
-        return True
+    def exit_if_replaced(self, attempt: int) -> None:
+        """End the process at once. Left to wind up, it could exit with 0 and pass for finished."""
+        if max(self.attempts(), default=0) > attempt:
+            _flush()
+            _tell(f"attempt {attempt} was replaced by a later one, so it ends here")
+            os._exit(_TERMINATED)
 
 
 class _Volume(_Store):
@@ -580,20 +640,19 @@ class _Bucket(_Store):
         name, _, own = place.partition("/")
         older = self.list_older(name)
         first = self._find_newest(attempt, 0) if keep else None
-        if self.is_replaced(attempt):
-            return
+        self.exit_if_replaced(attempt)
         with _this.lock:
             self.write(f"{name}/{_FACTS}", _describe(step, data=own, files=files))
             _this.saved = step, lambda: self._amend(f"{name}/{own}.json", step)
         _remove_downloads()
         # A successor announces itself before it looks. So either it is seen here, or it will see
         # this marker and have no use for the older ones.
-        if not self.is_replaced(attempt):
-            for each in (each for each in older if not first or each != first[0]):
-                with suppress(Exception):  # The next save tries again.
-                    with suppress(FileNotFoundError):
-                        self.fs.rm_file(f"{self.home}/{each}/{_FACTS}")
-                    self.fs.rm(f"{self.home}/{each}", recursive=True)
+        self.exit_if_replaced(attempt)
+        for each in (each for each in older if not first or each != first[0]):
+            with suppress(Exception):  # The next save tries again.
+                with suppress(FileNotFoundError):
+                    self.fs.rm_file(f"{self.home}/{each}/{_FACTS}")
+                self.fs.rm(f"{self.home}/{each}", recursive=True)
 
     def fetch(self, attempt: int | None, serial: float) -> tuple[dict[str, Any], Path] | None:
         with self._explained():
@@ -681,26 +740,40 @@ def _save_shard(
     """Rank 0 names a place. Each rank puts its files there and says so. Rank 0 commits."""
     (rank, size), files = _find_rank(), store.measure(data)
     notes = [f"attempt-{attempt}-rank-{each}" for each in range(size)]
-
-    def note(place: str) -> None:
-        text = json.dumps({"step": step, "place": place, "files": files})
-        store.write(notes[rank], text.encode())
-
     if rank == 0:
-        note(store.reserve(data, attempt))
+        store.write(notes[0], _describe_shard(step, store.reserve(data, attempt), files))
     wait()
     plan = store.read(notes[0]) or {}
     if plan.get("step") != step:
         raise RuntimeError(f"rank 0 is not saving the same step. {_SHARDS}")
     store.put(data, plan["place"], files)
     if rank:
-        note(plan["place"])
+        store.write(notes[rank], _describe_shard(step, plan["place"], files))
     wait()
-    if rank == 0 and not store.is_replaced(attempt):
+    if rank == 0:
+        store.exit_if_replaced(attempt)
         files = _merge([store.read(name) or {} for name in notes], plan["place"])
         store.commit(plan["place"], files, attempt, step, keep=False)
     wait()
     _remove_downloads()
+
+
+def _describe_shard(step: int, place: str, files: _Files) -> bytes:
+    return json.dumps({"step": step, "place": place, "files": files}).encode()
+
+
+def _require_copy(store: _Store, attempt: int, step: int, files: _Files) -> None:
+    """Without a barrier only rank 0 saves, so another rank may have only files that it has too."""
+    if _this.has_checked_copy:  # Later saves need not wait for rank 0.
+        return
+    deadline = time.monotonic() + _LEADER_SECONDS
+    while (saved := store.read(f"attempt-{attempt}-rank-0") or {}).get("step", -1) < step:
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
+    _this.has_checked_copy = saved.get("step", -1) <= step  # Its names may hold the step.
+    if _this.has_checked_copy and (lost := sorted(files.keys() - saved.get("files", {}).keys())):
+        raise RuntimeError(f"only rank 0's files would be saved, and not {lost[0]}. {_SHARDS}")
 
 
 def _merge(notes: list[dict[str, Any]], place: str) -> _Files:
@@ -770,7 +843,8 @@ def _listen() -> None:
 def _after_fork() -> None:
     """A pool ends its workers with SIGTERM, and waits for ever on one that only sets a flag."""
     _this.lock, _this.checks_for_stop = threading.RLock(), False
-    _this.downloads = []  # They are the parent's to remove.
+    _this.downloads, _this.asked = [], set()  # They are the parent's to deal with.
+    _this.told.add("should_stop is true")  # A pool may stop it while the trial goes on.
     if _this.worker and _this.worker.fileno() >= 0:
         os.close(_this.worker.detach())  # `close` would wait for a thread that is reading.
 
@@ -831,5 +905,5 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 if os.environ.get("SWEEPLET_TRIAL"):
     _install()
-if os.environ.get(_SOCKET):
     _count_reads()
+    atexit.register(_tell_of_names)

@@ -85,8 +85,8 @@ def test_after_a_resume_from_an_earlier_step_the_newer_value_wins(world):
     assert (curve.steps, curve.values) == ((1, 2, 3, 4, 5, 6), (1, 1, 1, 2, 2, 2))
 
 
-@pytest.mark.parametrize(("spec", "outcome"), [(CLAIM, "Completed"), ({}, "NoMetrics")])
-def test_the_last_report_stands_only_if_the_next_attempt_had_the_checkpoint(world, spec, outcome):
+@pytest.mark.parametrize(("spec", "free"), [(CLAIM, ["Unproven"]), ({}, [])])
+def test_the_report_of_an_attempt_that_was_cut_short_is_never_the_result(world, spec, free):
     async def nothing_left_to_do(process):
         if process.attempt == 1:
             process.print("loss=0.5")
@@ -98,7 +98,7 @@ def test_the_last_report_stands_only_if_the_next_attempt_had_the_checkpoint(worl
     world.run(5)
     world.cluster.evict(pod)
     world.finish()
-    assert world.outcomes() == ["Preempted", outcome]
+    assert world.outcomes() == ["Preempted", *free, "NoMetrics"]
 
 
 def test_a_report_that_may_have_been_rotated_away_is_never_guessed(world):

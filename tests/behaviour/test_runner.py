@@ -31,9 +31,9 @@ def test_each_config_map_is_made_once_before_its_job_and_goes_with_the_experimen
     assert not config_maps(world)
 
 
-@pytest.mark.parametrize("logs", [None, {"keep": False}])
-def test_without_kept_logs_there_is_no_runner(world, logs):
-    world.apply(**KEPT | {"logs": logs})
+@pytest.mark.parametrize("spec", [{"runner": "Never"}, {"template": template(args=["a"])}])
+def test_there_is_no_runner_if_it_is_declined_or_there_is_no_command(world, spec):
+    world.apply(**KEPT | {"logs": None} | spec)
     world.finish()
     assert config_maps(world).keys() == {"template"}
     assert "runner" not in json.dumps(world.store.list(JOB))

@@ -175,7 +175,9 @@ def test_a_result_that_only_another_rank_prints_is_asked_of_pod_0(world):
 
     apply(world, trainer=train)
     world.finish()
-    assert world.trial().failure.message.endswith("Print loss=VALUE. Only pod 0's output is read")
+    assert world.trial().failure.message.endswith(
+        "Print loss=VALUE. Only one pod's output is read, and metrics.rank says which"
+    )
 
 
 @DOWN

@@ -254,21 +254,18 @@ def silent_once_resumed(*, line="epoch={epoch} loss=1", resumed=""):
     return trainer
 
 
-@pytest.mark.parametrize(("evicted_at", "phase"), [(2, "Failed"), (9, "Succeeded")])
-def test_an_earlier_report_stands_only_if_its_step_is_the_last(world, evicted_at, phase):
+@pytest.mark.parametrize(
+    ("evicted_at", "has_fidelity", "stands"), [(2, True, False), (9, True, True), (9, False, False)]
+)
+def test_an_earlier_report_stands_only_if_its_step_is_the_last(
+    world, evicted_at, has_fidelity, stands
+):
     world.train_with(silent_once_resumed())
-    apply(world, None, size=1, **CLAIM)
+    apply(world, None, size=1, **CLAIM) if has_fidelity else world.apply(**CLAIM)
     world.cluster.evict(world.await_running(step=evicted_at))
     world.finish()
-    assert world.trial().phase == phase
-    assert ("at step 2 of 9" in world.trial().message) == (phase == "Failed")
-
-
-def test_an_earlier_report_that_cannot_be_judged_stands_with_a_warning(world):
-    world.train_with(silent_once_resumed())
-    world.apply(template=template(args=["${params}"]), **CLAIM)
-    world.cluster.evict(world.await_running(step=2))
-    assert list(warnings(world.finish())) == ["EarlierReportUsed"]
+    assert world.outcomes() == ["Preempted", *["Unproven"] * (not stands), "Completed"]
+    assert world.trial().step == 9
 
 
 @pytest.mark.parametrize("line", ["epoch={epoch} loss=1", "loss=1"])

@@ -46,7 +46,7 @@ async def hangs(process):
     ids=["exception", "exit", "segfault", "silent", "nan", "oom", "hang"],
 )
 def test_a_trial_fails_alone_with_its_own_cause_and_log(world, trainer, reason, message, log):
-    world.train_with(all_brief_but(5, trainer))
+    world.train_with(lambda process: (trainer if process.params["x"] == 5 else brief)(process))
     apply(world, 10, template=LIMITED, timeouts={"run": "20s"})
     world.until(lambda: world.pod(5))
     assert list_queued(world)
@@ -57,7 +57,9 @@ def test_a_trial_fails_alone_with_its_own_cause_and_log(world, trainer, reason, 
     assert log in failure.log
     assert "loss=4" not in failure.log
     assert "event" not in failure.log
-    assert (count_runs(world), count_costs(world)) == (10, (1, 0))
+    checks = ["Unproven"] * (reason != "TimedOut")
+    assert world.outcomes(5) == [*checks, reason]
+    assert (count_runs(world), count_costs(world)) == (10 + len(checks), (1, 0))
 
 
 def test_a_termination_message_is_that_attempts_alone(world):
@@ -89,12 +91,20 @@ def test_a_retry_runs_on_a_worker_unless_it_changes_the_pod(world):
 
 @pytest.mark.slow
 def test_a_rule_that_adds_memory_takes_a_slot_from_the_workers(world):
-    world.train_with(all_brief_but(3, runs_out_of_memory))
+    async def needs_memory(process):
+        is_short = (process.params["x"], process.memory) == (3, "1Gi")
+        return await (runs_out_of_memory if is_short else brief)(process)
+
+    world.train_with(needs_memory)
     rule = {"reason": "OutOfMemory", "retries": 1, "memoryFactor": 2, "maxMemory": "4Gi"}
     apply(world, 30, template=LIMITED, failurePolicy={"rules": [rule], "backoff": "1s"})
     world.finish()
-    assert [p.memory for p in world.cluster.processes if p.trial == "exp-3"] == ["1Gi", "2Gi"]
-    assert (world.values(), count_runs(world)) == (list(range(1, 31)), 31)
+    assert [p.memory for p in world.cluster.processes if p.trial == "exp-3"] == [
+        "1Gi",
+        "1Gi",
+        "2Gi",
+    ]
+    assert (world.values(), count_runs(world)) == (list(range(1, 31)), 32)
 
 
 def test_a_longer_timeout_needs_no_pod_of_its_own(world):

@@ -6,7 +6,7 @@ import pytest
 
 from sweeplet.api.trial import Trial
 from sweeplet.client.kept_logs import find_log_folders
-from sweeplet.runner.worker_protocol import format_mark
+from sweeplet.runner.pod_log import format_mark
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import failed, ran

@@ -15,7 +15,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from sweeplet.logs import (
-    ContainerLog,
     MetricQuery,
     ReportedMetrics,
     add_termination_message,
@@ -25,6 +24,7 @@ from sweeplet.logs import (
 )
 from sweeplet.logs.metrics.layouts import Layouts
 from sweeplet.logs.stream.positions import Positions
+from tests.logs.container_log import ContainerLog
 from tests.logs.kubelet import follow, line, served, stamped, transcribed
 
 SAMPLES = [

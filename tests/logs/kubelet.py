@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sweeplet.logs import ContainerLog, ReportedMetrics
+from sweeplet.logs import ReportedMetrics
+from tests.logs.container_log import ContainerLog
 
 START = datetime(2026, 3, 1, 23, 59, 50, tzinfo=UTC)
 

@@ -11,12 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from sweeplet.controller.pod_logs.budget import LogBudget, LogShare
-from sweeplet.controller.pod_logs.worker_follower import WorkerFollower
-from sweeplet.controller.pod_logs.worker_reader import WorkerReader
+from sweeplet.controller.pod_logs.follower import Follower
+from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts
 from sweeplet.kube.api import ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.runner.worker_protocol import format_mark, mark_prefix
+from sweeplet.runner.pod_log import format_mark
+from sweeplet.runner.protocol import mark_prefix
 from tests.logs.kubelet import START, line, served, stamp, transcribed
 from tests.sim.clock import VirtualLoop
 
@@ -103,17 +104,17 @@ def follow(*files, seed=0, earlier=lambda _: ReportedMetrics(), query=QUERY, lat
     """What is observed once the pod has ended. With a `delay` for each slice, it had already."""
     status = {"state": {"running": {"startedAt": stamp(0)}}, "name": ""}
     metadata = {"name": "p", "uid": "uid", "creationTimestamp": stamp(0)}
+    metadata["labels"] = {"sweeplet.dev/worker": "p"}
     body = {"metadata": metadata, "spec": {"containers": []}}
     pod = Pod.from_api(body | {"status": {"containerStatuses": [status]}})
 
     async def run():
         asyncio.get_running_loop().log_thread_delay = delay
         api = Kubelet(files, random.Random(seed))
-        follower = WorkerFollower(
+        follower = Follower(
             *(api, "ml", pod),
             share=LogShare(LogBudget()),
-            query=lambda: query,
-            earlier=earlier,
+            attempts=OpenAttempts(lambda: query, earlier),
             now=lambda: START + timedelta(seconds=late),
             wake=lambda: None,
         )
@@ -129,14 +130,14 @@ def follow(*files, seed=0, earlier=lambda _: ReportedMetrics(), query=QUERY, lat
 
 def assert_as_in_a_pod(frame, own):
     alone = transcribed(QUERY, own)
-    assert (frame.log.reports, frame.log.tail) == (alone.reports, alone.tail)
-    assert frame.log.done
+    assert (frame.reports, frame.tail) == (alone.reports, alone.tail)
+    assert frame.done
 
 
 def assert_nothing_is_misread(observed, worker):
     for id, own in worker.own.items():
         frame = observed.frames[id]
-        reports, tail = frame.log.reports, frame.log.tail
+        reports, tail = frame.reports, frame.tail
         assert frame.mark["event"] == "end"
         assert re.fullmatch(rf"({id} loss=\S+\n)*", tail)
         assert all(int(value) == int(id[1:]) for _, value in reports.curve)
@@ -182,11 +183,11 @@ def test_what_follows_a_silently_skipped_file_reaches_no_rung_even_for_a_moment(
     """The kubelet rotates at most every 10 s, so a whole file spans at least that."""
     worker = Worker().run("t1", ["loss=1"]).run("t2", ["loss=2"] * 12, lambda: 1001)
     after_the_repeat = max(i for i, each in enumerate(worker.lines) if b"again" in each) + 1
-    pod = SimpleNamespace(uid="uid", started_at=START)
+    pod = SimpleNamespace(uid="uid", started_at=START, is_worker=True)
 
     async def run():
         share = LogShare(LogBudget())
-        reader = WorkerReader(share, pod, lambda: QUERY, lambda _: ReportedMetrics())
+        reader = LogReader(share, pod, OpenAttempts(lambda: QUERY, lambda _: ReportedMetrics()))
         reader.connect(START)
         for each in worker.lines[:2] + worker.lines[after_the_repeat:]:
             await reader.feed(each)
@@ -201,13 +202,13 @@ def test_a_restart_neither_repeats_nor_invents_a_report(seed):
     rng = random.Random(seed)
     worker = random_worker(rng)
     cut = rng.randrange(1, len(worker.lines))
-    stored = {id: frame.log.reports for id, frame in follow(worker.lines[:cut]).frames.items()}
+    stored = {id: frame.reports for id, frame in follow(worker.lines[:cut]).frames.items()}
     rotated_at = rng.choice([0, rng.randrange(min(cut, len(worker.lines) - len(worker.answers)))])
     observed = follow(
         worker.lines[rotated_at:], earlier=lambda id: stored.get(id, ReportedMetrics()), late=60
     )
     for id, own in worker.own.items():
-        reports = observed.frames[id].log.reports
+        reports = observed.frames[id].reports
         assert replace(reports, unsure=frozenset(), incomplete=frozenset()) == (
             transcribed(QUERY, own).reports
         ) or (rotated_at and (reports.unsure or reports.incomplete))
@@ -215,9 +216,9 @@ def test_a_restart_neither_repeats_nor_invents_a_report(seed):
 
 def test_a_file_that_starts_before_the_cursor_has_no_gap():
     worker = Worker().run("t1", ["loss=3", "loss=2", "loss=1"])
-    stored = follow(worker.lines[:3]).frames["t1"].log.reports
+    stored = follow(worker.lines[:3]).frames["t1"].reports
     observed = follow(worker.lines[2:], earlier={"t1": stored}.get, late=60)
-    assert observed.frames["t1"].log.reports == transcribed(QUERY, worker.own["t1"]).reports
+    assert observed.frames["t1"].reports == transcribed(QUERY, worker.own["t1"]).reports
 
 
 def test_a_log_is_whole_only_if_no_attempt_can_have_been_missed():
@@ -253,18 +254,18 @@ def test_attempts_that_are_not_open_have_no_frame_but_set_the_pace():
 def test_a_malformed_mark_is_ignored(text):
     foreign = format_mark("another", {"event": "end", "id": "t1"})
     worker = Worker().run("t1", [mark_prefix("uid") + text, foreign.rstrip(), "loss=1"])
-    assert follow(worker.lines).frames["t1"].log.tail == f"{foreign}loss=1\n"
+    assert follow(worker.lines).frames["t1"].tail == f"{foreign}loss=1\n"
 
 
 def test_it_wakes_for_marks_and_milestones_but_not_for_repeats_or_other_text():
     worker = Worker().run("t1", ["loss=3", "loss=2", "loss=1"], lambda: 6000)
     worker.answer("return", "t2")
     worker.wait(30_000)
-    pod = SimpleNamespace(uid="uid", started_at=START)
+    pod = SimpleNamespace(uid="uid", started_at=START, is_worker=True)
 
     async def run():
         share = LogShare(LogBudget())
-        reader = WorkerReader(share, pod, lambda: QUERY, lambda _: ReportedMetrics())
+        reader = LogReader(share, pod, OpenAttempts(lambda: QUERY, lambda _: ReportedMetrics()))
         reader.connect(START)
         wakes = [index for index, each in enumerate(worker.lines) if await reader.feed(each)]
         reader.keep_only({"t2"})
@@ -277,6 +278,6 @@ def test_it_wakes_for_marks_and_milestones_but_not_for_repeats_or_other_text():
 def test_far_behind_after_the_exit_it_skips_what_cannot_matter(query, skips):
     worker = Worker().run("t1", ["loss=9", *(["x" * 30] * 5000 + ["loss=5"]) * 2, "loss=1"])
     observed = follow(worker.lines, query=query, delay=5)
-    reports = observed.frames["t1"].log.reports
+    reports = observed.frames["t1"].reports
     assert (reports.latest, reports.unsure, observed.whole) == ({"loss": 1}, set(), True)
     assert reports.step == (3 if skips else 4)

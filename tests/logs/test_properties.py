@@ -7,7 +7,6 @@ import tracemalloc
 import pytest
 
 from sweeplet.logs import (
-    ContainerLog,
     MetricQuery,
     ReportedMetrics,
     add_termination_message,
@@ -15,6 +14,7 @@ from sweeplet.logs import (
     read_text,
 )
 from tests.logs import fuzz
+from tests.logs.container_log import ContainerLog
 from tests.logs.kubelet import line, stamp, stamped, transcribed
 
 QUERY = MetricQuery(metrics=("loss",), step_name="epoch")

@@ -6,13 +6,13 @@ from datetime import datetime
 import pytest
 
 from sweeplet.logs import (
-    ContainerLog,
     MetricQuery,
     ReportedMetrics,
     add_termination_message,
     mark_gap,
     read_text,
 )
+from tests.logs.container_log import ContainerLog
 from tests.logs.kubelet import follow, line, stamp, stamped, transcribed
 
 QUERY = MetricQuery(metrics=("loss", "acc"), step_name="epoch")

@@ -5,8 +5,8 @@ import pytest
 from sweeplet.controller.reconcile import writer
 from sweeplet.plan import reconcile as experiment
 from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteStatus
+from sweeplet.plan.attempt import pod_fate
 from sweeplet.plan.observed import pod
-from sweeplet.plan.trial import pod_termination
 from sweeplet.plan.trial import reconcile as trial
 from sweeplet.plan.trial.start_attempt import Slot
 from tests.proof.faults import start_a_second_operator
@@ -14,9 +14,7 @@ from tests.proof.schedules import Setup, check, play
 
 
 def wait_for_a_pod_that_has_gone(patch):
-    patch.setattr(
-        pod_termination, "_classify_missing_pod", lambda *_: pod_termination.StillRunning()
-    )
+    patch.setattr(pod_fate, "_classify_missing_pod", lambda *_: pod_fate.Open())
 
 
 def launch_retries_by_a_path_of_their_own(patch):
@@ -37,7 +35,8 @@ def delete_the_job_before_writing_why(patch):
     def advance(each, observed, *args, slot):
         step = trial.plan_trial(each, observed, *args, slot=slot)
         stops = isinstance(step.action, WriteStatus) and step.action.status.phase == "Stopping"
-        return TrialPlan(DeleteJob(observed.job)) if stops and observed.job else step
+        job = observed.pods[0].job
+        return TrialPlan(DeleteJob(job)) if stops and job else step
 
     patch.setattr(experiment, "plan_trial", advance)
 

@@ -11,10 +11,11 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import INACTIVE, Phase, Trial
 from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import CreateJob, DeleteJob, WriteStatus
+from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
+from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.trial_index import TrialIndex
 from sweeplet.plan.observed.trial_summary import TrialSummary, pack
 from sweeplet.plan.reconcile import plan_experiment
@@ -148,7 +149,7 @@ def follow(status, job, pod):
                 experiment=EXPERIMENT,
                 index=TrialIndex(EXPERIMENT.spec, [record]),
                 live={} if record.packed else {1: trial},
-                attempts={1: ObservedAttempt(job=job, pod=pod, log=log)},
+                attempts={1: ObservedPod(job=job, pod=pod, log=log)},
                 jobs=[job] if job else [],
                 pods=[pod] if pod else [],
             )

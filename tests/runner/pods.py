@@ -1,6 +1,8 @@
 """The runner as a pod would start it: from the Job and the ConfigMap that the operator builds."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,6 +12,8 @@ from sweeplet.cli.commands.check.container_command import expand_command
 from sweeplet.plan.job.runner import build_runner_config_map, with_runner
 from sweeplet.plan.validation import build_sample_job
 from tests.sim.world import manifest, template
+
+_MARK = re.compile(rb"(?m)^sweeplet runner: pod-uid (.*)\n")
 
 
 def mount_runner(root, experiment):
@@ -49,6 +53,7 @@ class Pods:
             "PATH": os.defpath,
             "SWEEPLET_ATTEMPT": str(attempt),
             "SWEEPLET_POD": f"pod{attempt}",
+            "SWEEPLET_POD_UID": "pod-uid",
             "SWEEPLET_TERMINATION_LOG": str(self.message),
             **(env or {}),
         }
@@ -63,4 +68,5 @@ class Pods:
     def run(self, script, **options):
         with self.start(script, **options) as process:
             out, err = process.communicate()
-        return process.returncode, out.decode(errors="replace"), err.decode()
+        self.marks = [json.loads(each) for each in _MARK.findall(out)]
+        return process.returncode, _MARK.sub(b"", out).decode(errors="replace"), err.decode()

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,9 @@ def test_the_exit_code_is_the_one_that_a_runtime_reports(pods, script, code):
     assert pods.run(script) == (code, "", "")
 
 
-def test_each_stream_passes_unchanged_and_so_does_the_termination_message(pods):
+def test_both_streams_pass_in_whole_lines_and_so_does_the_termination_message(pods):
     script = r"printf 'a\r\n\377\nloss=1'; printf 'bar\r' >&2; echo hi > $SWEEPLET_TERMINATION_LOG"
-    assert pods.run(script) == (0, "a\r\n\ufffd\nloss=1", "bar\r")
+    assert pods.run(script) == (0, "a\r\n\ufffd\nloss=1\nbar\r\n", "")
     assert pods.message.read_text() == "hi\n"
 
 
@@ -54,13 +55,37 @@ def test_a_closed_pipe_ends_its_writer_quietly(pods):
 def test_a_signal_reaches_the_whole_process_group(pods, name):
     inner = f"trap 'echo inner; exit' {name}; echo ready; while :; do sleep 0.05; done"
     with pods.start(f"trap 'echo outer; exit 7' {name}; sh -c \"{inner}\"") as process:
-        assert process.stdout.readline() == b"ready\n"
+        assert [process.stdout.readline() for _ in range(2)][1] == b"ready\n"
         process.send_signal(signal.Signals[f"SIG{name}"])
-        assert (process.communicate()[0], process.returncode) == (b"inner\nouter\n", 7)
+        lines = process.communicate()[0].splitlines()
+        assert (process.returncode, {b"inner", b"outer"} <= set(lines)) == (7, True)
+        assert (b'"terminated":true' in lines[-1]) == (name in ("TERM", "INT", "QUIT"))
+
+
+def test_the_output_stands_between_two_marks(pods):
+    pods.run("echo a; exit 3")
+    assert [(mark["event"], mark.get("code")) for mark in pods.marks] == [
+        ("begin", None),
+        ("end", 3),
+    ]
+
+
+def test_it_does_not_exit_with_0_once_it_has_been_told_to_stop(pods):
+    assert pods.run("trap 'exit 0' TERM; kill $PPID; while :; do sleep 0.05; done")[0] == 143
+    assert (pods.marks[-1]["code"], pods.marks[-1]["terminated"]) == (0, True)
+
+
+def test_it_stays_until_its_last_mark_has_been_read(pods):
+    with pods.start("touch ended") as process:
+        while not (pods.root / "ended").exists():
+            time.sleep(0.01)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.3)
+        assert b'"end"' in process.communicate()[0]
 
 
 def test_it_does_not_wait_for_what_the_command_leaves_behind(pods):
-    assert pods.run("sleep 10000 & yes >&2 & echo done")[:2] == (0, "done\n")
+    assert pods.run("sleep 10000 & yes '' >&2 & echo done")[1].split() == ["done"]
 
 
 def test_a_command_that_closes_its_output_is_waited_for(pods):
@@ -71,7 +96,7 @@ def test_a_terminal_stays_one(pods):
     reader, writer = os.openpty()
     with pods.start("[ -t 1 ] && [ ! -t 2 ] && echo terminal", stdout=writer) as process:
         assert process.wait() == 0
-    assert os.read(reader, 100) == b"terminal\r\n"
+    assert b"\nterminal\r\n" in os.read(reader, 1000)
     os.close(reader), os.close(writer)
 
 

@@ -119,7 +119,8 @@ def test_sigterm_to_the_worker_lets_the_script_end_by_itself(worker):
     worker.tell(do("a", command), do("b", command, HEEDS), do("c", command))
     worker.await_line("ready")
     worker.process.terminate()
-    assert (worker.await_exit(), worker.events[-1]) == (5, "begin b")
+    assert (worker.await_exit(), worker.answer("b")["terminated"]) == (5, True)
+    assert worker.events[-1] == "end b"
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import textwrap
 import threading
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.runner.worker_protocol import mark_prefix
+from sweeplet.runner.protocol import mark_prefix
 from tests.runner.pods import mount_runner
 from tests.sim.world import manifest
 
@@ -26,7 +26,7 @@ class Worker:
         (root / "queue").mkdir()
         mount_runner(root, Experiment.from_api(manifest()))
 
-    def start(self, *, grace=30, env=None, **constants):
+    def start(self, *, grace=30, env=None, shared=(".",), cwd=".", **constants):
         """Constants are replaced in the worker's copy of the source."""
         for path in (self.root / "runner/sweeplet/runner").glob("*.py"):
             for name, value in constants.items():
@@ -39,9 +39,10 @@ class Worker:
             **(env or {}),
         }
         options = [f"--grace={grace}", f"--home={self.root}", f"--cgroups={self.root}/cgroup"]
+        options += [f"--shared={path}" for path in shared]
         command = [self.python, "-S", self.root / "runner", "work", *options]
         self.process = subprocess.Popen(
-            command, env=environment, cwd=self.root, stdout=subprocess.PIPE
+            command, env=environment, cwd=self.root / cwd, stdout=subprocess.PIPE
         )
         self._watchdog = threading.Timer(_PATIENCE_SECONDS, self.process.kill)
         self._watchdog.start()

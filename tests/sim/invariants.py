@@ -182,7 +182,8 @@ class Invariants:
                 assert self.store.find(CONFIG_MAP, metadata["namespace"], name), "has no runner"
         attempt = next((a for a in open_attempts(trial) if a["job"] == metadata["name"]), None)
         if deleted:
-            assert attempt is None or "stopCause" in attempt, (
+            is_abandoned = attempt and "bare" in attempt and "jobUid" not in attempt
+            assert attempt is None or "stopCause" in attempt or is_abandoned, (
                 "deleted before its outcome was stored"
             )
         elif self.one_leader:

@@ -5,11 +5,12 @@ import contextlib
 import math
 
 from sweeplet.kube.api import POD, NotFound
-from tests.sim import inheritance
+from tests.sim import inheritance, runner
 from tests.sim.process import OutOfMemory, Process
 from tests.sim.worker import Worker, is_worker
 
 BAD_IMAGE = "localhost/no-such-image:1"
+NO_PYTHON = "localhost/no-python:1"
 BAD_COMMAND = "/no/such/command"
 _INITIALIZING = {"waiting": {"reason": "PodInitializing"}}
 
@@ -144,15 +145,21 @@ class PodLife:
             await self._interrupt
         if await self._interrupted_within(self.cluster.start_seconds):
             return await self._exit(137, "ContainerStatusUnknown")
-        if not self.can_execute(self._container.get("command")):
+        if why := self._refuse_command():
             self._started_at = "1970-01-01T00:00:00Z"
-            return await self._exit(128, "StartError", "no such file or directory")
+            return await self._exit(128, "StartError", why)
         await self.node.reachable.wait()
         code, reason = await self._run()
         self._finished_at = self.loop.stamp() if reason != "Unknown" else None
         if self.process.unreported_seconds:
             await asyncio.sleep(self.process.unreported_seconds)
         return await self._exit(code, reason, self.process.termination_message)
+
+    def _refuse_command(self):
+        command = self._container.get("command")
+        if command and command[0] == "python3" and self._container["image"] == NO_PYTHON:
+            return 'exec: "python3": executable file not found in $PATH'
+        return None if self.can_execute(command) else "no such file or directory"
 
     async def _initialize(self):
         """Run the init containers in turn. Returns whether the pod's containers may start."""
@@ -226,6 +233,8 @@ class PodLife:
         self.cluster.on_start(self)
         self.cluster.processes.append(process)
         process.network = self.cluster.network
+        if runner.wraps(self._container):
+            return process, runner.run(self, process)
         return process, process.run(self.cluster.trainer)
 
     async def _await_exit(self, process, running):
@@ -248,6 +257,8 @@ class PodLife:
                 return 255, "Unknown"
             await asyncio.sleep(process.foreground.sigterm_seconds)
             code = process.foreground.sigterm_exit_code
+            if runner.wraps(process.container):
+                code = runner.end(self, process, code, terminated=True)
         elif isinstance(running.exception(), OutOfMemory):
             return running.exception().code, "OOMKilled"
         else:

@@ -6,7 +6,13 @@ import re
 
 from tests.sim.peers import PeerError
 
-_RUNNERS_MOUNTS = ("/sweeplet/runner", "/sweeplet/logs", "/sweeplet/code", "/sweeplet/code-archive")
+_RUNNERS_MOUNTS = (
+    "/sweeplet/params",
+    "/sweeplet/runner",
+    "/sweeplet/logs",
+    "/sweeplet/code",
+    "/sweeplet/code-archive",
+)
 
 
 class OutOfMemory(Exception):
@@ -37,6 +43,13 @@ class Process:
             _expand(a, self.env)
             for a in [*container.get("command", ()), *container.get("args", ())]
         ]
+        self.is_reused = False
+        """It runs in a process that has served another attempt."""
+        self.had_sigterm = False
+        """Set by a trainer that acts out a signal of which its pod shows no trace."""
+        self.loses_its_end = False
+        """The runtime drops what the runner prints after the trainer has ended."""
+        self.marks = 0
         self.params = json.loads(self.env.get("SWEEPLET_PARAMS", "{}"))
         self.trial = self.env.get("SWEEPLET_TRIAL")
         self.attempt = int(self.env.get("SWEEPLET_ATTEMPT", 1))

@@ -5,12 +5,12 @@ import itertools
 from types import SimpleNamespace
 
 from sweeplet.api.names import QUEUE_ANNOTATION
+from sweeplet.runner.pod_log import format_mark
 from sweeplet.runner.protocol import RUNNER_COMMAND
 from sweeplet.runner.worker_protocol import (
     ABANDONED_SECONDS,
     FILES_DIR,
     REPEAT_SECONDS,
-    format_mark,
 )
 from sweeplet.runner.worker_queue import WorkerQueue
 from tests.sim import inheritance
@@ -22,7 +22,7 @@ _DELAYS = (0.3, 0.8, 0.15, 1.0)
 
 def is_worker(container):
     command = container.get("command", [])
-    return command[: len(RUNNER_COMMAND)] == RUNNER_COMMAND and command[-2] == "work"
+    return command[: len(RUNNER_COMMAND)] == RUNNER_COMMAND and "--clean=/tmp" in command
 
 
 class _QueueFile:
@@ -59,7 +59,7 @@ class Worker(Process):
         self.sigterm_exit_code, self.sigterm_seconds = 0, 0.1
         self.attempts = []
         """The process of each attempt that has begun."""
-        self._grace = float(self.argv[-1].removeprefix("--grace="))
+        self._grace = next(float(a[8:]) for a in self.argv if a.startswith("--grace="))
         self._file = _QueueFile(life)
         clock = SimpleNamespace(time=lambda: life.loop.now().timestamp(), monotonic=life.loop.time)
         self._queue = WorkerQueue(self._file, self._print_mark, clock)
@@ -108,6 +108,8 @@ class Worker(Process):
         self.cluster.processes.append(child)
         self.cluster.on_begin(child)
         self._queue.begin(id)
+        self._is_loaded &= not launch.get("reload")
+        child.is_reused = self._is_loaded and self.cluster.scripts_serve
         running = self._loop.create_task(self._launch(child, launch))
         try:
             end = await self._supervise(child, running)
@@ -115,6 +117,8 @@ class Worker(Process):
             running.cancel()
             child.ended = True
         self.child = None
+        if child.is_reused:
+            end["reused"] = True
         if child.termination_message:
             end["message"] = child.termination_message
         self._queue.end(end)

@@ -68,6 +68,11 @@ def traceback(error):
     return f'Traceback (most recent call last):\n  File "/app/train.py", line 3, in main\n{error}'
 
 
+def count_lines(pod):
+    process = pod.process.foreground
+    return len(process.lines) - process.marks
+
+
 class _Defects(logging.Handler):
     def __init__(self):
         super().__init__()
@@ -155,7 +160,7 @@ class World:
 
     def await_running(self, number=1, *, step=1):
         """The pod of this trial, once it has printed so many lines."""
-        self.until(lambda: (pod := self.pod(number)) and len(pod.process.foreground.lines) >= step)
+        self.until(lambda: (pod := self.pod(number)) and count_lines(pod) >= step)
         return self.pod(number)
 
     # --- what a user does ---

@@ -344,6 +344,14 @@ spec:
                 required:
                 - spec
                 type: object
+              runner:
+                enum:
+                - Auto
+                - Never
+                type: string
+                description: 'By default `Auto`: Sweeplet''s runner starts the command and proves how
+                  it ended, wherever there is a `command` and `python3`. `Never` starts the command as
+                  process 1.'
               code:
                 properties:
                   configMap:
@@ -561,6 +569,12 @@ spec:
                     type: string
                     description: JSON, JSON lines or CSV to read when the command ends. The image needs
                       `python3`.
+                  rank:
+                    exclusiveMaximum: 64
+                    minimum: 0
+                    type: integer
+                    description: With `podsPerTrial`, the pod whose output and metrics file are read.
+                      By default 0.
                 type: object
                 default: {}
               checkpoints:
@@ -620,6 +634,15 @@ spec:
                     type: integer
                     description: Replace a worker after this many attempts, as for a script that leaks
                       memory.
+                  shared:
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                    description: Paths that attempts may leave for each other, such as a downloaded data
+                      set.
                 type: object
                 description: Run many attempts in each pod. `{}` is enough. The image needs `python3`.
               timeouts:
@@ -921,6 +944,11 @@ spec:
               rule: '!self.?logs.keep.orValue(false) || has(self.checkpoints)'
             - message: 'a worker is a single pod: remove workers, or podsPerTrial'
               rule: '!has(self.workers) || self.?podsPerTrial.orValue(1) == 1'
+            - message: metrics.rank must be below podsPerTrial, since ranks count from 0
+              rule: self.metrics.?rank.orValue(0) < self.?podsPerTrial.orValue(1)
+            - message: 'workers, code, logs.keep and metrics.file need the runner: remove runner: Never'
+              rule: self.?runner.orValue('') != 'Never' || !(has(self.workers) || has(self.code) || has(self.metrics.file)
+                || self.?logs.keep.orValue(false))
             - message: 'fidelity cannot be changed, except to raise its max: create a new Experiment with
                 search.warmStart: [{experiment: NAME}], which starts from the results of this one'
               rule: has(self.fidelity) == has(oldSelf.fidelity) && (!has(self.fidelity) || (self.fidelity.name
@@ -1281,6 +1309,12 @@ spec:
                 description: The numbers of up to 100 of the trials that caused the halt.
                 items:
                   type: integer
+                type: array
+              imagesWithoutPython:
+                description: Up to 16 images in which the runner found no `python3`. Their trials run
+                  without it.
+                items:
+                  type: string
                 type: array
               clock:
                 properties:
@@ -1742,8 +1776,8 @@ spec:
                       type: integer
                     outcome:
                       type: string
-                      description: Completed, Stopped, Requeued, or why it was disrupted or failed. Absent
-                        while it is open.
+                      description: Completed, Stopped, Requeued, Unproven, or why it was disrupted or
+                        failed. Absent if open.
                     message:
                       description: How it ended, or why a queue has stopped its Job, in one line.
                       type: string
@@ -1773,12 +1807,36 @@ spec:
                       - StartFailed
                       - Unschedulable
                       - PartlyPlaced
+                      - Withdrawn
                       - RankFailed
                       - RankPreempted
                       - RankNodeLost
                       - RankLost
                       type: string
                       description: Why the operator stopped it.
+                    doubt:
+                      enum:
+                      - UnreadLog
+                      - Sigterm
+                      - NothingReported
+                      - Replaced
+                      - WorkerLog
+                      - WorkerFailure
+                      - WorkerTie
+                      type: string
+                      description: Why what it gave was not believed, so that the trial ran again for
+                        free.
+                    values:
+                      items:
+                        type: number
+                      type: array
+                      description: For a tie that was in doubt, the last value of each objective.
+                    bare:
+                      enum:
+                      - NoPython
+                      - RunnerFailed
+                      type: string
+                      description: Why it ran without the runner, though the template allows one.
                     job:
                       description: The name of its Job.
                       type: string

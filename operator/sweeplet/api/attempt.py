@@ -28,6 +28,7 @@ class StopCause(StrEnum):
     START_FAILED = "StartFailed"
     UNSCHEDULABLE = "Unschedulable"
     PARTLY_PLACED = "PartlyPlaced"
+    WITHDRAWN = "Withdrawn"
     RANK_FAILED = "RankFailed"
     RANK_PREEMPTED = "RankPreempted"
     RANK_NODE_LOST = "RankNodeLost"
@@ -37,6 +38,21 @@ class StopCause(StrEnum):
 class WorkerUse(StrEnum):
     NEW = "New"
     REUSED = "Reused"
+
+
+class Doubt(StrEnum):
+    UNREAD_LOG = "UnreadLog"
+    SIGTERM = "Sigterm"
+    NOTHING_REPORTED = "NothingReported"
+    REPLACED = "Replaced"
+    WORKER_LOG = "WorkerLog"
+    WORKER_FAILURE = "WorkerFailure"
+    WORKER_TIE = "WorkerTie"
+
+
+class BareCause(StrEnum):
+    NO_PYTHON = "NoPython"
+    RUNNER_FAILED = "RunnerFailed"
 
 
 class Rank(Model):
@@ -50,7 +66,7 @@ class Attempt(Model):
     number: int
     """The attempt's number, starting at 1."""
     outcome: str | None = None
-    """Completed, Stopped, Requeued, or why it was disrupted or failed. Absent while it is open."""
+    """Completed, Stopped, Requeued, Unproven, or why it was disrupted or failed. Absent if open."""
     message: str = ""
     """How it ended, or why a queue has stopped its Job, in one line."""
     trigger: Trigger
@@ -59,6 +75,12 @@ class Attempt(Model):
     """The number of the retry request that started it."""
     stop_cause: StopCause | None = None
     """Why the operator stopped it."""
+    doubt: Doubt | None = None
+    """Why what it gave was not believed, so that the trial ran again for free."""
+    values: tuple[float, ...] | None = None
+    """For a tie that was in doubt, the last value of each objective."""
+    bare: BareCause | None = None
+    """Why it ran without the runner, though the template allows one."""
     job: str
     """The name of its Job."""
     worker: WorkerUse | None = None
@@ -111,6 +133,10 @@ class Attempt(Model):
     @property
     def pod_names(self) -> list[str | None]:
         return [rank.pod for rank in self.ranks] if self.ranks else [self.pod]
+
+    def find_reporter(self, wanted: int | None) -> int:
+        """Return the rank whose output is read. The spec may since have come to name more pods."""
+        return wanted if wanted and wanted < len(self.pod_names) else 0
 
     @property
     def was_resuming(self) -> bool:

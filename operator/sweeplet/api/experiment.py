@@ -270,6 +270,8 @@ class ExperimentStatus(Model):
     """The latest attempt that gave a result. Consecutive failures are counted from here."""
     halted_by: tuple[int, ...] = ()
     """The numbers of up to 100 of the trials that caused the halt."""
+    images_without_python: tuple[str, ...] = ()
+    """Up to 16 images in which the runner found no `python3`. Their trials run without it."""
     clock: Clock = Clock()
     """The time counted against `budget.duration`."""
     display: ExperimentDisplay = ExperimentDisplay()

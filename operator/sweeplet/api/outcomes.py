@@ -10,6 +10,7 @@ class Outcome(StrEnum):
     COMPLETED = "Completed"
     STOPPED = "Stopped"
     REQUEUED = "Requeued"
+    UNPROVEN = "Unproven"
 
     PREEMPTED = "Preempted"
     NODE_LOST = "NodeLost"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, WithJsonSchema
@@ -79,6 +80,8 @@ class Metrics(SpecModel):
     """How to read a metric that the default reader misses."""
     file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
     """JSON, JSON lines or CSV to read when the command ends. The image needs `python3`."""
+    rank: Annotated[int, Field(ge=0, lt=MAX_PODS_PER_TRIAL)] | None = None
+    """With `podsPerTrial`, the pod whose output and metrics file are read. By default 0."""
 
 
 ClaimName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
@@ -145,6 +148,18 @@ class Logs(Model):
 class Workers(Model):
     max_trials: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """Replace a worker after this many attempts, as for a script that leaks memory."""
+    shared: (
+        Annotated[
+            tuple[Annotated[str, Field(min_length=1, max_length=512)], ...], Field(max_length=32)
+        ]
+        | None
+    ) = None
+    """Paths that attempts may leave for each other, such as a downloaded data set."""
+
+
+class RunnerUse(StrEnum):
+    AUTO = "Auto"
+    NEVER = "Never"
 
 
 class Code(Model):
@@ -176,6 +191,9 @@ class ExperimentSpec(SpecModel):
     """Run each attempt as this many pods of the template, which start and stop together."""
     template: PodTemplate
     """A pod template. Its first container is the trial. Any string may hold placeholders."""
+    runner: RunnerUse | None = None
+    """By default `Auto`: Sweeplet's runner starts the command and proves how it ended, wherever
+    there is a `command` and `python3`. `Never` starts the command as process 1."""
     code: Code | None = None
     """Files for the working directory, sent by `sweeplet run --code`. The image needs `python3`."""
     search: Search = Search()
@@ -236,6 +254,17 @@ class ExperimentSpec(SpecModel):
             "!has(self.workers) || self.?podsPerTrial.orValue(1) == 1",
             lambda s: s.workers is None or s.pods == 1,
         ),
+        Rule(
+            "metrics.rank must be below podsPerTrial, since ranks count from 0",
+            "self.metrics.?rank.orValue(0) < self.?podsPerTrial.orValue(1)",
+            lambda s: (s.metrics.rank or 0) < s.pods,
+        ),
+        Rule(
+            "workers, code, logs.keep and metrics.file need the runner: remove runner: Never",
+            "self.?runner.orValue('') != 'Never' || !(has(self.workers) || has(self.code) || "
+            "has(self.metrics.file) || self.?logs.keep.orValue(false))",
+            lambda s: s.runner != "Never" or not s.has_runner_fields,
+        ),
         *FIDELITY_EDITS,
     )
 
@@ -284,9 +313,20 @@ class ExperimentSpec(SpecModel):
         return bool(re.search(r"(?<!\$)\$\{trial\.paramsFile", json.dumps(self.template)))
 
     @property
+    def has_runner_fields(self) -> bool:
+        fields = (self.metrics.file, self.code, self.workers)
+        return self.keeps_logs or any(each is not None for each in fields)
+
+    @property
     def needs_runner(self) -> bool:
-        has_files = self.metrics.file is not None or self.has_params_file
-        return has_files or self.keeps_logs or self.code is not None or self.workers is not None
+        """Whether a trial cannot run without it."""
+        return self.has_runner_fields or self.has_params_file
+
+    @property
+    def allows_runner(self) -> bool:
+        """Without a `command` it could not know what the image would have started."""
+        has_command = bool(self.template["spec"]["containers"][0].get("command"))
+        return has_command and self.runner is not RunnerUse.NEVER
 
     @property
     def judged_metrics(self) -> tuple[str, ...]:

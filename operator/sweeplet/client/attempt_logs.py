@@ -1,5 +1,6 @@
 """What an attempt printed: from its pod while there is one, and then from the stored excerpt."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 
@@ -13,11 +14,12 @@ from sweeplet.formatting import format_ranges, format_value
 from sweeplet.kube.api import POD
 from sweeplet.logs.metrics.file_summary import parse_summary
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.runner.protocol import METRICS_READ, PREFIX
 from sweeplet.terminal_text import one_line, screen_lines
 
 _POLL = 1.0
 _LONGEST_LINE = 2**20
+_MARK = re.compile(rf'^{PREFIX}\S+ \{{"event":.*\n?'.encode(), re.MULTILINE)
 
 
 def find_started_attempt(
@@ -75,12 +77,12 @@ def read_stored_excerpt(trial: Trial, attempt: Attempt, rank: int) -> str:
 
 
 def sanitize_stream(chunks: Iterable[bytes]) -> Iterator[str]:
-    """Blocks of whole lines, without escape codes, and with only the last redraw of each line."""
+    """Blocks of whole lines, without marks or escape codes, and with each line's last redraw."""
     rest = b""
     for chunk in chunks:
         block, newline, rest = (rest + chunk).rpartition(b"\n")
-        if newline:
-            yield _sanitize(block)
+        if shown := _MARK.sub(b"", block + newline):
+            yield _sanitize(shown[:-1])
         if len(rest) > _LONGEST_LINE:
             yield _sanitize(rest)
             rest = b""

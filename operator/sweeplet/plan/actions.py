@@ -34,6 +34,8 @@ class CreateJob:
     manifest: Json
     config_maps: tuple[Json, ...] = ()
     """Those that its pod mounts. They are made first."""
+    without_runner: Json | None = None
+    """The Job to make instead if those are forbidden, as by a quota."""
     records: tuple[Json, ...] = ()
     """ConfigMaps that only say what it ran. The Job is made even if they cannot be."""
     service: Json | None = None

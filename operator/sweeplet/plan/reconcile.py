@@ -13,7 +13,8 @@ from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.placeholders import TemplateError
-from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
+from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.marks import keep_restorable
 from sweeplet.plan.restore.reconcile import plan_restore
 from sweeplet.plan.status.conditions import build_error_status
@@ -119,7 +120,7 @@ def _plan_trials(
 def _plan_trial(
     snapshot: Snapshot, state: ExperimentState, trial: Trial, slots: Slots | None
 ) -> TrialPlan:
-    observed = snapshot.attempts.get(trial.spec.number, ObservedAttempt())
+    observed = snapshot.attempts.get(trial.spec.number, ObservedPod())
     slot = slots.given.get(trial.spec.number) if slots else None
     try:
         return plan_trial(trial, observed, state, slot=slot)

@@ -6,11 +6,12 @@ import os
 import select
 import signal
 import subprocess
-import tty
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 STREAMS = (1, 2)
+TERMINATED_CODE = 128 + signal.SIGTERM
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
 _READ_BYTES = 64 * 1024
 _LARGEST_PIPE = 1 << 20
 # These cannot be caught, or are about the runner itself.
@@ -94,6 +95,11 @@ class Supervisor:
         for number in signal.valid_signals() - own:
             signal.signal(number, lambda number, _: self._forward(number))
 
+    @property
+    def is_terminated(self) -> bool:
+        """Whether the container has been told to stop."""
+        return not _STOP_SIGNALS.isdisjoint(self.received)
+
     def start(self, command: Sequence[str], environment: Mapping[bytes, bytes]) -> Child:
         child = Child(command, environment)
         self._children.append(child)
@@ -142,6 +148,8 @@ class Supervisor:
 def _open_channel(stream: int) -> tuple[int, int]:
     """A pipe, or a terminal if the container has one."""
     if os.isatty(stream):
+        import tty
+
         reader, writer = os.openpty()
         tty.setraw(writer)
     else:

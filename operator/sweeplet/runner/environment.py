@@ -5,19 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
-from sweeplet.runner.protocol import POD_VARIABLE
-from sweeplet.runner.worker_protocol import POD_UID_VARIABLE
+from sweeplet.runner.protocol import POD_UID_VARIABLE, POD_VARIABLE
 
-_LIBRARY = Path(__file__).parents[2] / "lib"
+_LIBRARY = os.path.normpath(f"{__file__}/../../../lib")
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
 def read_environment() -> dict[bytes, bytes]:
     """The container's own, without what is meant for the runner."""
     try:  # Python sets LC_CTYPE as it starts.
-        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+        with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
+            entries = file.read().split(b"\0")
         environment = dict(entry.partition(b"=")[::2] for entry in entries if entry)
     except OSError:
         environment = dict(os.environb)
@@ -28,7 +27,7 @@ def read_environment() -> dict[bytes, bytes]:
 
 def add_library(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:
     """With `sweeplet.trial` at the end of the Python path."""
-    paths = [environment.get(b"PYTHONPATH"), bytes(_LIBRARY)]
+    paths = [environment.get(b"PYTHONPATH"), os.fsencode(_LIBRARY)]
     return environment | {b"PYTHONPATH": b":".join(filter(None, paths))}
 
 

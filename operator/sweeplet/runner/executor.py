@@ -11,16 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from sweeplet.runner import container
-from sweeplet.runner.child import STREAMS, CannotStart, Child, Supervisor
+from sweeplet.runner.child import STREAMS, TERMINATED_CODE, CannotStart, Child, Supervisor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.kept_log import keep_log
+from sweeplet.runner.leftovers import Inventory, Scope
 from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
 from sweeplet.runner.params_file import write_params_file
 from sweeplet.runner.pod_log import PodLog
-from sweeplet.runner.protocol import CANNOT_START, SCRIPT_RELOADED, START_ERROR_CODE
+from sweeplet.runner.protocol import CANNOT_START, SCRIPT_RELOADED, START_ERROR_CODE, VERSION
 from sweeplet.runner.script import Script
-from sweeplet.runner.serve_channel import SOCKET_VARIABLE, ServeChannel
+from sweeplet.runner.serve_channel import SOCKET_VARIABLE, VERSION_VARIABLE, ServeChannel
 from sweeplet.runner.serve_search import mentions_serve
 from sweeplet.runner.worker_protocol import Mark
 from sweeplet.runner.worker_queue import WorkerQueue
@@ -29,39 +30,54 @@ _POLL_SECONDS = 0.025
 _ANSWER_SECONDS = 10
 _KILL_SECONDS = 30
 _KILLED = 128 + signal.SIGKILL
-_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}  # An image may name another.
 
 
 class Executor:
     def __init__(
-        self, queue: WorkerQueue, log: PodLog, *, home: Path, cgroups: Path, grace: float
+        self,
+        queue: WorkerQueue,
+        log: PodLog,
+        scope: Scope,
+        *,
+        home: Path,
+        cgroups: Path,
+        grace: float,
     ) -> None:
         self._supervisor = Supervisor()
         self._queue, self._log, self._home, self._grace = queue, log, home, grace
         self._oom = container.OomWatch(cgroups)
         self._output = Output(None, log.write)
         self._script: Script | None = None
+        self._scope = scope
+        self._at_start = self._after_load = Inventory(scope)
         self._reload_cause: str | None = None
+        self.is_spoilt = False
+        """An attempt has changed its files for good, so no other may begin."""
         self._has_served = self._is_unfit = self._is_stopped = self._has_sent_kill = False
         container.adopt_orphans()
 
     def must_leave(self) -> bool:
-        """Whether only the pod's fate can tell what happened, or no other attempt is safe here."""
-        return self._is_terminated or self._is_unfit or self._oom.has_killed()
+        return self._supervisor.is_terminated or self.is_broken()
+
+    def is_broken(self) -> bool:
+        """Whether only the pod's fate can tell what happened, and no other attempt is safe here."""
+        return self._is_unfit or self._oom.has_killed()
 
     def idle(self) -> None:
         self._poll()
         if self._script and self._script.child.code is not None:
             self._clear()
+            self._remove_leftovers()
 
     def make_way(self, invocation: Invocation) -> bool:
         """End a script that cannot serve this attempt. Returns whether there was one."""
         self._supervisor.early_signals.clear()
-        if self._script and (cause := invocation.find_difference(self._script.invocation)):
-            self._reload_cause = cause
+        if self._script is None:
+            return False
+        self._reload_cause = self._script.find_difference(invocation)
+        if must_reload := bool(self._reload_cause or invocation.launch.get("reload")):
             self.dismiss()
-            return True
-        return False
+        return must_reload
 
     def dismiss(self) -> None:
         """Let `trial.serve` return, and the script finish within the grace period."""
@@ -69,6 +85,7 @@ class Executor:
             script.channel.hang_up()
             self._wait(lambda: script.child.code is not None, self._grace)
             self._clear()
+            self._remove_leftovers()
             self._log.end_lines()
             if not self.must_leave():  # Or else it may be an attempt's.
                 container.empty_message(script.invocation.message_file)
@@ -92,6 +109,7 @@ class Executor:
         except CannotStart as error:
             message = self._say(CANNOT_START + str(error)[:1000])
             ending = {"code": START_ERROR_CODE, "unready": "command", "message": message}
+        self._remove_leftovers()
         self._log.end_lines()
         self._output.close()
         self._output = Output(None, self._log.write)
@@ -99,11 +117,34 @@ class Executor:
         if self._is_stopped:
             ending["stopped"] = True
             ending.pop("unready", None)
+        if self._supervisor.is_terminated:
+            ending["terminated"] = True
+        elif self._supervisor.received:
+            ending["signalled"] = True
         return ending
 
-    @property
-    def _is_terminated(self) -> bool:
-        return not _STOP_SIGNALS.isdisjoint(self._supervisor.received)
+    def _remove_leftovers(self) -> None:
+        """What a script made as it loaded stays for as long as the script does."""
+        if self.is_spoilt or self.must_leave():
+            return
+        try:
+            self._after_load.remove_additions()
+            if self._script is None and self._after_load is not self._at_start:
+                self._after_load = self._at_start
+                self._at_start.remove_additions()
+            changed = self._at_start.find_change()
+        except OSError as error:
+            changed = error.filename
+        if changed:
+            self.is_spoilt = True
+            fix = "If attempts may share it, list it in workers.shared"
+            self._say(f"{SCRIPT_RELOADED}it changes {changed:.300} for good. {fix}")
+
+    def _note_load(self, directory: str | None) -> None:
+        if directory:
+            self._scope.add(directory)
+        self._after_load = Inventory(self._scope)
+        self._at_start.accept_changes()
 
     def _execute(self, invocation: Invocation) -> Mark:
         try:
@@ -126,7 +167,7 @@ class Executor:
     def _run_script(self, invocation: Invocation) -> Mark:
         if not self._offer(invocation):
             if self.must_leave():
-                return {"code": 128 + signal.SIGTERM}
+                return {"code": TERMINATED_CODE}
             container.empty_message(invocation.message_file)
             self._start(invocation)
         return self._await_script()
@@ -136,14 +177,15 @@ class Executor:
         if not (script := self._script):
             return False
         channel = script.channel
-        if script.child.code is None and not self._is_terminated:
+        if script.child.code is None and not self._supervisor.is_terminated:
             channel.offer(invocation.own)
             self._wait(lambda: bool(channel.event or not channel.pid), _ANSWER_SECONDS)
             if channel.event:
-                if self._is_terminated:  # Between attempts it ignores the signal.
+                if self._supervisor.is_terminated:  # Between attempts it ignores the signal.
                     script.child.send(signal.SIGTERM)
                 return True
         self._clear()
+        self._remove_leftovers()
         return False
 
     def _start(self, invocation: Invocation) -> None:
@@ -151,8 +193,9 @@ class Executor:
             self._say(SCRIPT_RELOADED + self._reload_cause)
             self._reload_cause = None
         address = self._home / "worker.sock"
-        channel = ServeChannel(address)
-        environment = invocation.build_environment() | {SOCKET_VARIABLE: bytes(address)}
+        channel = ServeChannel(address, self._note_load)
+        environment = invocation.build_environment()
+        environment |= {SOCKET_VARIABLE: bytes(address), VERSION_VARIABLE: b"%d" % VERSION}
         try:
             child = self._supervisor.start(invocation.command, environment)
         except CannotStart:
@@ -173,6 +216,9 @@ class Executor:
         ending: Mark = {"code": 0 if is_kept else _code_of(child)}
         if channel.callers:
             ending["served"] = True
+        if script.attempts:
+            ending["reused"] = True
+        script.attempts += 1
         is_early = ending["code"] and not channel.callers
         if is_early and (self._has_served or mentions_serve(script.invocation.command)):
             ending["unready"] = "load"
@@ -184,7 +230,8 @@ class Executor:
         if channel.event != "ended" or not channel.pid or script.child.code is not None:
             return False
         # A signal handler of its own may have set a flag that nothing would clear.
-        is_tainted = self._is_stopped and not channel.heeds_stop
+        # And without its first attempt's result, none could show that it repeats that one.
+        is_tainted = self._is_stopped and not (channel.heeds_stop and script.attempts)
         if is_tainted or script.find_obstacle() or self.must_leave():
             channel.hang_up()
         return channel.pid is not None

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sweeplet.runner.metric_summary import (
     MAX_FILE_BYTES,
@@ -16,47 +17,92 @@ from sweeplet.runner.metric_summary import (
     describe_problem,
     summarize,
 )
-from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.runner.protocol import (
+    INHERITS_VARIABLE,
+    METRICS_RANK_VARIABLE,
+    METRICS_READ,
+    METRICS_UNCHANGED,
+    WANTED_VARIABLE,
+)
 
-WANTED_VARIABLE = "SWEEPLET_WANTED_METRICS"
+_INHERITED_ROWS = ".sweeplet-inherited-rows"
 _CLOCK_TICK_SECONDS = 0.02
 _WRITE_IT = "Have the command write it, or correct spec.metrics.file"
 
 
+class _Prefix(NamedTuple):
+    """The bytes that a file began with."""
+
+    size: int = 0
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, data: bytes) -> _Prefix:
+        return cls(len(data), zlib.crc32(data))
+
+    def begins(self, data: bytes) -> bool:
+        return _Prefix.of(data[: self.size]) == self
+
+
 class MetricsFile:
-    """Made just before the command starts. An old file is left alone: a script may resume by it."""
+    """Made just before the command starts. An old file is left alone: a script may resume by it.
+
+    In the checkpoint directory, old rows are the trial's own history, unless they came from its
+    parent. Anywhere else they are another's.
+    """
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._wanted: Wanted = json.loads(variables[WANTED_VARIABLE])
         self._path = Path(self._wanted["path"]).absolute()
         self._wanted["path"] = str(self._path)
-        directory = Path(variables.get("SWEEPLET_CHECKPOINT_DIR", ""))
-        self._resumes = directory in self._path.parents and variables["SWEEPLET_ATTEMPT"] != "1"
-        self._old_time, self._old_bytes, self._old_sum = 0.0, 0, 0
+        self._old_time, self._old = 0.0, _Prefix()
         with suppress(OSError, ValueError):
             self._old_time, data = self._read()
-            self._old_bytes, self._old_sum = len(data), zlib.crc32(data)
+            self._old = _Prefix.of(data)
+        self._foreign = self._old
+        directory = Path(variables.get("SWEEPLET_CHECKPOINT_DIR", ""))
+        if directory.is_absolute() and directory.resolve() in self._path.resolve().parents:
+            self._foreign = _Prefix()
+            if INHERITS_VARIABLE in variables:
+                self._foreign = self._recall_inherited(directory, variables["SWEEPLET_TRIAL"])
         if abs(time.time() - self._old_time) < _CLOCK_TICK_SECONDS:
             time.sleep(_CLOCK_TICK_SECONDS)  # Or else a rewrite could get the same time.
 
     def report(self) -> str:
         """The line that tells the operator, once the command has succeeded."""
-        return METRICS_READ + json.dumps(vars(self._summarize()), separators=(",", ":"))
+        beginning, summary = self._summarize()
+        return beginning + json.dumps(vars(summary), separators=(",", ":"))
 
-    def _summarize(self) -> Summary:
+    def _recall_inherited(self, directory: Path, trial: str) -> _Prefix:
+        """What the file held when this trial first ran, which its first attempt writes down."""
+        record = directory / _INHERITED_ROWS
+        with suppress(OSError, ValueError):
+            owner, *prefix = json.loads(record.read_bytes())
+            if owner == trial:
+                return _Prefix(*prefix)
+        with suppress(OSError):
+            record.write_text(json.dumps([trial, *self._old]))
+        return self._old
+
+    def _summarize(self) -> tuple[str, Summary]:
         try:
             written_at, data = self._read()
         except FileNotFoundError:
-            return describe_problem(self._wanted, f"does not exist. {_WRITE_IT}")
+            return METRICS_READ, describe_problem(self._wanted, f"does not exist. {_WRITE_IT}")
         except (OSError, ValueError) as error:
-            why = getattr(error, "strerror", error)
-            return describe_problem(self._wanted, f"cannot be read: {why}. {_WRITE_IT}")
-        begins_as_before = zlib.crc32(data[: self._old_bytes]) == self._old_sum
-        has_grown = len(data) > self._old_bytes
-        if begins_as_before and not has_grown and written_at == self._old_time:
-            return describe_problem(self._wanted, f"is from before this attempt. {_WRITE_IT}")
-        old_bytes = self._old_bytes if begins_as_before and has_grown else 0
-        return summarize(data, self._wanted, old_bytes=old_bytes, resumes=self._resumes)
+            why = f"cannot be read: {getattr(error, 'strerror', error)}. {_WRITE_IT}"
+            return METRICS_READ, describe_problem(self._wanted, why)
+        is_unchanged = written_at == self._old_time and _Prefix.of(data) == self._old
+        old = self._foreign if self._foreign.size else self._old
+        old_bytes = old.size if len(data) > old.size and old.begins(data) else 0
+        summary = summarize(data, self._wanted, old_bytes=old_bytes, resumes=not self._foreign.size)
+        if not is_unchanged:
+            return METRICS_READ, summary
+        # Only its steps can show that an earlier attempt of this trial wrote it to the end.
+        if self._old == self._foreign or summary.is_counted:
+            why = f"is from before this attempt. {_WRITE_IT}"
+            return METRICS_READ, describe_problem(self._wanted, why)
+        return METRICS_UNCHANGED, summary
 
     def _read(self) -> tuple[float, bytes]:
         written_at = self._path.stat().st_mtime
@@ -67,5 +113,5 @@ class MetricsFile:
 
 
 def watch_metrics_file(variables: Mapping[str, str]) -> MetricsFile | None:
-    is_wanted = WANTED_VARIABLE in variables and variables.get("SWEEPLET_RANK", "0") == "0"
-    return MetricsFile(variables) if is_wanted else None
+    reports = variables.get("SWEEPLET_RANK", "0") == variables.get(METRICS_RANK_VARIABLE, "0")
+    return MetricsFile(variables) if reports and WANTED_VARIABLE in variables else None

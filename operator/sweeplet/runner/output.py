@@ -1,27 +1,22 @@
-"""A command's two streams, passed unchanged to the pod's log and merged into the kept log."""
+"""A command's two streams, passed on to the pod's log and merged into the kept log."""
 
 from __future__ import annotations
 
-import os
 import time
-from contextlib import suppress
 
 from sweeplet.runner.child import STREAMS, OnOutput
-from sweeplet.runner.kept_log import KeptLog
 from sweeplet.runner.protocol import LOG_NOT_KEPT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sweeplet.runner.kept_log import KeptLog
 
 _HELD_SECONDS = 1.0
 _HELD_BYTES = 64 * 1024
 
 
-def write_all(stream: int, data: bytes) -> None:
-    with suppress(OSError):  # The trial goes on, and its log may still be kept.
-        while data:
-            data = data[os.write(stream, data) :]
-
-
 class Output:
-    def __init__(self, log: KeptLog | None, pass_on: OnOutput = write_all) -> None:
+    def __init__(self, log: KeptLog | None, pass_on: OnOutput) -> None:
         self._pass_on = pass_on
         self._log = log
         self._in_mid_line: set[int] = set()

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sweeplet.runner.child import CannotStart
+from sweeplet.runner.protocol import PARAMS_FILE_VARIABLE
 
 PARAMS_DIR = "/sweeplet/params"
-PARAMS_FILE_VARIABLE = "SWEEPLET_PARAMS_FILE"
 
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*"|[\d.]+(?:e[-+]\d+)?')
 # YAML refuses or folds some of these. It would read a later character's escapes as two characters.

@@ -1,16 +1,35 @@
-"""A worker's own output: its marks, and between them its commands' lines.
+"""The runner's own output: its marks, and between them its commands' lines.
 
-A pod's log does not keep the order between two streams, so everything goes to one.
+A pod's log does not keep the order between two streams, so everything goes to one. An end mark then
+proves that all before it has arrived.
 """
 
 from __future__ import annotations
 
-from sweeplet.runner.child import STREAMS
-from sweeplet.runner.output import write_all
-from sweeplet.runner.worker_protocol import Mark, format_mark, mark_prefix
+import fcntl
+import json
+import os
+import sys
+import termios
+import time
+from contextlib import suppress
 
-_HELD_BYTES = 64 * 1024
+from sweeplet.runner.child import STREAMS
+from sweeplet.runner.protocol import mark_prefix
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sweeplet.runner.worker_protocol import Mark
+
+_HELD_BYTES = _PIPE_BYTES = 64 * 1024
 _OWN = 0
+_DELIVERY_SECONDS = 10
+_BUFFERS_AFTER_THE_PIPE = 4
+_SETTLING_SECONDS = 0.1
+
+
+def format_mark(pod_uid: str, mark: Mark) -> str:
+    return mark_prefix(pod_uid) + json.dumps(mark, separators=(",", ":")) + "\n"
 
 
 class PodLog:
@@ -20,6 +39,7 @@ class PodLog:
         self._defanged = mark_prefix(f"(quoted) {pod_uid}").encode()
         self._held: dict[int, bytes] = {}
         self._in_mid_line: int | None = None
+        self._size = 0
 
     def write(self, stream: int, data: bytes) -> None:
         data = self._held.pop(stream, b"") + data
@@ -39,6 +59,32 @@ class PodLog:
     def mark(self, mark: Mark) -> None:
         self._print(_OWN, format_mark(self._pod_uid, mark).encode())
 
+    def await_delivery(self) -> None:
+        """Wait until the runtime has copied the output, since it drops what is left at the exit.
+
+        Only the first pipe can be watched. The time that this takes to empty tells how long the
+        runtime's own buffers will take.
+        """
+        began = time.monotonic()
+        while _count_unread() and time.monotonic() - began < _DELIVERY_SECONDS:
+            time.sleep(0.002)
+        if self._size > _PIPE_BYTES:
+            rest = _SETTLING_SECONDS + _BUFFERS_AFTER_THE_PIPE * (time.monotonic() - began)
+            time.sleep(min(rest, _DELIVERY_SECONDS))
+
     def _print(self, source: int, data: bytes) -> None:
-        write_all(STREAMS[0], data if self._in_mid_line in (None, source) else b"\n" + data)
+        if self._in_mid_line not in (None, source):
+            data = b"\n" + data
         self._in_mid_line = None if data.endswith(b"\n") else source
+        self._size += len(data)
+        with suppress(OSError):  # The trial goes on, and its log may still be kept.
+            while data:
+                data = data[os.write(STREAMS[0], data) :]
+
+
+def _count_unread() -> int:
+    with suppress(OSError):
+        if not os.isatty(STREAMS[0]):
+            count = fcntl.ioctl(STREAMS[0], termios.FIONREAD, bytes(4))
+            return int.from_bytes(count, sys.byteorder)
+    return 0

@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+VERSION = 2
+"""Of the marks and the queue. A pod's annotation says which its runner speaks."""
 DIRECTORY = "/sweeplet/runner"
 RUNNER_COMMAND = ["python3", DIRECTORY]
 
@@ -11,12 +13,42 @@ PREFIX = "sweeplet runner: "
 LOG_NOT_KEPT = PREFIX + "the log may not be kept whole: "
 SCRIPT_RELOADED = PREFIX + "the script is loaded afresh: "
 METRICS_READ = PREFIX + "the metrics file gives: "
-NOTES = (LOG_NOT_KEPT, SCRIPT_RELOADED, METRICS_READ)
+METRICS_UNCHANGED = PREFIX + "the metrics file is as an earlier attempt left it: "
+
+HELPER_PREFIX = "sweeplet: "
+"""Begins each line in which `sweeplet.trial` tells of the attempt. It has its own copy of these."""
+REPLACED = HELPER_PREFIX + "attempt "
+STOP_HEEDED = HELPER_PREFIX + "should_stop is true"
+NOT_SAVED = HELPER_PREFIX + "trial.save keeps nothing"
+NAMES_DIFFER = HELPER_PREFIX + "parameters asked for, and not asked for: "
+NOTES = (
+    LOG_NOT_KEPT,
+    SCRIPT_RELOADED,
+    METRICS_READ,
+    METRICS_UNCHANGED,
+    REPLACED,
+    STOP_HEEDED,
+    NOT_SAVED,
+    NAMES_DIFFER,
+)
+
+ONLY_ATTEMPT = "own"
+"""What the marks of a pod of its own call the attempt."""
 CANNOT_START = PREFIX + "cannot start: "
 """Begins the termination message, when the exit code is `START_ERROR_CODE`."""
 START_ERROR_CODE = 128
 POD_VARIABLE = "SWEEPLET_POD"
+POD_UID_VARIABLE = "SWEEPLET_POD_UID"
+PARAMS_FILE_VARIABLE = "SWEEPLET_PARAMS_FILE"
+WANTED_VARIABLE = "SWEEPLET_WANTED_METRICS"
+INHERITS_VARIABLE = "SWEEPLET_INHERITS"
+METRICS_RANK_VARIABLE = "SWEEPLET_METRICS_RANK"
 NEEDS_PYTHON = "Sweeplet's runner needs python3 (3.9 or later) in the image"
+
+
+def mark_prefix(pod_uid: str) -> str:
+    """No trial prints this by accident, since it is not told the UID."""
+    return PREFIX + pod_uid + " "
 
 
 def find_message_file() -> str:

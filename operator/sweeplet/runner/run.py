@@ -1,38 +1,71 @@
-"""The `run` subcommand: one attempt of a trial."""
+"""The `run` subcommand: one attempt in a pod of its own, between a begin mark and an end mark.
+
+Every trial pays for this module's imports, and many images have no compiled standard library. So
+what only some trials need is imported when they do.
+"""
 
 from __future__ import annotations
 
-import argparse
 import os
+import time
 
-from sweeplet.runner.child import CannotStart, Supervisor
+from sweeplet.runner.child import TERMINATED_CODE, CannotStart, Supervisor
 from sweeplet.runner.environment import add_library, read_environment
-from sweeplet.runner.kept_log import keep_log
-from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
-from sweeplet.runner.params_file import write_params_file
-from sweeplet.runner.protocol import fail_to_start
+from sweeplet.runner.pod_log import PodLog
+from sweeplet.runner.protocol import (
+    ONLY_ATTEMPT,
+    PARAMS_FILE_VARIABLE,
+    POD_UID_VARIABLE,
+    WANTED_VARIABLE,
+    fail_to_start,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sweeplet.runner.worker_protocol import Mark
 
 _TICK_SECONDS = 0.5
 
 
 def run(arguments: list[str]) -> int:
-    supervisor = Supervisor()
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--logs")
-    parser.add_argument("--max-log-bytes", type=int)
+    supervisor, log = Supervisor(), PodLog(os.environ[POD_UID_VARIABLE])
     end = arguments.index("--")
-    options, command = parser.parse_args(arguments[:end]), arguments[end + 1 :]
-    log = None
-    if options.logs:
-        log = keep_log(options.logs, os.environ["SWEEPLET_ATTEMPT"], options.max_log_bytes)
+    options = dict(word.split("=", 1) for word in arguments[:end])
+    begin: Mark = {"event": "begin", "id": ONLY_ATTEMPT, "count": 1, "startedAt": time.time()}
+    log.mark(begin)
     try:
-        write_params_file(os.environ)
-        metrics = watch_metrics_file(os.environ)
-        child = supervisor.start(command, add_library(read_environment()))
+        code = _execute(arguments[end + 1 :], options, supervisor, log)
     except CannotStart as error:
         return fail_to_start(str(error))
-    output = Output(log)
+    ending: Mark = {**begin, "event": "end", "finishedAt": time.time(), "code": code}
+    if supervisor.is_terminated:
+        ending["terminated"] = True
+    log.end_lines()
+    log.mark(ending)
+    log.await_delivery()
+    # Only one pod's log is read while all goes well, so the exit code must tell too.
+    return TERMINATED_CODE if ending.get("terminated") and code == 0 else code
+
+
+def _execute(
+    command: list[str], options: dict[str, str], supervisor: Supervisor, log: PodLog
+) -> int:
+    kept = metrics = None
+    if address := options.get("--logs"):
+        from sweeplet.runner.kept_log import keep_log
+
+        kept = keep_log(address, os.environ["SWEEPLET_ATTEMPT"], int(options["--max-log-bytes"]))
+    if PARAMS_FILE_VARIABLE in os.environ:
+        from sweeplet.runner.params_file import write_params_file
+
+        write_params_file(os.environ)
+    if WANTED_VARIABLE in os.environ:
+        from sweeplet.runner.metrics_file import watch_metrics_file
+
+        metrics = watch_metrics_file(os.environ)
+    child = supervisor.start(command, add_library(read_environment()))
+    output = Output(kept, log.write)
     while child.code is None:
         supervisor.poll(output.write, _TICK_SECONDS)
         output.tick()

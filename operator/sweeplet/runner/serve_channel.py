@@ -1,8 +1,8 @@
 """The worker's end of the socket to `trial.serve`, for the life of one command.
 
-The script says "began" and "ended" around each attempt, in lines of JSON. It is then sent the
-next attempt's variables, or is hung up on. The socket has a name, since a wrapper may close
-the descriptors that it inherits.
+The script says "loaded" and waits for an answer. It says "began" and "ended" around each attempt,
+in lines of JSON, and is then sent the next attempt's variables, or is hung up on.
+The socket has a name, since a wrapper may close the descriptors that it inherits.
 """
 
 from __future__ import annotations
@@ -10,18 +10,22 @@ from __future__ import annotations
 import json
 import socket
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from sweeplet.runner.wrappers import may_run_more_after
 
 SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
+VERSION_VARIABLE = b"SWEEPLET_WORKER_VERSION"
+"""The image may bring its own `sweeplet.trial`, which must know whether it will be answered."""
 _CREDENTIALS = struct.Struct("3i")
 
 
 class ServeChannel:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_loaded: Callable[[str | None], None]) -> None:
+        """`on_loaded` gets the script's working directory, before its first attempt begins."""
+        self._on_loaded: Callable[[str | None], None] | None = on_loaded
         path.unlink(missing_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
@@ -39,6 +43,8 @@ class ServeChannel:
         """The inodes of those that it prints to."""
         self.early_reads: set[str] = set()
         """The variables that it read before it called `serve`."""
+        self.reads: list[str] | None = None
+        """Those that its function read in the last attempt, if it has said."""
         self.heeds_stop = self.has_sequel = False
 
     @property
@@ -57,7 +63,13 @@ class ServeChannel:
             self.hang_up()
         *lines, self._unread = (self._unread + data).split(b"\n")
         for message in map(json.loads, lines):
-            self.event = message["event"]
+            if self._on_loaded:
+                self._on_loaded(message.get("cwd"))
+                self._on_loaded = None
+            if message["event"] == "loaded":
+                self.offer({})
+                continue
+            self.event, self.reads = message["event"], message.get("reads")
             self.pipes.update(message.get("pipes", ()))
             self.early_reads.update(message.get("early_reads", ()))
             self.heeds_stop = message.get("heeds_stop", False)

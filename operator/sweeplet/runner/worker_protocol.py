@@ -7,17 +7,13 @@ either side may miss any message.
 
 from __future__ import annotations
 
-import json
 from typing import Literal, TypedDict
-
-from sweeplet.runner.protocol import PREFIX
 
 HOME = "/sweeplet"
 """An empty volume, in which the worker points `checkpoint` at each attempt's directory."""
 FILES_DIR = f"{HOME}/files"
 """The Experiment's folder on the claim."""
 QUEUE_FILE = f"{HOME}/queue/queue.json"
-POD_UID_VARIABLE = "SWEEPLET_POD_UID"
 PROBE_PREFIX = "SWEEPLET_PROBE_"
 """With NAME after it, a variable set to `$(NAME)`. The kubelet leaves that as it is if only the
 image sets NAME, which a worker has no other way to tell."""
@@ -42,6 +38,8 @@ class Launch(TypedDict, total=False):
     maxLogBytes: int
     prepare: list[str]
     """Runs first, in place of the init container that a pod of its own would have."""
+    reload: bool
+    """A script that serves must be loaded afresh for this attempt."""
 
 
 class Entry(TypedDict, total=False):
@@ -59,13 +57,15 @@ class Queue(TypedDict, total=False):
     """Once it has begun this many, the worker returns the rest and leaves."""
     leave: str
     """When it was told to leave, which it does as soon as nothing runs."""
+    writtenAt: str
+    """A kubelet can miss a change, and sees the next. So the same queue is written again."""
 
 
 class Mark(TypedDict, total=False):
-    """One line of the worker's output. Between a begin and an end, all lines are that attempt's.
+    """One line of the runner's output. Between a begin and an end, all lines are that attempt's.
 
-    No end is printed once the pod is being stopped, or after a process was killed for want of
-    memory. The worker then exits as its command did, and the pod's fate decides.
+    A worker prints no end after a process was killed for want of memory. It then exits as its
+    command did, and the pod's fate decides.
     """
 
     event: Literal["begin", "end", "return"]
@@ -80,18 +80,15 @@ class Mark(TypedDict, total=False):
     message: str
     """What the attempt wrote as its termination message."""
     stopped: bool
-    """It was sent SIGTERM, so its exit code proves nothing."""
+    """The queue had it stopped, so its exit code proves nothing."""
+    terminated: bool
+    """The container was told to stop, so its exit code proves nothing. The runner exits next."""
+    signalled: bool
+    """The worker has had another signal, which may be how its image is told to stop."""
+    reused: bool
+    """It ran in a process that had served another attempt."""
     served: bool
     """It ran in `trial.serve`, and so needs no placeholder to get its parameters."""
     unready: Literal["command", "prepare", "load"]
     """It failed before the trial's own work: the command could not be run, as `message` says, or
     `prepare` failed, or a script that calls `trial.serve` ended before it got there."""
-
-
-def mark_prefix(pod_uid: str) -> str:
-    """No trial prints this by accident, since it is not told the UID."""
-    return f"{PREFIX}{pod_uid} "
-
-
-def format_mark(pod_uid: str, mark: Mark) -> str:
-    return mark_prefix(pod_uid) + json.dumps(mark, separators=(",", ":")) + "\n"

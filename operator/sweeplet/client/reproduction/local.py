@@ -17,12 +17,11 @@ from sweeplet.client.code import download
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.reproduction.original import Original
 from sweeplet.client.source import Source
-from sweeplet.plan.job.runner import find_trial_command
+from sweeplet.plan.job.runner import find_trial_command, uses_runner
 from sweeplet.runner.child import CannotStart
 from sweeplet.runner.environment import expand
-from sweeplet.runner.metrics_file import WANTED_VARIABLE
 from sweeplet.runner.params_file import PARAMS_DIR, write_params_file
-from sweeplet.runner.protocol import POD_VARIABLE
+from sweeplet.runner.protocol import POD_VARIABLE, WANTED_VARIABLE
 
 _ONLY_IN_THE_POD = ("PATH", "HOME", "SWEEPLET_TERMINATION_LOG", POD_VARIABLE, WANTED_VARIABLE)
 _SOURCES = {
@@ -102,7 +101,7 @@ def prepare_command(
         raise SweepletError(str(error)) from None
     if spec.checkpoints:
         (scratch / "checkpoint").mkdir()
-    if spec.needs_runner:
+    if uses_runner(spec, attempt):
         paths = (variables.get("PYTHONPATH", os.environ.get("PYTHONPATH")), _copy_library(scratch))
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     if code is None and attempt.code:

@@ -18,7 +18,7 @@ from sweeplet.kube.api import CONFIG_MAP, SERVICE, Kind
 from sweeplet.plan.job.code import with_code
 from sweeplet.plan.job.config_maps import build_config_map
 from sweeplet.plan.job.peers import build_service
-from sweeplet.plan.job.runner import build_runner_config_map
+from sweeplet.plan.job.runner import build_runner_config_map, uses_runner
 from sweeplet.runner.code import KEY
 
 LABEL = f"{GROUP}/reproduction"
@@ -53,7 +53,7 @@ def build_objects(source: Source, original: Original, namespace: str) -> Objects
     differences = _pin_container(pod["containers"][0], original)
 
     dependents = []
-    if experiment.spec.needs_runner:
+    if uses_runner(experiment.spec, attempt):
         dependents.append((CONFIG_MAP, build_runner_config_map(experiment)))
     if attempt.code:
         archive = base64.b64encode(read_bundle(source, attempt.code).archive).decode()

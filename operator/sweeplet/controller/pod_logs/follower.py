@@ -1,4 +1,4 @@
-"""Following one pod's log, whatever is made of its text.
+"""Following one pod's log, in which each attempt has a frame.
 
 A follower takes text no faster than the budget lets it parse, and the rest waits in the node's log
 files. If the kubelet rotates those first, the reader notices the gap, and still gets the end.
@@ -8,18 +8,19 @@ import asyncio
 import contextlib
 import logging
 import math
-from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Collection
-from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import replace
+from datetime import datetime, timedelta
 
+from sweeplet.controller.pod_logs.budget import LogShare
+from sweeplet.controller.pod_logs.progress import may_skip, skipped_nothing
+from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts, OpenFrame
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
-from sweeplet.plan.observed.log import LogError
+from sweeplet.logs import mark_gap
+from sweeplet.plan.observed.log import FramedLog, LogError, ObservedLog
 from sweeplet.plan.observed.pod import Pod
 
 logger = logging.getLogger(__name__)
-
-_F = TypeVar("_F", bound="Follower[Any]")
 
 _IDLE_SECONDS = 60
 _IDLE_SECONDS_AT_THE_END = 5
@@ -34,40 +35,23 @@ _RETRY_SECONDS = (2, 1, 2, 4, 8)
 _FAILURES_IN_SILENCE = 2
 
 
-class Reader(Protocol):
-    @property
-    def position(self) -> object:
-        """It changes with every new line."""
-
-    def connect(self, now: datetime) -> str | None:
-        """Begin a stream. Returns the `sinceTime` to ask for."""
-
-    async def feed(self, chunk: bytes) -> bool:
-        """Returns whether it held something to act on at once."""
-
-    def disconnect(self, now: datetime, *, clean: bool) -> bool:
-        """End a stream that had opened. Returns whether it was the log, to its present end."""
-
-    async def finish(self) -> None: ...
-
-
-R = TypeVar("R", bound=Reader)
-
-
-class Follower(ABC, Generic[R]):
+class Follower:
     def __init__(
         self,
         api: Api,
         namespace: str,
         pod: Pod,
         *,
-        reader: R,
+        share: LogShare,
+        attempts: OpenAttempts,
         now: Callable[[], datetime],
         wake: Callable[[], None],
     ) -> None:
         self._api, self._namespace, self._pod = api, namespace, pod
-        self._reader, self._now, self._wake = reader, now, wake
+        self._share, self._attempts, self._now, self._wake = share, attempts, now, wake
+        self._reader = LogReader(share, pod, attempts)
         self._live_at = self._skip_at = math.inf
+        self._marked_at = -math.inf
         self._saw_the_end = False
         self._error: LogError | None = None
         self._failures = 0
@@ -85,17 +69,62 @@ class Follower(ABC, Generic[R]):
             if self._idle and not self._idle.expired():
                 self._idle.reschedule(_clock() + _IDLE_SECONDS_AT_THE_END)
 
-    @abstractmethod
+    def keep_only(self, ids: Collection[str]) -> None:
+        """Forget the frames of all other attempts."""
+        self._reader.keep_only(ids)
+
+    @property
+    def observed(self) -> FramedLog:
+        reader, done = self._reader, self.task.done()
+        log = replace(
+            reader.worker,
+            silent_for=timedelta(seconds=max(0, _clock() - max(self._live_at, self._marked_at))),
+            done=done,
+            whole=done and self._saw_the_end and reader.saw_every_frame,
+            error=self._error if self._failures > _FAILURES_IN_SILENCE else None,
+        )
+        shown = (each for each in reader.frames.items() if each[1].mark or not self._pod.is_worker)
+        return replace(log, frames={key: self._observe(frame, log) for key, frame in shown})
+
+    def _observe(self, frame: OpenFrame, log: FramedLog) -> ObservedLog:
+        transcript, is_closed = frame.log.transcript, frame.mark and frame.mark["event"] != "begin"
+        is_cut_short = log.done and not (is_closed or self._saw_the_end)
+        return ObservedLog(
+            reports=mark_gap(frame.reports, frame.log.query) if is_cut_short else frame.reports,
+            mark=frame.mark,
+            tail=transcript.tail,
+            notes=transcript.notes,
+            errors=transcript.errors,
+            reported_at=frame.clock.note(frame.reports, self._now()),
+            burst_at=self._reader.burst_at,
+            live=_clock() >= self._live_at,
+            done=bool(is_closed) or log.done,
+            whole=log.whole,
+            error=None if is_closed else log.error,
+        )
+
     async def _skip_to_the_end(self) -> bool:
-        """Far behind after the exit, settle for the last lines if the rest cannot matter."""
+        """Far behind after the exit, settle for the last lines if the rest cannot matter.
 
-    @property
-    def _is_live(self) -> bool:
-        return _clock() >= self._live_at
-
-    @property
-    def _lasting_error(self) -> LogError | None:
-        return self._error if self._failures > _FAILURES_IN_SILENCE else None
+        It skips only within the last frame, since a runner that has exited repeats no marks.
+        """
+        behind = self._reader
+        frame = behind.frames.get(running := behind.running or "")
+        if frame is None or not may_skip(frame.log.query, frame.reports):
+            return False
+        earlier = {running: mark_gap(frame.reports, frame.log.query, certain=True)}
+        reader = LogReader(self._share, self._pod, replace(self._attempts, earlier=earlier.get))
+        if not await self._read_last_lines(reader):
+            return False
+        await reader.finish()
+        last = reader.frames.get(running)
+        if last is None or reader.worker.count > max(1, behind.worker.count):
+            return False
+        if skipped := skipped_nothing(frame.reports, last.reports):
+            reader.frames = behind.frames | reader.frames
+            reader.worker = replace(reader.worker, count=behind.worker.count)
+            self._reader = reader
+        return skipped
 
     async def _run(self) -> None:
         try:
@@ -109,7 +138,7 @@ class Follower(ABC, Generic[R]):
                     if not self._may_have_a_result():
                         break
                     await asyncio.sleep(self._retry_seconds())
-            await self._reader.finish()
+                await self._reader.finish()
         except Exception:
             self._saw_the_end = False
             logger.exception("Cannot read the log of %s/%s", self._namespace, self._pod.name)
@@ -169,15 +198,17 @@ class Follower(ABC, Generic[R]):
                 if await self._skip_to_the_end():
                     self._saw_the_end = True
                     raise _SkippedToTheEnd
-        before = self._reader.position
+        before, marks = self._reader.position, self._reader.marks
         has_news = await self._reader.feed(chunk)
+        if self._reader.marks != marks:
+            self._marked_at = _clock()
         self._live_at = min(self._live_at, _clock() + _CATCH_UP_SECONDS)
         if self._over.is_set() and self._reader.position != before:
             self._clear_error()
         if has_news:
             self._wake()
 
-    async def _read_last_lines(self, reader: R) -> bool:
+    async def _read_last_lines(self, reader: LogReader) -> bool:
         """Whether they all came."""
         stream = self._open(last_lines=_LAST_LINES)
         reader.connect(self._now())
@@ -207,7 +238,7 @@ class Follower(ABC, Generic[R]):
         self._error, self._failures = None, 0
 
 
-async def stop_followers(followers: dict[str, _F], *, keep: Collection[str]) -> None:
+async def stop_followers(followers: dict[str, Follower], *, keep: Collection[str]) -> None:
     """Stop and remove all but those with these keys."""
     stopped = [followers.pop(key) for key in list(followers) if key not in keep]
     for follower in stopped:

@@ -1,113 +1,193 @@
-"""Parsing one container's log within the budget, and knowing where it may have a gap."""
+"""Splitting a pod's log into frames within the budget, and parsing those of open attempts."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections import deque
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.logs import ContainerLog, MetricQuery, ReportedMetrics, mark_gap
+from sweeplet.controller.pod_logs.progress import ReportClock
+from sweeplet.controller.pod_logs.start_check import StartCheck
+from sweeplet.logs import (
+    FrameLog,
+    FrameSplitter,
+    LogStream,
+    MetricQuery,
+    Piece,
+    ReportedMetrics,
+    SingleFrame,
+)
+from sweeplet.plan.observed.log import FramedLog
+from sweeplet.plan.observed.pod import Pod
+from sweeplet.runner.protocol import ONLY_ATTEMPT
+from sweeplet.runner.worker_protocol import Mark
 
 _SLICE_BYTES = 32 * 1024
-# The kubelet looks every ten seconds for logs to rotate.
-_WHOLE_FOR = timedelta(seconds=10)
-_FIRST_LINE_WITHIN = timedelta(seconds=3)
+_SPLIT_ON_THE_LOOP_BYTES = 2048
+"""Splitting so little costs less than handing it to the thread."""
+_PACE_OF_LAST = 8
 
 
-class StartCheck:
-    """Whether the start of a log may have been rotated away while nobody followed it.
+@dataclass(frozen=True)
+class OpenAttempts:
+    """What a reader asks when it meets an attempt."""
 
-    Once a line has been read, a gap shows in that line not coming back. Until then only the time
-    can tell. `see` and `disconnect` return whether they have found it in doubt.
-    """
+    query: Callable[[], MetricQuery]
+    earlier: Callable[[str], ReportedMetrics | None]
+    """The stored reports of an open attempt, and None for any other id."""
 
-    def __init__(self, started_at: datetime, *, done: bool) -> None:
-        self._started_at = self._followed_until = started_at
-        self._has_a_line = done
-        self._is_late = False
 
-    def connect(self, now: datetime) -> None:
-        self._is_late = not self._has_a_line and now - self._followed_until > _WHOLE_FOR
+class OpenFrame:
+    """A frame as it stood after the last slice, since the thread may be in the next."""
 
-    def see(self, chunk: bytes) -> bool:
-        if not chunk or self._has_a_line:
-            return False
-        self._has_a_line = True
-        return self._check(_find_time(chunk))
+    def __init__(self, query: MetricQuery, earlier: ReportedMetrics, *, is_only: bool) -> None:
+        self.log, self.clock = FrameLog(query, earlier, is_only=is_only), ReportClock(earlier)
+        self.mark: Mark | None = None
+        self.reports = earlier
 
-    def disconnect(self, now: datetime) -> bool:
-        self._followed_until = now
-        return self._check(None)
+    def publish(self) -> bool:
+        """Returns whether there is something to act on."""
+        before = self._summarize()
+        self.mark, self.reports = self.log.mark, self.log.transcript.reports
+        return self._summarize() != before
 
-    def _check(self, first_line_at: datetime | None) -> bool:
-        from_the_start = first_line_at and first_line_at - self._started_at <= _FIRST_LINE_WITHIN
-        is_late, self._is_late = self._is_late, False
-        return is_late and not from_the_start
+    def _summarize(self) -> object:
+        return self.mark and self.mark["event"], len(self.reports.milestones)
+
+
+_Work = list[tuple[OpenFrame, Piece]]
 
 
 class LogReader:
-    """A `ContainerLog` that is fed in the budget's thread, and may be looked at meanwhile."""
+    """It is fed in the budget's thread, and may be looked at meanwhile."""
 
-    def __init__(
-        self, share: LogShare, query: MetricQuery, earlier: ReportedMetrics, started_at: datetime
-    ) -> None:
-        self.reports = earlier
-        self._share, self._query, self._started_at = share, query, started_at
-        self._log = ContainerLog(query, earlier)
-        self._start = StartCheck(started_at, done=earlier.cursor is not None)
+    def __init__(self, share: LogShare, pod: Pod, attempts: OpenAttempts) -> None:
+        self.frames: dict[str, OpenFrame] = {}
+        self.worker = FramedLog()
+        """What the marks say of the runner itself."""
+        self.marks = 0
+        self.burst_at: datetime | None = None
+        self.running = None if pod.is_worker else ONLY_ATTEMPT
+        self._share, self._attempts = share, attempts
+        self._splitter = (FrameSplitter if pod.is_worker else SingleFrame)(pod.uid)
+        only = None if pod.is_worker else self._open(ONLY_ATTEMPT)
+        cursor = only.log.transcript.resumes_at if only else b""
+        self._stream = LogStream(self._splitter, cursor)
+        self._start = StartCheck(pod.started_at or pod.created_at, done=bool(cursor))
+        self._durations: deque[float] = deque(maxlen=_PACE_OF_LAST)
 
     @property
-    def position(self) -> str | None:
-        return self.reports.cursor
+    def position(self) -> bytes:
+        return self._stream.position
 
     @property
-    def tail(self) -> str:
-        return self._log.tail
+    def saw_every_frame(self) -> bool:
+        return self._splitter.saw_every_frame
 
-    @property
-    def runner_notes(self) -> dict[str, str]:
-        return self._log.runner_notes
+    def keep_only(self, ids: Collection[str]) -> None:
+        self.frames = {key: frame for key, frame in self.frames.items() if key in ids}
 
     def connect(self, now: datetime) -> str | None:
         self._start.connect(now)
-        return self._log.connect()
+        return self._stream.connect()
 
     async def feed(self, chunk: bytes) -> bool:
         if self._start.see(chunk):
-            self._doubt_start()
-        milestones = len(self.reports.milestones)
-        for part in slice_up(chunk):
-            await self._share.spend(partial(self._log.feed, part))
-            self.reports = self._log.reports
-        return len(self.reports.milestones) > milestones
+            self._splitter.doubt_start()
+        has_news = False
+        for start in range(0, len(chunk), _SLICE_BYTES):
+            part = chunk[start : start + _SLICE_BYTES]
+            if len(part) <= _SPLIT_ON_THE_LOOP_BYTES:
+                self._stream.feed(part)
+            else:
+                await self._share.spend(partial(self._stream.feed, part))
+            has_news |= await self._parse()
+        return has_news
 
     def disconnect(self, now: datetime, *, clean: bool) -> bool:
         if self._start.disconnect(now):
-            self._doubt_start()
-        whole = self._log.disconnect(clean=clean)
-        self.reports = self._log.reports
+            self._splitter.doubt_start()
+        whole = self._stream.disconnect(clean=clean)
+        # All that this can bring is a gap, which has no text to parse.
+        work = self._address(self._splitter.take())
+        _add_all(work)
+        _publish(work)
         return whole
 
     async def finish(self) -> None:
-        await self._share.spend(self._log.finish)
-        self.reports = self._log.reports
+        await self._share.spend(self._stream.finish)
+        self._splitter.finish()
+        await self._parse()
+        self.burst_at = self._stream.find_burst()
+        for frame in self.frames.values():
+            frame.log.finish()
+            frame.publish()
 
-    def skip_ahead(self) -> "LogReader":
-        """Another reader, for a stream that leaves out what follows the text read so far."""
-        earlier = mark_gap(self.reports, self._query, certain=True)
-        return LogReader(self._share, self._query, earlier, self._started_at)
+    async def _parse(self) -> bool:
+        pieces = self._splitter.take()
+        work = self._address(pieces)
+        if any(piece.is_text for _, piece in work):
+            await self._share.spend(partial(_add_all, work))
+        else:
+            _add_all(work)
+        before = self.worker
+        for piece in pieces:
+            if isinstance(piece.content, dict):
+                self._note_mark(piece.content, piece.time)
+        return _publish(work) or self.worker != before
 
-    def _doubt_start(self) -> None:
-        self._log = ContainerLog(self._query, mark_gap(self.reports, self._query))
-        self._log.connect()
+    def _address(self, pieces: list[Piece]) -> _Work:
+        work: _Work = []
+        for piece in pieces:
+            if piece.id is None:
+                work += ((frame, piece) for frame in self.frames.values())
+                continue
+            if frame := self.frames.get(piece.id) or self._open(piece.id):
+                work.append((frame, piece))
+        return work
+
+    def _open(self, key: str) -> OpenFrame | None:
+        if (earlier := self._attempts.earlier(key)) is None:
+            return None
+        self.frames[key] = OpenFrame(self._attempts.query(), earlier, is_only=key == ONLY_ATTEMPT)
+        return self.frames[key]
+
+    def _note_mark(self, mark: Mark, at: datetime) -> None:
+        self.marks += 1
+        worker = replace(self.worker, count=max(self.worker.count, mark.get("count", 0)))
+        if mark["event"] == "begin":
+            if mark["id"] != self.running:
+                worker = replace(worker, busy_since=_time(mark.get("startedAt"), at))
+            self.running, worker = mark["id"], replace(worker, idle_since=None)
+        elif mark["event"] == "end" and (
+            not mark.get("again") or mark["id"] == self.running or self._knows_nothing
+        ):
+            ended = _time(mark.get("finishedAt"), at)
+            if mark.get("count") == 2:
+                self._durations.clear()  # The first attempt's time includes the script's loading.
+            self._durations.append((ended - _time(mark.get("startedAt"), ended)).total_seconds())
+            pace = timedelta(seconds=max(0, sum(self._durations)) / len(self._durations))
+            is_good = mark.get("code") == 0
+            worker = replace(
+                worker, pace=pace if is_good else None, busy_since=None, idle_since=ended
+            )
+            self.running = None
+        self.worker = worker
+
+    @property
+    def _knows_nothing(self) -> bool:
+        return not (self.worker.busy_since or self.worker.idle_since)
 
 
-def slice_up(chunk: bytes) -> Iterator[bytes]:
-    return (chunk[start : start + _SLICE_BYTES] for start in range(0, len(chunk), _SLICE_BYTES))
+def _add_all(work: _Work) -> None:
+    for frame, piece in work:
+        frame.log.add(piece)
 
 
-def _find_time(line: bytes) -> datetime | None:
-    try:
-        time = datetime.fromisoformat(line.partition(b" ")[0].decode())
-    except ValueError:
-        return None
-    return time if time.tzinfo else None
+def _publish(work: _Work) -> bool:
+    return sum(frame.publish() for frame in {frame for frame, _ in work}) > 0
+
+
+def _time(seconds: float | None, default: datetime) -> datetime:
+    return default if seconds is None else datetime.fromtimestamp(seconds, UTC)

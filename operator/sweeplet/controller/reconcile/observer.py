@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import islice
 
 from sweeplet.api.attempt import Attempt, Trigger
@@ -12,21 +13,29 @@ from sweeplet.api.names import TRIAL_LABEL, WORKER_LABEL
 from sweeplet.api.trial import StatusWarning, Trial
 from sweeplet.controller.cache.sync import CacheSync
 from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.follower import stop_followers
-from sweeplet.controller.pod_logs.log_follower import LogFollower
+from sweeplet.controller.pod_logs.follower import Follower, stop_followers
+from sweeplet.controller.pod_logs.reader import OpenAttempts
 from sweeplet.controller.reconcile.admission_reader import AdmissionReader
 from sweeplet.controller.reconcile.spec_check import SpecCheck
 from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
 from sweeplet.logs import ReportedMetrics
+from sweeplet.plan.attempt.reported_metrics import build_query, load_reports
+from sweeplet.plan.observed.attempt import (
+    CreateError,
+    ObservedAttempt,
+    ObservedPod,
+    ObservedRanks,
+    find_quota_refusal,
+)
 from sweeplet.plan.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.pod import Pod, find_attempt_pods, find_kubelet_kill
-from sweeplet.plan.observed.snapshot import CreateError, ObservedAttempt, Snapshot
+from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.trial.reported_metrics import build_query, load_reports
+from sweeplet.runner.protocol import ONLY_ATTEMPT
 
 _SLOW_START = timedelta(seconds=5)
 _EVENTS_STAY_FRESH = timedelta(seconds=15)
@@ -49,11 +58,11 @@ class Observer:
     ) -> None:
         self._api, self._sync, self._now, self._wake = api, sync, now, wake
         self._log_share = log_share
-        self._followers: dict[str, LogFollower] = {}
+        self._followers: dict[str, Follower] = {}
         self._warnings: dict[str, tuple[datetime, ReasonMessage | None]] = {}
         self._quota_refusals: set[CreateError | ReasonMessage] = set()
         self._events_failure: tuple[datetime, str] | None = None
-        self._workers = WorkerObserver(api, sync, log_share, now=now, wake=wake)
+        self._workers = WorkerObserver(sync)
         self._admission = AdmissionReader(api, sync.namespace)
         self._spec_check = SpecCheck(api)
         self._warm_start = WarmStartReader(api)
@@ -84,12 +93,15 @@ class Observer:
                     refusal = create_error_for(attempt.job)
                     seen[place] = await self._observe(experiment, trial, attempt, refusal)
                 attempts[number] = seen[place]
-        workers, turns = await self._workers.observe(experiment, live, attempts)
+        workers, turns = await self._workers.observe(
+            experiment, live, attempts, follow=self._follow, events=self._events
+        )
         attempts |= turns
-        ranks = (rank for each in attempts.values() for rank in each.ranks or [each])
-        await self._drop_followers_except({rank.pod.uid for rank in ranks if rank.pod})
+        pods = [each.pod for attempt in attempts.values() for each in attempt.pods]
+        pods += [each.pod for each in workers if each.is_at_work]
+        await self._drop_followers_except({pod.uid for pod in pods if pod})
         earlier = self._quota_refusals
-        self._quota_refusals = {each for a in attempts.values() if (each := a.quota_refusal)}
+        self._quota_refusals = {each for a in attempts.values() if (each := find_quota_refusal(a))}
         return Snapshot(
             now=self._now(),
             experiment=experiment,
@@ -112,7 +124,6 @@ class Observer:
 
     async def close(self) -> None:
         await self._drop_followers_except(set())
-        await self._workers.drop_followers_except(set())
 
     async def _confirm(self, experiment: Experiment) -> None:
         """Trials that a deleted Experiment adopted would be collected, and the watch may lag."""
@@ -127,11 +138,11 @@ class Observer:
         try:
             job, pods = await self._workload(trial, attempt)
         except ApiError as error:
-            return ObservedAttempt(read_error=f"Cannot read its Job or its pod: {error}")
+            return ObservedPod(read_error=f"Cannot read its Job or its pod: {error}")
         job = job and await self._admission.explain(job, self._now())
         ranks, later = [], self._find_later_pods(job.uid if job else attempt.job_uid, trial, pods)
         for name, pod in zip(attempt.pod_names, pods, strict=True):
-            observed = ObservedAttempt(
+            observed = ObservedPod(
                 job=job,
                 pod=pod,
                 pod_was_replaced=bool(job and name and not pod and later),
@@ -141,11 +152,9 @@ class Observer:
                 create_error=refusal,
             )
             ranks.append(await self._add_events(attempt, observed))
-        return (
-            ObservedAttempt(job=job, ranks=ranks, later_pods=later) if attempt.ranks else ranks[0]
-        )
+        return ObservedRanks(job=job, pods=ranks, later_pods=later) if attempt.ranks else ranks[0]
 
-    async def _add_events(self, attempt: Attempt, observed: ObservedAttempt) -> ObservedAttempt:
+    async def _add_events(self, attempt: Attempt, observed: ObservedPod) -> ObservedPod:
         job, pod = observed.job, observed.pod
         try:
             warning = await self._warning(attempt, job, pod)
@@ -191,25 +200,31 @@ class Observer:
         return next((job for job in ours if attempt.job_uid in (None, job.uid)), None)
 
     def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog | None:
-        """Only pod 0 reports, so another's log is read only if it may tell why that pod failed."""
+        """Only one pod reports, so another's log is read only if it may tell why it failed."""
+        attempt = trial.status.attempts[-1]
+        reports = pod.rank == attempt.find_reporter(experiment.spec.metrics.rank)
         has_failed = pod.exit and not (pod.exit.is_clean or pod.disturbance)
-        is_blamed = pod.rank == trial.status.attempts[-1].rank
-        if not pod.started_at or (pod.rank and not (has_failed or is_blamed)):
+        if not (pod.started_at and (reports or has_failed or pod.rank == attempt.rank)):
             return None
+        attempts = OpenAttempts(
+            partial(build_query, experiment.spec),
+            lambda _: load_reports(trial.status) if reports else ReportedMetrics(),
+        )
+        return self._follow(pod, attempts).observed.frames[ONLY_ATTEMPT]
+
+    def _follow(self, pod: Pod, attempts: OpenAttempts) -> Follower:
         if pod.uid not in self._followers:
-            self._followers[pod.uid] = LogFollower(
+            self._followers[pod.uid] = Follower(
                 self._api,
                 self._sync.namespace,
                 pod,
                 share=self._log_share,
-                query=build_query(experiment.spec),
-                earlier=ReportedMetrics() if pod.rank else load_reports(trial.status),
+                attempts=attempts,
                 now=self._now,
                 wake=self._wake,
             )
-        follower = self._followers[pod.uid]
-        follower.update_pod(pod)
-        return follower.observed
+        self._followers[pod.uid].update_pod(pod)
+        return self._followers[pod.uid]
 
     async def _warning(
         self, attempt: Attempt, job: Job | None, pod: Pod | None

@@ -31,7 +31,8 @@ from sweeplet.plan.actions import (
     RestoreStatus,
     WriteQueue,
 )
-from sweeplet.plan.observed.snapshot import CreateError, Snapshot
+from sweeplet.plan.observed.attempt import CreateError
+from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.reconcile import plan_experiment
 from sweeplet.plan.status.conditions import build_error_status, build_stalled_status
 

@@ -1,100 +1,108 @@
-"""Observing workers: one follower for each, whose frames are the logs of its attempts."""
+"""Observing workers, whose logs have a frame for each of their attempts."""
 
-from collections.abc import Callable, Mapping
-from datetime import datetime
+from collections.abc import Awaitable, Callable, Mapping
 from operator import attrgetter
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
 from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
 from sweeplet.controller.cache.sync import CacheSync
-from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.follower import stop_followers
-from sweeplet.controller.pod_logs.worker_follower import WorkerFollower
-from sweeplet.kube.api import Api
+from sweeplet.controller.pod_logs.follower import Follower
+from sweeplet.controller.pod_logs.reader import OpenAttempts
+from sweeplet.kube.api import POD, ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
-from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.attempt.reported_metrics import build_query, load_reports
+from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod, ObservedTurn
+from sweeplet.plan.observed.log import FramedLog
+from sweeplet.plan.observed.pod import Pod, is_being_killed
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.observed.worker_log import WorkerLog
-from sweeplet.plan.trial.reported_metrics import build_query, load_reports
-from sweeplet.plan.trial.worker_turn import observe_turn
+
+Follow = Callable[[Pod, OpenAttempts], Follower]
+ReadEvents = Callable[[str], Awaitable[list[Json]]]
 
 
 class WorkerObserver:
-    def __init__(
-        self,
-        api: Api,
-        sync: CacheSync,
-        log_share: LogShare,
-        *,
-        now: Callable[[], datetime],
-        wake: Callable[[], None],
-    ) -> None:
-        self._api, self._sync, self._now, self._wake = api, sync, now, wake
-        self._log_share = log_share
-        self._followers: dict[str, WorkerFollower] = {}
-        self._open = _OpenAttempts()
+    def __init__(self, sync: CacheSync) -> None:
+        self._sync, self._last_pass = sync, _LastPass()
 
     async def observe(
         self,
         experiment: Experiment,
         live: Mapping[int, Trial],
         attempts: Mapping[int, ObservedAttempt],
-    ) -> tuple[list[Worker], dict[int, ObservedAttempt]]:
-        """The workers, and for each attempt on one that has started, its own part of that."""
-        keys = {
-            number: attempt_id(live[number].metadata.name, attempt.number)
-            for number in attempts
+        *,
+        follow: Follow,
+        events: ReadEvents,
+    ) -> tuple[list[Worker], dict[int, ObservedTurn]]:
+        """Return the workers, and for each attempt on one, its own part of that."""
+        seen = {
+            number: (attempt_id(live[number].metadata.name, attempt.number), observed)
+            for number, observed in attempts.items()
             if (attempt := live[number].status.attempts[-1]).worker
+            if isinstance(observed, ObservedPod)
         }
-        self._open.experiment = experiment
-        self._open.trials = {key: live[number] for number, key in keys.items()}
+        self._last_pass.experiment = experiment
+        self._last_pass.trials = {key: live[number] for number, (key, _) in seen.items()}
         cache = self._sync.cache
         newest = {
             job: max(cache.pods.find(job.uid), key=attrgetter("created_at"), default=None)
             for job in cache.jobs
             if job.worker_template and job.owner_uid == experiment.metadata.uid
         }
-        needed = [attempts[number].pod for number in keys]
+        needed = [observed.pod for _, observed in seen.values()]
         needed += [pod for pod in newest.values() if pod and not pod.is_over]
         pods = {pod.uid: pod for pod in needed if pod and pod.started_at}
-        logs, now = {uid: self._follow(pod) for uid, pod in pods.items()}, self._now()
-        turns = {
-            number: observe_turn(live[number].status, seen, log, log.frames.get(key), now)
-            for number, key in keys.items()
-            if (seen := attempts[number]).pod and (log := logs.get(seen.pod.uid))
+        logs = {uid: self._read(pod, follow) for uid, pod in pods.items()}
+        stopping = {
+            uid for uid, pod in pods.items() if await self._may_be_stopping(pod, logs[uid], events)
         }
-        await self.drop_followers_except(set(pods))
+        turns, query = {}, build_query(experiment.spec) if seen else MetricQuery()
+        for number, (key, observed) in seen.items():
+            log = logs.get(uid := observed.pod.uid if observed.pod else "")
+            turns[number] = ObservedTurn(
+                worker=observed,
+                query=query,
+                log=log,
+                frame=log.frames.get(key) if log else None,
+                worker_may_be_stopping=uid in stopping,
+            )
         workers = [
-            Worker(job=job, pod=pod, log=(pod and logs.get(pod.uid)) or WorkerLog())
+            Worker(job=job, pod=pod, log=(pod and logs.get(pod.uid)) or FramedLog())
             for job, pod in newest.items()
         ]
         return workers, turns
 
-    async def drop_followers_except(self, pods: set[str]) -> None:
-        await stop_followers(self._followers, keep=pods)
-
-    def _follow(self, pod: Pod) -> WorkerLog:
-        if pod.uid not in self._followers:
-            self._followers[pod.uid] = WorkerFollower(
-                self._api,
-                self._sync.namespace,
-                pod,
-                share=self._log_share,
-                query=self._open.build_query,
-                earlier=self._open.load_reports,
-                now=self._now,
-                wake=self._wake,
-            )
-        follower = self._followers[pod.uid]
-        follower.update_pod(pod)
-        follower.keep_only(self._open.trials.keys())
+    def _read(self, pod: Pod, follow: Follow) -> FramedLog:
+        last = self._last_pass
+        follower = follow(pod, OpenAttempts(last.build_query, last.load_reports))
+        follower.keep_only(last.trials.keys())
         return follower.observed
 
+    async def _may_be_stopping(self, pod: Pod, log: FramedLog, events: ReadEvents) -> bool:
+        """A hook, a sidecar or an unusual signal can end an attempt before the runner is told.
 
-class _OpenAttempts:
-    """What a follower asks when it meets an attempt's mark, as of the last pass."""
+        The pod is then read after the end mark has been, since the watch may lag behind the log.
+        """
+        ends = [end for frame in log.frames.values() if (end := frame.end_mark)]
+        has_other_ways = pod.has_pre_stop or pod.has_other_containers
+        if not any(has_other_ways or end.get("signalled") for end in ends):
+            return False
+        try:
+            if not pod.is_over:
+                await self._sync.refetch(POD, pod.name)
+            known = self._sync.cache.pods.find(pod.job_uid)
+            now = next((each for each in known if each.uid == pod.uid), None)
+            if now is None or now.disturbance or now.kubelet_reason:
+                return True
+            # A kubelet that evicts the pod by itself says so in the pod only when that has ended.
+            return pod.has_pre_stop and is_being_killed(await events(pod.uid), pod)
+        except ApiError:
+            return True
+
+
+class _LastPass:
+    """What a follower is told when it meets an attempt's mark."""
 
     experiment: Experiment
     trials: Mapping[str, Trial]

@@ -23,6 +23,7 @@ from sweeplet.kube.api import (
     Api,
     ApiError,
     Conflict,
+    Forbidden,
     Kind,
     NotFound,
 )
@@ -127,13 +128,19 @@ class Writer:
     async def _create_job(self, action: CreateJob) -> None:
         if action.code:
             await self._prerequisites.require_code(self._sync.namespace, action.code)
-        for config_map in action.config_maps:
-            await self._prerequisites.ensure_config_map(config_map)
+        manifest = action.manifest
+        try:
+            for config_map in action.config_maps:
+                await self._prerequisites.ensure_config_map(config_map)
+        except Forbidden:
+            if action.without_runner is None:
+                raise
+            manifest = action.without_runner
         for record in action.records:
             await self._prerequisites.ensure_config_map(record, required=False)
         if action.service:
             await self._prerequisites.ensure_service(action.service)
-        await self.create(JOB, action.manifest)
+        await self.create(JOB, manifest)
 
     async def _delete_pods(self, pods: Iterable[Pod]) -> None:
         for pod in pods:

@@ -1,1 +1,1 @@
-"""A worker's log, in which marks frame each attempt's lines."""
+"""A pod's log, in which the runner's marks frame each attempt's lines."""

@@ -1,4 +1,4 @@
-"""One attempt's part of a worker's log, read as the log of a pod of its own would be."""
+"""One attempt's part of a pod's log."""
 
 from sweeplet.logs.frames.marks import claims_lines, is_first
 from sweeplet.logs.frames.splitter import CutOff, Loss, Piece
@@ -9,12 +9,15 @@ from sweeplet.runner.worker_protocol import Mark
 
 
 class FrameLog:
-    def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
+    def __init__(
+        self, query: MetricQuery, earlier: ReportedMetrics, *, is_only: bool = False
+    ) -> None:
+        """With `is_only`, it is all of the log, whose stream finds any gap at the start."""
         self.mark: Mark | None = None
         self.transcript = Transcript(query, earlier)
         self.query = query
         self._reports_at_mark = earlier
-        self._first = self._last = b""
+        self._first = self._last = b"0" if is_only else b""
 
     @property
     def is_closed(self) -> bool:
@@ -37,8 +40,8 @@ class FrameLog:
                 self._last = content.positions[-1]
             case CutOff():
                 self.transcript.add_cut_off(content.texts)
-            case Loss.HERE:
-                self.transcript.note_gap()
+            case Loss.HERE | Loss.PERHAPS:
+                self.transcript.note_gap(certain=content is Loss.HERE)
             case Loss.SINCE_MARK:
                 self.transcript = Transcript(self.query, self._reports_at_mark)
                 self.transcript.note_gap()

@@ -12,7 +12,8 @@ from enum import Enum, auto
 
 from sweeplet.logs.frames.marks import claims_lines, is_first, parse_mark
 from sweeplet.logs.stream.positions import LineRun, position_at, time_of
-from sweeplet.runner.worker_protocol import REPEAT_SECONDS, Mark, mark_prefix
+from sweeplet.runner.protocol import mark_prefix
+from sweeplet.runner.worker_protocol import REPEAT_SECONDS, Mark
 
 _HELD_BYTES = 1024 * 1024
 _VOUCHED_FOR = timedelta(seconds=REPEAT_SECONDS)
@@ -20,6 +21,8 @@ _VOUCHED_FOR = timedelta(seconds=REPEAT_SECONDS)
 
 class Loss(Enum):
     HERE = auto()
+    PERHAPS = auto()
+    """Before the first line, unless the step of the first report shows otherwise."""
     BEFORE = auto()
     """Before the piece's position, in whichever frame that was."""
     SINCE_MARK = auto()
@@ -86,6 +89,10 @@ class FrameSplitter:
         may_be_a_mark = self._prefix.startswith(texts[0][: len(self._prefix)])
         if self._owner and not may_be_a_mark:
             self._emit(self._owner, CutOff(texts))
+
+    def doubt_start(self) -> None:
+        """The start of the log may have been rotated away."""
+        self.note_gap()
 
     def note_gap(self) -> None:
         if self._owner:

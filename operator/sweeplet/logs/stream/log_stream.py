@@ -19,6 +19,8 @@ _PIPE_BYTES = 64 * 1024
 """A runtime cannot be behind on output that fits in the container's pipe."""
 _RECENT_LINES = 100
 _PAUSE = timedelta(seconds=1)
+_BURST = timedelta(seconds=2)
+"""Output is fast if it fills the pipe within this."""
 
 _CANNOT_FOLLOW = re.compile(rb"failed to create fsnotify watcher[^\n]{0,200}$")
 """The kubelet says this only once it has sent all there is so far."""
@@ -55,6 +57,7 @@ class LogStream:
         self._has_lines = self._had_gap = self._is_in_long_line = False
         self._size = 0
         self._recent: deque[bytes] = deque(maxlen=_RECENT_LINES)
+        self._last_runs: deque[tuple[int, list[bytes], list[bytes]]] = deque()
         # A stream's last line, if it had no newline: more of it may come, until the container ends.
         self._open_line: list[LineRun] = []
 
@@ -62,6 +65,16 @@ class LogStream:
     def first_line_at(self) -> datetime | None:
         """When the first line that any stream delivered was printed. None until one has come."""
         return time_of(self._first) if self._first else None
+
+    def find_burst(self) -> datetime | None:
+        """Return when the last line was printed, if output was so fast that a runtime may lag."""
+        size = 0
+        for _, positions, texts in reversed(self._last_runs):
+            for position, text in zip(reversed(positions), reversed(texts), strict=True):
+                if (size := size + len(text) + 1) > _PIPE_BYTES:
+                    last = time_of(self.position)
+                    return last if last - time_of(position) < _BURST else None
+        return None
 
     def connect(self) -> str | None:
         """Begin a stream. Returns the `sinceTime` to ask for."""
@@ -140,10 +153,17 @@ class LogStream:
             self._first, self.position = self._first or positions[start], positions[-1]
             self._recent.extend(positions[start:][-_RECENT_LINES:])
             texts = run.texts[start:]
-            if self._size <= _PIPE_BYTES:
-                self._size += sum(map(len, texts)) + len(texts)
+            self._remember(positions[start:], texts)
             self._is_in_long_line = texts[-1].endswith(TO_BE_CONTINUED)
             self._sink.add(positions[start:], texts)
+
+    def _remember(self, positions: list[bytes], texts: list[bytes]) -> None:
+        """Keep just over a pipe's worth of the last lines."""
+        size = sum(map(len, texts)) + len(texts)
+        self._last_runs.append((size, positions, texts))
+        self._size += size
+        while self._size - self._last_runs[0][0] > _PIPE_BYTES:
+            self._size -= self._last_runs.popleft()[0]
 
     def _note_gap(self) -> None:
         self._had_gap = True

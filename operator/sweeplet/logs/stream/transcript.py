@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from sweeplet.logs.lines import join_lines
@@ -15,13 +16,15 @@ from sweeplet.logs.metrics.reports import (
     ReportedMetrics,
     mark_gap,
 )
-from sweeplet.runner.protocol import NOTES, PREFIX
+from sweeplet.logs.stream.positions import time_of
+from sweeplet.runner.protocol import HELPER_PREFIX, NOTES, PREFIX
 from sweeplet.terminal_text import to_bytes
 
 TAIL_BYTES = 256_000
 
 _PARSED_AGAIN_BYTES = 64 * 1024
-_RUNNER = PREFIX.encode()
+_RUNNER, _HELPER = PREFIX.encode(), HELPER_PREFIX.encode()
+_ERRORS_KEPT = 32
 _NOTES = {beginning.encode(): beginning for beginning in NOTES}
 
 
@@ -33,8 +36,10 @@ class Transcript:
 
     def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
         self.reports = earlier
-        self.runner_notes: dict[str, str] = {}
-        """The rest of each of the runner's lines, by its beginning."""
+        self.notes: dict[str, str] = {}
+        """The rest of each line of the runner or of `sweeplet.trial`, by its beginning."""
+        self.errors: tuple[tuple[datetime, str], ...] = ()
+        """The last lines that name an exception, and when each was printed."""
         self.resumes_at = to_bytes(earlier.cursor or "").removesuffix(b"Z")
         """The position of the last line that an earlier operator read."""
         self._query = query
@@ -49,7 +54,11 @@ class Transcript:
         return self._tail[-TAIL_BYTES:].decode(errors="ignore")
 
     def add(self, positions: list[bytes], texts: list[bytes]) -> None:
-        positions, texts = self._drop_runner_lines(positions, texts)
+        text = b"\n".join(texts)
+        if _RUNNER in text or _HELPER in text:
+            positions, texts = self._take_notes(positions, texts)
+        if b"Error" in text or b"Exception" in text:
+            self._note_errors(positions, texts)
         if texts:
             self._keep(texts)
         if new := bisect_right(positions, self.resumes_at):
@@ -65,7 +74,13 @@ class Transcript:
         self._parser.forget_line()
 
     def note_gap_before(self, position: bytes) -> None:
-        stale = (m for m in self._query.metrics if self._reported_at.get(m, b"") < position)
+        # Of two kinds of line, the last may be one that is not read.
+        stale = (
+            name
+            for name in self._query.metrics
+            if self._reported_at.get(name, b"") < position
+            or len(self.reports.sources.get(name, ())) > 1
+        )
         self.reports = replace(
             self.reports,
             unsure=self.reports.unsure.union(stale),
@@ -79,20 +94,26 @@ class Transcript:
     def _parser(self) -> ReportParser:
         return ReportParser(self._query)
 
-    def _drop_runner_lines(
+    def _take_notes(
         self, positions: list[bytes], texts: list[bytes]
     ) -> tuple[list[bytes], list[bytes]]:
         """They must not pass for a report, a cause of failure, or the trial's last words."""
-        if _RUNNER not in b"".join(texts):
-            return positions, texts
         own = []
         for index, text in enumerate(texts):
             if start := next(filter(text.startswith, _NOTES), None):
                 rest = text.removeprefix(start).decode(errors="replace")
-                self.runner_notes = self.runner_notes | {_NOTES[start]: rest}
+                self.notes = self.notes | {_NOTES[start]: rest}
             else:
                 own.append(index)
         return [positions[index] for index in own], [texts[index] for index in own]
+
+    def _note_errors(self, positions: list[bytes], texts: list[bytes]) -> None:
+        found = [i for i, text in enumerate(texts) if b"Error" in text or b"Exception" in text]
+        new = [
+            (time_of(positions[i]), texts[i][:200].decode(errors="replace").rstrip())
+            for i in found[-_ERRORS_KEPT:]
+        ]
+        self.errors = (*self.errors, *new)[-_ERRORS_KEPT:]
 
     def _keep(self, texts: list[bytes]) -> None:
         self._tail += join_lines(texts)

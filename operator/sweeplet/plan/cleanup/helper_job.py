@@ -7,10 +7,11 @@ from typing import Self
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.plan.actions import CreateJob
+from sweeplet.plan.attempt.pod_fate import classify_pod
+from sweeplet.plan.attempt.verdict import Disruption
 from sweeplet.plan.job.helper_pod import build_helper_pod
 from sweeplet.plan.job.placeholders import escape_dollars
 from sweeplet.plan.job.runner import build_runner_config_map, with_runner
@@ -18,7 +19,6 @@ from sweeplet.plan.job.storage import mount
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.trial.pod_termination import classify_pod
 
 FOLDER_DIR = "/sweeplet/files"
 """Where a helper Job sees the Experiment's folder, if that is on a claim."""
@@ -96,7 +96,7 @@ class HelperJob:
         pod = self.pod
         if self.has_succeeded or pod is None:
             return None
-        if classify_pod(pod, pod.kubelet_reason).outcome in DISRUPTIONS:
+        if isinstance(classify_pod(pod, pod.kubelet_reason), Disruption):
             return None
         if pod.exit:
             return pod.exit.message.strip().rpartition("\n")[2] or f"exit code {pod.exit.code}"

@@ -28,6 +28,7 @@ class TrialBudget:
     limit: ExperimentReason
     """The limit that allows no more trials than that."""
     expires_at: datetime | None
+    is_out_of_time: bool
     grid: GridProgress | None
 
 
@@ -70,6 +71,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         trials=budget[limit],
         limit=limit,
         grid=grid,
+        is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0,
         expires_at=snapshot.now + left if left and left > timedelta() else None,
     )
 

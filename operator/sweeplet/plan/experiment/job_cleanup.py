@@ -8,6 +8,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import Phase, StatusWarning, WarningReason
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import find_quota_refusal
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.snapshot import Snapshot
 
@@ -19,7 +20,7 @@ _Rank = tuple[bool, bool, datetime, int]
 def find_quota_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
     """An Experiment deletes only its own Jobs, so with none it needs the user's help."""
     attempts = snapshot.attempts.values()
-    if any(each.quota_refusal for each in attempts) and not snapshot.pods:
+    if any(map(find_quota_refusal, attempts)) and not snapshot.pods:
         yield WarningReason.QUOTA_FULL.warn(
             "Finished Jobs and pods count against the namespace's quota. "
             "Lower keepJobs in its other Experiments, or raise the quota",

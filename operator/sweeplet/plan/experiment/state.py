@@ -23,6 +23,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 @dataclass(frozen=True, kw_only=True)
 class ExperimentState:
     now: datetime
+    snapshot: Snapshot
     experiment: Experiment
     template_hash: str
     objectives_hash: str
@@ -68,6 +69,7 @@ class ExperimentState:
             )
         return cls(
             now=snapshot.now,
+            snapshot=snapshot,
             experiment=experiment,
             template_hash=current,
             objectives_hash=hash_objectives(experiment.spec),

@@ -11,8 +11,12 @@ from sweeplet.plan.job.peers import find_peers
 from sweeplet.plan.job.placeholders import Placeholders
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, address_in_pod
 from sweeplet.plan.search_space import build_space
-from sweeplet.runner.metrics_file import WANTED_VARIABLE
-from sweeplet.runner.params_file import PARAMS_FILE_VARIABLE
+from sweeplet.runner.protocol import (
+    INHERITS_VARIABLE,
+    METRICS_RANK_VARIABLE,
+    PARAMS_FILE_VARIABLE,
+    WANTED_VARIABLE,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,9 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
     if spec.metrics.file:
         path = placeholders.fill(spec.metrics.file, "spec.metrics.file")
         variables[WANTED_VARIABLE] = describe_wanted(spec, path)
+        variables[INHERITS_VARIABLE] = trial.spec.parent and 1
+    if rank := attempt.find_reporter(spec.metrics.rank):
+        variables[METRICS_RANK_VARIABLE] = rank
     if spec.pods_per_trial or attempt.ranks:
         container = placeholders.fill(spec.template)["spec"]["containers"][0]
         variables = peers.build_torch_defaults(container) | variables | peers.variables

@@ -8,7 +8,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
-from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.spec import ExperimentSpec, RunnerUse
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.fingerprint import fingerprint
@@ -18,7 +18,7 @@ from sweeplet.plan.job.inheritance import add_inheritance
 from sweeplet.plan.job.inputs import build_inputs
 from sweeplet.plan.job.peers import spread_over_pods
 from sweeplet.plan.job.placeholders import escape_placeholders
-from sweeplet.plan.job.runner import run_under_runner
+from sweeplet.plan.job.runner import run_under_runner, uses_runner
 from sweeplet.plan.job.storage import CHECKPOINT_DIR, mount
 from sweeplet.plan.spec_cache import cache_for_each_spec
 
@@ -32,15 +32,32 @@ def template_hash(spec: ExperimentSpec) -> str:
     copier = filter(None, [spec.checkpoints and spec.checkpoints.copy_image])
     pods = filter(None, [spec.pods_per_trial])
     code = filter(None, [spec.code_name])
+    later = filter(
+        None,
+        [
+            spec.runner is RunnerUse.NEVER and "bare",
+            spec.metrics.rank and {"rank": spec.metrics.rank},
+            spec.workers and spec.workers.shared,
+        ],
+    )
     file = filter(None, [spec.metrics.file])
     return fingerprint(
-        spec.template, spec.parameter_format, store, *runner, *workers, *copier, *pods, *file, *code
+        spec.template,
+        spec.parameter_format,
+        store,
+        *runner,
+        *workers,
+        *copier,
+        *pods,
+        *file,
+        *code,
+        *later,
     )
 
 
 def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
     template = _build_pod_template(experiment.spec, trial, attempt)
-    if experiment.spec.needs_runner:
+    if uses_runner(experiment.spec, attempt):
         template = run_under_runner(template, experiment, trial)
     add_inheritance(template, experiment, trial)
     add_code(template, experiment.spec)
@@ -120,7 +137,7 @@ def complete_template(
 
     pod["restartPolicy"] = "Never"
     pod.setdefault("automountServiceAccountToken", False)
-    inits = [each for each in pod.get("initContainers") or () if not each.get("restartPolicy")]
+    inits = [each for each in pod.get("initContainers") or () if not _is_sidecar(each)]
     for each in (*inits, container):
         each.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     container["env"] = merge_environment(
@@ -130,6 +147,18 @@ def complete_template(
     _tolerate_unreachable_node(
         pod, seconds=round(parse_duration(spec.timeouts.node_lost).total_seconds())
     )
+
+
+def find_image(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> str:
+    """Return the image of the attempt's own container."""
+    image = str(spec.template["spec"]["containers"][0].get("image"))
+    if attempt.image or "${" not in image:
+        return attempt.image or image
+    return str(build_inputs(spec, trial, attempt).placeholders.fill(image))
+
+
+def _is_sidecar(init_container: Json) -> bool:
+    return init_container.get("restartPolicy") == "Always"
 
 
 def _setdefault(parent: Json, key: str, empty: Any) -> Any:

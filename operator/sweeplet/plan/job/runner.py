@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 from importlib.resources import files
 
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import RUNNER_ANNOTATION
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
 from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.job.config_maps import build_config_map
 from sweeplet.plan.job.files import mount_params_dir
 from sweeplet.plan.job.placeholders import escape_dollars
 from sweeplet.plan.job.storage import LOGS_DIR, address_in_pod, mount
-from sweeplet.runner.protocol import DIRECTORY, POD_VARIABLE, RUNNER_COMMAND
+from sweeplet.runner.protocol import (
+    DIRECTORY,
+    POD_UID_VARIABLE,
+    POD_VARIABLE,
+    RUNNER_COMMAND,
+    VERSION,
+)
 
 _VOLUME = "sweeplet-runner"
 
@@ -29,6 +38,10 @@ _KEYS_BY_PATH = {
     "lib/sweeplet/trial.py": "trial.py",
 }
 _HASH = fingerprint(_SOURCES)
+
+
+def uses_runner(spec: ExperimentSpec, attempt: Attempt) -> bool:
+    return spec.needs_runner or (spec.allows_runner and not attempt.bare)
 
 
 def build_runner_config_map(experiment: Experiment) -> Json:
@@ -66,7 +79,7 @@ def run_under_runner(template: Json, experiment: Experiment, trial: Trial) -> Js
         options += [f"--max-log-bytes={logs.max_bytes}"]
     template = with_runner(template, experiment, ["run", *options, "--"])
     pod, container = template["spec"], template["spec"]["containers"][0]
-    add_pod_variable(container, POD_VARIABLE, "metadata.name")
+    enable_marks(template)
     if experiment.spec.has_params_file:
         mount_params_dir(pod, container)
     if options and place:
@@ -74,9 +87,14 @@ def run_under_runner(template: Json, experiment: Experiment, trial: Trial) -> Js
     return template
 
 
-def add_pod_variable(container: Json, name: str, field: str) -> None:
-    entry = {"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}
-    container["env"] = [*container["env"], entry]
+def enable_marks(template: Json) -> None:
+    """Tell the runner which pod it is in, and the operator which marks to expect of it."""
+    container = template["spec"]["containers"][0]
+    container["env"] = container["env"] + [
+        {"name": name, "valueFrom": {"fieldRef": {"fieldPath": f"metadata.{field}"}}}
+        for name, field in ((POD_VARIABLE, "name"), (POD_UID_VARIABLE, "uid"))
+    ]
+    template["metadata"]["annotations"][RUNNER_ANNOTATION] = str(VERSION)
 
 
 def find_trial_command(command: list[str]) -> list[str]:

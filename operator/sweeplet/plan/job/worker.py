@@ -14,8 +14,8 @@ from sweeplet.plan.job.environment import build_probes, find_varying_entries, se
 from sweeplet.plan.job.inheritance import build_inherit_command
 from sweeplet.plan.job.inputs import build_inputs
 from sweeplet.plan.job.manifest import complete_template, template_hash, wrap_in_job
-from sweeplet.plan.job.placeholders import NO_VALUES, TemplateError
-from sweeplet.plan.job.runner import add_pod_variable, with_runner
+from sweeplet.plan.job.placeholders import NO_VALUES, TemplateError, escape_dollars
+from sweeplet.plan.job.runner import enable_marks, with_runner
 from sweeplet.plan.job.storage import (
     address_in_pod,
     experiment_folder,
@@ -23,8 +23,7 @@ from sweeplet.plan.job.storage import (
     locate_new_checkpoint,
     mount,
 )
-from sweeplet.runner.protocol import POD_VARIABLE
-from sweeplet.runner.worker_protocol import FILES_DIR, HOME, POD_UID_VARIABLE, QUEUE_FILE, Launch
+from sweeplet.runner.worker_protocol import FILES_DIR, HOME, QUEUE_FILE, Launch
 
 MAX_LAUNCH_BYTES = 32 * 1024
 _HOME_VOLUME, _QUEUE_VOLUME = "sweeplet-home", "sweeplet-queue"
@@ -51,10 +50,13 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
         template, experiment, ["work", f"--grace={30 if grace is None else grace}"]
     )
     pod, container = template["spec"], template["spec"]["containers"][0]
-    add_pod_variable(container, POD_VARIABLE, "metadata.name")
-    add_pod_variable(container, POD_UID_VARIABLE, "metadata.uid")
+    enable_marks(template)
     container["env"] += build_probes(spec.template["spec"]["containers"][0])
     add_code(template, spec)
+    shared = (spec.workers and spec.workers.shared) or ()
+    options = ["--clean=/tmp", *(f"--shared={path}" for path in shared)]
+    options += [f"--scratch={path}" for path in _list_scratch_mounts(pod)]
+    container["command"] += map(escape_dollars, options)
     _mount_home(pod, container)
     if spec.checkpoints:
         mount(pod, container, locate(spec.checkpoints, experiment_folder(experiment)), FILES_DIR)
@@ -72,6 +74,17 @@ def _drop_launch(template: Json) -> Json:
     shared = {key: value for key, value in first.items() if key not in ("command", "args")}
     shared["env"] = [entry for entry in entries if entry not in varying]
     return template | {"spec": template["spec"] | {"containers": [shared, *others]}}
+
+
+def _list_scratch_mounts(pod: Json) -> list[str]:
+    """Where the first container has an empty volume that no other running container can see."""
+    first, *others = pod["containers"]
+    others += [
+        each for each in pod.get("initContainers") or () if each.get("restartPolicy") == "Always"
+    ]
+    shared = {mount.get("name") for each in others for mount in each.get("volumeMounts") or ()}
+    own = {each.get("name") for each in pod["volumes"] if "emptyDir" in each} - shared
+    return [str(each.get("mountPath")) for each in first["volumeMounts"] if each.get("name") in own]
 
 
 def _mount_home(pod: Json, container: Json) -> None:

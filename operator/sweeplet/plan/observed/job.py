@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from sweeplet.api.names import DELETES_ANNOTATION, TEMPLATE_HASH_ANNOTATION
+from sweeplet.api.names import DELETES_ANNOTATION, RUNNER_ANNOTATION, TEMPLATE_HASH_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 
 
@@ -37,6 +37,8 @@ class Job:
     """For a clean-up Job, the checkpoint paths that it was made to delete."""
     worker_template: str | None
     """For a worker, the hash of the template that it was made from."""
+    runner_version: int = 0
+    """The protocol of the runner in its pods, or 0."""
 
     @classmethod
     def from_api(cls, body: Mapping[str, Any]) -> Self:
@@ -63,4 +65,11 @@ class Job:
             succeeded=bool(status.get("succeeded")),
             deletes=frozenset(annotations.get(DELETES_ANNOTATION, "").split()),
             worker_template=annotations.get(TEMPLATE_HASH_ANNOTATION),
+            runner_version=read_runner_version(body["spec"].get("template", {})),
         )
+
+
+def read_runner_version(pod: Mapping[str, Any]) -> int:
+    """Return the protocol that the runner of a pod or a pod template speaks, or 0."""
+    text = str(((pod.get("metadata") or {}).get("annotations") or {}).get(RUNNER_ANNOTATION))
+    return int(text) if text.isdecimal() else 0

@@ -1,10 +1,18 @@
-"""What has been read of an attempt's output."""
+"""What has been read of a pod's log, and of each attempt's part of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
-from sweeplet.logs import ReportedMetrics
+from sweeplet.logs import (
+    MetricQuery,
+    ReportedMetrics,
+    add_summary,
+    add_termination_message,
+    parse_summary,
+)
+from sweeplet.runner.protocol import METRICS_READ, METRICS_UNCHANGED
+from sweeplet.runner.worker_protocol import Mark
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,12 +27,66 @@ class LogError:
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedLog:
+    """One attempt's part of a log."""
+
     reports: ReportedMetrics
+    mark: Mark | None = None
+    """The runner's latest: a begin while it runs, and then an end or a return."""
     tail: str = ""
-    runner_notes: Mapping[str, str] = field(default_factory=dict)
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """What the runner and `sweeplet.trial` have said, by the beginning of the line."""
+    errors: Sequence[tuple[datetime, str]] = ()
+    """The last lines that name an exception, and when each was printed."""
     reported_at: datetime | None = None
+    burst_at: datetime | None = None
+    """When the last line was printed, if output was fast until then."""
     live: bool = False
     """The log is being followed, and the reader has caught up."""
     done: bool = False
+    """Nothing more will be read."""
+    whole: bool = False
+    """It is done, and no line of the pod's log was missed."""
+    error: LogError | None = None
+
+    @property
+    def end_mark(self) -> Mark | None:
+        return self.mark if self.mark and self.mark["event"] == "end" else None
+
+    @property
+    def tells_of_metrics_file(self) -> bool:
+        return METRICS_READ in self.notes or METRICS_UNCHANGED in self.notes
+
+    def add_last_words(
+        self, message: str, query: MetricQuery, *, granted: int | None = None
+    ) -> ReportedMetrics:
+        """Return the reports with the termination message and the metrics file folded in."""
+        reports = add_termination_message(self.reports, query, message)
+        if line := self.notes.get(METRICS_READ):
+            return add_summary(reports, query, parse_summary(line), granted=granted)
+        if line := self.notes.get(METRICS_UNCHANGED):
+            reports = add_summary(reports, query, summary := parse_summary(line), granted=granted)
+            return replace(reports, inherited=reports.inherited.union(summary.last))
+        return reports
+
+
+@dataclass(frozen=True, kw_only=True)
+class FramedLog:
+    """A pod's log, with a frame for each attempt. A pod of an attempt's own has just one."""
+
+    frames: Mapping[str, ObservedLog] = field(default_factory=dict)
+    """Those of the open attempts, by id. On a worker, only those of which a mark has been read."""
+    count: int = 0
+    """How many attempts the runner has begun."""
+    pace: timedelta | None = None
+    """How long its last few attempts took, on average. None unless the last one exited with 0."""
+    busy_since: datetime | None = None
+    """When the attempt that it is running began."""
+    idle_since: datetime | None = None
+    """When its last attempt ended, unless another has begun."""
+    silent_for: timedelta = timedelta()
+    """How long the log has been followed, with nothing left to read, and has brought no mark."""
+    done: bool = False
     """The container has ended, and nothing more will be read."""
+    whole: bool = False
+    """It is done, and no part was missed. So an attempt with no frame never began."""
     error: LogError | None = None

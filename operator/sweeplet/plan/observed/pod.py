@@ -8,9 +8,15 @@ from typing import Any, NamedTuple, Self
 
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
-from sweeplet.api.names import COMPLETION_INDEX_ANNOTATION, CONTAINER_ANNOTATION, QUEUE_ANNOTATION
+from sweeplet.api.names import (
+    COMPLETION_INDEX_ANNOTATION,
+    CONTAINER_ANNOTATION,
+    QUEUE_ANNOTATION,
+    WORKER_LABEL,
+)
 from sweeplet.api.ownership import owner_uid
 from sweeplet.plan.observed.events import ReasonMessage
+from sweeplet.plan.observed.job import read_runner_version
 from sweeplet.runner.protocol import CANNOT_START, NEEDS_PYTHON, RUNNER_COMMAND, START_ERROR_CODE
 
 _NO_PYTHON = re.compile(r"\bpython3\b.{0,40}not found")
@@ -34,6 +40,8 @@ class ContainerExit:
     """What was being done to the pod when this was first seen."""
     unready: str | None = None
     """On a worker, what failed before the trial's own work could begin."""
+    is_runners_word: bool = False
+    """The runner did start, and it is the command that could not."""
 
     @property
     def never_started(self) -> bool:
@@ -84,7 +92,19 @@ class Pod:
     """When its node stopped answering."""
     queue: str
     """For a worker, the annotation that lists its attempts."""
+    is_worker: bool = False
+    runner_version: int = 0
+    """The protocol of its runner. With 0, it prints no end mark for an attempt of its own."""
+    has_pre_stop: bool = False
+    has_other_containers: bool = False
     gone: bool = False
+
+    @property
+    def lacks_python(self) -> bool:
+        """CRI-O says so while the container waits, and containerd when it has failed to start."""
+        if self.exit:
+            return self.exit.never_started and self.exit.message.startswith(NEEDS_PYTHON)
+        return bool(self.waiting_reason and _NO_PYTHON.search(self.waiting_reason.message))
 
     @property
     def is_over(self) -> bool:
@@ -119,7 +139,7 @@ class Pod:
         container: Json = next((c for c in spec["containers"] if c["name"] == name), {})
         inits = status.get("initContainerStatuses") or []
         statuses = {c["name"]: c for c in [*inits, *(status.get("containerStatuses") or ())]}
-        sidecars = {c["name"] for c in spec.get("initContainers", ()) if c.get("restartPolicy")}
+        sidecars = {c["name"] for c in spec.get("initContainers", ()) if is_sidecar(c)}
         own = statuses.get(name, {})
         state = own.get("state", {})
         conditions = {c["type"]: c for c in status.get("conditions") or ()}
@@ -162,8 +182,16 @@ class Pod:
             deleted_at=deleted_at,
             unreachable_since=_unreachable_since(conditions, spec),
             queue=metadata.get("annotations", {}).get(QUEUE_ANNOTATION, ""),
+            is_worker=WORKER_LABEL in metadata.get("labels", {}),
+            runner_version=read_runner_version(body),
+            has_pre_stop="preStop" in (container.get("lifecycle") or {}),
+            has_other_containers=bool(sidecars or spec["containers"][1:]),
             gone=gone,
         )
+
+
+def is_sidecar(init_container: Json) -> bool:
+    return init_container.get("restartPolicy") == "Always"
 
 
 def find_attempt_pods(pods: Collection[Pod], attempts: Sequence[Attempt]) -> list[Pod | None]:
@@ -193,6 +221,15 @@ def find_kubelet_kill(events: Iterable[Json], pod: Pod) -> ReasonMessage | None:
             if reason.reason == "Unhealthy" and not reason.message.startswith("Readiness"):
                 probe = reason
     return probe if killed else None
+
+
+def is_being_killed(events: Iterable[Json], pod: Pod) -> bool:
+    """Whether the kubelet has begun to stop the trial's container, as it says before any hook."""
+    own = f"spec.containers{{{pod.container}}}"
+    return any(
+        (event.get("reason"), event["involvedObject"].get("fieldPath")) == ("Killing", own)
+        for event in events
+    )
 
 
 def _time(text: str | None) -> datetime | None:
@@ -233,8 +270,8 @@ def _see_through_runner(end: ContainerExit | None, container: Json) -> Container
     if end is None or container.get("command", [])[: len(RUNNER_COMMAND)] != RUNNER_COMMAND:
         return end
     if end.code == START_ERROR_CODE and end.message.startswith(CANNOT_START):
-        return replace(end, reason="StartError", message=end.message.removeprefix(CANNOT_START))
-    # The runtime's words only choose the advice.
+        message = end.message.removeprefix(CANNOT_START)
+        return replace(end, reason="StartError", message=message, is_runners_word=True)
     if end.never_started and _NO_PYTHON.search(end.message):
         return replace(end, message=NEEDS_PYTHON)
     return end

@@ -14,6 +14,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
+from sweeplet.api.attempt import Doubt
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.search import SchedulerName, Take
@@ -23,6 +24,9 @@ from sweeplet.api.trial import ENDED, INACTIVE, WITH_RESULT, Phase, Rung, Trial,
 from sweeplet.plan.constraints import collect_rung_values, collect_values, measure_violations
 from sweeplet.plan.search_space import build_scheduler
 from sweeplet.search import Observation, Score, TrialState
+
+Reported = tuple[float, ...]
+"""The last value of each objective, or nothing if one of them has none."""
 
 
 class FailureCause(NamedTuple):
@@ -67,6 +71,11 @@ class TrialSummary:
     """When an attempt last gave a result, at a rung or for good."""
     template_hash: str | None
     objectives_hash: str | None = None
+    job: str | None = None
+    """That of its last attempt, if that was on a worker and gave a result."""
+    reported: Reported = ()
+    was_checked: bool = False
+    """It tied with another trial on a worker, and has since given a result in a pod of its own."""
     checkpoint_path: str | None = None
     path_to_delete: str | None = None
     packed: bytes | None
@@ -89,6 +98,8 @@ class TrialSummary:
             finals.append(
                 FinalResult(top, reached, _build_score(spec, collect_values(spec, status)))
             )
+        on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
+        tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
         return cls(
             number=trial.spec.number,
             uid=trial.metadata.uid,
@@ -110,10 +121,18 @@ class TrialSummary:
             succeeded_at=good[-1].finished_at if good else None,
             template_hash=last.template_hash if last else None,
             objectives_hash=last.objectives_hash if last else None,
+            job=on_worker.job if on_worker else None,
+            reported=list_reported(status.metrics, spec) if on_worker else (),
+            was_checked=any(each.number > tie and not each.worker for each in good),
             checkpoint_path=status.checkpoint.path if status.checkpoint else None,
             path_to_delete=status.files_to_delete.path if status.files_to_delete else None,
             packed=packed if status.phase in INACTIVE and not trial.is_asked else None,
         )
+
+
+def list_reported(metrics: Mapping[str, float] | None, spec: ExperimentSpec) -> Reported:
+    values = tuple(metrics[o.metric] for o in spec.objectives if metrics and o.metric in metrics)
+    return values if len(values) == len(spec.objectives) else ()
 
 
 def select_summaries(

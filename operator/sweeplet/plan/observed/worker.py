@@ -10,8 +10,8 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from sweeplet.api.model import Json
 from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.log import FramedLog
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.worker_log import WorkerLog
 
 
 class StoredQueue(NamedTuple):
@@ -19,6 +19,7 @@ class StoredQueue(NamedTuple):
     """By id."""
     max_trials: int | None = None
     told_to_leave_at: datetime | None = None
+    written_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Worker:
     job: Job
     pod: Pod | None
     """The newest, since a Job that was suspended has had others."""
-    log: WorkerLog
+    log: FramedLog
 
     @property
     def is_at_work(self) -> bool:
@@ -51,6 +52,7 @@ class _Annotation(BaseModel):
     attempts: list[Json] = []
     maxTrials: int | None = None
     leave: AwareDatetime | None = None
+    writtenAt: AwareDatetime | None = None
 
 
 def _read_queue(text: str) -> StoredQueue:
@@ -60,4 +62,4 @@ def _read_queue(text: str) -> StoredQueue:
     except ValidationError:
         return StoredQueue({})
     entries = {str(entry.get("id")): entry for entry in queue.attempts}
-    return StoredQueue(entries, queue.maxTrials, queue.leave)
+    return StoredQueue(entries, queue.maxTrials, queue.leave, queue.writtenAt)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from sweeplet.api.attempt import BareCause
 from sweeplet.api.experiment import (
     Clock,
     Enqueued,
@@ -17,12 +18,15 @@ from sweeplet.plan.experiment.best_trial import find_pareto_front
 from sweeplet.plan.experiment.failure_limits import find_last_success
 from sweeplet.plan.experiment.new_trials import experiment_seed
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.job.manifest import find_image
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.conditions import build_conditions
 from sweeplet.plan.status.failure_groups import summarize_failures
 from sweeplet.plan.status.phase import summarize_phase
 from sweeplet.plan.status.progress import format_progress, measure_progress
 from sweeplet.plan.status.warnings import collect_warnings
+
+_MAX_IMAGES = 16
 
 
 def build_status(
@@ -59,6 +63,7 @@ def build_status(
         last_trial_number=budget.last_number,
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
         grid=budget.grid,
+        images_without_python=_list_images_without_python(state, active),
         warm_start=tuple(state.warm_start.done),
         last_success=find_last_success(snapshot),
         halted_by=halt.trials if halt else (),
@@ -74,3 +79,15 @@ def _update_clock(clock: Clock, phase: ExperimentPhase, now: datetime) -> Clock:
     if phase is ExperimentPhase.RUNNING:
         return clock.but(running_since=clock.running_since or now)
     return clock.but(seconds=int(clock.spent(now).total_seconds()), running_since=None)
+
+
+def _list_images_without_python(state: ExperimentState, active: Sequence[Trial]) -> tuple[str, ...]:
+    """It is remembered, so that later trials need not find it out again."""
+    found = [
+        find_image(state.spec, trial, attempt)
+        for trial in active
+        if (attempt := trial.status.open_attempt) and attempt.bare is BareCause.NO_PYTHON
+        if attempt.template_hash == state.template_hash
+    ]
+    known = dict.fromkeys([*state.experiment.status.images_without_python, *found])
+    return tuple(known)[:_MAX_IMAGES]

@@ -11,9 +11,9 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Failure, Phase, Trial
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
 from sweeplet.formatting import format_ranges
+from sweeplet.plan.attempt.container_exit import memory_of
 from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.retry_command import build_sweeplet_retry
-from sweeplet.plan.trial.retry_policy import memory_of
 
 T = TypeVar("T")
 _MAX_RANKS_NAMED = 4

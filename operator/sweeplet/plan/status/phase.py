@@ -7,15 +7,16 @@ from sweeplet.api.experiment import Best, ExperimentPhase, ExperimentReason, Tri
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_count, format_value
+from sweeplet.plan.attempt.judge import find_execution
 from sweeplet.plan.constraints import explain_infeasible
 from sweeplet.plan.experiment.better_import import describe_better_import
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
 from sweeplet.plan.experiment.generations import has_last_generation_ended
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.observed.snapshot import ObservedAttempt, Snapshot
+from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.warnings import may_repeat_points
 from sweeplet.plan.trial.reconcile import find_hold
-from sweeplet.plan.trial.waits import explain_slow_start
 from sweeplet.terminal_text import one_line
 
 _END_MESSAGES = {
@@ -172,8 +173,8 @@ def _explain_first_wait(snapshot: Snapshot, state: ExperimentState, work: Sequen
     """While no trial runs, the Experiment's message is that of the first one that is held up."""
     for trial in work:
         if attempt := trial.status.open_attempt:
-            observed = snapshot.attempts.get(trial.spec.number, ObservedAttempt())
-            if wait := attempt.message or explain_slow_start(observed, state):
+            observed = snapshot.attempts.get(trial.spec.number, ObservedPod())
+            if wait := attempt.message or find_execution(trial, observed, state).explain_wait():
                 return f"{trial.metadata.name}: {wait}"
     if not work and (unreadable := snapshot.list_unreadable_under_way()):
         return f"Waiting for trial {unreadable[0].number}, which this operator cannot read"

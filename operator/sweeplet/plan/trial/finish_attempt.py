@@ -3,38 +3,33 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt, NextAttempt, StopCause, Trigger
+from sweeplet.api.attempt import Doubt, NextAttempt, StopCause, Trigger
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import Failure, Phase, Reading, TrialStatus
-from sweeplet.logs import (
-    ReportedMetrics,
-    add_summary,
-    add_termination_message,
-    excerpt,
-    mark_gap,
-    parse_summary,
+from sweeplet.api.trial import Failure as StoredFailure
+from sweeplet.api.trial import Phase, Reading, TrialStatus
+from sweeplet.logs import excerpt
+from sweeplet.plan.attempt.judge import Judgement, has_outrun_pruning
+from sweeplet.plan.attempt.placement import choose_next_try
+from sweeplet.plan.attempt.reported_metrics import load_reports, set_values, store_reports
+from sweeplet.plan.attempt.verdict import (
+    Disruption,
+    Failure,
+    LogEvidence,
+    Requeued,
+    Result,
+    Stopped,
+    Unproven,
 )
+from sweeplet.plan.attempt.worker_doubts import find_leak_warnings
 from sweeplet.plan.constraints import note_infeasible
-from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.job.manifest import template_hash
-from sweeplet.plan.observed.snapshot import ObservedAttempt, Turn
-from sweeplet.plan.trial.container_exit import classify_exit
-from sweeplet.plan.trial.placement import choose_next_try
-from sweeplet.plan.trial.pod_termination import EXITED, Termination
-from sweeplet.plan.trial.reported_metrics import (
-    build_query,
-    load_reports,
-    set_values,
-    store_reports,
-)
-from sweeplet.plan.trial.retry_policy import LogEvidence, apply_retry_policy
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.plan.trial.retry_policy import apply_retry_policy
 from sweeplet.plan.trial.rungs import clear_rungs, complete_trial, prune_stopped_trial
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
-from sweeplet.plan.trial.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial
-from sweeplet.plan.trial.unread_log import blame_log_error
 from sweeplet.plan.trial.warnings import (
     add_warnings,
     find_input_warnings,
@@ -43,7 +38,6 @@ from sweeplet.plan.trial.warnings import (
     find_runner_warnings,
     find_silence_warnings,
 )
-from sweeplet.runner.protocol import METRICS_READ
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
@@ -51,156 +45,101 @@ _RUNS_AGAIN = {
     StopCause.SUSPENDED: Trigger.RESUME,
     StopCause.TEMPLATE_CHANGED: Trigger.TEMPLATE_CHANGE,
 }
-_TIMEOUTS = (StopCause.TIMED_OUT, StopCause.NO_PROGRESS)
-_UNREADY = {
-    "load": "The script failed before trial.serve",
-    "prepare": "The parent's checkpoint could not be copied",
-}
-_OUTCOMES = {
-    StopCause.TIMED_OUT: Outcome.TIMED_OUT,
-    StopCause.NO_PROGRESS: Outcome.NO_PROGRESS,
-    StopCause.START_FAILED: Outcome.START_FAILED,
-    StopCause.UNSCHEDULABLE: Outcome.UNSCHEDULABLE,
-    StopCause.PARTLY_PLACED: Outcome.REQUEUED,
-    StopCause.RANK_PREEMPTED: Outcome.PREEMPTED,
-    StopCause.RANK_NODE_LOST: Outcome.NODE_LOST,
-    StopCause.RANK_LOST: Outcome.LOST,
-}
 
 
 def finish_attempt(
-    status: TrialStatus,
-    termination: Termination,
-    observed: ObservedAttempt,
-    spec: ExperimentSpec,
-    now: datetime,
+    status: TrialStatus, judgement: Judgement, log: ObservedLog | None, state: ExperimentState
 ) -> TrialStatus:
-    attempt, end = status.attempts[-1], observed.pod and observed.pod.exit
-    if observed.turn not in (None, Turn.RUNNING, Turn.ENDED):
-        end = None  # It is another attempt's, or the worker's own.
-    reports = _collect_final_reports(status, termination, observed, spec)
-    evidence = LogEvidence(observed.log.tail if observed.log else "", reports.alerts)
-    if termination.failed_init:
-        end = termination.failed_init
-        evidence = LogEvidence(end.message, of_init=True)
-    by_itself = termination is EXITED
-    # The scheduler's stop came too late to cut anything short.
-    exited_well = observed.pod_is_its_own and end and end.code == 0
-    outran_stop = exited_well and _has_outrun_pruning(attempt, reports)
-    if end and (by_itself or outran_stop):
-        termination = classify_exit(end, status, reports, evidence, spec)
-        termination = blame_log_error(termination, status, observed.log)
-        if end.unready:
-            message = f"{_UNREADY[end.unready]}: {termination.message}"
-            termination = replace(termination, outcome=Outcome.START_FAILED, message=message)
-            evidence = replace(evidence, of_init=True)
-    # A result that came before the operator's own delete took effect is still a result, and the
-    # scheduler must not hide a crash. Nor must a timeout: a worker's log may be read so late that
-    # an attempt seems to run on, long after its end.
-    yields = attempt.stop_cause is StopCause.PRUNED or (
-        observed.turn is Turn.ENDED and attempt.stop_cause in _TIMEOUTS
-    )
-    overrules_stop = termination.outcome is Outcome.COMPLETED or (by_itself and yields)
-    if attempt.stop_cause and not (overrules_stop or attempt.stop_cause is StopCause.RANK_FAILED):
-        termination = _termination_by_stop(attempt, attempt.stop_cause)
-    elif attempt.rank is not None and termination.outcome not in DISRUPTIONS:
-        termination = replace(termination, message=f"Rank {attempt.rank}: {termination.message}")
-    termination = replace(termination, message=one_line(termination.message, _MAX_MESSAGE))
-    attempt = attempt.but(
-        outcome=termination.outcome.value,
-        message=termination.message,
-        finished_at=(end and end.at) or now,
+    """Return the status with the verdict on record, in the phase that follows from it."""
+    spec, now, evidence = state.spec, state.now, judgement.evidence
+    status = _record_verdict(status, judgement, log, state)
+    match verdict := judgement.verdict:
+        case Result():
+            return _take_result(status, spec)
+        case Stopped():
+            return _follow_stop(status, verdict.cause, spec)
+        case Requeued():
+            attempt = status.attempts[-1]
+            not_before = choose_next_try(attempt, now) if attempt.ranks else None
+            again = _repeat(status).but(not_before=not_before)
+            return transition(status, Transition.RETURN, next_attempt=again)
+        case Disruption():
+            return _recover(status, evidence, spec, now)
+        case Unproven():
+            return _run_again(status, verdict, evidence, state)
+        case Failure():
+            log_excerpt = verdict.log or excerpt(evidence.tail)
+            # If it runs again, it is not for this attempt's values that it is stopped.
+            status = _record_failure(clear_rungs(status, spec), log_excerpt)
+            return apply_retry_policy(status, evidence, spec, now) or _fail_trial(status, verdict)
+
+
+def _record_verdict(
+    status: TrialStatus, judgement: Judgement, log: ObservedLog | None, state: ExperimentState
+) -> TrialStatus:
+    verdict, reports, end, spec = judgement.verdict, judgement.reports, judgement.exit, state.spec
+    attempt = status.attempts[-1].but(
+        outcome=verdict.outcome.value,
+        message=one_line(verdict.message, _MAX_MESSAGE),
+        finished_at=(end and end.at) or state.now,
         exit_code=end and end.code,
         log="",
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
-    status = status.with_last_attempt(attempt).but(message=termination.message)
-    status = add_warnings(status, find_runner_warnings(observed.log))
-    status = add_warnings(status, find_output_warnings(reports, spec))
-    if termination.outcome is Outcome.COMPLETED:
-        status = add_warnings(status, find_input_warnings(reports, spec))
-        status = add_warnings(
-            status, find_silence_warnings(observed.log.reports if observed.log else None, spec)
-        )
-        status = add_warnings(
-            status, find_result_warnings(reports, spec, granted=attempt.fidelity, log=evidence.tail)
-        )
-    return _choose_next_phase(status, termination, evidence, spec, now)
+    status = status.with_last_attempt(attempt).but(message=attempt.message)
+    warnings = [*find_runner_warnings(log), *find_output_warnings(reports, spec)]
+    if isinstance(verdict, Result):
+        tail = judgement.evidence.tail
+        warnings += find_input_warnings(reports, spec)
+        warnings += find_silence_warnings(log.reports if log else None, spec)
+        warnings += find_result_warnings(reports, spec, granted=attempt.fidelity, log=tail)
+        warnings += find_leak_warnings(status, state)
+    return add_warnings(status, warnings)
 
 
-def _has_outrun_pruning(attempt: Attempt, reports: ReportedMetrics) -> bool:
-    return attempt.stop_cause is StopCause.PRUNED and has_trained_to(reports, attempt.fidelity or 0)
+def _take_result(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
+    was_asked_to_stop = status.attempts[-1].stop_cause is StopCause.REQUESTED
+    status = note_infeasible(complete_trial(status, load_reports(status), spec), spec)
+    is_unwanted = status.phase is Phase.PAUSED and was_asked_to_stop
+    return cancel_trial(status, STOPPED_ON_REQUEST) if is_unwanted else status
 
 
-def _choose_next_phase(
-    status: TrialStatus,
-    termination: Termination,
-    evidence: LogEvidence,
-    spec: ExperimentSpec,
-    now: datetime,
+def _follow_stop(status: TrialStatus, cause: StopCause, spec: ExperimentSpec) -> TrialStatus:
+    reports = load_reports(status)
+    if has_outrun_pruning(status.attempts[-1], reports):
+        # It has done all its training, and lacks only the proof of a clean exit.
+        rerun = NextAttempt(trigger=Trigger.RESUME)
+        return transition(clear_rungs(status, spec), Transition.REQUEUE, next_attempt=rerun)
+    if cause is StopCause.PRUNED:
+        return prune_stopped_trial(status, reports, spec)
+    if trigger := _RUNS_AGAIN.get(cause):
+        return transition(status, Transition.REQUEUE, next_attempt=NextAttempt(trigger=trigger))
+    return cancel_trial(status, status.message)
+
+
+def _repeat(status: TrialStatus) -> NextAttempt:
+    return NextAttempt(trigger=status.attempts[-1].trigger, request=status.attempts[-1].request)
+
+
+def _run_again(
+    status: TrialStatus, verdict: Unproven, evidence: LogEvidence, state: ExperimentState
 ) -> TrialStatus:
-    attempt, reports = status.attempts[-1], load_reports(status)
-    if termination.outcome is Outcome.COMPLETED:
-        status = note_infeasible(complete_trial(status, reports, spec), spec)
-        is_unwanted = status.phase is Phase.PAUSED and attempt.stop_cause is StopCause.REQUESTED
-        return cancel_trial(status, STOPPED_ON_REQUEST) if is_unwanted else status
-    if termination.outcome is Outcome.STOPPED:
-        if _has_outrun_pruning(attempt, reports):
-            # It has done all its training, and lacks only the proof of a clean exit.
-            rerun = NextAttempt(trigger=Trigger.RESUME)
-            return transition(clear_rungs(status, spec), Transition.REQUEUE, next_attempt=rerun)
-        if attempt.stop_cause is StopCause.PRUNED:
-            return prune_stopped_trial(status, reports, spec)
-        if trigger := _RUNS_AGAIN.get(attempt.stop_cause or StopCause.REQUESTED):
-            return transition(status, Transition.REQUEUE, next_attempt=NextAttempt(trigger=trigger))
-        return cancel_trial(status, termination.message)
-    if termination.outcome is Outcome.REQUEUED:
-        not_before = choose_next_try(attempt, now) if attempt.ranks else None
-        again = NextAttempt(trigger=attempt.trigger, request=attempt.request, not_before=not_before)
-        return transition(status, Transition.RETURN, next_attempt=again)
-    if termination.outcome in DISRUPTIONS:
-        return _recover(status, termination, evidence, spec, now)
-    termination = replace(termination, log=termination.log or excerpt(evidence.tail))
-    # If it runs again, it is not for this attempt's values that it is stopped.
-    status = _record_failure(clear_rungs(status, spec), termination.log)
-    return apply_retry_policy(status, evidence, spec, now) or _fail_trial(status, termination)
-
-
-def _collect_final_reports(
-    status: TrialStatus, termination: Termination, observed: ObservedAttempt, spec: ExperimentSpec
-) -> ReportedMetrics:
-    query, log, pod = build_query(spec), observed.log, observed.pod
-    attempt, reports = status.attempts[-1], log.reports if log else load_reports(status)
-    may_have_run = attempt.started_at or (pod is None and termination.outcome in DISRUPTIONS)
-    is_unseen = observed.turn in (Turn.QUEUED, Turn.END_UNSEEN)
-    if is_unseen or (may_have_run and not (log and log.done)):
-        reports = mark_gap(reports, query)
-    # After a failure the message may be the log's last lines, which have been read already.
-    if pod and pod.exit and pod.exit.code == 0 and observed.pod_is_its_own:
-        reports = add_termination_message(reports, query, pod.exit.message)
-        if log and (line := log.runner_notes.get(METRICS_READ)):
-            reports = add_summary(reports, query, parse_summary(line), granted=attempt.fidelity)
-        elif spec.metrics.file and attempt.template_hash == template_hash(spec):
-            reports = mark_gap(reports, query)
-    if attempt.fidelity and attempt.number > 1 and status.checkpoint:
-        reports = cap_counted_steps(reports, attempt.fidelity)
-    return reports
-
-
-def _termination_by_stop(attempt: Attempt, cause: StopCause) -> Termination:
-    # The cluster's words begin with their reason, and go on with what differs between trials.
-    words = attempt.message.removeprefix(f"Rank {attempt.rank}: ")
-    signature = words.partition(":")[0] if cause is StopCause.START_FAILED else None
-    outcome = _OUTCOMES.get(cause, Outcome.STOPPED)
-    return Termination(outcome, attempt.message, signature=signature, log=attempt.log)
+    attempt = status.attempts[-1].but(doubt=verdict.doubt, values=verdict.values)
+    unread = status.counters.unread_results + (verdict.doubt is Doubt.UNREAD_LOG)
+    status = status.with_last_attempt(attempt).but(
+        counters=status.counters.but(unread_results=unread)
+    )
+    if verdict.doubt is Doubt.WORKER_TIE and not state.spec.pauses:
+        status = status.but(rungs=tuple(rung for rung in status.rungs if rung.final))
+    if verdict.outcome in DISRUPTIONS:
+        status = _recover(status, evidence, state.spec, state.now)
+    else:
+        status = transition(set_values(status), Transition.REPEAT, next_attempt=_repeat(status))
+    return discard_checkpoint(status) if verdict.from_scratch and status.next_attempt else status
 
 
 def _recover(
-    status: TrialStatus,
-    termination: Termination,
-    evidence: LogEvidence,
-    spec: ExperimentSpec,
-    now: datetime,
+    status: TrialStatus, evidence: LogEvidence, spec: ExperimentSpec, now: datetime
 ) -> TrialStatus:
     counters, reading = status.counters, status.reading or Reading()
     furthest = reading.highest_step
@@ -208,20 +147,13 @@ def _recover(
     in_a_row = 1 if advanced else counters.disruptions_in_a_row + 1
     status = status.but(
         reading=reading.but(highest_step=status.step) if advanced else status.reading,
-        counters=counters.but(
-            disruptions=counters.disruptions + 1,
-            disruptions_in_a_row=in_a_row,
-            unread_results=counters.unread_results + termination.result_unread,
-        ),
+        counters=counters.but(disruptions=counters.disruptions + 1, disruptions_in_a_row=in_a_row),
     )
     if in_a_row > spec.failure_policy.max_disruptions:
-        last = f"{termination.outcome}: {termination.message}"
+        last = f"{status.attempts[-1].outcome}: {status.message}"
         message = f"Disrupted {in_a_row} times in a row with no progress. The last was {last}"
-        failure = Termination(Outcome.TOO_MANY_DISRUPTIONS, message, log=excerpt(evidence.tail))
-        return _fail_trial(_record_failure(status, failure.log), failure)
-    if termination.result_unread and reading.incomplete:
-        # A resumed attempt would never print the lost part of the curve again.
-        status = discard_checkpoint(status)
+        status = _record_failure(status, excerpt(evidence.tail)).but(message=message)
+        return _fail_trial(status, Failure(Outcome.TOO_MANY_DISRUPTIONS, message))
     recovery = NextAttempt(trigger=Trigger.RECOVERY, not_before=_recovery_time(status, now))
     return transition(status, Transition.RECOVER, next_attempt=recovery)
 
@@ -245,15 +177,13 @@ def _record_failure(status: TrialStatus, log: str) -> TrialStatus:
     )
 
 
-def _fail_trial(status: TrialStatus, termination: Termination) -> TrialStatus:
-    failure = Failure(
-        reason=termination.outcome.value,
-        cause=fingerprint(termination.outcome.value, termination.signature),
-        type=termination.type,
-        message=termination.message,
+def _fail_trial(status: TrialStatus, verdict: Failure) -> TrialStatus:
+    failure = StoredFailure(
+        reason=verdict.outcome.value,
+        cause=verdict.cause,
+        type=verdict.type,
+        message=status.message,
         exit_code=status.attempts[-1].exit_code,
-        log=termination.log,
+        log=status.attempts[-1].log,
     )
-    return set_values(
-        transition(status, Transition.FAIL, message=termination.message, failure=failure)
-    )
+    return set_values(transition(status, Transition.FAIL, failure=failure))

@@ -2,22 +2,22 @@
 
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import StopCause
-from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.attempt import BareCause
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import excerpt
-from sweeplet.plan.actions import Action, CreateJob, DeleteJob, DeletePods, TrialPlan, WriteStatus
+from sweeplet.plan.actions import Action, CreateJob, DeleteJob, TrialPlan, WriteStatus
+from sweeplet.plan.attempt.execution import Execution
+from sweeplet.plan.attempt.judge import Judgement, find_execution, judge
+from sweeplet.plan.attempt.verdict import Disruption, NoRunner, Open, Stop
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.code import with_code
 from sweeplet.plan.job.config_maps import build_template_config_map
 from sweeplet.plan.job.inheritance import inherits_by_runner
-from sweeplet.plan.job.manifest import build_job, template_hash
+from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.job.peers import build_service
-from sweeplet.plan.job.runner import build_runner_config_map
-from sweeplet.plan.job.worker import build_worker_job
-from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.job.runner import build_runner_config_map, uses_runner
+from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod
 from sweeplet.plan.trial.finish_attempt import finish_attempt
-from sweeplet.plan.trial.pod_termination import Termination, find_termination
 from sweeplet.plan.trial.rungs import clear_rungs
 from sweeplet.plan.trial.running_attempt import (
     PROGRESS_INTERVAL,
@@ -25,115 +25,101 @@ from sweeplet.plan.trial.running_attempt import (
     record_reports,
     reports_due_at,
 )
-from sweeplet.plan.trial.several_pods import Judgement, judge_pods
-from sweeplet.plan.trial.start_attempt import continue_in_job
-from sweeplet.plan.trial.stop_attempt import (
-    find_next_stop,
-    stop_attempt,
-)
-from sweeplet.plan.trial.unread_log import give_up_on_log
+from sweeplet.plan.trial.start_attempt import continue_in_job, restart_bare
+from sweeplet.plan.trial.stop_attempt import find_next_stop, stop_attempt
 from sweeplet.terminal_text import one_line
 
 _FIRST_REPORT_POLL = timedelta(seconds=3)
 
 
 def plan_open_attempt(trial: Trial, observed: ObservedAttempt, state: ExperimentState) -> TrialPlan:
-    now, spec = state.now, state.spec
-    observed, termination, rank, stop, is_doomed = _judge(trial.status, observed, spec, now)
-    if observed.read_error and _needs_the_read(trial.status, observed):
-        status = trial.status.but(message=one_line(observed.read_error, 512))
-        waiting = TrialPlan(requeue_at=now + PROGRESS_INTERVAL)
+    execution = find_execution(trial, observed, state)
+    view, attempt = execution.view, trial.status.attempts[-1]
+    if attempt.bare and view.job and view.job.runner_version and not state.spec.needs_runner:
+        # It is the Job whose runner could not start, and its name is needed again.
+        return TrialPlan(None if view.job.deleting else DeleteJob(view.job))
+    if view.read_error and _needs_the_read(trial.status, view):
+        status = trial.status.but(message=one_line(view.read_error, 512))
+        waiting = TrialPlan(requeue_at=state.now + PROGRESS_INTERVAL)
         return waiting if status == trial.status else write_status(trial, status)
-    status = record_pod_state(_blame(trial.status, rank), observed, state)
-    attempt = status.attempts[-1]
-    if isinstance(termination, Termination):
-        status = record_reports(status, observed, state)
-        status = finish_attempt(status, termination, observed, spec, now)
-        if termination.keeps_job and status.next_attempt and not attempt.stop_cause:
-            status = continue_in_job(trial.but(status=status), state.experiment, now=now)
-        return write_status(trial, status)
-    if not (attempt.stop_cause or is_doomed):
-        stops = (stop, find_next_stop(trial.but(status=status), observed, state))
-        stop = min(filter(None, stops), key=lambda each: each.at, default=None)
+    status = record_pod_state(trial.status, execution)
+    if not isinstance(execution.fate, Open | NoRunner):
+        status = record_reports(status, view, state)
+    match judge(execution, status):
+        case Open(until):
+            return _plan_running(trial, status, execution, until)
+        case NoRunner(cause):
+            return write_status(trial, restart_bare(trial.status, cause))
+        case judgement:
+            return write_status(trial, _close(trial.but(status=status), judgement, execution))
+
+
+def _close(trial: Trial, judgement: Judgement, execution: Execution) -> TrialStatus:
+    state, verdict = execution.state, judgement.verdict
+    status = finish_attempt(trial.status, judgement, execution.view.log, state)
+    keeps_job = isinstance(verdict, Disruption) and verdict.keeps_job
+    if keeps_job and status.next_attempt and not execution.attempt.stop_cause:
+        return continue_in_job(trial.but(status=status), state.experiment, now=state.now)
+    return status
+
+
+def _plan_running(
+    trial: Trial, status: TrialStatus, execution: Execution, until: datetime | None
+) -> TrialPlan:
+    view, state, attempt = execution.view, execution.state, status.attempts[-1]
+    stop, now = find_next_stop(trial.but(status=status), execution), state.now
     if stop and stop.at <= now:
-        status = stop_attempt(status, stop.cause, stop.message, stop.rank)
-        return write_status(trial, _save_excerpt(status, observed))
-    if observed.pod and observed.pod.is_over:
+        return write_status(trial, _stop(status, stop, execution))
+    if view.pod and view.pod.is_over:
         is_news = status.message != trial.status.message
-        return write_status(trial, status) if is_news else TrialPlan(requeue_at=termination.until)
+        return write_status(trial, status) if is_news else TrialPlan(requeue_at=until)
     if not (attempt.stop_cause or trial.spec.number in state.to_prune):
-        status = clear_rungs(status, spec)
+        status = clear_rungs(status, state.spec)
     due = reports_due_at(status)
-    at_a_rung = observed.log and len(observed.log.reports.milestones) > len(status.rungs)
+    at_a_rung = view.log and len(view.log.reports.milestones) > len(status.rungs)
     if status != trial.status or at_a_rung or due is None or due <= now:
-        status = record_reports(status, observed, state)
+        status = record_reports(status, view, state)
     if status != trial.status:
         return write_status(trial, status)
     action: Action | None = None
     if attempt.stop_cause:
-        action = _carry_out_stop(attempt.stop_cause, observed)
+        action = execution.carry_out_stop()
     elif not (attempt.job_uid or state.spec_error):
-        action = _create_job(trial, state)
+        action = _create_job(trial, execution)
     poll = due if due and due > now else now + _poll_interval(trial, now)
-    return TrialPlan(action, min(filter(None, [poll, termination.until, stop and stop.at])))
+    return TrialPlan(action, min(filter(None, [poll, until, stop and stop.at])))
 
 
-def _judge(
-    status: TrialStatus, observed: ObservedAttempt, spec: ExperimentSpec, now: datetime
-) -> Judgement:
-    if observed.ranks:
-        return judge_pods(status, observed, spec, now)
-    observed = give_up_on_log(status, observed, spec, now)
-    attempt = status.attempts[-1]
-    if observed.pod and not attempt.started_at:
-        attempt = attempt.but(started_at=observed.pod.started_at)
-    return Judgement(observed, find_termination(attempt, observed, spec, now))
-
-
-def _blame(status: TrialStatus, rank: int | None) -> TrialStatus:
-    return status.with_last_attempt(status.attempts[-1].but(rank=rank))
-
-
-def _carry_out_stop(cause: StopCause, observed: ObservedAttempt) -> DeleteJob | DeletePods | None:
-    if cause is StopCause.RANK_FAILED and observed.ranks:
-        # The Job stays, with the pod whose log tells why.
-        pods = (each.pod for each in observed.ranks if each.pod)
-        running = tuple(pod for pod in pods if not (pod.is_over or pod.deleted_at))
-        return DeletePods(running) if running else None
-    # A worker is stopped through its queue, unless its answer could not be read.
-    is_heard = observed.turn and not (observed.log and observed.log.error)
-    job = observed.job
-    return DeleteJob(job) if job and not (job.deleting or is_heard) else None
-
-
-def _create_job(trial: Trial, state: ExperimentState) -> CreateJob:
+def _create_job(trial: Trial, execution: Execution) -> CreateJob:
     attempt = trial.status.attempts[-1]
-    experiment = with_code(state.experiment, attempt.code)
+    experiment = with_code(execution.state.experiment, attempt.code)
     needs_runner = experiment.spec.needs_runner or inherits_by_runner(trial)
+    has_runner = needs_runner or uses_runner(experiment.spec, attempt)
+    bare = attempt.but(bare=BareCause.RUNNER_FAILED)
     return CreateJob(
         trial,
-        build_worker_job(experiment, attempt.job)
-        if attempt.worker
-        else build_job(experiment, trial, attempt),
-        config_maps=(build_runner_config_map(experiment),) if needs_runner else (),
+        execution.build_job(experiment, attempt),
+        config_maps=(build_runner_config_map(experiment),) if has_runner else (),
+        without_runner=execution.build_job(experiment, bare)
+        if has_runner and not needs_runner
+        else None,
         records=(build_template_config_map(experiment, template_hash(experiment.spec)),),
         service=build_service(experiment) if attempt.ranks else None,
         code=attempt.code,
     )
 
 
-def _needs_the_read(status: TrialStatus, observed: ObservedAttempt) -> bool:
+def _needs_the_read(status: TrialStatus, observed: ObservedPod) -> bool:
     """A pod that is starting can do without its Events, and so can one that was stopped."""
     if observed.pod is None:
         return observed.job is None
     return observed.pod.is_over and not status.attempts[-1].stop_cause
 
 
-def _save_excerpt(status: TrialStatus, observed: ObservedAttempt) -> TrialStatus:
+def _stop(status: TrialStatus, stop: Stop, execution: Execution) -> TrialStatus:
     """The log goes with the pod, and the operator may restart before the attempt is recorded."""
-    attempt = status.attempts[-1]
-    log = observed.ranks[attempt.rank].log if attempt.rank else observed.log
-    attempt = attempt.but(log=excerpt(log.tail) if log else "")
+    status = stop_attempt(status, stop.cause, stop.message, stop.rank)
+    attempt = status.attempts[-1].but(log=excerpt(execution.read_tail(stop.rank)))
     return status.with_last_attempt(attempt)
 
 

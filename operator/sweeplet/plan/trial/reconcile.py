@@ -4,12 +4,12 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
-from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
+from sweeplet.api.attempt import Attempt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import ENDED, Phase, Trial, TrialStatus
 from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.observed.snapshot import ObservedAttempt
+from sweeplet.plan.observed.attempt import ObservedAttempt
 from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
@@ -63,12 +63,25 @@ def _plan_between_attempts(
         )
     if state.target_reached and not status.past_target:
         return cancel_trial(status, TARGET_REACHED)
+    if is_too_late(trial, state):
+        return cancel_trial(status, "budget.duration ran out before it began")
     if state.ledger and status.fidelity is None:
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
         return start_attempt(trial, state.experiment, now=state.now, slot=slot)
     return status.but(message=_describe_wait(trial, state))
+
+
+def is_too_late(trial: Trial, state: ExperimentState) -> bool:
+    """Whether it was only queued on a worker, and `budget.duration` has since run out."""
+    attempts = trial.status.attempts
+    return (
+        state.budget.is_out_of_time
+        and bool(attempts)
+        and all(a.worker and a.trigger is Trigger.NEW and not a.started_at for a in attempts)
+        and any(a.worker is WorkerUse.REUSED for a in attempts)
+    )
 
 
 def should_prune(number: int, state: ExperimentState) -> bool:

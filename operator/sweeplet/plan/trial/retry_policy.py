@@ -1,10 +1,7 @@
 """The failure policy: whether a failed attempt is retried, and what is changed first."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
 from sweeplet.api.outcomes import OWN_FAILURES
@@ -12,27 +9,13 @@ from sweeplet.api.policy import FailureRule
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Overrides, TrialStatus
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
-from sweeplet.logs import first_match, pattern_error
+from sweeplet.plan.attempt.container_exit import memory_of
+from sweeplet.plan.attempt.verdict import LogEvidence
+from sweeplet.plan.attempt.waits import run_timeout
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
 
 _MAX_AVOIDED_NODES = 16
-
-
-@dataclass(frozen=True)
-class LogEvidence:
-    """What is known of an attempt's output."""
-
-    tail: str = ""
-    alerts: Mapping[str, str] = field(default_factory=dict)
-    of_init: bool = False
-    """It is that of an init container which failed."""
-
-    def find(self, pattern: str) -> str | None:
-        if pattern_error(pattern):
-            return None
-        # A rule that was added while the attempt ran can only be held against the tail.
-        return self.alerts.get(pattern) or first_match(pattern, self.tail)
 
 
 def apply_retry_policy(
@@ -56,18 +39,6 @@ def apply_retry_policy(
             not_before=now + parse_duration(policy.backoff) * 2 ** min(used, 5),
         ),
     )
-
-
-def run_timeout(status: TrialStatus, spec: ExperimentSpec) -> str | None:
-    return (status.overrides and status.overrides.timeout) or spec.timeouts.run
-
-
-def memory_of(resources: Mapping[str, Any] | None) -> str | None:
-    """A container's memory limit, or else its request."""
-    for kind in ("limits", "requests"):
-        if amount := ((resources or {}).get(kind) or {}).get("memory"):
-            return str(amount)
-    return None
 
 
 def _matches(rule: FailureRule, attempt: Attempt, evidence: LogEvidence) -> bool:

@@ -2,16 +2,17 @@
 
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt, Rank
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.trial import Phase, Reading, TrialStatus
+from sweeplet.plan.attempt.execution import Execution
+from sweeplet.plan.attempt.reported_metrics import load_reports, store_reports
+from sweeplet.plan.attempt.unread_log import describe_log_error
+from sweeplet.plan.attempt.waits import describe_running, is_blocked, is_slow
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt
-from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
-from sweeplet.plan.trial.unread_log import describe_log_error
-from sweeplet.plan.trial.waits import describe_running, explain_slow_start, is_blocked, is_slow
 from sweeplet.plan.trial.warnings import (
     add_warnings,
     find_input_warnings,
@@ -23,10 +24,9 @@ from sweeplet.terminal_text import one_line
 PROGRESS_INTERVAL = timedelta(seconds=10)
 
 
-def record_pod_state(
-    status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
-) -> TrialStatus:
-    attempt = _update_attempt(status.attempts[-1], observed, state.now)
+def record_pod_state(status: TrialStatus, execution: Execution) -> TrialStatus:
+    observed, state = execution.view, execution.state
+    attempt = _update_attempt(status.attempts[-1], execution, state.now)
     status = status.with_last_attempt(attempt)
     if attempt.stop_cause:
         return status
@@ -34,7 +34,7 @@ def record_pod_state(
     if observed.pod and observed.pod.is_over and not log_error:
         return status  # It is about to be recorded; spare the write.
     if not attempt.started_at:
-        why = attempt.message or log_error or explain_slow_start(observed, state)
+        why = attempt.message or log_error or execution.explain_wait()
         return status.but(message=one_line(why or describe_start(attempt), 512))
     if status.phase is Phase.PENDING:
         status = transition(status, Transition.START)
@@ -43,7 +43,7 @@ def record_pod_state(
 
 
 def record_reports(
-    status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
+    status: TrialStatus, observed: ObservedPod, state: ExperimentState
 ) -> TrialStatus:
     log = observed.log
     status = add_warnings(status, find_runner_warnings(log))
@@ -65,7 +65,8 @@ def reports_due_at(status: TrialStatus) -> datetime | None:
     return saved_at + PROGRESS_INTERVAL if saved_at else None
 
 
-def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) -> Attempt:
+def _update_attempt(attempt: Attempt, execution: Execution, now: datetime) -> Attempt:
+    observed = execution.view
     job, pod = observed.job, observed.pod
     if job:
         attempt = attempt.but(job_uid=job.uid)
@@ -80,26 +81,15 @@ def _update_attempt(attempt: Attempt, observed: ObservedAttempt, now: datetime) 
         )
     elif pod:
         return attempt
-    return _note_ranks(attempt, observed) if any(each.pod for each in observed.ranks) else attempt
+    return execution.note_pods(attempt)
 
 
-def _is_news(observed: ObservedAttempt, pod: Pod, now: datetime) -> bool:
+def _is_news(observed: ObservedPod, pod: Pod, now: datetime) -> bool:
     has_changed = pod.started_at or pod.is_over or pod.waiting_reason or observed.warning
     return bool(has_changed) or is_slow(pod, now)
 
 
-def _note_ranks(attempt: Attempt, observed: ObservedAttempt) -> Attempt:
-    """The attempt has a node once all of its pods have one."""
-    ranks = tuple(
-        Rank(pod=each.pod.name, node=each.pod.node) if each.pod else known
-        for known, each in zip(attempt.ranks or (), observed.ranks, strict=True)
-    )
-    speaker, is_placed = ranks[attempt.rank or 0], all(rank.node for rank in ranks)
-    node = speaker.node if is_placed or attempt.rank is not None else None
-    return attempt.but(ranks=ranks, pod=speaker.pod, node=node)
-
-
-def _explain_suspension(attempt: Attempt, observed: ObservedAttempt) -> str:
+def _explain_suspension(attempt: Attempt, observed: ObservedPod) -> str:
     """It is stored because the Job may stay suspended long after the Event has expired."""
     if observed.pod or not (observed.job and observed.job.suspended):
         return ""

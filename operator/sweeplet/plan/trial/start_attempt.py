@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import Enum, auto
 
-from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
+from sweeplet.api.attempt import Attempt, BareCause, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
@@ -11,14 +11,15 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
+from sweeplet.plan.attempt.reported_metrics import load_reports, store_reports
 from sweeplet.plan.fingerprint import fingerprint, hash_objectives
-from sweeplet.plan.job.manifest import template_hash
+from sweeplet.plan.job.manifest import find_image, template_hash
 from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
 from sweeplet.plan.job.unused_inputs import passes_fidelity
 from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.search_space import build_space
-from sweeplet.plan.trial.reported_metrics import load_reports, store_reports
+from sweeplet.plan.trial.state_machine import Transition, transition
 
 
 class Slot(Enum):
@@ -59,6 +60,8 @@ def start_attempt(
     if _must_start_afresh(status, spec):
         status = discard_checkpoint(status).but(rungs=())
         trial = trial.but(status=status)
+    if _is_known_to_lack_python(experiment, trial, attempt):
+        attempt = attempt.but(bare=BareCause.NO_PYTHON)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
     first = ReportedMetrics(step=trial.spec.inherited_fidelity or None)
     resumes = status.checkpoint is not None and (status.step != first.step or _has_run(status))
@@ -95,6 +98,29 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
         return True
     may_have_saved = last.started_at or last.outcome == "Lost"
     return bool(spec.breeds and may_have_saved) and not (uses_helper or passes_fidelity(spec))
+
+
+def restart_bare(status: TrialStatus, cause: BareCause) -> TrialStatus:
+    """Take the open attempt back to before its Job. Its command never ran, so it is not counted."""
+    attempt = status.attempts[-1]
+    ranks = attempt.ranks and (Rank(),) * len(attempt.ranks)
+    attempt = attempt.but(
+        bare=cause,
+        job_uid=None,
+        pod=None,
+        node=None,
+        ranks=ranks,
+        started_at=None,
+        start_error_since=None,
+    )
+    message = "Starting without the runner, which cannot run in its image"
+    return transition(status.with_last_attempt(attempt), Transition.RESTART_BARE, message=message)
+
+
+def _is_known_to_lack_python(experiment: Experiment, trial: Trial, attempt: Attempt) -> bool:
+    spec, images = experiment.spec, experiment.status.images_without_python
+    is_optional = images and spec.allows_runner and not spec.needs_runner
+    return bool(is_optional) and find_image(spec, trial, attempt) in images
 
 
 def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:
@@ -141,6 +167,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         job_uid=last.job_uid,
         template_hash=last.template_hash,
         code=last.code,
+        bare=last.bare,
         worker=last.worker and WorkerUse.NEW,
         ranks=last.ranks and (Rank(),) * len(last.ranks),
     )
@@ -156,8 +183,11 @@ def discard_checkpoint(status: TrialStatus) -> TrialStatus:
 
 
 def _has_run(status: TrialStatus) -> bool:
-    """An attempt that was lost may have run unseen."""
-    return any(attempt.started_at or attempt.outcome == "Lost" for attempt in status.attempts)
+    """An attempt that was lost, or whose worker's log was, may have run unseen."""
+    has_gap = bool(status.reading and status.reading.unsure)
+    return has_gap or any(
+        attempt.started_at or attempt.outcome == "Lost" for attempt in status.attempts
+    )
 
 
 def _drop_oldest_attempt(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:

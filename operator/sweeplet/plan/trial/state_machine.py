@@ -29,6 +29,10 @@ class Transition(Enum):
     """It was stopped for a suspension, a changed template or too late. It runs again for free."""
     RETURN = auto()
     """Its worker never began it, or only some of its pods found room. It waits for a slot again."""
+    RESTART_BARE = auto()
+    """The runner could not start, so the same attempt starts again without it."""
+    REPEAT = auto()
+    """What the attempt gave is unproven. It runs again for free."""
     PRUNE = auto()
     """The scheduler lets it go no further."""
     CANCEL = auto()
@@ -55,6 +59,8 @@ TRANSITIONS: dict[Transition, tuple[set[Phase], Phase]] = {
     Transition.STOP: (_OPEN, Phase.STOPPING),
     Transition.REQUEUE: ({Phase.STOPPING}, Phase.PENDING),
     Transition.RETURN: ({Phase.PENDING, Phase.STOPPING}, Phase.PENDING),
+    Transition.RESTART_BARE: ({Phase.PENDING, Phase.RUNNING}, Phase.PENDING),
+    Transition.REPEAT: (_OPEN, Phase.PENDING),
     Transition.PRUNE: ({Phase.STOPPING, Phase.PAUSED}, Phase.PRUNED),
     Transition.CANCEL: (
         {Phase.PENDING, Phase.STOPPING, Phase.PAUSED, Phase.FAILED},

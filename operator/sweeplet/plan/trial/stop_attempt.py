@@ -1,32 +1,24 @@
 """When the operator itself stops an attempt: for a timeout, a request or the scheduler."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from datetime import timedelta
 
 from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.api.units import parse_duration
+from sweeplet.plan.attempt.execution import Execution
+from sweeplet.plan.attempt.reported_metrics import load_reports, set_values
+from sweeplet.plan.attempt.steps import has_trained_to, may_end_from_zero
+from sweeplet.plan.attempt.verdict import Stop
+from sweeplet.plan.attempt.waits import is_blocked, run_timeout
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.observed.snapshot import ObservedAttempt
-from sweeplet.plan.trial.reported_metrics import load_reports, set_values
-from sweeplet.plan.trial.retry_policy import run_timeout
+from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.state_machine import Transition, transition
-from sweeplet.plan.trial.steps import has_trained_to, may_end_from_zero
-from sweeplet.plan.trial.waits import is_blocked
 
 STOPPED_ON_REQUEST = "Stopped on request"
 TARGET_REACHED = "Another trial reached the target"
 _SHORTEST_TRY = timedelta(seconds=25)
-
-
-class Stop(NamedTuple):
-    at: datetime
-    cause: StopCause
-    message: str
-    rank: int | None = None
-    """With several pods, the one that is to blame."""
 
 
 def stop_attempt(
@@ -37,19 +29,22 @@ def stop_attempt(
     return transition(status.with_last_attempt(attempt), Transition.STOP, message=message)
 
 
-def find_next_stop(trial: Trial, observed: ObservedAttempt, state: ExperimentState) -> Stop | None:
-    """The earliest reason, due or to come, to stop the open attempt."""
-    if observed.pod and observed.pod.is_over:
-        return None
-    status, stops = trial.status, _requested_stops(trial, observed, state)
+def find_next_stop(trial: Trial, execution: Execution) -> Stop | None:
+    """Return the earliest reason, due or to come, to stop the open attempt."""
+    status, observed, state = trial.status, execution.view, execution.state
+    is_settled = status.attempts[-1].stop_cause or execution.is_doomed
+    if is_settled or (observed.pod and observed.pod.is_over):
+        return execution.stop
+    stops = [*filter(None, [execution.stop]), *_requested_stops(trial, observed, state)]
     if observed.pod is None or not (observed.pod.deleted_at or observed.pod.unreachable_since):
-        running = status.attempts[-1].started_at
-        limits = _run_limits if running else _start_limits
-        stops += limits(status, observed, state)
+        if status.attempts[-1].started_at:
+            stops += _run_limits(status, observed, state)
+        else:
+            stops += _start_limits(status, observed, state, execution.rank)
     return min(stops, key=lambda stop: stop.at, default=None)
 
 
-def _requested_stops(trial: Trial, observed: ObservedAttempt, state: ExperimentState) -> list[Stop]:
+def _requested_stops(trial: Trial, observed: ObservedPod, state: ExperimentState) -> list[Stop]:
     now, attempt = state.now, trial.status.attempts[-1]
     if state.target_reached and not trial.status.past_target:
         return [Stop(now, StopCause.TARGET_REACHED, TARGET_REACHED)]
@@ -63,7 +58,7 @@ def _requested_stops(trial: Trial, observed: ObservedAttempt, state: ExperimentS
     return []
 
 
-def _can_be_pruned(status: TrialStatus, observed: ObservedAttempt) -> bool:
+def _can_be_pruned(status: TrialStatus, observed: ObservedPod) -> bool:
     """Never once it has done all its training, even if that was in an earlier attempt."""
     *earlier, attempt = status.attempts
     reports = observed.log.reports if observed.log else load_reports(status)
@@ -75,17 +70,16 @@ def _can_be_pruned(status: TrialStatus, observed: ObservedAttempt) -> bool:
     return bool(attempt.reported_at) and not (spared or is_trained)
 
 
-def _is_stuck(attempt: Attempt, observed: ObservedAttempt) -> bool:
+def _is_stuck(attempt: Attempt, observed: ObservedPod) -> bool:
     if attempt.started_at:
         return False
     return observed.job is None or observed.job.suspended or is_blocked(observed)
 
 
 def _start_limits(
-    status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
+    status: TrialStatus, observed: ObservedPod, state: ExperimentState, rank: int | None
 ) -> Iterator[Stop]:
     attempt, timeouts = status.attempts[-1], state.spec.timeouts
-    rank = observed.pod.rank if observed.pod and observed.ranks else None
     if attempt.start_error_since:
         at = attempt.start_error_since + parse_duration(timeouts.start)
         yield Stop(at, StopCause.START_FAILED, status.message, rank)
@@ -103,7 +97,7 @@ def _start_limits(
 
 
 def _run_limits(
-    status: TrialStatus, observed: ObservedAttempt, state: ExperimentState
+    status: TrialStatus, observed: ObservedPod, state: ExperimentState
 ) -> Iterator[Stop]:
     attempt, spec, log = status.attempts[-1], state.spec, observed.log
     assert attempt.started_at is not None

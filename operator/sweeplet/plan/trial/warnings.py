@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
+from sweeplet.plan.attempt.steps import measure_training
 from sweeplet.plan.job.unused_inputs import find_unused_inputs
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.search_space import build_scheduler
-from sweeplet.plan.trial.steps import measure_training
-from sweeplet.runner.protocol import LOG_NOT_KEPT, SCRIPT_RELOADED
+from sweeplet.runner.protocol import LOG_NOT_KEPT, NOT_SAVED, SCRIPT_RELOADED
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
@@ -26,11 +26,16 @@ def add_warnings(status: TrialStatus, found: Iterable[StatusWarning]) -> TrialSt
 
 
 def find_runner_warnings(log: ObservedLog | None) -> Iterator[StatusWarning]:
-    said = log.runner_notes if log else {}
+    said = log.notes if log else {}
     if why := said.get(LOG_NOT_KEPT):
         yield WarningReason.LOG_NOT_KEPT.warn(f"Its log may not be whole: {why}")
     if why := said.get(SCRIPT_RELOADED):
         yield WarningReason.SCRIPT_RELOADED.warn(f"Its worker loaded the script afresh: {why}")
+    if NOT_SAVED in said:
+        yield WarningReason.CHECKPOINT_NOT_KEPT.warn(
+            "It calls trial.save, and what it saves is thrown away. To keep it, set "
+            "spec.checkpoints to a claim or a URL"
+        )
 
 
 def find_input_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iterator[StatusWarning]:
@@ -85,13 +90,6 @@ def find_result_warnings(
         )
         yield WarningReason.METRIC_NOT_REPORTED.warn(
             f"It never reported {', '.join(missing)}, which {field} names. {advice}"
-        )
-    inherited = [each.metric for each in spec.objectives if each.metric in reports.inherited]
-    if inherited and granted is None:
-        yield WarningReason.EARLIER_REPORT_USED.warn(
-            f"Its last attempt did not report {inherited[0]}, so the result is from an attempt "
-            "that was cut short. Report it again after a resume, or set spec.fidelity so that "
-            "an unfinished run can be told from a finished one"
         )
     if granted is not None and reports.step is not None:
         yield from _find_step_warnings(reports, spec, granted, log)

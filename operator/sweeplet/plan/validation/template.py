@@ -8,11 +8,12 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, describe_error
+from sweeplet.api.spec import ExperimentSpec, RunnerUse
 from sweeplet.api.units import parse_quantity
 from sweeplet.formatting import as_text
+from sweeplet.plan.attempt.container_exit import memory_of
 from sweeplet.plan.job.code import find_code_errors
 from sweeplet.plan.job.placeholders import TemplateError
-from sweeplet.plan.trial.retry_policy import memory_of
 from sweeplet.plan.validation.sample_job import build_sample_job
 
 MAX_TEMPLATE_BYTES = 128 * 1024
@@ -68,6 +69,19 @@ class _Template(BaseModel):
     spec: _PodSpec
 
 
+def _require_runner(spec: ExperimentSpec) -> None:
+    if not spec.needs_runner or spec.allows_runner:
+        return
+    if spec.runner is RunnerUse.NEVER:
+        raise TemplateError(
+            "spec.runner: the runner writes ${trial.paramsFile}. Remove runner: Never"
+        )
+    raise TemplateError(
+        "spec.template.spec.containers[0].command: Sweeplet's runner needs a command, "
+        "since it cannot see the image's ENTRYPOINT"
+    )
+
+
 def find_template_errors(experiment: Experiment) -> Iterator[str]:
     spec = experiment.spec
     if (size := len(as_text(spec.template).encode())) > MAX_TEMPLATE_BYTES:
@@ -77,11 +91,7 @@ def find_template_errors(experiment: Experiment) -> Iterator[str]:
         )
     try:
         template = _Template.model_validate(spec.template)
-        if spec.needs_runner and not spec.template["spec"]["containers"][0].get("command"):
-            raise TemplateError(
-                "spec.template.spec.containers[0].command: Sweeplet's runner needs a command, "
-                "since it cannot see the image's ENTRYPOINT"
-            )
+        _require_runner(spec)
         job = build_sample_job(experiment)
         # If one value cannot be spread, find it now, even if its parameter is seldom active.
         always = tuple(parameter.but(when=None) for parameter in spec.parameters)

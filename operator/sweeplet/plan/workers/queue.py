@@ -7,20 +7,35 @@ from typing import cast
 
 from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
+from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.worker import build_launch
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.trial.reconcile import find_hold
+from sweeplet.plan.trial.reconcile import find_hold, is_too_late
 from sweeplet.runner.worker_protocol import Entry, Queue
 
 LONGEST_WAIT = timedelta(seconds=20)
 """Behind an attempt that has run for this long, the others are taken back."""
+_ANSWER_TIME = timedelta(seconds=2)
 _MAX_LAUNCH_BYTES = 128 * 1024
 """Half of what all the annotations of a pod may hold."""
 
 
 def is_held_up(worker: Worker, now: datetime) -> bool:
     return now - (worker.log.busy_since or now) >= LONGEST_WAIT
+
+
+def find_resend_time(worker: Worker, trials: Sequence[Trial]) -> datetime | None:
+    """Return when to write the same queue again, if an idle worker has not answered all of it.
+
+    A busy kubelet can miss a change, and would not look again for a minute or more.
+    """
+    log, written_at = worker.log, worker.queue.written_at
+    keys = (attempt_id(t.metadata.name, t.status.attempts[-1].number) for t in trials)
+    is_idle = worker.is_listening and not log.busy_since
+    if not (is_idle and written_at and any(key not in log.frames for key in keys)):
+        return None
+    return max(written_at, log.idle_since or written_at) + _ANSWER_TIME
 
 
 def update_queue(
@@ -41,12 +56,14 @@ def update_queue(
     is_current = stored.max_trials == max_trials and not (
         prune and len(stored.entries) > len(entries)
     )
+    if (resend_at := find_resend_time(worker, trials)) and resend_at <= state.now:
+        is_current = False
     if is_current and not any(_is_news(entry, worker) for entry in entries):
         return None
     entries = _cut_to_fit(entries)
     if is_current and not any(_is_news(entry, worker) for entry in entries):
         return None
-    queue = Queue(attempts=entries)
+    queue = Queue(attempts=entries, writtenAt=state.now.isoformat())
     if max_trials:
         queue["maxTrials"] = max_trials
     if stored.told_to_leave_at:
@@ -63,11 +80,13 @@ def _build_entry(
         return Entry(id=key, stop=True)
     is_outdated = attempt.template_hash != state.template_hash
     has_begun = attempt.started_at or key in worker.log.frames
-    if has_begun or takes_back or is_outdated or find_hold(trial, state):
+    is_withdrawn = takes_back or is_outdated or is_too_late(trial, state)
+    if has_begun or is_withdrawn or find_hold(trial, state):
         return Entry(id=key)
     if "launch" in (stored := worker.queue.entries.get(key, {})):
         return cast(Entry, stored)
-    return Entry(id=key, launch=build_launch(state.experiment, trial, attempt))
+    launch = build_launch(state.experiment, trial, attempt)
+    return Entry(id=key, launch=launch | {"reload": True} if has_leaked_state(state) else launch)
 
 
 def _is_news(entry: Entry, worker: Worker) -> bool:

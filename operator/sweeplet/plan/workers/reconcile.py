@@ -6,18 +6,20 @@ from datetime import timedelta
 
 from sweeplet.api.trial import Trial
 from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteQueue
+from sweeplet.plan.attempt.on_worker import SHORT_ATTEMPT
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.trial.worker_turn import SHORT_ATTEMPT
 from sweeplet.plan.workers.depth import choose_depth
-from sweeplet.plan.workers.queue import LONGEST_WAIT, update_queue
+from sweeplet.plan.workers.queue import LONGEST_WAIT, find_resend_time, update_queue
 from sweeplet.plan.workers.slots import Slots
 from sweeplet.runner.worker_protocol import Queue
 
 _IDLE_LIMIT = timedelta(seconds=30)
 _IDLE_LIMIT_WHEN_CROWDED = timedelta(seconds=3)
 _TIME_TO_LEAVE = timedelta(seconds=45)
+_LONGEST_SILENCE, _LONGEST_SILENCE_AT_A_STOP = timedelta(seconds=120), timedelta(seconds=30)
+"""A worker that has an attempt repeats its marks every ten seconds."""
 
 
 def plan_workers(
@@ -27,8 +29,8 @@ def plan_workers(
     for number, observed in snapshot.attempts.items() if snapshot.workers else ():
         trial = snapshot.live[number]
         # The pod is stored first, or a Job's next pod could be given the same attempt.
-        if observed.pod and observed.pod.name == trial.status.attempts[-1].pod:
-            on_pod[observed.pod.uid].append(trial)
+        if (pod := observed.pods[0].pod) and pod.name == trial.status.attempts[-1].pod:
+            on_pod[pod.uid].append(trial)
     idle_limit = None if expects_trials else _choose_idle_limit(snapshot)
     for worker in (each for each in snapshot.workers if each.is_at_work):
         is_draining = worker.job.name in slots.draining
@@ -41,7 +43,7 @@ def plan_workers(
 
 def _choose_idle_limit(snapshot: Snapshot) -> timedelta:
     """An idle worker may hold the very GPU, or the last of the quota, that another pod needs."""
-    is_placed = all(each.pod and each.pod.node for each in snapshot.attempts.values())
+    is_placed = all(p.pod and p.pod.node for each in snapshot.attempts.values() for p in each.pods)
     return _IDLE_LIMIT if is_placed else _IDLE_LIMIT_WHEN_CROWDED
 
 
@@ -54,15 +56,27 @@ def _plan_busy(
     is_draining: bool,
 ) -> TrialPlan:
     assert worker.pod is not None
+    if _has_frozen(worker, trials, state):
+        return TrialPlan(DeleteJob(worker.job))
     # A fast worker's queue is soon rewritten anyway.
     prune = bool(trials) and choose_depth(worker, snapshot) == 1
     queue = update_queue(worker, trials, state, is_draining=is_draining, prune=prune)
     since = worker.log.busy_since
-    times = (since + span for span in (SHORT_ATTEMPT, LONGEST_WAIT) if since)
+    times = [since + span for span in (SHORT_ATTEMPT, LONGEST_WAIT) if since]
+    times += filter(None, [find_resend_time(worker, trials)])
     return TrialPlan(
         None if queue is None else WriteQueue(worker.pod, queue),
         requeue_at=next((at for at in times if at > state.now), None),
     )
+
+
+def _has_frozen(worker: Worker, trials: Sequence[Trial], state: ExperimentState) -> bool:
+    attempts = [trial.status.attempts[-1] for trial in trials]
+    if not (attempts and worker.is_listening):
+        return False
+    silence = min(worker.log.silent_for, state.now - min(each.opened_at for each in attempts))
+    is_stopping = any(each.stop_cause for each in attempts)
+    return silence >= (_LONGEST_SILENCE_AT_A_STOP if is_stopping else _LONGEST_SILENCE)
 
 
 def _plan_idle(

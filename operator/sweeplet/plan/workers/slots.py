@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from sweeplet.api.trial import Trial
+from sweeplet.plan.attempt.worker_doubts import must_run_alone
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.job.worker import fits_a_worker
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -12,6 +13,7 @@ from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.plan.workers.queue import is_held_up
+from sweeplet.runner.protocol import VERSION
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +34,7 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
     at_work = {worker.job.name: worker for worker in snapshot.workers if worker.is_at_work}
     pods = state.spec.parallelism - len({*load, *at_work}) - _count_unreadable_running(snapshot)
     waiting = waiting[: state.spec.parallelism * MAX_DEPTH]
-    alone = [t for t in waiting if not (state.spec.workers and fits_a_worker(state.experiment, t))]
+    alone = [t for t in waiting if not _can_share_a_pod(t, state)]
     draining = _choose_draining(at_work, load, state, pods_wanted=len(alone) - pods)
     room = {
         name: _count_room(worker, load[name], snapshot)
@@ -55,6 +57,12 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
     return Slots(given=given, free=free, load=load, draining=draining)
 
 
+def _can_share_a_pod(trial: Trial, state: ExperimentState) -> bool:
+    if state.spec.workers is None or must_run_alone(trial.status, state):
+        return False
+    return fits_a_worker(state.experiment, trial)
+
+
 def _choose_draining(
     workers: Mapping[str, Worker], load: Counter[str], state: ExperimentState, *, pods_wanted: int
 ) -> set[str]:
@@ -69,6 +77,8 @@ def _choose_draining(
 def _must_go(worker: Worker, state: ExperimentState) -> bool:
     wanted = state.spec.workers
     if wanted is None or worker.job.worker_template != state.template_hash:
+        return True
+    if worker.job.runner_version != VERSION:
         return True
     is_worn_out = wanted.max_trials is not None and worker.log.count >= wanted.max_trials
     return is_worn_out or worker.queue.told_to_leave_at is not None

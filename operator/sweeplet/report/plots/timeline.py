@@ -171,7 +171,7 @@ def _kind(trial: Trial, attempt: Attempt, ranks: Sequence[int]) -> str:
         return "Pruned"
     if attempt.outcome is None and attempt.started_at:
         return "Running"
-    if attempt.outcome in (None, Outcome.STOPPED, Outcome.REQUEUED):
+    if attempt.outcome in (None, Outcome.STOPPED, Outcome.REQUEUED, Outcome.UNPROVEN):
         return "Waiting or stopped"
     if attempt.outcome in DISRUPTIONS:
         return "Preempted or lost"

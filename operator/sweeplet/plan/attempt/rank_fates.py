@@ -1,37 +1,38 @@
 """What has become of each pod of an attempt, and whether the cluster or the pod is the cause."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from sweeplet.api.attempt import Attempt, StopCause
-from sweeplet.api.outcomes import DISRUPTIONS, Outcome
-from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import TrialStatus
 from sweeplet.logs import Diagnosis, ReportedMetrics, blames_a_peer, diagnose
+from sweeplet.plan.attempt.pod_fate import (
+    SIGKILLED,
+    classify_end,
+    find_fate,
+    node_lost_at,
+    see_through_runner,
+)
+from sweeplet.plan.attempt.unread_log import give_up_on_log
+from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, Open
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import ObservedPod, ObservedRanks
 from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.pod import ContainerExit
-from sweeplet.plan.observed.snapshot import ObservedAttempt
-from sweeplet.plan.trial.pod_termination import (
-    EXITED,
-    SIGKILLED,
-    StillRunning,
-    Termination,
-    classify_end,
-    find_termination,
-    node_lost_at,
-)
-from sweeplet.plan.trial.unread_log import give_up_on_log
 
 _NOT_NEEDED = ObservedLog(reports=ReportedMetrics(), done=True)
+_LONGEST_DEATH = timedelta(seconds=60)
+"""From an error to the exit. An earlier line of the same kind was about another, and harmless."""
 
 
 @dataclass(frozen=True)
 class RankFate:
     rank: int
-    observed: ObservedAttempt
-    termination: Termination | StillRunning
+    observed: ObservedPod
+    fate: Fate
 
     @property
     def end(self) -> ContainerExit | None:
@@ -39,7 +40,7 @@ class RankFate:
 
     @property
     def has_ended(self) -> bool:
-        return isinstance(self.termination, Termination)
+        return not isinstance(self.fate, Open)
 
     @property
     def is_being_read(self) -> bool:
@@ -47,11 +48,10 @@ class RankFate:
 
     @property
     def has_failed(self) -> bool:
-        """By itself, and undisturbed."""
-        termination, end = self.termination, self.end
-        if isinstance(termination, StillRunning) or termination.outcome in DISRUPTIONS:
-            return False
-        return not (termination is EXITED and end and end.is_clean)
+        """Whether it has failed by itself, and undisturbed."""
+        if isinstance(self.fate, Exited):
+            return not self.fate.exit.is_clean
+        return isinstance(self.fate, Failure)
 
     @property
     def was_oom_killed(self) -> bool:
@@ -61,7 +61,7 @@ class RankFate:
     def diagnosis(self) -> Diagnosis | None:
         """What its output says, if it exited by itself."""
         end, log = self.end, self.observed.log
-        if not (self.termination is EXITED and end) or self.was_oom_killed:
+        if not (isinstance(self.fate, Exited) and end) or self.was_oom_killed:
             return None
         return diagnose(tail=log.tail if log else "", message=end.message, exit_code=end.code)
 
@@ -81,37 +81,36 @@ class RankFate:
         return bool(pod.disturbance and not (pod.disruption or pod.kubelet_reason or lost))
 
 
-def find_fates(
-    status: TrialStatus, whole: ObservedAttempt, spec: ExperimentSpec, now: datetime
-) -> list[RankFate]:
+def find_fates(status: TrialStatus, whole: ObservedRanks, state: ExperimentState) -> list[RankFate]:
     attempt, job = status.attempts[-1], whole.job
-    seen_to_end = sum(bool(each.pod and each.pod.is_over) for each in whole.ranks)
+    seen_to_end = sum(bool(each.pod and each.pod.is_over) for each in whole.pods)
     fates = []
-    for rank, (name, each) in enumerate(zip(attempt.pod_names, whole.ranks, strict=True)):
+    for rank, (name, each) in enumerate(zip(attempt.pod_names, whole.pods, strict=True)):
         if job and each.pod is None and job.ended_pods <= seen_to_end:
             each = replace(each, job=replace(job, lost_a_pod=False))  # It has lost only others.
-        observed = give_up_on_log(status, each, spec, now)
+        observed = see_through_runner(give_up_on_log(status, each, state))
         judged = observed if observed.log else replace(observed, log=_NOT_NEEDED)
-        termination = find_termination(attempt.but(pod=name), judged, spec, now)
+        fate = find_fate(attempt.but(pod=name), judged, state)
         if each.read_error and each.pod and each.pod.is_over and not attempt.stop_cause:
-            termination = StillRunning()
-        fates.append(RankFate(rank, observed, termination))
+            fate = Open()
+        fates.append(RankFate(rank, observed, fate))
     return fates
 
 
-def find_successors(whole: ObservedAttempt, spec: ExperimentSpec, now: datetime) -> list[RankFate]:
+def find_successors(whole: ObservedRanks, state: ExperimentState) -> list[RankFate]:
     """The pods that a resumed Job has made in place of the attempt's, and that may still run."""
-    deadlines = [(pod, node_lost_at(pod, spec)) for pod in whole.later_pods if not pod.is_over]
+    running = (pod for pod in whole.later_pods if not pod.is_over)
+    deadlines = [(pod, node_lost_at(pod, state.spec)) for pod in running]
     return [
-        RankFate(pod.rank, ObservedAttempt(job=whole.job, pod=pod), StillRunning(deadline))
+        RankFate(pod.rank, ObservedPod(job=whole.job, pod=pod), Open(deadline))
         for pod, deadline in deadlines
-        if deadline is None or now < deadline
+        if deadline is None or state.now < deadline
     ]
 
 
 def find_disruption(
-    attempt: Attempt, whole: ObservedAttempt, fates: list[RankFate]
-) -> Termination | None:
+    attempt: Attempt, whole: ObservedRanks, fates: list[RankFate]
+) -> Disruption | None:
     """What the cluster has done, or begun to do, to any of the pods."""
     job, is_failing = whole.job, any(fate.has_failed for fate in fates)
     for fate in sorted(fates, key=lambda fate: (fate.is_merely_deleted, not fate.observed.pod)):
@@ -129,16 +128,16 @@ def find_disruption(
 
 def _find_own_disruption(
     attempt: Attempt, fate: RankFate, *, is_failing: bool
-) -> Termination | None:
-    pod, termination = fate.observed.pod, fate.termination
-    if isinstance(termination, Termination):
-        return termination if termination.outcome in DISRUPTIONS else None
+) -> Disruption | None:
+    pod = fate.observed.pod
+    if fate.has_ended:
+        return fate.fate if isinstance(fate.fate, Disruption) else None
     if pod and pod.unreachable_since and is_failing:
-        return Termination(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
+        return Disruption(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
     # The mark of a disruption may yet be withdrawn, but a delete is final.
     if pod and pod.deleted_at and pod.disturbance:
         found = classify_end(attempt, pod, fate.observed)
-        return found if found.outcome in DISRUPTIONS else None
+        return found if isinstance(found, Disruption) else None
     return None
 
 
@@ -150,11 +149,11 @@ def _can_start_over(job: Job, fates: list[RankFate]) -> bool:
 
 
 def find_culprit(fates: list[RankFate], now: datetime) -> RankFate | None:
-    """The pod that failed first. Exit times are in whole seconds, and a crash can take several."""
+    """Return the pod that failed first, by when its error was printed."""
 
     def order(fate: RankFate) -> tuple[bool, datetime, bool, bool]:
         has_raised = fate.diagnosis and fate.diagnosis.type
-        return bool(fate.peer_error), failed_at(fate, now), not fate.was_oom_killed, not has_raised
+        return bool(fate.peer_error), _raised_at(fate, now), not fate.was_oom_killed, not has_raised
 
     return min((fate for fate in fates if fate.has_failed), key=order, default=None)
 
@@ -172,6 +171,16 @@ def find_hung_crash(fates: list[RankFate]) -> tuple[RankFate, Diagnosis] | None:
 
 def _is_second_hand(found: Diagnosis) -> bool:
     return blames_a_peer(found.message) and not found.out_of_gpu_memory
+
+
+def _raised_at(fate: RankFate, now: datetime) -> datetime:
+    """Exit times are in whole seconds, and a crash can take several, so they come last."""
+    log, found, ended_at = fate.observed.log, fate.diagnosis, failed_at(fate, now)
+    if not (log and found and found.type):
+        return ended_at
+    name = found.type.rpartition(".")[2]
+    times = (at for at, line in log.errors if f"{name}:" in line or line.endswith(name))
+    return next((at for at in times if ended_at - at < _LONGEST_DEATH), ended_at)
 
 
 def failed_at(fate: RankFate, now: datetime) -> datetime:

@@ -3,15 +3,16 @@
 from datetime import datetime, timedelta
 
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import TrialStatus
+from sweeplet.plan.attempt.pod_fate import node_lost_at
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.snapshot import ObservedAttempt
-from sweeplet.plan.trial.pod_termination import node_lost_at
 
 _SLOW = timedelta(seconds=10)
 
 
-def is_blocked(observed: ObservedAttempt) -> bool:
+def is_blocked(observed: ObservedPod) -> bool:
     """An error keeps its container from starting, as opposed to a long pull or a long download."""
     pod, warning = observed.pod, observed.warning
     if pod and (pod.waiting_reason or pod.running_init):
@@ -23,21 +24,15 @@ def is_slow(pod: Pod, now: datetime) -> bool:
     return now - pod.created_at >= _SLOW
 
 
-def explain_slow_start(observed: ObservedAttempt, state: ExperimentState) -> str | None:
-    """What keeps the container from starting. None while it is starting as usual."""
-    why, pods = _explain_slow_pod(observed, state), [each.pod for each in observed.ranks]
-    placed = sum(bool(pod and pod.node) for pod in pods)
-    if why and placed in range(1, len(pods)):
-        return f"Only {placed} of its {len(pods)} pods found room. {why}"
-    return f"Rank {observed.pod.rank}: {why}" if why and placed and observed.pod else why
+def run_timeout(status: TrialStatus, spec: ExperimentSpec) -> str | None:
+    return (status.overrides and status.overrides.timeout) or spec.timeouts.run
 
 
-def _explain_slow_pod(observed: ObservedAttempt, state: ExperimentState) -> str | None:
+def explain_slow_start(observed: ObservedPod, state: ExperimentState) -> str | None:
+    """Return what keeps the container from starting, or None while it is starting as usual."""
     job, pod = observed.job, observed.pod
     if observed.read_error:
         return observed.read_error
-    if observed.turn:
-        return describe_running(pod, state.spec) or None
     if job is None:
         if state.spec_error:
             return "Waiting for the Experiment's spec to be corrected"

@@ -1,4 +1,4 @@
-"""The log of an attempt that has a pod to itself."""
+"""A stream and a transcript with nothing between them, for the tests of both."""
 
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics
 from sweeplet.logs.stream.log_stream import LogStream
@@ -21,8 +21,8 @@ class ContainerLog(LogStream):
         return self._transcript.tail
 
     @property
-    def runner_notes(self) -> dict[str, str]:
-        return self._transcript.runner_notes
+    def notes(self) -> dict[str, str]:
+        return self._transcript.notes
 
     def finish(self) -> None:
         super().finish()

@@ -1,0 +1,1 @@
+"""Judging an open attempt. `judge` gives the verdict, whichever `Execution` runs it."""

@@ -1,0 +1,99 @@
+"""What keeps an exit from being believed, and how often each doubt earns a free run."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sweeplet.api.attempt import Attempt, Doubt, Trigger
+from sweeplet.api.outcomes import Outcome
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import TrialStatus
+from sweeplet.logs import ReportedMetrics, excerpt
+from sweeplet.plan.attempt.unused_parameters import find_misspelling
+from sweeplet.plan.attempt.verdict import Disruption, Failure, Result, Unproven, Verdict
+from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.plan.observed.pod import ContainerExit
+from sweeplet.runner.child import TERMINATED_CODE
+from sweeplet.runner.protocol import REPLACED, STOP_HEEDED
+
+_FREE_SIGTERMS = 2
+
+
+def apply_doubts(
+    verdict: Result | Failure,
+    end: ContainerExit,
+    status: TrialStatus,
+    reports: ReportedMetrics,
+    log: ObservedLog | None,
+    spec: ExperimentSpec,
+) -> Verdict:
+    """Return the verdict on a container that ended by itself, once its doubts are weighed."""
+    log = log or ObservedLog(reports=reports)
+    was_granted = [each.doubt for each in _list_recent(status)].count
+    if REPLACED in log.notes and end.code in (0, TERMINATED_CODE):
+        message = "Its checkpoint directory held the files of a later attempt"
+        if was_granted(Doubt.REPLACED):
+            return Failure(Outcome.ERROR, message, signature="replaced")
+        return Unproven(Doubt.REPLACED, message, from_scratch=True)
+    is_heeded = end.is_clean and STOP_HEEDED in log.notes
+    if is_heeded or (end.code == TERMINATED_CODE and end.reason != "OOMKilled"):
+        message = "It was stopped by a SIGTERM that its pod shows no trace of"
+        if was_granted(Doubt.SIGTERM) < _FREE_SIGTERMS:
+            return Unproven(Doubt.SIGTERM, message, Outcome.PREEMPTED)
+        if is_heeded:
+            message += f", {_FREE_SIGTERMS + 1} times. Find what sends it"
+            return Failure(Outcome.ERROR, message, signature="sigterm", log=excerpt(log.tail))
+    if isinstance(verdict, Result):
+        return find_misspelling(log, spec) or verdict
+    if verdict.outcome is Outcome.NO_METRICS:
+        return _doubt_silence(verdict, status, reports, log, spec)
+    return verdict
+
+
+def _doubt_silence(
+    failure: Failure,
+    status: TrialStatus,
+    reports: ReportedMetrics,
+    log: ObservedLog,
+    spec: ExperimentSpec,
+) -> Verdict:
+    """A value that is missing may have been lost with the log, or given by an earlier attempt."""
+    has_gap = not (reports.unsure | reports.incomplete).isdisjoint(spec.judged_metrics)
+    was_unread, from_scratch = status.counters.unread_results > 0, bool(reports.incomplete)
+    if log.error:
+        message = f"Its log could not be read to the end: {log.error.message}"
+        # A node may refuse every read for a while. A log that breaks off twice will do so again.
+        if not log.tail:
+            return Disruption(Outcome.LOST, message)
+        if was_unread:
+            return Failure(Outcome.TOO_MANY_DISRUPTIONS, message, signature="log")
+        return Unproven(Doubt.UNREAD_LOG, message, Outcome.LOST, from_scratch=from_scratch)
+    if has_gap and not was_unread:
+        message = "A report may have been in a part of the log that was lost"
+        return Unproven(Doubt.UNREAD_LOG, message, Outcome.LOST, from_scratch=from_scratch)
+    if _has_resumed(status):
+        message = "It resumed, and had nothing left to report, so it runs again from the start"
+        return Unproven(Doubt.NOTHING_REPORTED, message, from_scratch=True)
+    if has_gap and log.burst_at and log.mark is None:
+        why = "It printed fast until it exited, and had no runner to prove that nothing was dropped"
+        fix = "Give the template a command and the image python3, or wait 3 s before the exit"
+        return replace(failure, message=f"{why}. {fix}")
+    return failure
+
+
+def _has_resumed(status: TrialStatus) -> bool:
+    """Whether an unfinished attempt had its directory before it. That excuses it only once."""
+    earlier = list(_list_recent(status))
+    is_excused = any(each.doubt is Doubt.NOTHING_REPORTED for each in earlier)
+    return bool(status.checkpoint and earlier) and not is_excused
+
+
+def _list_recent(status: TrialStatus) -> Iterator[Attempt]:
+    """The earlier attempts at the present result, the latest first. A request starts afresh."""
+    for attempt in reversed(status.attempts[:-1]):
+        if attempt.outcome == Outcome.COMPLETED:
+            return
+        yield attempt.but(doubt=None) if _was_asked_since(status, attempt) else attempt
+
+
+def _was_asked_since(status: TrialStatus, attempt: Attempt) -> bool:
+    return any(a.trigger is Trigger.REQUEST and a.number > attempt.number for a in status.attempts)

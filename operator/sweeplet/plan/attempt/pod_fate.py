@@ -1,0 +1,184 @@
+"""Whether a pod has ended, and whether the cluster or its own command ended it."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from sweeplet.api.attempt import Attempt, BareCause, StopCause
+from sweeplet.api.outcomes import Outcome
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.units import parse_duration
+from sweeplet.logs import diagnose
+from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.plan.observed.events import ReasonMessage
+from sweeplet.plan.observed.job import Job
+from sweeplet.plan.observed.pod import ContainerExit, Pod
+
+# The kubelet may report a container's exit a moment before it says that it caused it.
+_FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
+SIGKILLED = 137
+_NODE_IS_GONE = ("DeletionByPodGC", "DeletionByTaintManager")
+_SUSPENDED = Disruption(Outcome.PREEMPTED, "The Job was suspended", keeps_job=True)
+_DELETED = Disruption(Outcome.LOST, "The Job was deleted")
+_TERMINATED = Disruption(
+    Outcome.PREEMPTED, "Its container was told to stop, as at a node's shutdown"
+)
+
+
+def find_fate(attempt: Attempt, observed: ObservedPod, state: ExperimentState) -> Fate:
+    pod, now = observed.pod, state.now
+    if pod is None:
+        return _classify_missing_pod(attempt, observed)
+    attempt = attempt if attempt.started_at else attempt.but(started_at=pod.started_at)
+    can_run_bare = not (state.spec.needs_runner or attempt.worker or attempt.stop_cause)
+    if can_run_bare and (cause := _find_runner_failure(pod, observed)):
+        return NoRunner(cause)
+    if not pod.is_over:
+        deadline = node_lost_at(pod, state.spec)
+        if deadline and now >= deadline:
+            return Disruption(Outcome.NODE_LOST, f"Node {pod.node} stopped answering")
+        return Open(deadline)
+    if pod.started_at and not (observed.log and observed.log.done):
+        return Open()
+    if now < (settled := _final_phase_deadline(attempt, pod) or now):
+        return Open(settled)
+    if observed.read_error:  # Without its Events, an exit with 0 proves nothing.
+        return Disruption(Outcome.LOST, observed.read_error)
+    return classify_end(attempt, pod, observed)
+
+
+def classify_end(
+    attempt: Attempt, pod: Pod, observed: ObservedPod
+) -> Exited | Failure | Disruption:
+    """Return the fate of a pod that is over, or is being deleted."""
+    fate = classify_pod(pod, pod.kubelet_reason or observed.kubelet_kill)
+    if isinstance(fate, Exited):
+        end = observed.log and observed.log.end_mark
+        is_terminated = end and end.get("terminated") and fate.exit.reason != "OOMKilled"
+        return _TERMINATED if is_terminated else fate
+    if fate.outcome is Outcome.PREEMPTED and pod.disruption is None:
+        if observed.job is None or observed.job.deleting:
+            return _DELETED
+        if pod.disturbance and _was_suspended(observed.job, attempt):
+            return _SUSPENDED
+    return fate
+
+
+def see_through_runner(observed: ObservedPod) -> ObservedPod:
+    """Return it with the command's exit code. A runner that was told to stop never exits with 0."""
+    pod, end = observed.pod, observed.log and observed.log.end_mark
+    if not (pod and pod.exit and end and end.get("terminated")):
+        return observed
+    return replace(observed, pod=replace(pod, exit=replace(pod.exit, code=end.get("code", 0))))
+
+
+def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
+    """Whatever keeps the runner from printing its first mark, the command may run without it."""
+    end, log = pod.exit, observed.log
+    if not pod.runner_version or pod.disturbance or pod.kubelet_reason:
+        return None
+    if pod.lacks_python:
+        return BareCause.NO_PYTHON
+    if end is None or end.is_runners_word or end.vanished:
+        return None
+    has_no_mark = log is not None and log.whole and log.mark is None and end.code != 0
+    return BareCause.RUNNER_FAILED if end.never_started or has_no_mark else None
+
+
+def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
+    since = min(filter(None, [pod.unreachable_since, pod.deleted_at]), default=None)
+    return since and since + parse_duration(spec.timeouts.node_lost)
+
+
+def _was_suspended(job: Job, attempt: Attempt) -> bool:
+    if job.deleting or job.lost_a_pod:
+        return False
+    resumed = job.resumed_at and attempt.started_at and job.resumed_at > attempt.started_at
+    return job.suspended or job.resuming or bool(resumed)
+
+
+def _classify_missing_pod(attempt: Attempt, observed: ObservedPod) -> Fate:
+    job = observed.job
+    if job is None:
+        if attempt.job_uid or attempt.stop_cause:
+            return _DELETED
+        if observed.create_error and observed.create_error.final:
+            return start_failure(ReasonMessage("", observed.create_error.message))
+        return Open()
+    if not (attempt.pod or job.lost_a_pod):
+        return Open()
+    # How the Job has ended is then the later pod's story.
+    if observed.pod_was_replaced and job.resumed_at and not job.deleting:
+        return _SUSPENDED
+    if job.pod_was_disrupted:
+        return Disruption(Outcome.PREEMPTED, job.failure)
+    if _was_suspended(job, attempt):
+        return _SUSPENDED
+    return Disruption(
+        Outcome.LOST, str(ReasonMessage("The pod was gone before it could be read", job.failure))
+    )
+
+
+def _final_phase_deadline(attempt: Attempt, pod: Pod) -> datetime | None:
+    """When to stop waiting for the kubelet's word. None if there is nothing to wait for."""
+    # While it kills a pod the kubelet reports nothing, so a running sidecar shows that it is not.
+    if pod.finished or pod.gone or pod.others_run or pod.exit is None:
+        return None
+    # The peers of a failed rank are all deleted, and the kubelet may have been ending one already.
+    if pod.exit.disturbance and attempt.stop_cause is not StopCause.RANK_FAILED:
+        return None
+    return pod.exit.at and pod.exit.at + _FINAL_PHASE_TIMEOUT
+
+
+def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Failure | Disruption:
+    if kubelet_reason:
+        return _classify_kubelet_kill(pod, kubelet_reason)
+    by_kubelet = pod.disruption if pod.disruption and "Kubelet" in pod.disruption.reason else None
+    if cause := pod.disturbance or by_kubelet:
+        outcome = Outcome.NODE_LOST if cause.reason in _NODE_IS_GONE else Outcome.PREEMPTED
+        return Disruption(outcome, str(cause))
+    if any(end and end.vanished for end in (pod.exit, pod.failed_init)):
+        return Disruption(Outcome.NODE_LOST, f"Node {pod.node} restarted, or lost the container")
+    if pod.exit is None:
+        if pod.failed_init:
+            return _classify_failed_init(pod.failed_init)
+        return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
+    if pod.exit.never_started:
+        return start_failure(ReasonMessage(pod.exit.reason, pod.exit.message))
+    return Exited(pod.exit)
+
+
+def _classify_failed_init(end: ContainerExit) -> Failure:
+    found = diagnose(tail=end.message, message="", exit_code=end.code)
+    what = f"exited with code {end.code}"
+    if end.reason == "OOMKilled":
+        what = "ran out of memory"
+    elif end.code == SIGKILLED:
+        what += ", likely because it ran out of memory"
+    words = ReasonMessage(f"Init container {end.container} {what}", end.message and found.message)
+    return Failure(
+        Outcome.START_FAILED,
+        str(words),
+        type=found.type,
+        signature=f"{words.reason} {found.signature}",
+        log=found.excerpt,
+        failed_init=end,
+    )
+
+
+def _classify_kubelet_kill(pod: Pod, kubelet_reason: ReasonMessage) -> Failure | Disruption:
+    if kubelet_reason.reason == "DeadlineExceeded":
+        return Failure(Outcome.TIMED_OUT, "The pod outlived its activeDeadlineSeconds")
+    if kubelet_reason.reason == "Unhealthy":
+        return Failure(Outcome.ERROR, kubelet_reason.message.rstrip(": "), signature="probe")
+    if pod.disruption is None and kubelet_reason.is_disk_limit:
+        return Failure(Outcome.OUT_OF_DISK, kubelet_reason.message)
+    return Disruption(
+        Outcome.NODE_LOST if kubelet_reason.reason == "NodeLost" else Outcome.PREEMPTED,
+        str(kubelet_reason),
+    )
+
+
+def start_failure(cause: ReasonMessage) -> Failure:
+    return Failure(Outcome.START_FAILED, str(cause), signature=cause.reason or cause.message[:30])

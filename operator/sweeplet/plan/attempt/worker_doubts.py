@@ -1,0 +1,157 @@
+"""When an earlier attempt on the same worker may have caused what this one gave.
+
+No list of the ways in which attempts can affect each other is whole, so the outcome is checked: the
+trial runs again in a pod of its own, and what that gives counts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from sweeplet.api.attempt import Attempt, Doubt
+from sweeplet.api.model import Json
+from sweeplet.api.outcomes import DISRUPTIONS, OWN_FAILURES, Outcome
+from sweeplet.api.trial import StatusWarning, Trial, TrialStatus, WarningReason
+from sweeplet.formatting import format_value
+from sweeplet.logs import ReportedMetrics
+from sweeplet.plan.attempt.verdict import Failure, Result, Unproven, Verdict
+from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.observed.attempt import ObservedTurn
+from sweeplet.plan.observed.trial_summary import Reported, list_reported
+
+_RECENT_TRIALS = 256
+_CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8
+"""How many ties must prove true before others are believed. A worker that has given only one value
+needs more, since much of a space may be as bad as its first point."""
+_EXHAUSTION = {Outcome.OUT_OF_MEMORY, Outcome.OUT_OF_GPU_MEMORY, Outcome.OUT_OF_DISK}
+_INCONCLUSIVE = {None, Outcome.STOPPED, Outcome.REQUEUED, Outcome.UNPROVEN, *DISRUPTIONS}
+_OF_WORKERS = (Doubt.WORKER_TIE, Doubt.WORKER_FAILURE, Doubt.WORKER_LOG)
+_ALONE = "so it runs again in a pod of its own"
+
+
+class _Neighbour(NamedTuple):
+    """Another result of the same worker."""
+
+    number: int
+    point: Json
+    fidelity: int | None
+    values: Reported
+
+
+def doubt_verdict(
+    verdict: Verdict,
+    trial: Trial,
+    turn: ObservedTurn,
+    reports: ReportedMetrics,
+    state: ExperimentState,
+) -> Verdict:
+    """Return the verdict, or Unproven if a pod of its own might have been given another."""
+    if isinstance(verdict, Unproven) and verdict.doubt is Doubt.UNREAD_LOG:
+        message = f"{verdict.message}, {_ALONE}"
+        return replace(verdict, doubt=Doubt.WORKER_LOG, outcome=Outcome.UNPROVEN, message=message)
+    if turn.count <= 1:
+        return verdict
+    if isinstance(verdict, Failure) and _may_be_anothers(verdict, trial, turn, state):
+        message = f"It failed after other trials on its worker, {_ALONE}: {verdict.message}"
+        return Unproven(
+            Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
+        )
+    if isinstance(verdict, Result):
+        return _doubt_tie(trial, turn, list_reported(reports.latest, state.spec), state) or verdict
+    return verdict
+
+
+def must_run_alone(status: TrialStatus, state: ExperimentState) -> bool:
+    """Whether a waiting trial needs a pod of its own to settle a doubt."""
+    doubted = _find_unsettled(status.attempts)
+    if doubted and doubted.doubt is Doubt.WORKER_TIE:
+        return not _believes_ties(state, checks=_CHECKS_FOR_ONE_VALUE)
+    return doubted is not None
+
+
+def has_leaked_state(state: ExperimentState) -> bool:
+    """Whether a worker has been shown to give a value that a pod of its own does not."""
+    return (state.template_hash, WarningReason.WORKER_KEPT_STATE) in state.snapshot.index.warnings
+
+
+def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[StatusWarning]:
+    """Compare a result with the one in doubt that it has replaced, if there is one."""
+    *earlier, attempt = status.attempts
+    doubted, values = _find_unsettled(tuple(earlier)), list_reported(status.metrics, state.spec)
+    if doubted and doubted.values and not attempt.worker and doubted.values != values:
+        was, now = (", ".join(map(format_value, each)) for each in (doubted.values, values))
+        yield WarningReason.WORKER_KEPT_STATE.warn(
+            f"On a worker it gave {was}, as another trial had, and in a pod of its own {now}. "
+            "Those trials run again, and workers now load the script for every attempt. Have it "
+            "keep nothing from an earlier trial, and seed it with trial.seed()"
+        )
+
+
+def _find_unsettled(attempts: tuple[Attempt, ...]) -> Attempt | None:
+    for attempt in reversed(attempts):
+        if attempt.doubt in _OF_WORKERS:
+            return attempt
+        if attempt.outcome not in _INCONCLUSIVE:
+            break
+    return None
+
+
+def _may_be_anothers(
+    failure: Failure, trial: Trial, turn: ObservedTurn, state: ExperimentState
+) -> bool:
+    """A cause that has been seen on a fresh worker or in a pod is believed from then on."""
+    if failure.outcome not in OWN_FAILURES:
+        return False
+    if any(a.outcome == failure.outcome and not a.worker for a in trial.status.attempts):
+        return False
+    if failure.outcome in _EXHAUSTION:
+        return True
+    # A script that holds on to a first point which diverged has no result to tie with.
+    has_no_result = next(_list_neighbours(trial, turn, state), None) is None
+    if failure.outcome is Outcome.DIVERGED and turn.is_reused and has_no_result:
+        return True
+    known = (
+        each for each in state.snapshot.index.failed if each.template_hash == state.template_hash
+    )
+    return not any(each.cause and each.cause.id == failure.cause for each in known)
+
+
+def _doubt_tie(
+    trial: Trial, turn: ObservedTurn, values: Reported, state: ExperimentState
+) -> Unproven | None:
+    """Another point with the very same values is what a script that keeps state would give."""
+    others = list(_list_neighbours(trial, turn, state)) if values else []
+    same = [each for each in others if each.values == values]
+    point, fidelity = trial.spec.parameters, trial.status.fidelity
+    twin = next((n for n in same if n.fidelity == fidelity and n.point != point), None)
+    is_frozen = len(same) == len(others)
+    if twin is None or not (turn.is_reused or is_frozen):
+        return None
+    if _believes_ties(state, checks=_CHECKS_FOR_ONE_VALUE if is_frozen else _CHECKS):
+        return None
+    message = f"Trial {twin.number} gave the same value on the same worker, {_ALONE}"
+    return Unproven(Doubt.WORKER_TIE, message, from_scratch=True, values=values)
+
+
+def _list_neighbours(
+    trial: Trial, turn: ObservedTurn, state: ExperimentState
+) -> Iterator[_Neighbour]:
+    """The recorded results of its worker, and those of earlier turns that are about to be."""
+    snapshot, job = state.snapshot, trial.status.attempts[-1].job
+    for each in snapshot.index.summaries[-_RECENT_TRIALS:]:
+        if each.job == job and each.reported:
+            seen = each.observation
+            yield _Neighbour(each.number, dict(seen.point), seen.fidelity, each.reported)
+    for number, other in snapshot.attempts.items():
+        is_earlier = isinstance(other, ObservedTurn) and other.count < turn.count
+        if isinstance(other, ObservedTurn) and is_earlier and other.worker.job == turn.worker.job:
+            live = snapshot.live[number]
+            if values := list_reported(other.last_values, state.spec):
+                yield _Neighbour(number, live.spec.parameters, live.status.fidelity, values)
+
+
+def _believes_ties(state: ExperimentState, *, checks: int) -> bool:
+    summaries = state.snapshot.index.summaries
+    passed = (s for s in summaries if s.was_checked and s.template_hash == state.template_hash)
+    return not has_leaked_state(state) and len(list(islice(passed, checks))) == checks
