@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from sweeplet.runner.metric_summary import MAX_FILE_BYTES
-from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.runner.protocol import METRICS_READ, METRICS_UNCHANGED
 from tests.runner.workers import attempt
 
 
@@ -59,16 +59,16 @@ def test_a_script_that_reads_its_parameters_as_it_loads_gets_each_attempts_own(w
 )
 def test_a_file_that_gives_no_result_is_named(pods, script, problem):
     (pods.root / "m.csv").write_text("epoch,loss\n1,0.5\n")
-    code, _, err = pods.run(script, env=wanted())
+    code, out, _ = pods.run(script, env=wanted())
     assert code == 0
-    assert f"{pods.root}/m.csv {problem}" in find_summary(err.splitlines())["problem"]
+    assert f"{pods.root}/m.csv {problem}" in find_summary(out.splitlines())["problem"]
 
 
 @pytest.mark.parametrize(("old", "new"), [("loss\n0.5", "loss\n0.55"), ('{"lo', '{"loss":0.55}')])
 def test_a_new_file_may_begin_like_the_old(pods, old, new):
     (pods.root / "m.csv").write_text(old)
-    _, _, err = pods.run(f"echo '{new}' > m.csv", env=wanted())
-    assert find_summary(err.splitlines())["last"] == {"loss": 0.55}
+    _, out, _ = pods.run(f"echo '{new}' > m.csv", env=wanted())
+    assert find_summary(out.splitlines())["last"] == {"loss": 0.55}
 
 
 def test_a_crash_and_another_rank_say_nothing_of_the_file(pods):
@@ -79,8 +79,25 @@ def test_a_crash_and_another_rank_say_nothing_of_the_file(pods):
 def test_a_resumed_attempt_keeps_the_rows_in_its_own_directory(pods):
     (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")
     env = wanted() | {"SWEEPLET_CHECKPOINT_DIR": str(pods.root)}
-    _, _, err = pods.run("printf dots >&2; echo 2,0.5 >> m.csv", env=env, attempt=2)
-    assert find_summary(err.splitlines())["curve"] == [[1, 0.1], [2, 0.5]]
+    _, out, _ = pods.run("printf dots >&2; echo 2,0.5 >> m.csv", env=env, attempt=2)
+    assert find_summary(out.splitlines())["curve"] == [[1, 0.1], [2, 0.5]]
+
+
+def test_a_file_that_an_evicted_attempt_finished_is_passed_on_as_unchanged(pods):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n2,0.5\n")
+    _, out, _ = pods.run("true", env=wanted() | {"SWEEPLET_CHECKPOINT_DIR": str(pods.root)})
+    assert json.loads(out.removeprefix(METRICS_UNCHANGED))["curve"] == [[1, 0.1], [2, 0.5]]
+
+
+@pytest.mark.parametrize("first", ["true", "echo 2,0.7 >> m.csv"])
+def test_a_parents_rows_are_never_the_childs_whatever_its_first_attempt_wrote(pods, first):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")
+    own = {"CHECKPOINT_DIR": str(pods.root), "INHERITS": "1", "TRIAL": "exp-5"}
+    env = wanted() | {f"SWEEPLET_{name}": value for name, value in own.items()}
+    pods.run(f"{first}; exit 143", env=env)
+    _, out, _ = pods.run("echo 3,0.9 >> m.csv", env=env, attempt=2)
+    lowest = 0.9 if first == "true" else 0.7
+    assert find_summary(out.splitlines())["extremes"]["loss"] == [lowest, 0.9]
 
 
 def test_a_worker_takes_only_what_each_attempt_has_written(worker):

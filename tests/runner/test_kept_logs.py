@@ -50,7 +50,7 @@ def test_a_log_is_whole_up_to_its_size_and_then_keeps_its_head_and_tail(pods, lo
         for name in "abc":  # One of a new server's first writes waits for its volumes.
             bucket.fs.pipe_file(f"{url}/{name}", bytes(2**20))
     where = {"url": None if store == "claim" else url, "env": env}
-    assert pods.run("seq 400000; printf end", **where) == (0, count(400_000) + "end", "")
+    assert pods.run("seq 400000; printf end", **where) == (0, count(400_000) + "end\n", "")
     assert logs(url=url) == (0, count(400_000) + "end\n", "")
 
     pods.run("seq 100000", size="64Ki", attempt=2, **where)
@@ -80,7 +80,7 @@ def test_one_stream_does_not_break_into_a_line_of_the_other(pods, logs):
 
 def test_an_evicted_attempt_is_kept_to_its_last_words(pods, logs):
     with pods.start("trap 'echo saved; exit 0' TERM; echo ready; sleep 9999 & wait") as process:
-        process.stdout.readline()
+        assert b"ready\n" in process.stdout
         process.terminate()
         process.wait()
     assert logs() == (0, "ready\nsaved\n", "")
@@ -137,23 +137,22 @@ def test_where_no_log_was_kept_it_says_how_to_keep_the_next(server, sweeplet, st
 def test_a_full_store_costs_one_warning_after_the_last_line(pods):
     (pods.logs / FIRST_SEGMENT).parent.mkdir(parents=True)
     (pods.logs / FIRST_SEGMENT).symlink_to("/dev/full")
-    code, out, err = pods.run("printf loss=1")
-    assert (code, out) == (0, "loss=1\n")
-    assert err == f"{LOG_NOT_KEPT}cannot write to the claim: No space left on device\n"
+    warning = f"{LOG_NOT_KEPT}cannot write to the claim: No space left on device\n"
+    assert pods.run("printf loss=1") == (0, "loss=1\n" + warning, "")
 
 
 def test_a_missing_driver_is_named(pods):
-    code, out, err = pods.run("echo loss=1", url="nosuchdriver://a/b")
-    assert (code, out, "nosuchdriver" in err) == (0, "loss=1\n", True)
+    code, out, _ = pods.run("echo loss=1", url="nosuchdriver://a/b")
+    assert (code, "loss=1" in out.splitlines(), "nosuchdriver" in out) == (0, True, True)
     (pods.root / "fsspec.py").write_text("import absent")
-    err = pods.run("true", url=pods.url, env={"PYTHONPATH": str(pods.root)})[2]
-    assert "the image needs fsspec and a driver" in err
+    out = pods.run("true", url=pods.url, env={"PYTHONPATH": str(pods.root)})[1]
+    assert "the image needs fsspec and a driver" in out
 
 
 def test_a_store_that_comes_back_gets_what_it_missed(pods, logs):
     (pods.root / "store").touch()
     with pods.start("echo one; read x; echo two", stdin=PIPE) as process:
-        assert process.stderr.readline().startswith(LOG_NOT_KEPT.encode())
+        assert any(line.startswith(LOG_NOT_KEPT.encode()) for line in process.stdout)
         (pods.root / "store").unlink()
         process.communicate(b"\n")
     assert logs().out == "one\ntwo\n"
@@ -174,9 +173,12 @@ def test_a_hanging_store_holds_up_neither_the_output_nor_the_exit_and_takes_litt
     os.mkfifo(pods.logs / FIRST_SEGMENT)
     loud = "for _ in range(3000): print('x' * 99999)"
     script = f'echo a; read x; {sys.executable} -c "{loud}"; grep VmHWM /proc/$PPID/status >&2'
-    with pods.start(script, stdin=PIPE, stdout=DEVNULL) as process:
-        assert b"does not answer" in process.stderr.readline()
-        peak = process.communicate(b"\n")[1]
+    with pods.start(script, stdin=PIPE) as process:
+        assert any(b"does not answer" in line for line in process.stdout)
+        process.stdin.write(b"\n")
+        process.stdin.close()
+        [peak] = [line for line in process.stdout if line.startswith(b"VmHWM")]
+        process.wait()
     assert process.returncode == 0
     assert int(peak.split()[1]) < 32_000
 
@@ -184,7 +186,7 @@ def test_a_hanging_store_holds_up_neither_the_output_nor_the_exit_and_takes_litt
 @pytest.mark.slow
 def test_an_object_store_that_refuses_the_credentials_is_named(pods, bucket):
     env = bucket.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}
-    code, out, err = pods.run("echo loss=1", url=bucket.url, env=env)
-    assert (code, out) == (0, "loss=1\n")
-    assert err.startswith(f"{LOG_NOT_KEPT}cannot write to {bucket.url}")
-    assert (err.count("\n"), bucket.list_files()) == (1, [])
+    code, out, _ = pods.run("echo loss=1", url=bucket.url, env=env)
+    printed, warning = sorted(out.splitlines())
+    assert (code, printed, bucket.list_files()) == (0, "loss=1", [])
+    assert warning.startswith(f"{LOG_NOT_KEPT}cannot write to {bucket.url}")

@@ -62,7 +62,7 @@ def test_a_command_sees_its_own_variables_and_none_of_the_runners(worker):
     )
     seen = dict(line.split("=", 1) for line in worker.output("b"))
     assert seen.pop("PYTHONPATH") == f"x:{worker.root}/runner/lib"
-    own = {"TRIAL", "ATTEMPT", "PARAMS", "TERMINATION_LOG", "WORKER_SOCKET"}
+    own = {"TRIAL", "ATTEMPT", "PARAMS", "TERMINATION_LOG", "WORKER_SOCKET", "WORKER_VERSION"}
     assert set(seen) == {"PATH", *(f"SWEEPLET_{name}" for name in own)}
 
 
@@ -172,7 +172,8 @@ def test_sigterm_leaves_the_verdict_to_the_pod(worker):
     worker.tell(attempt("a", script), attempt("b", "true"))
     worker.await_line("ready")
     worker.process.terminate()
-    assert (worker.await_exit(), worker.events) == (7, ["begin a"])
+    assert (worker.await_exit(), worker.events) == (7, ["begin a", "end a"])
+    assert worker.marks[-1]["terminated"]
     assert worker.message.read_text() == "last\n"
 
 
