@@ -84,9 +84,7 @@ class _Process:
         self.downloads: list[Path] = []
         self.handler: object = object()
         self.checks_for_stop = self.must_stop = False
-        self.reads: Counter[str] = (
-            Counter()
-        )  # Of each variable, since the load or the attempt began.
+        self.reads: Counter[str] = Counter()  # Of each variable, in the load or the attempt.
         self.asked: set[str] = set()  # The names given to `param`.
         self.told: set[str] = set()
         self.has_checked_copy = False

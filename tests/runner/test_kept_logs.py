@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import time
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 import pytest
 

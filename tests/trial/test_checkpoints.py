@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from sweeplet.runner.protocol import NOT_SAVED
+
 FROZEN = Path(__file__).with_name("format-1")
 
 VERBS = """
@@ -108,11 +110,11 @@ def test_a_block_that_raises_saves_nothing(trial):
     assert trial.stored == ["attempt-1", "checkpoint-1-1"]
 
 
-def test_a_replaced_attempt_saves_nothing_and_is_asked_to_stop(trial):
-    old = trial.start(VERBS + "save(1); save(8, wait=True); save(9); assert trial.should_stop()")
+def test_a_replaced_attempt_saves_nothing_and_never_exits_with_0(trial):
+    old = trial.start(VERBS + "save(1)\ntry: save(8, wait=True)\nexcept BaseException: pass")
     old.until("saving")
     assert loaded(trial) == 1
-    assert "attempt 1 was replaced" in old.proceed().finish().log
+    assert "attempt 1 was replaced" in old.proceed().finish(143).log
     assert loaded(trial) == 1
 
 
@@ -148,7 +150,7 @@ def test_a_checkpoint_that_is_pruned_as_it_is_adopted_gives_way_to_the_newer(tri
 
 def test_an_attempt_that_starts_after_its_successor_takes_nothing_from_it(trial):
     trial.run(VERBS + "save(1)", attempt=10)
-    trial.run(VERBS + "assert trial.restore() is None; save(9)", attempt=9)
+    trial.run(VERBS + "trial.restore(); save(9)", attempt=9, exits=143)
     trial.run(VERBS + "assert load(trial.restore()) == 1", attempt=11)
 
 
@@ -166,6 +168,16 @@ def test_resuming_at_the_last_step_gives_the_result_without_passing_for_progress
     assert resumed.log == ""
     progress = resumed.left("loss", "test_loss")
     assert (progress.step, progress.latest) == (4, {"loss": 0.25, "test_loss": 0.75})
+
+
+def test_a_kill_between_save_and_report_does_not_pass_the_step_before_for_the_last(trial):
+    trial.run("trial.report(2, loss=0.5)\nwith trial.save(3): pass")
+    assert trial.run("assert trial.restore().step == 3").left("loss").latest == {}
+
+
+def test_a_save_with_nowhere_to_go_says_so_once(trial):
+    log = trial.run(VERBS + "save(1); save(2)", checkpoint_dir="").log
+    assert log.count(NOT_SAVED) == 1
 
 
 def test_a_checkpoint_of_format_1_still_opens(trial):

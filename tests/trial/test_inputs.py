@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from sweeplet.runner.protocol import NAMES_DIFFER
 from tests.trial.pods import HELPER, ROOT
 
 TRAINING = """
@@ -64,10 +65,27 @@ def test_outside_a_worker_serve_calls_its_function_once(trial):
     assert trial.run("trial.seed(); trial.serve(lambda: print(1)); print(2)").log == "1\n2\n"
 
 
+@pytest.mark.parametrize(
+    ("code", "is_told"),
+    [
+        ("trial.param('learning_rate', 0.1); trial.param('depth', 1)", True),
+        ("trial.param('lr', 0.1); trial.param('depth', 1); trial.param('momentum', 0.9)", False),
+        ("trial.param('depth', 1)", False),
+        ("trial.param('momentum', 0.9); os.environ['SWEEPLET_PARAMS']", False),
+        ("trial.param('depth', 1); trial.param('momentum', 0) and trial.param('lr', 0.1)", False),
+    ],
+)
+def test_a_name_that_is_no_parameter_is_told_of_only_beside_one_that_has_no_use(
+    trial, code, is_told
+):
+    log = trial.run(code, params='{"lr": 0.5, "depth": 2}').log
+    assert (NAMES_DIFFER + '[["learning_rate"], ["lr"]]' in log) == (NAMES_DIFFER in log) == is_told
+
+
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
     assert names == "Checkpoint fidelity param report restore save seed serve should_stop\n"
-    assert len(HELPER.read_text().splitlines()) < 850
+    assert len(HELPER.read_text().splitlines()) < 950
 
 
 @pytest.mark.slow

@@ -119,12 +119,10 @@ def test_what_a_kill_left_is_passed_over_in_a_copy_too_and_goes_later(trial, buc
 
 
 def test_an_attempt_that_is_replaced_as_it_uploads_saves_nothing(trial):
-    code = (
-        "save(1); pause_once('put_object', 'model'); save(8); save(9); assert trial.should_stop()"
-    )
+    code = "save(1); pause_once('put_object', 'model'); save(8)"
     old = trial.start(ALL + code).until("paused")
     assert loaded(trial) == 1
-    assert "attempt 1 was replaced" in old.proceed().finish().log
+    assert "attempt 1 was replaced" in old.proceed().finish(143).log
     assert loaded(trial) == 1
 
 
@@ -132,7 +130,7 @@ def test_a_late_marker_takes_nothing_from_a_successor(trial):
     old = trial.start(ALL + "save(1); pause_once('put_object', '.json'); save(8)").until("paused")
     code = "pause_once('get_object', 'model'); assert load(trial.restore()) == 1; save(2)"
     new = trial.start(ALL + code).until("paused")
-    old.proceed().finish()
+    old.proceed().finish(143)
     new.proceed().finish()
     assert loaded(trial) == 2
 
@@ -140,7 +138,7 @@ def test_a_late_marker_takes_nothing_from_a_successor(trial):
 def test_a_marker_that_comes_after_a_successor_saved_does_not_count(trial):
     old = trial.start(ALL + "pause_once('put_object', '.json'); save(8)").until("paused")
     trial.run(VERBS + "assert trial.restore() is None; save(2)")
-    old.proceed().finish()
+    old.proceed().finish(143)
     assert loaded(trial) == 2
 
 

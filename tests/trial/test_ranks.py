@@ -128,7 +128,7 @@ def test_shards_of_a_replaced_attempt_are_dropped_and_no_rank_is_left_waiting(tr
     code = """
 begin()
 assert launch(2, gather) == [2, 2, 2]
-assert launch(1, lambda *own: shard(9, *own) or trial.should_stop()) == [1, 0, 0]
+assert launch(1, lambda *own: shard(9, *own)) == [143] * 3
 assert launch(3, gather) == [2, 2, 2]
 """
     trial.run(ALL + code)
@@ -158,7 +158,8 @@ assert launch(3, lambda *_: load(trial.restore())) == [6, 6, 6]
 def test_only_the_first_and_the_last_checkpoint_of_an_attempt_are_kept(trial):
     for _ in range(3):
         trial.run(VERBS + "trial.restore(); save(1); save(2)", pods=2, rank=0)
-    assert trial.stored[3:] == ["checkpoint-3-0", "checkpoint-3-2"]
+    kept = [name for name in trial.stored if name.startswith("checkpoint")]
+    assert kept == ["checkpoint-3-0", "checkpoint-3-2"]
 
 
 @pytest.mark.slow
@@ -174,20 +175,30 @@ def test_only_the_first_and_the_last_checkpoint_of_an_attempt_are_kept(trial):
         (1, {"WORLD_SIZE": "4", "LOCAL_RANK": "0"}, False),
     ],
 )
-def test_only_rank_0_reports_and_saves(trial, pod, launcher, leads):
-    trial.run(VERBS + "save(1)")
+def test_only_rank_0_reports(trial, pod, launcher, leads):
     trial.env = launcher
-    ran = trial.run(VERBS + "trial.restore(); save(2)", pods=2, rank=pod)
+    ran = trial.run("trial.report(2, loss=0.5)", pods=2, rank=pod)
     expected = {"loss": 0.5} if leads else {}
     assert ran.logged("loss").latest == ran.left("loss").latest == expected
-    assert ("only rank 0's files are saved" in ran.log) != leads
-    assert loaded(trial) == (2 if leads else 1)
 
 
-def test_without_pods_per_trial_any_rank_may_be_the_one_that_reports_and_saves(trial):
+@pytest.mark.parametrize("rank", range(4))
+def test_the_first_process_of_the_pod_in_metrics_rank_reports(trial, rank):
+    trial.env = {"WORLD_SIZE": "4", "RANK": str(rank), "LOCAL_RANK": str(rank % 2)}
+    ran = trial.run("trial.report(2, loss=0.5)", pods=2, rank=rank // 2, metrics_rank=1)
+    assert bool(ran.logged("loss").latest) == (rank == 2)
+
+
+@pytest.mark.parametrize(("name", "exits"), [("model", 0), ("shard-1", 1)])
+def test_without_a_barrier_another_rank_may_only_have_files_that_rank_0_saves(trial, name, exits):
+    trial.env = {"WORLD_SIZE": "2", "RANK": "0", "LOCAL_RANK": "0"}
+    trial.run(VERBS + "save(2)", attempt=1)
     trial.env = {"WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1"}
-    ran = trial.run(VERBS + "save(2)\nwith trial.save(3): pass")
-    assert (ran.left("loss").latest, loaded(trial)) == ({"loss": 0.5}, 2)
+    code = f"trial.report(2, loss=9)\nwith trial.save(2) as folder: (folder / '{name}').touch()"
+    ran = trial.run(code, attempt=1, exits=exits)
+    assert ("only rank 0's files would be saved, and not shard-1" in ran.log) == bool(exits)
+    trial.env = {}
+    assert (ran.logged("loss").latest, loaded(trial)) == ({}, 2)
 
 
 def test_two_processes_that_save_at_once_leave_a_whole_checkpoint(trial):

@@ -570,7 +570,7 @@ spec:
                     description: JSON, JSON lines or CSV to read when the command ends. The image needs
                       `python3`.
                   rank:
-                    exclusiveMaximum: 64
+                    maximum: 63
                     minimum: 0
                     type: integer
                     description: With `podsPerTrial`, the pod whose output and metrics file are read.
