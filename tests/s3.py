@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +42,8 @@ def serve_s3(folder: Path, *, unix_socket: Path | None = None) -> Iterator[Serve
     identity = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
-    ports = _find_ports([f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")])
+    names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    lock, ports = _reserve_ports(names)
     options = ports | {
         "ip": "127.0.0.1",
         "ip.bind": "127.0.0.1",
@@ -63,6 +64,7 @@ def serve_s3(folder: Path, *, unix_socket: Path | None = None) -> Iterator[Serve
     command = [*weed, "server", *(f"-{name}={value}" for name, value in options.items())]
     server = Server(f"http://127.0.0.1:{ports['s3.port']}")
     with (
+        lock,
         log.open("wb") as output,
         subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process,
     ):
@@ -86,10 +88,20 @@ def serve_s3(folder: Path, *, unix_socket: Path | None = None) -> Iterator[Serve
             process.kill()
 
 
-def _find_ports(names: list[str]) -> dict[str, int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-        return {name: each.getsockname()[1] for name, each in zip(names, sockets, strict=True)}
+def _reserve_ports(names: list[str]) -> tuple[socket.socket, dict[str, int]]:
+    """Find free ports, and a socket that keeps other tests off them while it is open.
+
+    They are below those that the system hands out, which any process could get in the meantime.
+    """
+    for first in range(21_000, 29_000, len(names) + 1):
+        ports = {name: first + offset for offset, name in enumerate(names, 1)}
+        with suppress(OSError), ExitStack() as stack:
+            lock = stack.enter_context(socket.create_server(("127.0.0.1", first)))
+            for port in ports.values():
+                socket.create_server(("127.0.0.1", port)).close()
+            stack.pop_all()
+            return lock, ports
+    raise AssertionError("no ports are free")
 
 
 def _accepts(port: int) -> bool:

@@ -307,7 +307,8 @@ def _tell_of_names() -> None:
     if (unknown := asked - given) and (unused := given - asked):
         for module in list(sys.modules.values()):
             with suppress(Exception):
-                if (file := vars(module)["__file__"]) != __file__ and not _LIBRARY.search(file):
+                file = vars(module)["__loader__"].path  # A script has lost `__file__` by its exit.
+                if file != __file__ and not _LIBRARY.search(file):
                     unused -= set(
                         re.findall(r"""param\(\s*["'](.*?)["']""", Path(file).read_text())
                     )
