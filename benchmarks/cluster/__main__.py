@@ -10,6 +10,7 @@ from benchmarks.cluster.lab import lab
 PARTS = {
     "idle": footprint.idle,
     "long": speed.long_trials,
+    "long-python": speed.long_trials_with_the_runner,
     "short": speed.short_trials,
     "eviction": speed.evictions,
     "several-pods": speed.evictions_of_one_in_four,

@@ -8,29 +8,32 @@ from time import monotonic
 
 from benchmarks.cluster.lab import Lab, Row, usage
 from sweeplet.kube.api import EXPERIMENT, JOB, POD
-from tests.e2e.kubectl import Object
+from tests.e2e.kubectl import Object, find_operator_image
 from tests.e2e.manifests import experiment, shell
 from tests.sim.world import grid
 
 WAITS = "trap 'exit 143' TERM; echo loss=1; sleep 3600 & wait"
+_TEN_SECONDS = "sleep 10; echo loss=1"
 _LIKE_A_TRIAL = {"restartPolicy": "Never", "automountServiceAccountToken": False}
 
 
-def _job(name: str, script: str, **spec: object) -> Object:
-    template = shell(script, pod=_LIKE_A_TRIAL)
+def _job(name: str, script: str, container: Object | None = None, **spec: object) -> Object:
+    template = shell(script, pod=_LIKE_A_TRIAL, **container or {})
     return {"metadata": {"name": name}, "spec": {"template": template, **spec}}
 
 
-async def _ideal_launcher(lab: Lab, script: str, count: int, parallelism: int) -> float:
+async def _ideal_launcher(
+    lab: Lab, script: str, container: Object | None, count: int, parallelism: int
+) -> float:
     """Creates a Job the moment a pod ends, and records nothing."""
     began, ended = monotonic(), set()
     async with asyncio.TaskGroup() as creating, aclosing(lab.watch(POD)) as pods:
         for number in range(parallelism):
-            creating.create_task(lab.create(JOB, _job(f"bare-{number}", script)))
+            creating.create_task(lab.create(JOB, _job(f"bare-{number}", script, container)))
         async for pod in pods:
             if pod["status"]["phase"] == "Succeeded" and pod["metadata"]["uid"] not in ended:
                 if (number := len(ended) + parallelism) < count:
-                    creating.create_task(lab.create(JOB, _job(f"bare-{number}", script)))
+                    creating.create_task(lab.create(JOB, _job(f"bare-{number}", script, container)))
                 ended.add(pod["metadata"]["uid"])
                 if len(ended) == count:
                     break
@@ -38,12 +41,19 @@ async def _ideal_launcher(lab: Lab, script: str, count: int, parallelism: int) -
 
 
 async def _race(
-    lab: Lab, work: str, script: str, count: int, parallelism: int, target: float
+    lab: Lab,
+    work: str,
+    script: str,
+    count: int,
+    parallelism: int,
+    target: float,
+    container: Object | None = None,
 ) -> AsyncIterator[Row]:
-    baseline = await _ideal_launcher(lab, script, count, parallelism)
+    baseline = await _ideal_launcher(lab, script, container, count, parallelism)
     lab.clear()
     before, began = usage(), monotonic()
-    await lab.create(EXPERIMENT, experiment(script, **grid(count), parallelism=parallelism))
+    search = experiment(script, container=container, **grid(count), parallelism=parallelism)
+    await lab.create(EXPERIMENT, search)
     assert (await lab.finished())["status"]["trials"]["succeeded"] == count
     took, writes = monotonic() - began, (usage().writes - before.writes) / count
     ratio = took / baseline
@@ -56,7 +66,12 @@ async def _race(
 
 
 def long_trials(lab: Lab) -> AsyncIterator[Row]:
-    return _race(lab, "48 trials of 10 s", "sleep 10; echo loss=1", 48, 8, 1.05)
+    return _race(lab, "48 trials of 10 s", _TEN_SECONDS, 48, 8, 1.05)
+
+
+def long_trials_with_the_runner(lab: Lab) -> AsyncIterator[Row]:
+    image = {"image": find_operator_image()}
+    return _race(lab, "48 trials of 10 s in a Python image", _TEN_SECONDS, 48, 8, 1.05, image)
 
 
 def short_trials(lab: Lab) -> AsyncIterator[Row]:

@@ -107,10 +107,8 @@ def _may_be_anothers(
         return False
     if failure.outcome in _EXHAUSTION:
         return True
-    # A script that holds on to a first point which diverged has no result to tie with.
-    has_no_result = next(_list_neighbours(trial, turn, state), None) is None
-    if failure.outcome is Outcome.DIVERGED and turn.is_reused and has_no_result:
-        return True
+    if failure.outcome is Outcome.DIVERGED and turn.is_reused:
+        return True  # One NaN in what a script keeps makes all its later values NaN.
     known = (
         each for each in state.snapshot.index.failed if each.template_hash == state.template_hash
     )
