@@ -11,12 +11,14 @@ from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
 from sweeplet.client.code import apply_with_code, pack
 from sweeplet.client.session import Session
+from sweeplet.runner.protocol import RUNNER_COMMAND
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import TIME, Refusal, failed, ran
 from tests.sim.world import manifest
 
 DIGEST = "example.com/train@sha256:" + "a" * 64
+RUNNER = [*RUNNER_COMMAND, "run", "--"]
 SCRIPT = """
 import json, os, sys
 seen = {"argv": sys.argv[2:], "env": dict(os.environ), "config": open(sys.argv[2]).read()}
@@ -120,7 +122,10 @@ def test_several_pods_get_their_own_service_and_the_failed_one_decides(cluster, 
     assert "This is rank 1 of 2" in result.err
     (job,), (service,) = created(cluster, "jobs"), created(cluster, "services")
     name = job["metadata"]["name"]
-    assert last_container(cluster)["command"] == [f"{name}-0.{service['metadata']['name']}"]
+    assert last_container(cluster)["command"] == [
+        *RUNNER,
+        f"{name}-0.{service['metadata']['name']}",
+    ]
     assert service["spec"]["selector"] == job["spec"]["template"]["metadata"]["labels"]
     assert service["metadata"]["ownerReferences"][0]["name"] == name
 
@@ -135,7 +140,7 @@ def test_the_job_is_deleted_after_an_error_too(cluster, sweeplet):
     result = sweeplet("reproduce", 1)
     assert (result.code, cluster.objects["jobs"]) == (1, {})
     assert "not on record, as after an older release" in result.err
-    assert last_container(cluster)["command"] == ["today"]
+    assert last_container(cluster)["command"] == [*RUNNER, "today"]
 
 
 def test_a_parameter_that_was_added_later_is_left_out(cluster, sweeplet):
@@ -144,7 +149,31 @@ def test_a_parameter_that_was_added_later_is_left_out(cluster, sweeplet):
     record(cluster, "${params}")
     cluster.trial(1, attempts=[ran()])
     sweeplet("reproduce", 1)
-    assert last_container(cluster)["command"] == ["--x=1"]
+    assert last_container(cluster)["command"] == [*RUNNER, "--x=1"]
+
+
+@pytest.mark.parametrize(("bare", "jobs"), [("NoPython", 1), (None, 2)])
+def test_an_image_without_python_runs_bare_even_if_its_attempt_does_not_say_so(
+    cluster, sweeplet, bare, jobs
+):
+    """An attempt from before the runner became the default does not."""
+    start_pods = cluster.before
+
+    def start_without_python(method, plural, query):
+        start_pods(method, plural, query)
+        if plural == "pods" and (command := last_container(cluster)["command"])[0] == "python3":
+            pod = cluster.objects["pods"]["p0"]
+            pod["spec"]["containers"][0]["command"] = command
+            message = 'exec: "python3": executable file not found in $PATH'
+            end = {"exitCode": 128, "reason": "StartError", "message": message}
+            pod["status"]["containerStatuses"][0]["state"] = {"terminated": end}
+
+    cluster.before = start_without_python
+    record(cluster, "train")
+    cluster.trial(1, attempts=[ran(bare=bare)])
+    assert sweeplet("reproduce", 1)[:2] == (3, "from the pod\n")
+    assert (last_container(cluster)["command"], len(created(cluster, "jobs"))) == (["train"], jobs)
+    assert not cluster.objects["jobs"]
 
 
 def test_it_runs_here_from_an_archive_and_so_does_the_printed_command(

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
+from sweeplet.api.attempt import BareCause
 from sweeplet.api.model import Json
 from sweeplet.client.attempt_logs import sanitize_stream, stream_pod_log
 from sweeplet.client.errors import Missing, SweepletError
-from sweeplet.client.reproduction.objects import LABEL, Objects
+from sweeplet.client.reproduction.objects import LABEL, Objects, build_objects
 from sweeplet.client.reproduction.original import Original
 from sweeplet.client.session import Session
 from sweeplet.client.stores.claim_pod import find_owners
@@ -19,10 +21,25 @@ Printer = Callable[[str], None]
 _POLL = 0.5
 
 
+class _LacksPython(Exception):
+    """The runner cannot start in the image, and the command does not need it."""
+
+
 def run_in_cluster(
     session: Session, original: Original, objects: Objects, *, show: Printer, note: Printer
 ) -> int:
     """Returns the exit code of the trial's container."""
+    try:
+        return _run_job(session, original, objects, show, note)
+    except _LacksPython:
+        # An attempt from before the runner became the default does not say that it ran bare.
+        bare = replace(original, attempt=original.attempt.but(bare=BareCause.NO_PYTHON))
+        return _run_job(session, bare, build_objects(session, bare, session.namespace), show, note)
+
+
+def _run_job(
+    session: Session, original: Original, objects: Objects, show: Printer, note: Printer
+) -> int:
     metadata = objects.job["metadata"]
     metadata["ownerReferences"] = find_owners(session, original.experiment)
     name = metadata["name"]
@@ -52,6 +69,9 @@ def _follow(session: Session, original: Original, name: str, show: Printer, note
     while True:
         job = session.get(JOB, name)
         pods = [Pod.from_api(body) for body in session.list(POD, labels=f"{LABEL}={name}")]
+        can_run_bare = not (attempt.bare or original.experiment.spec.needs_runner)
+        if can_run_bare and any(pod.lacks_python for pod in pods):
+            raise _LacksPython
         last = _find_deciding_pod(pods, len(attempt.pod_names))
         wanted = (pod for pod in pods if pod.rank == (attempt.rank or 0) or pod is last)
         if pod := next((p for p in wanted if p.started_at and p.name not in shown), None):

@@ -21,9 +21,16 @@ from sweeplet.plan.job.runner import find_trial_command, uses_runner
 from sweeplet.runner.child import CannotStart
 from sweeplet.runner.environment import expand
 from sweeplet.runner.params_file import PARAMS_DIR, write_params_file
-from sweeplet.runner.protocol import POD_VARIABLE, WANTED_VARIABLE
+from sweeplet.runner.protocol import POD_UID_VARIABLE, POD_VARIABLE, WANTED_VARIABLE
 
-_ONLY_IN_THE_POD = ("PATH", "HOME", "SWEEPLET_TERMINATION_LOG", POD_VARIABLE, WANTED_VARIABLE)
+_ONLY_IN_THE_POD = (
+    "PATH",
+    "HOME",
+    "SWEEPLET_TERMINATION_LOG",
+    POD_VARIABLE,
+    POD_UID_VARIABLE,
+    WANTED_VARIABLE,
+)
 _SOURCES = {
     "secretKeyRef": "Secret",
     "secretRef": "Secret",
