@@ -81,6 +81,8 @@ def test_a_metrics_file_of_the_trials_own_is_accepted(spec):
         ("python -m torch.distributed.run --nnodes=1:1 t.py", "train alone"),
         ("accelerate launch --multi_gpu --num_machines=1 t.py", "train alone"),
         ("deepspeed --num_nodes 1 t.py", "train alone"),
+        ("torchrun --nproc_per_node=$(nvidia-smi -L | wc -l) --standalone t.py", "train alone"),
+        ("torchrun --nproc_per_node `nproc --all` --standalone t.py", "train alone"),
         ("torchrun --nnodes=4 t.py", "does not fit podsPerTrial"),
         ("torchrun --rdzv_endpoint=localhost:0 t.py", "from finding each other"),
         ("torchrun --nnodes=1:2 --master-addr=${trial.leader} t.py", None),

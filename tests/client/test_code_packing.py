@@ -73,6 +73,10 @@ TOKENS = [
     f"--extra-index-url https://me:{NOISE[:9]}@example.org/simple",
     f"https://example.org/a?sv=1&sig={NOISE}",
     f"connect(password='{NOISE[:10]}')",
+    f"git+https://{NOISE}@example.org/a.git",
+    f'"output": "Your token is\\nhf_{NOISE[:34]}"',
+    f"  password: {NOISE[:10]}",
+    f"export DB_PASSWORD={NOISE[:10]}",
 ]
 
 
@@ -96,6 +100,8 @@ def test_what_only_speaks_of_tokens_is_sent(tmp_path):
         *("https://user:${TOKEN}@host/a", "postgres://user:password@db/a", "http://host:8080/@me"),
         *('key = "datasets/imagenet2012/train/shard00001.tar"', f'revision = "{NOISE}"'),
         *("password = getpass()", "key=lambda row: row[1]", "sk-learn-is-what-we-use-for-all-this"),
+        *("    password=password_v2,", "password: Optional2[str]", "ssh://git@host/a.git"),
+        *("password=sha256_of_it", "password: ${PASSWORD_1}"),
     ]
     write(tmp_path, {"train.py": "\n".join(lines)})
     assert pack(tmp_path).files == ("train.py",)

@@ -51,9 +51,12 @@ _KINDS = {
     "a signed URL": r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature)=([\w%+/]{20,})",
     "a URL with a password": r"://[\w.%+-]{0,99}:([^\s/@$%{<*\"'`][^\s/@{\"'`]{3,200})@"
     r"(?!localhost\b|127\.)\w",
+    "a URL with a token": rf"(?i)https?://({_RANDOM})@\w",
     "a key or a token": rf"(?i){_BEFORE_A_TOKEN}({_RANDOM})"
     rf"""|(?:api.?key|token|secret){_IS}["']?({_UUID})""",
-    "a password": rf"""(?i)passw(?:or)?d{_IS}["']({_WORD_WITH_A_DIGIT})["']""",
+    "a password": rf"""(?i)passw(?:or)?d{_IS}["']({_WORD_WITH_A_DIGIT})["']"""
+    # With no quotes, as in YAML or a shell, where only a digit tells it from a variable.
+    r"|(?m:(?:passw(?:or)?d: |(?-i:PASSW(?:OR)?D)=)((?=[a-z]{0,99}\d)[a-z\d!@#%^&*+-]{8,99})\r?$)",
 }
 _PATTERNS = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _KINDS.items()}
 _PLACEHOLDER = re.compile(r"(?i)example|your|xxxx|^\W?(my|the)?_?(pass(word|wd)?|secret|token)\W?$")
@@ -62,6 +65,7 @@ _PLACEHOLDER = re.compile(r"(?i)example|your|xxxx|^\W?(my|the)?_?(pass(word|wd)?
 def find_token(content: bytes) -> tuple[int, str] | None:
     """The line of the first token or password, and its kind. Placeholders do not count."""
     text = content.replace(b"\0", b"").decode("latin-1")  # Without its zeros, UTF-16 is ASCII.
+    text = text.replace("\\n", " ")  # In a notebook's output, a line begins after these two.
     for kind, pattern in _PATTERNS.items():
         for match in pattern.finditer(text):
             if not _PLACEHOLDER.search(match[match.lastindex or 0]):

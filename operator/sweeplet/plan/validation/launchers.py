@@ -10,6 +10,7 @@ _LAUNCHER = re.compile(
     r"(?<![-.\w])(?:torchrun|torch\.distributed\.(?:run|launch)|accelerate\s+launch|deepspeed)"
     r"(?=[ \t]([^;&|\n]*))"
 )
+_SUBSTITUTION = re.compile(r"(?<=[= ])\"?(?:\$\([^()]*\)|`[^`]*`)")
 _SWITCHES = ("m", "module", "no-python", "standalone")
 _COUNTS = ("nnodes", "num-machines", "num-nodes")
 _ADDRESSES = ("master-addr", "rdzv-endpoint", "main-process-ip")
@@ -24,7 +25,7 @@ def find_launcher_errors(spec: ExperimentSpec) -> Iterator[str]:
     container = spec.template["spec"]["containers"][0]
     lists = (container.get(field) for field in ("command", "args"))
     line = " ".join(str(word) for words in lists if isinstance(words, list) for word in words)
-    for arguments in _LAUNCHER.findall(line.replace("\\\n", " ")):
+    for arguments in _LAUNCHER.findall(_SUBSTITUTION.sub("$", line.replace("\\\n", " "))):
         for flag, value in _read_flags([word.strip("\"'") for word in arguments.split()]):
             if error := _check_setting(_normalise(flag), value, spec.pods):
                 written = flag if value is None else f"{flag}={value}"
