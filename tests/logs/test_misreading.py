@@ -231,3 +231,9 @@ def test_a_pattern_adds_to_what_is_read_whatever_words_it_holds(regex, text):
 @pytest.mark.parametrize("report", ['{"loss": 0.5}', "epoch,loss\n1,0.5"])
 def test_a_remark_makes_another_metric_whatever_the_format_of_the_reports(report):
     assert read_text(LOSS, f"{report}\nloss (scaled): 1024").latest == {"loss": 0.5}
+
+
+@pytest.mark.parametrize("bar", [": 100% 9/9", " 100%|##| 9/9", "   100%|##| 9/9"])
+def test_a_table_row_may_have_a_bar_after_it(bar):
+    rows = (f"{row}{bar} [00:02<00:00, 4.1it/s]\n" for row in ("1  0.9  0.1", "2  0.5  0.2"))
+    assert read_text(LOSS, "epoch  loss  acc\n" + "".join(rows)).latest == {"loss": 0.5}

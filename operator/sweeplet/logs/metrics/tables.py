@@ -14,7 +14,7 @@ _BORDERS = " |│┃"
 _BETWEEN_CELLS = re.compile(r" *[|│┃,\t] *| {2,}")
 _DELIMITER = re.compile(r"[|│┃\t]|, ?")
 _HEADING = re.compile(r"[^\W\d](?:[\w /.@%()'-]|:(?=\.?\d)){0,63}|#")
-_BAR_AFTER = re.compile(r": +\d{1,3}%.*")
+_BAR_AFTER = re.compile(r": +\d{1,3}%.*|(?<=\S) ++\d{1,3}%\|[^|]*\| *\d+/.*")
 _COUNT = re.compile(r"(\d{1,15})/\d+")
 
 
