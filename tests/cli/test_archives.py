@@ -128,9 +128,13 @@ def test_every_reading_command_answers_the_same_with_no_cluster(sweeplet, export
         answers = [a._replace(out=a.out.replace(f" --archive {FILE}", "")) for a in answers]
         page = sweeplet("report", "-o", "-", *flags).out
         state = page.partition('type="application/json">')[2].partition("</script>")[0]
+        view = json.loads(state)["view"]
+        for report in view["reports"]:  # So do the page's commands.
+            assert ("--archive" in report.pop("flags")) == bool(flags)
+            assert bool(report["failures"].pop("restore")) == bool(flags)
         copied = read_tree("copy")
         shutil.rmtree("copy")
-        return answers, json.loads(state)["view"], copied
+        return answers, view, copied
 
     expected = read()
     assert [answer.code for answer in expected[0]] == [0] * 11

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -296,4 +297,4 @@ def test_what_the_commands_write_into_the_project_is_not_sent_as_code(server, sw
     assert sweeplet("report", "-o", folder / "exp.html").code == 0
     assert sweeplet("export", "-o", folder / "exp.tar.gz").code == 0
     assert sweeplet("export", "--to", "tensorboard", "-o", folder / "runs").code == 0
-    assert pack(folder) == before
+    assert pack(folder) == replace(before, own_output=("exp.html", "exp.tar.gz"))

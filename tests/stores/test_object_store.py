@@ -1,10 +1,12 @@
 """The command line's side of an object store, against a real S3 server."""
 
+import json
 import sys
 
 import pytest
 
 from sweeplet import trial
+from sweeplet.api.names import SAVED_STATUS_ANNOTATION
 from sweeplet.client.stores.object_store import ObjectStore
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
@@ -99,6 +101,10 @@ def test_a_search_goes_on_from_an_archive_after_its_bucket_is_emptied(
         objects.clear()
     restored = sweeplet("restore", archive)
     assert restored.code == 0, restored.err
+    # This server still lists the emptied folders, so the files may have got a new one.
+    annotations = server.objects["trials"]["exp-1"]["metadata"]["annotations"]
+    path = json.loads(annotations[SAVED_STATUS_ANNOTATION])["checkpoint"]["path"]
+    monkeypatch.setenv("SWEEPLET_CHECKPOINT_DIR", f"{bucket.url}/{path}")
     monkeypatch.setenv("SWEEPLET_ATTEMPT", "2")
     found = trial.restore()
     assert (found.step, (found.path / "model [1]").read_text()) == (3, "weights")
