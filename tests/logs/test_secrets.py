@@ -28,6 +28,10 @@ QUOTES = [
     '{{"api_key": "a {}"}}',
     "Command '['login', '--token', '{}']' failed",
     "Invalid token: {}",
+    "GITLAB_TOKEN={}",
+    "curl -fsS -u bob:{} https://example.com",
+    "Command '['curl', '--user', 'bob:{}', 'https://example.com']' failed",
+    "cannot follow https%3A%2F%2Fbob%3A{}%40example.com",
     "bad hf_{}aaaaaaaaaaaaaaaaaaaa",
 ]
 
@@ -56,6 +60,8 @@ def test_a_url_keeps_what_explains_the_error():
     [
         "http://localhost:8080/@scope/a?page=2",
         "tcp://leader:29500",
+        "docker run -u 1000:1000 --user root:root",
+        "python -u train.py:main",
         "http://[::1]:80/a me@example.com",
         "abfss://container@account.dfs.example.com/a",
         "docker://ubuntu:22.04@sha256:0123",

@@ -334,8 +334,8 @@ class Client:
     ) -> str:
         """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went.
 
-        An archive holds the kept logs and the best trial's files, unless `logs` is False or `files`
-        is "none".
+        An archive holds the logs and the best trial's files, unless `logs` is False or `files` is
+        "none".
         """
         experiment, place = self.experiment(name), read_optional_path(output, "output")
         user = read_optional_count(user, "user")

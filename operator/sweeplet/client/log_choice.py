@@ -93,6 +93,9 @@ class TrialLogs(ExitStack):
         from_pod = None
         if attempt and pod and (kept is None or _lacks_the_end(kept, attempt)):
             from_pod = self._read_pod(pod, attempt, which, follow=follow)
+        archived = self._find_archived(attempt, rank) if attempt and kept is None else None
+        if attempt and archived:
+            from_pod = self._cut_out(*archived, attempt, which)
         if kept and from_pod is None:
             yield from sanitize_stream(kept.read())
             if kept.size is None:
@@ -104,19 +107,33 @@ class TrialLogs(ExitStack):
         if from_pod:
             yield from sanitize_stream(from_pod)
         else:
-            yield self._fall_back(attempt, which, excerpt, has_pod=pod is not None)
+            yield self._fall_back(attempt, which, excerpt, has_pod=bool(pod or archived))
 
     def _read_pod(
         self, pod: Pod, attempt: Attempt, which: str, *, follow: bool
     ) -> Iterator[bytes] | None:
         """None if it is a worker's, whose log no longer holds this attempt."""
         assert isinstance(self._source, Session)
+        is_worker = bool(attempt.worker)
+        follow &= not (is_worker and attempt.outcome)
+        chunks = stream_pod_log(self._source, pod, follow=follow, timestamps=is_worker)
+        return self._cut_out(pod.uid, chunks, attempt, which)
+
+    def _find_archived(self, attempt: Attempt, rank: int) -> tuple[str, Iterator[bytes]] | None:
+        name = attempt.pod_names[rank]
+        if name and attempt.started_at and isinstance(self._source, Archive):
+            return self._source.read_pod_log(name)
+        return None
+
+    def _cut_out(
+        self, pod_uid: str, chunks: Iterator[bytes], attempt: Attempt, which: str
+    ) -> Iterator[bytes] | None:
+        """Return the attempt's part of a pod's log. Only a worker's has other parts."""
         if not attempt.worker:
-            return stream_pod_log(self._source, pod, follow=follow, timestamps=False)
-        follow &= not attempt.outcome
+            return chunks
         return find_part(
-            stream_pod_log(self._source, pod, follow=follow, timestamps=True),
-            pod.uid,
+            chunks,
+            pod_uid,
             attempt_id(self._trial.metadata.name, attempt.number),
             on_gap=lambda: self._note(
                 f"Some of the output of {which} has been rotated out of its worker's log."

@@ -42,7 +42,7 @@ def export(
     ] = "archive",
     logs: Annotated[
         bool | None,
-        typer.Option("--logs/--no-logs", help="Include the kept logs, as is the default."),
+        typer.Option("--logs/--no-logs", help="Include the logs, as is the default."),
     ] = None,
     files: Annotated[
         Literal["best", "all", "none"] | None,

@@ -13,6 +13,7 @@ from sweeplet.api.restore import is_restoring
 from sweeplet.api.trial import Trial
 from sweeplet.client.archive import layout
 from sweeplet.client.archive.export_files import Copied, Wanted, copy_folders
+from sweeplet.client.archive.export_pod_logs import copy_pod_logs
 from sweeplet.client.archive.layout import Progress
 from sweeplet.client.archive.writer import encode_object, write_archive
 from sweeplet.client.errors import SweepletError
@@ -32,8 +33,6 @@ class Exported:
     def list_warnings(self, wanted: Wanted) -> list[str]:
         name, spec = self.experiment.metadata.name, self.experiment.spec
         warnings = self.copied.describe_gaps()
-        if wanted.logs and not self.copied.logs and not (spec.logs and spec.logs.keep):
-            warnings.append(f"{name} has kept no logs. To keep the next, set spec.logs.keep")
         if wanted.files in ("best", "all") and not spec.checkpoints:
             warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
         elif (
@@ -55,12 +54,14 @@ def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Pr
             layout.CONFIG_MAPS_JSONL, map(encode_object, _list_config_maps(session, experiment))
         )
         parsed = (parse_object(Trial, json.loads(line)) for line in trials)
-        ran = (trial for trial in parsed if not trial.is_imported)
+        ran = [trial for trial in parsed if not trial.is_imported]
         try:
             copied = copy_folders(session, experiment, ran, archive, wanted, progress)
         except SweepletError as error:
             fix = "To export only the results, add --no-logs --files none"
             raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
+        if wanted.logs is not False:
+            copy_pod_logs(session, experiment, ran, archive, copied, progress)
     return Exported(experiment, len(trials), copied)
 
 

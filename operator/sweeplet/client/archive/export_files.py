@@ -1,8 +1,10 @@
 """Copying trials' logs and files into an archive, while the trials may be writing them."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import IO, Literal, NamedTuple
 
 from sweeplet.api.experiment import Experiment
@@ -14,8 +16,9 @@ from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.lookup import find_trial
 from sweeplet.client.session import Session
 from sweeplet.client.stores import Entry, Store, has_files, open_store
-from sweeplet.client.stores.files import read_chunks
+from sweeplet.client.stores.files import CHUNK_BYTES, read_chunks
 from sweeplet.formatting import format_ranges
+from sweeplet.masking import mask_stream
 from sweeplet.terminal_text import one_line
 
 _TRIES = 3
@@ -113,6 +116,8 @@ def _copy_folder(
             why = "files were left out, since it began another attempt. Suspend, and export again"
             copied.gaps[why].add(trial.spec.number)
             return
+        if what == "logs":
+            entries = _mask_segments(entries, spool)
         archive.add_entry(Entry(path, is_folder=True))
         left_out = []
         # Oldest first: an object store can be given back only the order of the times.
@@ -147,6 +152,24 @@ def _spool_folder(store: Store, path: str, spool: IO[bytes]) -> list[tuple[Entry
                 raise
         else:
             return entries
+
+
+def _mask_segments(entries: list[tuple[Entry, int]], spool: IO[bytes]) -> list[tuple[Entry, int]]:
+    """Append a masked copy to the spool. It is read in order, as a secret may span two segments."""
+    entries = sorted(entries, key=lambda each: each[0].path)
+
+    def read() -> Iterator[bytes]:
+        for entry, offset in (each for each in entries if each[0].content):
+            for start in range(offset, offset + entry.size, CHUNK_BYTES):
+                spool.seek(start)
+                yield spool.read(min(CHUNK_BYTES, offset + entry.size - start))
+
+    sizes = (entry.size if entry.content else 0 for entry, _ in entries)
+    offsets = accumulate(sizes, initial=spool.seek(0, os.SEEK_END))
+    for chunk in mask_stream(read()):
+        spool.seek(0, os.SEEK_END)
+        spool.write(chunk)
+    return [(entry, offset) for (entry, _), offset in zip(entries, offsets, strict=False)]
 
 
 def _has_moved_on(session: Session, trial: Trial) -> bool:

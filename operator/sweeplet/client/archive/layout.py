@@ -16,6 +16,7 @@ TRIALS_JSONL = "trials.jsonl"
 CONFIG_MAPS_JSONL = "configmaps.jsonl"
 FILES = "files"
 LINKS_JSONL = "links.jsonl"
+POD_LOGS = "pods"
 
 MAX_OBJECT_BYTES = 4 * 2**20
 MAX_OBJECTS = 100_000

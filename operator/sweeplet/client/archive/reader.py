@@ -74,6 +74,7 @@ class Archive:
     def __init__(self, path: str | os.PathLike[str], progress: Progress = ignore_progress) -> None:
         self.place = os.fspath(path)
         self._files: dict[str, Member] = {}
+        self._pod_logs: dict[str, Member] = {}
         self._objects: dict[Kind, dict[str, _Object]] = {}
         self._tar = TarGz(expand_home(path))
         try:
@@ -100,6 +101,11 @@ class Archive:
             if has_labels <= each.labels.items() and has_fields <= each.fields.items():
                 yield each.load(kind)
 
+    def read_pod_log(self, name: str) -> tuple[str, Iterator[bytes]] | None:
+        """Return the pod's uid and its log, if the archive holds that."""
+        member = self._pod_logs.get(name)
+        return member and (PurePosixPath(member.name).stem, self._tar.read(member))
+
     def close(self) -> None:
         self._tar.close()
 
@@ -119,6 +125,8 @@ class Archive:
                 links = self._read_links(member)
             elif folder == layout.FILES and path:
                 self._files[path] = member
+            elif folder == layout.POD_LOGS and not member.is_folder:
+                self._pod_logs[path.partition("/")[0]] = member
         self._add_links(links)
         if header is None or not seen >= _KINDS.keys():
             raise Damaged(f"it has no {min({layout.HEADER, *_KINDS} - seen)}")

@@ -52,6 +52,14 @@ class ArchiveWriter:
         else:
             self._add(f"{layout.FILES}/{entry.path}", entry.size, entry.content, modified)
 
+    def add_pod_log(self, name: str, uid: str, chunks: Iterable[bytes]) -> None:
+        """Add nothing unless all of it can be read."""
+        with self.open_spool() as spool:
+            spool.writelines(chunks)
+            size = spool.tell()
+            spool.seek(0)
+            self._add(f"{layout.POD_LOGS}/{name}/{uid}.log", size, spool)
+
     def finish(self) -> None:
         if self._links:
             self.add_objects(layout.LINKS_JSONL, self._links)
