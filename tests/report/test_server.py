@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -10,8 +11,11 @@ from sweeplet.report import Feed
 from tests.report import cases
 from tests.report.live import Deleted, Source, serving
 
+REFUSED = 403, "Open the whole address that sweeplet report printed.\n"
 
-def get(server, path, **headers):
+
+def get(server, path, *, root=None, **headers):
+    path = (urlsplit(server.url).path.rstrip("/") if root is None else root) + path
     with closing(HTTPConnection(*server.server_address)) as connection:
         connection.request("GET", path, headers=headers)
         response = connection.getresponse()
@@ -25,7 +29,14 @@ def test_it_listens_on_loopback_and_answers_only_to_loopback_names():
         assert get(server, "/other")[0] == 404
         for host in ("example.com", "localhost.example.com", "127.0.0.1.example.com:80", ""):
             for path in ("/", "/state"):
-                assert get(server, path, Host=host) == (403, f"Open {server.url} instead.\n")
+                assert get(server, path, Host=host) == REFUSED
+
+
+def test_it_shows_nothing_without_the_token_of_its_own_address():
+    with serving(Source(cases.empty())) as server, serving(Source(cases.empty())) as other:
+        for root in ("", urlsplit(other.url).path.rstrip("/")):
+            for path in ("/", "/state", "/other"):
+                assert get(server, path, root=root) == REFUSED
 
 
 def test_a_view_is_sent_only_if_it_has_changed():

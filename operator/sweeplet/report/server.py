@@ -1,6 +1,7 @@
 """The live page, on loopback only. The cluster is read only while a page is asking."""
 
 import re
+import secrets
 import sys
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,11 +17,13 @@ _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?", re.IGNOREC
 class ReportServer(ThreadingHTTPServer):
     def __init__(self, feed: Feed, *, port: int = 0) -> None:
         self.feed = feed
+        # Every user of this machine can reach the port.
+        self.root = f"/{secrets.token_urlsafe(16)}/"
         super().__init__(("127.0.0.1", port), _Handler)
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.server_port}/"
+        return f"http://127.0.0.1:{self.server_port}{self.root}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # The reader closed the tab.
@@ -31,14 +34,16 @@ class _Handler(BaseHTTPRequestHandler):
     server: ReportServer
 
     def do_GET(self) -> None:
-        feed = self.server.feed
+        feed, root = self.server.feed, self.server.root
         path, _, query = self.path.partition("?")
+        has_token = secrets.compare_digest(path[: len(root)].encode(), root.encode())
         # Any site can point a name of its own at 127.0.0.1, but it cannot hide that name.
-        if not _LOOPBACK.fullmatch(self.headers.get("Host", "")):
-            self._send(HTTPStatus.FORBIDDEN, "text/plain", f"Open {self.server.url} instead.\n")
-        elif path == "/":
+        if not (has_token and _LOOPBACK.fullmatch(self.headers.get("Host", ""))):
+            refusal = "Open the whole address that sweeplet report printed.\n"
+            self._send(HTTPStatus.FORBIDDEN, "text/plain", refusal)
+        elif path == root:
             self._send(HTTPStatus.OK, "text/html", render_page(feed.state, live=True))
-        elif path == "/state":
+        elif path == f"{root}state":
             feed.refresh()
             state = feed.state
             if query == f"have={state['version']}":
