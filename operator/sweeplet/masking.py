@@ -90,3 +90,9 @@ def _mask_line(line: bytes) -> bytes:
 def _has_secret(line: bytes) -> bool:
     text = line.decode("latin-1")
     return any(pattern.search(text) for pattern in _SECRETS)
+
+
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether a variable looks like a credential, by its value or by a name such as `MY_TOKEN`."""
+    texts = (f"{name}={value}", f"{name.rpartition('_')[2]}={value}")
+    return not value.startswith(("$(", "${")) and any(mask_secrets(t) != t for t in texts)

@@ -15,6 +15,7 @@ import pytest
 
 from sweeplet.api.names import FILES_CHECKED_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.client import Client, SweepletError
+from sweeplet.plan.job.config_maps import TEMPLATE_KEY
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import Refusal, failed, ran
@@ -457,3 +458,26 @@ def test_the_client_exports_and_restores(bucket, lose_everything):
         with pytest.warns(UserWarning, match="operator"):
             assert client.restore(path).metadata.name == "exp"
     assert read_tree(bucket) == MODELS | LOGS
+
+
+def test_only_its_owner_can_read_an_archive(export):
+    Path(FILE).touch(0o644)
+    export()
+    assert Path(FILE).stat().st_mode & 0o777 == 0o600
+
+
+def test_export_names_the_variables_that_look_like_secrets(server, export):
+    def pod(**values):
+        env = [{"name": name, "value": value} for name, value in values.items()]
+        env.append({"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}})
+        return {"spec": {"containers": [{"name": "train", "image": "train:1", "env": env}]}}
+
+    assert "secret" not in export().err
+    harmless = {"PAD_TOKEN": "<pad>", "PASSWORD": "$(OTHER)", "LR": "0.1"}
+    now = pod(DB="postgres://me:hunter2@db/x", MY_TOKEN="a1b2c3d4e5f6g7", **harmless)
+    server.update("experiments", "exp", spec={"template": now})
+    earlier = json.dumps({"template": pod(OLD_PASSWORD="hunter2")})
+    server.update("configmaps", "exp-template-h", data={TEMPLATE_KEY: earlier})
+    said = export().err
+    assert "values of DB, MY_TOKEN, OLD_PASSWORD, which" in said
+    assert "hunter2" not in said

@@ -1,6 +1,8 @@
 """Writing a search to an archive, as it was at one moment, even while it runs."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -20,6 +22,8 @@ from sweeplet.client.errors import SweepletError
 from sweeplet.client.lookup import list_trial_bodies, parse_object
 from sweeplet.client.session import Session
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT
+from sweeplet.masking import is_secret_variable
+from sweeplet.plan.job.config_maps import TEMPLATE_KEY
 
 _TRIES = 20
 
@@ -29,10 +33,16 @@ class Exported:
     experiment: Experiment
     trials: int
     copied: Copied
+    secret_variables: list[str]
 
     def list_warnings(self, wanted: Wanted) -> list[str]:
         name, spec = self.experiment.metadata.name, self.experiment.spec
         warnings = self.copied.describe_gaps()
+        if self.secret_variables:
+            warnings.append(
+                f"the archive holds the values of {', '.join(self.secret_variables)}, which look "
+                "secret. A restore needs them, so share it with care, or use a Secret next time"
+            )
         if wanted.files in ("best", "all") and not spec.checkpoints:
             warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
         elif (
@@ -50,9 +60,8 @@ def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Pr
             raise SweepletError(f"{name} is still being restored. See: sweeplet status {name}")
         archive.add_objects(layout.EXPERIMENT_JSON, [encode_object(body)])
         archive.add_objects(layout.TRIALS_JSONL, trials)
-        archive.add_objects(
-            layout.CONFIG_MAPS_JSONL, map(encode_object, _list_config_maps(session, experiment))
-        )
+        config_maps = _list_config_maps(session, experiment)
+        archive.add_objects(layout.CONFIG_MAPS_JSONL, map(encode_object, config_maps))
         parsed = (parse_object(Trial, json.loads(line)) for line in trials)
         ran = [trial for trial in parsed if not trial.is_imported]
         try:
@@ -62,7 +71,22 @@ def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Pr
             raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
         if wanted.logs is not False:
             copy_pod_logs(session, experiment, ran, archive, copied, progress)
-    return Exported(experiment, len(trials), copied)
+    templates = [body["spec"]]
+    for config_map in config_maps:
+        with suppress(KeyError, TypeError, ValueError):
+            templates.append(json.loads(config_map["data"][TEMPLATE_KEY]))
+    return Exported(experiment, len(trials), copied, sorted(set(_find_secrets(templates))))
+
+
+def _find_secrets(part: object) -> Iterator[str]:
+    """Find the names of the variables, anywhere in a template, whose values look secret."""
+    if isinstance(part, dict):
+        name, value = part.get("name"), part.get("value")
+        if isinstance(name, str) and isinstance(value, str) and is_secret_variable(name, value):
+            yield name
+        part = list(part.values())
+    for each in part if isinstance(part, list) else ():
+        yield from _find_secrets(each)
 
 
 def _take_snapshot(session: Session, name: str, progress: Progress) -> tuple[Json, list[bytes]]:

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import IO
@@ -100,7 +101,8 @@ def write_archive(path: Path, now: datetime) -> Iterator[ArchiveWriter]:
     target = path.resolve()
     draft = target.with_name(f".sweeplet-{secrets.token_hex(8)}")
     try:
-        with draft.open("xb") as file:
+        # Its logs and templates may hold credentials.
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             try:
                 with tarfile.open("", "w:gz", file, compresslevel=_COMPRESSION) as tar:
                     writer = ArchiveWriter(tar, now, target.parent)
