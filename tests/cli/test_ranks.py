@@ -108,3 +108,11 @@ def test_a_group_of_failures_names_the_ranks_of_all_its_trials(
     spec = client.experiment().spec
     (stored,) = summarize_failures([TrialSummary.of(each, spec, b"") for each in client.trials()])
     assert group["message"] == stored.message == f"{named}: KeyError"
+
+
+def test_logs_are_those_of_the_rank_that_reports_unless_another_failed(server, sweeplet):
+    server.experiment(podsPerTrial=3, metrics={"rank": 2})
+    server.trial(1, attempts=[ran(ranks=RANKS, pod="p0", outcome="Completed")])
+    server.trial(2, **blamed(0))
+    assert "This is rank 2." in sweeplet("logs", 1).err
+    assert "This is rank 0." in sweeplet("logs", 2).err

@@ -69,9 +69,7 @@ def stream_pod_log(
     return session.stream(session.api.log(*where, since=None, follow=follow, timestamps=timestamps))
 
 
-def read_stored_excerpt(trial: Trial, attempt: Attempt, rank: int) -> str:
-    if rank != (attempt.rank or 0):
-        return ""
+def read_stored_excerpt(trial: Trial, attempt: Attempt) -> str:
     failure = trial.status.failure if attempt.number == trial.status.counters.attempts else None
     return "\n".join(screen_lines(attempt.log or (failure.log if failure else "")))
 

@@ -1,7 +1,7 @@
 """Which copy of an attempt's output to show: the kept log, the pod's, or the stored excerpt."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
 from sweeplet.api.attempt import Attempt, StopCause
@@ -18,7 +18,7 @@ from sweeplet.client.attempt_logs import (
     sanitize_stream,
     stream_pod_log,
 )
-from sweeplet.client.errors import SweepletError
+from sweeplet.client.errors import Missing, SweepletError
 from sweeplet.client.kept_logs import KeptLog, fetch_log, find_log_folders
 from sweeplet.client.lookup import find_experiment
 from sweeplet.client.session import Session
@@ -65,12 +65,21 @@ class TrialLogs(ExitStack):
         return attempt.number, attempt
 
     def choose_rank(self, number: int, attempt: Attempt | None) -> tuple[int, int]:
-        """The one asked for, or the one that failed, or else 0. And how many there are."""
+        """The one asked for, or the one that failed, or the reporter. And how many there are."""
         if attempt:
-            rank, pods = attempt.rank or 0, len(attempt.pod_names)
+            pods = len(attempt.pod_names)
         else:
-            rank, pods = 0, 1 + max(rank for own, rank in self._folders if own == number)
-        return rank if self._rank is None else self._rank, pods
+            pods = 1 + max(rank for own, rank in self._folders if own == number)
+        return self._find_default_rank(attempt, pods) if self._rank is None else self._rank, pods
+
+    def _find_default_rank(self, attempt: Attempt | None, pods: int) -> int:
+        """Return the rank that failed, or else the one whose output is read."""
+        if attempt and attempt.rank is not None:
+            return attempt.rank
+        with suppress(Missing):
+            if pods > 1 and (rank := self._experiment.spec.metrics.rank or 0) < pods:
+                return rank
+        return 0
 
     def read(self, number: int, attempt: Attempt | None, *, follow: bool) -> Iterator[str]:
         """Blocks of lines. `attempt` is None if the Trial no longer lists it."""
@@ -101,7 +110,8 @@ class TrialLogs(ExitStack):
             if kept.size is None:
                 self._note(f"The log of {which} was not closed, so its end may be missing.")
             return
-        excerpt = read_stored_excerpt(self._trial, attempt, rank) if attempt else ""
+        has_excerpt = rank == self._find_default_rank(attempt, pods)
+        excerpt = read_stored_excerpt(self._trial, attempt) if attempt and has_excerpt else ""
         if self._store_error and (from_pod or excerpt):
             self._note(f"warning: cannot read the kept log: {self._store_error}")
         if from_pod:

@@ -32,7 +32,9 @@ def logs(
     ] = False,
     rank: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Which pod. By default the one that failed, or 0."),
+        typer.Option(
+            min=0, metavar="N", help="Which pod. By default the one that failed, or metrics.rank."
+        ),
     ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing until the attempt ends.")
