@@ -166,3 +166,21 @@ def test_the_studys_best_trial_meets_the_constraints(server, client):
     for number, ms in ((1, 9), (2, 4)):
         server.trial(number, value=number, metrics={"loss": number, "ms": ms})
     assert client.study().best_trial.user_attrs["trial"] == "exp-2"
+
+
+def test_the_studys_best_trial_has_the_best_mean_of_all_its_seeds(server, client):
+    limit = [{"metric": "ms", "max": 5}]
+    server.experiment(search={"repeats": 2}, budget={"trials": 8}, constraints=limit)
+    lucky, best, too_slow, alone = [(1, 0), (9, 0)], [(4, 0), (2, 0)], [(0, 0), (0, 9)], [(0, 0)]
+    for number, (loss, ms) in enumerate(lucky + best + too_slow + alone, 1):
+        server.trial(number, value=loss, metrics={"loss": loss, "ms": ms})
+    study = client.study()
+    assert (study.best_trial.user_attrs["trial"], study.best_value) == ("exp-3", 3)
+    assert study.best_trial.user_attrs["metrics"]["loss"] == 4
+
+
+def test_the_studys_best_trial_has_trained_the_furthest(server, client):
+    server.experiment(fidelity={"name": "epoch", "max": 9})
+    server.trial(1, value=1, fidelity=3)
+    server.trial(2, value=2, fidelity=9)
+    assert client.study().best_trial.user_attrs["trial"] == "exp-2"

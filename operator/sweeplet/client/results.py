@@ -11,8 +11,8 @@ from sweeplet.client.lookup import require_best
 from sweeplet.formatting import as_text
 from sweeplet.plan.constraints import collect_values, explain_infeasible, measure_violations
 from sweeplet.plan.explored_space import widen_parameters
-from sweeplet.plan.observed.ranking import rank_trials
-from sweeplet.plan.observed.trial_summary import find_reached_fidelity
+from sweeplet.plan.observed.ranking import find_infeasible, rank_trials
+from sweeplet.plan.observed.trial_summary import TrialSummary, find_reached_fidelity
 from sweeplet.plan.search_space import build_space
 from sweeplet.search import Choice, Dimension, Float
 
@@ -120,14 +120,27 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> "optuna.Stud
     result = optuna.create_study(study_name=name, directions=directions)
     explored = build_space(widen_parameters(spec, trials))
     dimensions = {d.name: (d, _distribution(d)) for d in explored.dimensions}
+    ranked = rank_trials(experiment, trials)
+    level = (ranked[0].fidelity, ranked[0].seeds) if ranked else (0, 0)
+    infeasible = find_infeasible(spec, (TrialSummary.of(t, spec, b"") for t in trials))
+    results = {number: each for each in ranked + infeasible for number in each.trials}
+    misses = {
+        t.spec.number: measure_violations(spec, collect_values(spec, t.status)) for t in trials
+    }
     for trial in (t for t in trials if t.status.phase in WITH_RESULT | {Phase.FAILED}):
         status, point = trial.status, space.complete(trial.spec.parameters)
         values = None if status.value is None else list(status.values or [status.value])
-        state = TrialState.COMPLETE if status.phase is Phase.SUCCEEDED else TrialState.PRUNED
+        found, violations = results.get(trial.spec.number), misses[trial.spec.number]
+        if found and _has_means(experiment):
+            values = [o.loss(loss) for o, loss in zip(spec.objectives, found.losses, strict=True)]
+            violations = tuple(map(max, zip(*(misses[n] for n in found.trials), strict=True)))
+        # Optuna goes by the value alone, so less training or fewer seeds must not compete.
+        competes = found and (found.fidelity, found.seeds) >= level
+        is_complete = competes and status.phase is Phase.SUCCEEDED
+        state = TrialState.COMPLETE if is_complete else TrialState.PRUNED
         if status.phase is Phase.FAILED:
             state, values = TrialState.FAIL, None
         curve = status.curve.points if status.curve else ()
-        violations = measure_violations(spec, collect_values(spec, status))
         result.add_trial(
             optuna.trial.create_trial(
                 state=state,
