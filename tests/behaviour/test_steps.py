@@ -315,3 +315,19 @@ def test_deleting_pruned_trials_does_not_burn_the_budget(world):
             if trial.status.phase == "Pruned":
                 world.delete(TRIAL, trial.metadata.name)
     assert 60 - 9 < lines_printed(world) == world.status().fidelity.spent <= 60
+
+
+@pytest.mark.parametrize(
+    ("line", "epochs", "reasons"),
+    [
+        ("epoch={epoch} loss={loss}", (1, 2, 1, 2), ["StepRestarted"]),
+        ("Epoch {epoch}/10\nloss={loss}", (5, 10, 5, 10), ["StepRestarted"]),
+        ('{{"sweeplet":1,"step":{epoch},"loss":{loss}}}', (1, 2, 1, 2), ["StepRestarted"]),
+        ("Epoch {epoch}\nbest epoch 1\nloss={loss}", (1, 2, 2, 3), []),
+    ],
+)
+def test_unlabelled_folds_are_warned_of_without_a_fidelity(world, line, epochs, reasons):
+    world.train_with(trains(lambda _: epochs, line=line))
+    world.apply(template=template(args=["${params}"]))
+    assert list(warnings(world.finish())) == reasons
+    assert world.trial(1).phase == "Succeeded"

@@ -14,6 +14,7 @@ from sweeplet.logs import (
     add_termination_message,
     find_metric_names,
     find_step_names,
+    read_chunks,
     read_text,
 )
 
@@ -237,3 +238,49 @@ def test_a_remark_makes_another_metric_whatever_the_format_of_the_reports(report
 def test_a_table_row_may_have_a_bar_after_it(bar):
     rows = (f"{row}{bar} [00:02<00:00, 4.1it/s]\n" for row in ("1  0.9  0.1", "2  0.5  0.2"))
     assert read_text(LOSS, "epoch  loss  acc\n" + "".join(rows)).latest == {"loss": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("train", "val"),
+    [("Train", "Validation"), ("=== training ===", "[eval]"), ("Training...", "Test set:\r")],
+)
+def test_headings_that_take_turns_label_the_reports_under_them(train, val):
+    text = f"{train}\nloss=.3\n{val}\nacc=1\nloss=.5\n{train}\nloss=.2\nloss=.1\n"
+    reports = read_text(LOSS, text)
+    assert (reports.latest, reports.best, reports.ambiguous) == ({"loss": 0.5}, {"loss": 0.5}, {})
+    text += f"{val}\nloss=.6\n{train}\nloss=.05\n"
+    reports = read_text(LOSS, text)
+    assert (reports.best, reports.curve) == ({"loss": 0.5}, ((1, 0.5), (2, 0.6)))
+    assert read_chunks(LOSS, text.encode().splitlines(keepends=True)) == reports
+
+
+@pytest.mark.parametrize("heading", ["Fold {}", "--- fold {}/2 ---", "Fold: {}", "Seed {}:"])
+def test_the_last_of_several_folds_under_headings_is_no_result(heading):
+    text = f"{heading.format(1)}\nloss=4\n{heading.format(2)}\nloss=6\n"
+    assert "several folds" in read_text(LOSS, text).unreadable["loss"]
+    for summary in ("loss=5", "Test\nloss=5"):
+        assert read_text(LOSS, text + summary).latest == {"loss": 5}
+    text = text.replace("loss=", "Train\nloss=1\nValidation\nloss=")
+    assert "several folds" in read_text(LOSS, text).unreadable["loss"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Training...\nloss=3\nloss=2",
+        "Starting training\nloss=3\nValidation\nloss=4\nStarting training\nloss=2",
+        "Training\nloss=3\nloss=2\nTesting\nloss=4",
+        "Evaluating\nloss=9\nTraining\nloss=3\nloss=2",
+        "Training\nloss=3\nValidation\nacc=1\nloss=2\nValidation\nacc=1\nloss=1",
+        "Train\nloss=3\nValidation\nacc=1\nTrain\nloss=2",
+        "Train\nloss=3\nTest\nloss=4\nTrain\n[val] loss=5\nloss=2",
+        "Run 1\nloss=3\nloss=2",
+        "seed=1\nloss=3\nseed=2\nloss=2",
+    ],
+)
+def test_a_line_that_only_announces_something_changes_nothing(text):
+    query = replace(LOSS, milestones=(1,))
+    plain = "\n".join(line for line in text.split("\n") if "loss" in line)
+    assert replace(read_text(query, text), sources={}) == replace(
+        read_text(query, plain), sources={}
+    )

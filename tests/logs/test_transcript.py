@@ -179,6 +179,15 @@ def test_a_new_leader_knows_what_was_printed_long_before_its_cursor(head, filler
     assert resumed.tail == transcribed(QUERY, log).tail
 
 
+@pytest.mark.parametrize("noise", [0, pytest.param(12_000, marks=pytest.mark.slow)])
+def test_a_new_leader_knows_the_last_heading_and_epoch(noise):
+    query, filler = MetricQuery(metrics=("loss",)), ["copied a shard"] * noise
+    head = ["Epoch 2", "Train", "loss=3", "Validation", "loss=5", "Epoch 1", "Train"]
+    log = stamped(*head, *filler, "loss=1", every=1)
+    resumed = transcribed(query, log, transcribed(query, log[:-1]).reports).reports
+    assert (resumed.latest, resumed.steps_before_restart) == ({"loss": 5}, 2)
+
+
 @pytest.mark.parametrize(
     ("message", "curve"),
     [

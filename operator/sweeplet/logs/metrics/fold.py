@@ -9,7 +9,14 @@ from dataclasses import replace
 from math import isfinite
 from operator import sub
 
-from sweeplet.logs.metrics.reports import Curve, MetricQuery, Report, ReportedMetrics, ReportKind
+from sweeplet.logs.metrics.reports import (
+    Curve,
+    MetricQuery,
+    Report,
+    ReportedMetrics,
+    ReportKind,
+    Source,
+)
 from sweeplet.logs.metrics.sources import SourceHistory
 
 CURVE_POINTS = 64
@@ -90,6 +97,7 @@ class _Fold:
         )
 
     def add(self, report: Report) -> None:
+        self._steps_before_restart += report.epochs_before_restart
         if report.sources.items() <= self._sources.settled.items():
             self._add(report)
             return
@@ -98,6 +106,8 @@ class _Fold:
             if name not in report.values and name not in report.unreadable:
                 continue
             has_rungs = bool(self._milestones) and name in (self._first, *self._query.judged)
+            if source.heading and (split := self._sources.follow_heading(name, source.heading)):
+                self._relabel_latest(name, split, has_rungs=has_rungs)
             verdict = self._sources.judge(name, source, has_rungs=has_rungs)
             if verdict.starts_over:
                 self._forget(name)
@@ -113,8 +123,20 @@ class _Fold:
         for name in problems.keys() - skipped:
             self._best.pop(name, None)
 
+    def _relabel_latest(self, name: str, split: str, *, has_rungs: bool) -> None:
+        """Keep only a metric's last report, which has turned out to be of this split."""
+        self._sources.judge(name, Source(split), has_rungs=has_rungs)
+        self._forget(name)
+        if name in self._latest and name not in self._diverged:
+            # It is no new report, so what was in doubt about it stays so.
+            unsure, inherited = self._unsure, self._inherited
+            self._unsure, self._inherited = set(), set()
+            step = self._step if self._step_is_printed else None
+            self._add(Report({name: self._latest[name]}, step))
+            self._unsure, self._inherited = unsure, inherited
+
     def _add(self, report: Report) -> None:
-        values, step, kind, alerts, unreadable, _, from_helper = report
+        values, step, kind, alerts, unreadable, _, from_helper, _ = report
         if self._unsure:
             if not self._continues(step):
                 self._incomplete |= self._unsure.intersection(values, self._query.take_best)

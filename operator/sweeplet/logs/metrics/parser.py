@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from sweeplet.logs import json_lines
 from sweeplet.logs.lines import TO_BE_CONTINUED
 from sweeplet.logs.metrics.boxes import SECTION_MARK, BoxParser
+from sweeplet.logs.metrics.headings import EPOCH, EpochWatch, Headings, find_headings
 from sweeplet.logs.metrics.layouts import Layouts
 from sweeplet.logs.metrics.progress_bars import ProgressBar, split_drawing
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportKind
@@ -37,6 +38,10 @@ class ReportParser:
         self._steps = StepTracker(query.step_name)
         self._box = BoxParser(plain, self._selector, self._steps)
         self._bar = ProgressBar(query.metrics[0] if query.metrics else None)
+        self._headings = Headings(query)
+        self._epochs = (
+            EpochWatch(query.metrics[0]) if query.metrics and not query.step_name else None
+        )
         names = [*query.metrics, query.step_name or ""]
         self._layouts = Layouts(names)
         self._unfinished: Report | None = None
@@ -53,7 +58,11 @@ class ReportParser:
         block = strip_escapes(b"\n".join(lines) + b"\n")
         if self._patterns or self._alerts:
             block = valid_utf8(block)
-        first, self._lines_before = self._lines_before, self._lines_before + len(lines)
+        reports = self._headings.label(block, self._read_block(block, len(lines)))
+        yield from self._epochs.mark(block, reports) if self._epochs else reports
+
+    def _read_block(self, block: bytes, count: int) -> Iterator[tuple[int, Report]]:
+        first, self._lines_before = self._lines_before, self._lines_before + count
         alerts, captured = self._find_alerts(block), self._find_captures(block)
         wanted, is_busy = self._find_names(block) | captured, self._is_busy
         if not (wanted or alerts or is_busy):
@@ -95,8 +104,9 @@ class ReportParser:
         Those are what later lines can depend on, such as the step or a table's header.
         """
         lowered = b"\n".join(lines).lower()
-        last: set[int] = set()
-        for needle in self._needles:
+        headings = [index for index, _ in find_headings(strip_escapes(lowered + b"\n"))]
+        last = set(headings[-_SKIMMED:])
+        for needle in self._needles | ({EPOCH.encode()} if self._epochs else set()):
             index, end = len(lines) - 1, len(lowered)
             for _ in range(_SKIMMED):
                 if (at := lowered.rfind(needle, 0, end)) < 0:

@@ -98,6 +98,8 @@ class Source(NamedTuple):
     split: str
     fold: str = ""
     """Such as `fold 2` or `seed 7`."""
+    heading: str = ""
+    """For a line with no label, the split that the last heading named."""
 
 
 class Report(NamedTuple):
@@ -109,6 +111,8 @@ class Report(NamedTuple):
     sources: Mapping[str, Source] = _NOTHING
     """A metric with no source, such as one that a pattern found, is read whatever its line."""
     from_helper: bool = False
+    epochs_before_restart: int = 0
+    """Where no step is read: the epoch of the report before, if this one's is lower."""
 
     def without(self, names: Container[str]) -> "Report":
         return self._replace(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeplet.logs.metrics import advice
 from sweeplet.logs.metrics.reports import Report, Source
-from sweeplet.runner.metric_labels import HELPER, RANKS, SPLITS, UNLABELLED
+from sweeplet.runner.metric_labels import HELPER, RANKS, SPLITS, TRAINING, UNLABELLED
 
 _REACH = 200
 _LABEL = re.compile(
@@ -26,6 +26,9 @@ _LABEL_AFTER = re.compile(
 # What is stored for a metric are its splits, up to two of its folds, and these.
 _AFTER_TRAINING = "afterTraining"
 _RUNG_ON_TRAINING = "rungOnTraining"
+# How far its headings have gone from training to another split and back.
+_UNDER = {split: f"under:{split}" for split in RANKS}
+_HEADINGS_COUNT = "headings"
 
 
 def find_label(text: str, at: int) -> re.Match[str] | None:
@@ -55,15 +58,35 @@ class SourceHistory:
         self.settled: dict[str, Source] = {}
         """For each metric, a source whose reports are read and change nothing here."""
 
+    def follow_heading(self, name: str, heading: str) -> str | None:
+        """Note a report's heading. If headings begin to count, return the last report's split.
+
+        They count once a metric has been under a training heading, under another, and under a
+        training one again. Until then `Training` or `Testing` may only announce a part of the run.
+        """
+        seen = set(self.seen.get(name, ()))
+        if any(RANKS.get(each) for each in seen):
+            return None
+        last = next((split for split, mark in _UNDER.items() if mark in seen), None)
+        seen.difference_update(_UNDER.values())
+        has_returned = heading == TRAINING and last not in (None, TRAINING)
+        if has_returned:
+            seen = seen - {UNLABELLED} | {TRAINING, _HEADINGS_COUNT}
+        elif last or heading == TRAINING:
+            seen.add(_UNDER[heading])
+        self.seen[name] = tuple(sorted(seen))
+        return last if has_returned else None
+
     def judge(self, name: str, source: Source, *, has_rungs: bool) -> Verdict:
         """Note a report. `has_rungs` says that a scheduler has judged the metric's earlier ones."""
         seen = set(self.seen.get(name, ()))
-        rank, earlier = RANKS[source.split], {RANKS[each] for each in seen if each in RANKS}
+        split = (_HEADINGS_COUNT in seen and source.heading) or source.split
+        rank, earlier = RANKS[split], {RANKS[each] for each in seen if each in RANKS}
         top = max(earlier, default=rank)
-        seen.add(source.split)
+        seen.add(split)
         if rank >= top and rank > 0 and 0 in earlier:
             seen.add(_AFTER_TRAINING)
-        if rank > top and has_rungs and source.split != HELPER:
+        if rank > top and has_rungs and split != HELPER:
             seen.add(_RUNG_ON_TRAINING)
         folds = {each for each in seen if " " in each}
         if source.fold and len(folds) < 2:

@@ -72,6 +72,11 @@ def find_output_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iter
             f"Its {name} went back within one attempt, as it does between folds, so a scheduler "
             f"judges it on one fold alone. Report the mean of the folds once for each {name}"
         )
+    elif reports.steps_before_restart:
+        yield WarningReason.STEP_RESTARTED.warn(
+            "Its epoch or step went back within one attempt, as it does between folds, so its "
+            "result may be that of one fold alone. Make the mean of the folds the objective"
+        )
     for advice in reports.ambiguous.values():
         yield WarningReason.AMBIGUOUS_METRIC.warn(advice)
 
