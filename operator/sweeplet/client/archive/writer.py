@@ -101,7 +101,7 @@ def write_archive(path: Path, now: datetime) -> Iterator[ArchiveWriter]:
     target = path.resolve()
     draft = target.with_name(f".sweeplet-{secrets.token_hex(8)}")
     try:
-        # Its logs and templates may hold credentials.
+        # Its templates and files may hold credentials.
         with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             try:
                 with tarfile.open("", "w:gz", file, compresslevel=_COMPRESSION) as tar:
