@@ -81,17 +81,17 @@ def test_a_cause_that_a_pod_has_confirmed_is_not_checked_again(world):
     assert (world.finish().trials.failed, count_own_pods(world)) == (3, 1)
 
 
-def test_a_point_that_really_diverges_does_not_take_later_ones_with_it(world):
+def test_points_that_really_diverge_do_not_take_later_ones_with_them(world):
     async def keeps_its_nan(process):
         worker, x = process.parent or process, process.params["x"]
-        worker.has_nan = x == 4 or (process.is_reused and worker.has_nan)
+        worker.has_nan = x in (3, 8) or (process.is_reused and worker.has_nan)
         await process.work(11)
         process.print(f"loss={'nan' if worker.has_nan else x}")
 
     world.cluster.scripts_serve = True
     world.train_with(keeps_its_nan)
-    apply(world, 12, parallelism=3)
-    assert world.finish().trials.succeeded == 11
+    apply(world, 12)
+    assert world.finish().trials.succeeded == 10
 
 
 def with_hook(**container):
