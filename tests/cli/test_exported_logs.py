@@ -28,10 +28,9 @@ def _search(server, tmp_path, monkeypatch):
 
 def test_a_pods_log_outlives_the_search(sweeplet, server):
     server.trial(2, attempts=[ran(outcome="Completed", pod="gone")])
+    assert "trial 2 kept no log. For the next, set spec.logs" in sweeplet("export", "--logs").err
     exported = sweeplet("export")
-    assert "2 trials, the logs of 1" in exported.out
-    assert "trial 2: no log is left" in exported.err
-    assert "spec.logs.keep" in exported.err
+    assert ("2 trials, the logs of 1" in exported.out, exported.err) == (True, "")
     server.objects["pods"].clear()
     assert sweeplet("logs", "1", "--archive", FILE) == (0, f"{MASKED}loss=1\n", "")
     assert sweeplet("logs", "2", "--archive", FILE).code == 1

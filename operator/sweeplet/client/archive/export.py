@@ -21,6 +21,7 @@ from sweeplet.client.archive.writer import encode_object, write_archive
 from sweeplet.client.errors import SweepletError
 from sweeplet.client.lookup import list_trial_bodies, parse_object
 from sweeplet.client.session import Session
+from sweeplet.formatting import format_ranges
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT
 from sweeplet.masking import is_secret_variable
 from sweeplet.plan.job.config_maps import TEMPLATE_KEY
@@ -43,6 +44,8 @@ class Exported:
                 f"the archive holds the values of {', '.join(self.secret_variables)}, which look "
                 "secret. A restore needs them, so share it with care, or use a Secret next time"
             )
+        if wanted.logs and (numbers := format_ranges(self.copied.without_logs)):
+            warnings.append(f"trial {numbers:.200} kept no log. For the next, set spec.logs.keep")
         if wanted.files in ("best", "all") and not spec.checkpoints:
             warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
         elif (

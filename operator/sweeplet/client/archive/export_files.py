@@ -41,6 +41,8 @@ class Copied:
     """Both count trials."""
     gaps: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     """For each thing that was left out and why, the trials' numbers."""
+    without_logs: set[int] = field(default_factory=set)
+    """The trials that kept no log, and whose pods had gone."""
 
     def describe_gaps(self) -> list[str]:
         return [f"trial {format_ranges(numbers):.200}: {why}" for why, numbers in self.gaps.items()]

@@ -16,8 +16,6 @@ from sweeplet.kube.api import POD
 from sweeplet.masking import mask_stream
 from sweeplet.plan.observed.pod import Pod
 
-_NONE_LEFT = "no log is left. To keep every trial's, set spec.logs.keep"
-
 
 def copy_pod_logs(
     session: Session,
@@ -54,5 +52,4 @@ def copy_pod_logs(
         except SweepletError as error:
             copied.gaps[f"a pod's log could not be read ({error})"] |= numbers[pod.name]
     copied.logs += len(has_log)
-    if gone := has_run.difference(*(numbers[pod.name] for pod in pods)):
-        copied.gaps[_NONE_LEFT] |= gone
+    copied.without_logs = has_run.difference(*(numbers[pod.name] for pod in pods))
