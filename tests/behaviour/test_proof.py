@@ -56,6 +56,19 @@ def test_a_sigterm_that_no_runner_saw_is_free_a_bounded_number_of_times(world, o
     assert world.outcomes()[3:] == ["Preempted", "Preempted", "Error"]
 
 
+@pytest.mark.parametrize("pods", [None, 2])
+def test_the_runners_lines_are_never_given_as_the_cause_of_a_failure(world, pods):
+    async def fails(process):
+        process.print(f"no such dataset\n{NOT_SAVED}")
+        return 1
+
+    world.train_with(fails)
+    world.apply(podsPerTrial=pods, **COMMAND)
+    (failure,) = world.finish().failures
+    assert "no such dataset" in failure.message
+    assert "sweeplet" not in failure.message
+
+
 def test_with_no_end_mark_there_is_no_result(world):
     async def is_cut_at_a_lines_end(process):
         process.print("loss=9.25")

@@ -61,7 +61,9 @@ def test_from_a_failure_to_the_best_files(kubectl, tmp_path):
 
     kubectl.run("label", "ns", kubectl.namespace, "pod-security.kubernetes.io/enforce=restricted")
     sweeplet(kubectl, "cp", "best", tmp_path)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model": "model 1\n"}
+    copied = {"model": "model 1\n", "link": "model 1\n"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == copied
+    assert (tmp_path / "link").is_symlink()
     assert not kubectl.list("pods", "--selector=sweeplet.dev/copy")
 
 

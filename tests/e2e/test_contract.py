@@ -18,7 +18,11 @@ class Site:
     def call(self, *args, **options):
         async def connected():
             async with connect(Credentials(kubeconfig=cluster_environment()["KUBECONFIG"])) as api:
-                return await call(api, *args, **options)
+                try:
+                    return await call(api, *args, **options)
+                finally:  # One that waits for the server to end TLS would outlive the loop.
+                    for transport in list(asyncio.get_running_loop()._transports.values()):
+                        transport.abort()
 
         return asyncio.run(connected())
 

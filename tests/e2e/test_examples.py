@@ -45,7 +45,7 @@ def test_xgboost_unchanged(kubectl):
     kubectl.apply(EXAMPLES / "xgboost/experiment.yaml")
     best = completed(kubectl, "xgboost")["best"]
     status = kubectl.get("swtrial", best["trial"])["status"]
-    rounds = kubectl.run("logs", f"job/{status['attempts'][-1]['job']}").splitlines()
+    rounds = kubectl.sweeplet("logs", best["trial"]).splitlines()
     printed = [float(line.rpartition("valid-rmse:")[2]) for line in rounds]
     assert status["curve"] == {"steps": list(range(1, 51)), "values": printed}
     assert best["value"] == min(printed)

@@ -49,9 +49,13 @@ def test_each_kind_of_failure_fails_one_trial_alone(kubectl):
     assert "ValueError: four is unlucky" in failures[4]["message"]
     assert (failures[6]["exitCode"], failures[12]["exitCode"]) == (3, 139)
     for x, status in statuses.items():
-        assert len([a for a in status["attempts"] if a["outcome"] != "Requeued"]) == 1
+        # A failure that an earlier trial may have caused counts only in a pod of its own.
+        *doubted, _ = (a for a in status["attempts"] if a["outcome"] != "Requeued")
+        is_checked = x in failures and x != 8
+        assert [a["outcome"] for a in doubted] in ([], ["Unproven"] * is_checked)
+        assert status["counters"].get("disruptions", 0) == 0
         assert status.get("value") == (None if x in failures else x)
-    assert len({status["attempts"][-1]["pod"] for status in statuses.values()}) == 2
+    assert [a["outcome"] for a in statuses[4]["attempts"]] == ["Unproven", "Error"]
     assert statuses[1]["metrics"]["pid"] == statuses[2]["metrics"]["pid"]
     assert sweeplet(kubectl, "logs", trials[6]["metadata"]["name"]) == "training 6\n"
 

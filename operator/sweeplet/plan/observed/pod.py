@@ -17,7 +17,14 @@ from sweeplet.api.names import (
 from sweeplet.api.ownership import owner_uid
 from sweeplet.plan.observed.events import ReasonMessage
 from sweeplet.plan.observed.job import read_runner_version
-from sweeplet.runner.protocol import CANNOT_START, NEEDS_PYTHON, RUNNER_COMMAND, START_ERROR_CODE
+from sweeplet.runner.protocol import (
+    CANNOT_START,
+    NEEDS_PYTHON,
+    NOTES,
+    PREFIX,
+    RUNNER_COMMAND,
+    START_ERROR_CODE,
+)
 
 _NO_PYTHON = re.compile(r"\bpython3\b.{0,40}not found")
 
@@ -274,7 +281,9 @@ def _see_through_runner(end: ContainerExit | None, container: Json) -> Container
         return replace(end, reason="StartError", message=message, is_runners_word=True)
     if end.never_started and _NO_PYTHON.search(end.message):
         return replace(end, message=NEEDS_PYTHON)
-    return end
+    # After a failure the message may be the end of the log, with lines that are not the command's.
+    lines = end.message.splitlines(keepends=True)
+    return replace(end, message="".join(x for x in lines if not x.startswith((PREFIX, *NOTES))))
 
 
 def _waiting_reason(conditions: Json, statuses: Json) -> ReasonMessage | None:

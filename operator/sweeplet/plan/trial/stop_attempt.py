@@ -89,7 +89,9 @@ def _start_limits(
         yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message, rank)
     if timeouts.schedule and attempt.node is None:
         at = (attempt.unplaced_since or attempt.opened_at) + parse_duration(timeouts.schedule)
-        if attempt.unplaced_since:  # The time may have run out between two tries.
+        # The time may have run out between two tries, or before the scheduler has had a look.
+        is_refused = observed.create_error or (observed.job and _is_stuck(attempt, observed))
+        if attempt.unplaced_since or not is_refused:
             at = max(at, attempt.opened_at + _SHORTEST_TRY)
         yield Stop(
             at, StopCause.UNSCHEDULABLE, f"No node after {timeouts.schedule}. {status.message}"
