@@ -461,6 +461,7 @@ spec:
                       - WorkerLog
                       - WorkerFailure
                       - WorkerTie
+                      - WorkerState
                       type: string
                       description: Why what it gave was not believed, so that the trial ran again for
                         free.
@@ -485,6 +486,9 @@ spec:
                       type: string
                       description: Present if that Job is a worker, which was either started for this
                         attempt or reused.
+                    reused:
+                      type: boolean
+                      description: True if it ran in a process that had served another attempt.
                     jobUid:
                       type: string
                       description: The Job's UID, once it has been seen.

@@ -8,7 +8,7 @@ from sweeplet.kube.api import CONFIG_MAP, JOB, Forbidden
 from sweeplet.runner.protocol import NAMES_DIFFER, NOT_SAVED, REPLACED, STOP_HEEDED
 from tests.behaviour import several_pods
 from tests.sim import runner
-from tests.sim.kubelet import BAD_COMMAND, NO_PYTHON
+from tests.sim.kubelet import BAD_COMMAND, BAD_IMAGE, NO_PYTHON
 from tests.sim.world import five_epochs, grid, prints, template, traceback
 
 COMMAND = {"template": template(command=["train"])}
@@ -67,6 +67,22 @@ def test_the_runners_lines_are_never_given_as_the_cause_of_a_failure(world, pods
     (failure,) = world.finish().failures
     assert "no such dataset" in failure.message
     assert "sweeplet" not in failure.message
+
+
+def test_a_shell_that_signals_itself_runs_as_process_1(world):
+    async def ends_with_kill_0(process):
+        process.print(f"loss={process.params['x']}")
+        return 143 if process.marks else 0
+
+    world.train_with(ends_with_kill_0)
+    world.apply(**grid(3), **COMMAND)
+    assert "RunnerNotUsed" in [warning.reason for warning in world.finish().warnings]
+    assert (world.values(), len(world.cluster.processes)) == ([1, 2, 3], 5)
+
+
+def test_an_image_that_is_named_for_python_and_not_found_is_not_said_to_lack_it(world):
+    world.apply(template=template(command=["train"], image=f"{BAD_IMAGE}-python3"))
+    assert not world.finish().images_without_python
 
 
 def test_with_no_end_mark_there_is_no_result(world):

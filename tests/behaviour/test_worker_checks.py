@@ -41,6 +41,40 @@ def test_a_script_that_repeats_an_earlier_trial_is_found_out(world, in_process, 
     assert reasons(world) == ["WorkerKeptState"]
 
 
+@pytest.mark.parametrize("parallelism", [1, 2])
+@pytest.mark.parametrize("scheduler", [None, "ASHA", "Hyperband"])
+def test_results_from_before_a_leak_was_found_are_withdrawn_too(world, scheduler, parallelism):
+    async def keeps_a_part(process):
+        worker, x = process.parent or process, process.params["x"]
+        if not process.is_reused:
+            worker.kept = x
+        await process.work(0.2)
+        process.print(f"epoch={process.fidelity or 3} loss={worker.kept * 10 + x % 3}")
+
+    world.cluster.scripts_serve = True
+    world.train_with(keeps_a_part)
+    spec = {"parallelism": parallelism, "template": template(command=["t", "${params}"])}
+    if scheduler:
+        spec["search"] = {"sampler": {"name": "Grid"}, "scheduler": {"name": scheduler}}
+        spec["fidelity"] = {"name": "epoch", "max": 3}
+    apply(world, 12, **spec)
+    assert world.finish().phase == "Succeeded"
+    values = {trial.spec.parameters["x"]: trial.status.value for trial in world.trials()}
+    assert values == {x: x * 10 + x % 3 for x in range(1, 13)}
+    assert "WorkerKeptState" in reasons(world)
+
+
+def test_a_hang_that_an_earlier_trial_caused_fails_no_other(world):
+    async def holds_a_lock(process):
+        await (endless if process.is_reused else brief)(process)
+
+    world.cluster.scripts_serve = True
+    world.train_with(holds_a_lock)
+    apply(world, 4, timeouts={"run": "30s"})
+    world.finish()
+    assert world.values() == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("values", [1, 4])
 def test_ties_that_prove_true_are_soon_believed(world, values):
     async def plateau(process):

@@ -67,6 +67,20 @@ def test_no_trial_gets_what_an_earlier_one_left_on_its_worker(kubectl):
     assert "Unproven" in [each for n in range(1, 5) for each in kubectl.outcomes(f"leaks-{n}")]
 
 
+def test_a_worker_deletes_nothing_on_a_volume_that_an_attempt_has_mounted(kubectl):
+    (sample := kubectl.claim("data") / "sample").touch()
+    script = "mkdir -p /tmp/data && mount --bind /data /tmp/data && echo loss=${params.x}"
+    container = {
+        "image": "localhost/sweeplet:dev",
+        "securityContext": {"runAsUser": 0, "capabilities": {"add": ["SYS_ADMIN"]}},
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }
+    pod = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    kubectl.apply(experiment(script, container=container, pod=pod, workers={}, **grid(2)))
+    kubectl.finish()
+    assert (list_values(kubectl), sample.exists()) == ({1: 1, 2: 2}, True)
+
+
 def test_the_last_line_of_a_burst_is_the_result(kubectl):
     script = "print('loss=9.25\\n' * 400_000 + 'loss=${params.x}')"
     kubectl.apply(experiment(container=in_python(script), parallelism=2, **grid(2)))

@@ -51,8 +51,7 @@ def test_each_kind_of_failure_fails_one_trial_alone(kubectl):
     for x, status in statuses.items():
         # A failure that an earlier trial may have caused counts only in a pod of its own.
         *doubted, _ = (a for a in status["attempts"] if a["outcome"] != "Requeued")
-        is_checked = x in failures and x != 8
-        assert [a["outcome"] for a in doubted] in ([], ["Unproven"] * is_checked)
+        assert [a["outcome"] for a in doubted] in ([], ["Unproven"] * (x in failures))
         assert status["counters"].get("disruptions", 0) == 0
         assert status.get("value") == (None if x in failures else x)
     assert [a["outcome"] for a in statuses[4]["attempts"]] == ["Unproven", "Error"]

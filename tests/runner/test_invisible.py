@@ -52,7 +52,7 @@ def test_a_closed_pipe_ends_its_writer_quietly(pods):
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1", "QUIT"])
-def test_a_signal_reaches_the_whole_process_group(pods, name):
+def test_a_signal_to_a_shell_reaches_the_whole_process_group(pods, name):
     inner = f"trap 'echo inner; exit' {name}; echo ready; while :; do sleep 0.05; done"
     with pods.start(f"trap 'echo outer; exit 7' {name}; sh -c \"{inner}\"") as process:
         assert [process.stdout.readline() for _ in range(2)][1] == b"ready\n"
@@ -60,6 +60,26 @@ def test_a_signal_reaches_the_whole_process_group(pods, name):
         lines = process.communicate()[0].splitlines()
         assert (process.returncode, {b"inner", b"outer"} <= set(lines)) == (7, True)
         assert (b'"terminated":true' in lines[-1]) == (name in ("TERM", "INT", "QUIT"))
+
+
+def test_a_program_keeps_its_helpers_while_it_winds_up(pods):
+    code = """
+import signal, subprocess
+helper = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+print("ready", flush=True)
+signal.sigwait([signal.SIGTERM])
+print(helper.communicate(b"saved")[0].decode())
+"""
+    with pods.start([sys.executable, "-c", code]) as process:
+        assert [process.stdout.readline() for _ in range(2)][1] == b"ready\n"
+        process.terminate()
+        assert process.communicate()[0].startswith(b"saved\n")
+
+
+def test_what_a_filter_still_holds_at_the_exit_comes_before_the_end_mark(pods):
+    script = "exec > >(sleep 0.2; cat); echo loss=9.25; echo loss=0.5"
+    assert pods.run(["bash", "-c", script]) == (0, "loss=9.25\nloss=0.5\n", "")
 
 
 def test_the_output_stands_between_two_marks(pods):

@@ -23,6 +23,10 @@ def holds(experiment, condition):
     return conditions(experiment).get(condition, {}).get("status") == "True"
 
 
+def _count_withdrawn(trial):
+    return sum(each.get("doubt") == "WorkerState" for each in trial["status"].get("attempts", ()))
+
+
 def _has_owner(body):
     return bool(body["metadata"].get("ownerReferences"))
 
@@ -128,6 +132,11 @@ class Invariants:
         spent = sum(trial["status"].get("spentFidelity", 0) for trial in family)
         assert spent <= most["fidelity"], "over the fidelity budget"
         if old is None:
+            return
+        if _count_withdrawn(new) > _count_withdrawn(old):
+            warned = [each["reason"] for t in family for each in t["status"].get("warnings", ())]
+            assert "WorkerKeptState" in warned, "a result was withdrawn for no cause"
+            self._attempts(old, new)
             return
         rungs = [(rung["fidelity"], rung.get("value")) for rung in status.get("rungs", ())]
         for rung in old["status"].get("rungs", ()):

@@ -137,8 +137,8 @@ class PodLife:
         if not await self._initialize():
             return "Failed"
         await self._report_state({"waiting": {"reason": "ContainerCreating"}})
-        if self._container["image"] == BAD_IMAGE or self.node.lacks_image:
-            message = f'Back-off pulling image "{BAD_IMAGE}"'
+        if (image := self._container["image"]).startswith(BAD_IMAGE) or self.node.lacks_image:
+            message = f'Back-off pulling image "{image}": ErrImagePull: {image}: not found'
             await self._report_state(
                 {"waiting": {"reason": "ImagePullBackOff", "message": message}}
             )

@@ -48,6 +48,7 @@ class Doubt(StrEnum):
     WORKER_LOG = "WorkerLog"
     WORKER_FAILURE = "WorkerFailure"
     WORKER_TIE = "WorkerTie"
+    WORKER_STATE = "WorkerState"
 
 
 class BareCause(StrEnum):
@@ -85,6 +86,8 @@ class Attempt(Model):
     """The name of its Job."""
     worker: WorkerUse | None = None
     """Present if that Job is a worker, which was either started for this attempt or reused."""
+    reused: bool | None = None
+    """True if it ran in a process that had served another attempt."""
     job_uid: str | None = None
     """The Job's UID, once it has been seen."""
     pod: str | None = None

@@ -271,6 +271,7 @@ class WarningReason(StrEnum):
     NOTHING_PRINTED = "NothingPrinted"
     LOG_NOT_KEPT = "LogNotKept"
     SCRIPT_RELOADED = "ScriptReloaded"
+    RUNNER_NOT_USED = "RunnerNotUsed"
     WORKER_KEPT_STATE = "WorkerKeptState"
     CHECKPOINT_NOT_KEPT = "CheckpointNotKept"
     FIRST_RUNG_UNINFORMATIVE = "FirstRungUninformative"

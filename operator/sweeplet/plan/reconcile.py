@@ -7,6 +7,7 @@ from sweeplet.api.attempt import StopCause
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.actions import DeleteJob, ExperimentPlan, StoreRequest, TrialPlan, WriteStatus
+from sweeplet.plan.attempt.worker_doubts import has_leaked_state, is_tainted
 from sweeplet.plan.cleanup.reconcile import plan_file_cleanup
 from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
@@ -135,6 +136,8 @@ def _reactivated(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
     for summary in snapshot.index.failed:
         if should_rerun(summary.cause and summary.cause.reason, summary, state):
             yield summary.number
+    if has_leaked_state(state):
+        yield from (each.number for each in snapshot.index.summaries if is_tainted(each, state))
     if state.to_prune or state.search_is_over:
         yield from (r.number for r in snapshot.index.paused if should_prune(r.number, state))
 

@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ TERMINATED_CODE = 128 + signal.SIGTERM
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
 _READ_BYTES = 64 * 1024
 _LARGEST_PIPE = 1 << 20
+_FILTER_SECONDS, _FILTER_BYTES = 1.0, 4 * _LARGEST_PIPE
+_SHELLS = ("sh", "ash", "bash", "busybox", "dash", "ksh", "zsh")
 # These cannot be caught, or are about the runner itself.
 _OWN_SIGNALS = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TTIN TTOU"
 
@@ -53,6 +56,18 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)
 
+    def ask(self, number: int) -> None:
+        """Signal the command alone, as a runtime does, since it may need its helpers to wind up.
+
+        A shell would pass nothing on, so with one the whole group gets the signal.
+        """
+        with suppress(OSError):
+            program = os.readlink(f"/proc/{self.process.pid}/exe")  # noqa: PTH115
+            if program.rpartition("/")[2] not in _SHELLS:
+                os.kill(self.process.pid, number)
+                return
+        self.send(number)
+
     def relay(self, channel: int, on_output: OnOutput) -> int:
         try:
             data = os.read(channel, _READ_BYTES)
@@ -73,6 +88,18 @@ class Child:
             left = _LARGEST_PIPE
             while left > 0 and (count := self.relay(channel, on_output)):
                 left -= count
+
+    def await_filters(self, on_output: OnOutput) -> None:
+        """Relay what a `tee` or the like still holds when the command has ended.
+
+        A process that was left running may never close its output, so both time and size are bound.
+        """
+        seconds, size = _FILTER_SECONDS, _FILTER_BYTES
+        while self.code is not None and self.channels and seconds > 0 and size > 0:
+            began = time.monotonic()
+            ready = select.select(list(self.channels), [], [], seconds)[0]
+            seconds -= time.monotonic() - began
+            size -= sum(self.relay(channel, on_output) for channel in ready)
 
     def close(self) -> None:
         while self.channels:
@@ -104,7 +131,7 @@ class Supervisor:
         child = Child(command, environment)
         self._children.append(child)
         while self.early_signals:
-            child.send(self.early_signals.pop(0))
+            child.ask(self.early_signals.pop(0))
         return child
 
     def poll(self, on_output: OnOutput, seconds: float, also: Sequence[int] = ()) -> list[int]:
@@ -120,7 +147,7 @@ class Supervisor:
         return [each for each in ready if each in also]
 
     def finish(self, child: Child, on_output: OnOutput) -> None:
-        """A container ends with its command, so nothing waits for what that has left running."""
+        """A container ends with its command, and so does what that has left running."""
         child.send(signal.SIGKILL)
         self._children.remove(child)
         child.drain(on_output)
@@ -142,7 +169,7 @@ class Supervisor:
         if not self._children:
             self.early_signals.append(number)
         for child in self._children:
-            child.send(number)
+            child.ask(number)
 
 
 def _open_channel(stream: int) -> tuple[int, int]:

@@ -182,7 +182,7 @@ class Executor:
             self._wait(lambda: bool(channel.event or not channel.pid), _ANSWER_SECONDS)
             if channel.event:
                 if self._supervisor.is_terminated:  # Between attempts it ignores the signal.
-                    script.child.send(signal.SIGTERM)
+                    script.child.ask(signal.SIGTERM)
                 return True
         self._clear()
         self._remove_leftovers()
@@ -250,7 +250,7 @@ class Executor:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(channel.pid, signal.SIGTERM)
         else:
-            child.send(signal.SIGTERM)
+            child.ask(signal.SIGTERM)
         if not self._wait(is_over, self._grace):
             self._has_sent_kill = True
             child.send(signal.SIGKILL)
@@ -265,6 +265,7 @@ class Executor:
             return not is_any_left
 
         assert self._script
+        self._script.child.await_filters(self._output.write)
         self._script.child.send(signal.SIGKILL)
         if not self._is_unfit:
             self._is_unfit = not self._wait(is_clear, _KILL_SECONDS)

@@ -39,6 +39,12 @@ class Scope:
         if volume in self._scratch and self._shared.isdisjoint(lineage):
             self.roots.add(str(path))
 
+    def spare_new_mounts(self) -> tuple[str, ...]:
+        """A script may mount a volume itself. Returns how the paths inside those begin."""
+        new = _list_mounts() - self._mounts
+        self._spared |= new
+        return tuple(f"{path}/" for path in new)
+
     def spares(self, entry: os.DirEntry[str]) -> bool:
         return entry.path in self._spared or bool(_CACHES.match(entry.name))
 
@@ -50,6 +56,7 @@ class Inventory:
         self._scope = scope
         self._names: dict[str, set[str]] = {}
         self._files: dict[str, tuple[int, int] | None] = {}
+        scope.spare_new_mounts()
         folders, room = deque(sorted(scope.roots)), _MOST_ENTRIES
         while folders:
             entries = _list(folder := folders.popleft())
@@ -64,9 +71,11 @@ class Inventory:
 
     def remove_additions(self) -> None:
         """Raises OSError if something cannot be removed."""
+        mounted = self._scope.spare_new_mounts()
         for folder, names in self._names.items():
-            for entry in (each for each in _list(folder) if each.name not in names):
-                self._remove(entry)
+            if not f"{folder}/".startswith(mounted):
+                for entry in (each for each in _list(folder) if each.name not in names):
+                    self._remove(entry)
 
     def accept_changes(self) -> None:
         """Take the files as they are now for how they should be."""

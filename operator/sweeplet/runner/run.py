@@ -69,6 +69,7 @@ def _execute(
     while child.code is None:
         supervisor.poll(output.write, _TICK_SECONDS)
         output.tick()
+    child.await_filters(output.write)
     supervisor.finish(child, output.write)
     if metrics and child.code == 0:
         output.say(metrics.report())

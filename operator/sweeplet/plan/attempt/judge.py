@@ -105,6 +105,8 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
         verdict = fate
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
         verdict = _judge_stop(attempt, attempt.stop_cause)
+        if attempt.reused and attempt.stop_cause in _TIMEOUTS:
+            verdict = execution.review(verdict, status, reports)
     else:
         verdict = execution.review(verdict, status, reports)
     return Judgement(verdict, reports, evidence, end)

@@ -77,6 +77,9 @@ class OnWorker(Execution):
     def has_exited_well(self) -> bool:
         return self._turn is _Turn.ENDED and super().has_exited_well
 
+    def note_pods(self, attempt: Attempt) -> Attempt:
+        return attempt.but(reused=True) if self._observed.is_reused else attempt
+
     def explain_wait(self) -> str | None:
         if self._is_heard and not self.view.read_error:
             return describe_running(self.view.pod, self.state.spec) or None

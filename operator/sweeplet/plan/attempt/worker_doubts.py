@@ -18,7 +18,7 @@ from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.attempt.verdict import Failure, Result, Unproven, Verdict
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedTurn
-from sweeplet.plan.observed.trial_summary import Reported, list_reported
+from sweeplet.plan.observed.trial_summary import Reported, TrialSummary, list_reported
 
 _RECENT_TRIALS = 256
 _CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8
@@ -75,6 +75,17 @@ def has_leaked_state(state: ExperimentState) -> bool:
     return (state.template_hash, WarningReason.WORKER_KEPT_STATE) in state.snapshot.index.warnings
 
 
+def is_tainted(summary: TrialSummary | None, state: ExperimentState) -> bool:
+    """Whether its result came from a script that has since been shown to keep state.
+
+    Under PBT that can be put right only until a member has been copied.
+    """
+    if not (summary and summary.was_reused and summary.has_result and has_leaked_state(state)):
+        return False
+    has_bred = state.snapshot.index.summaries[-1].observation.parent is not None
+    return summary.template_hash == state.template_hash and not (has_bred or state.spec_error)
+
+
 def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[StatusWarning]:
     """Compare a result with the one in doubt that it has replaced, if there is one."""
     *earlier, attempt = status.attempts
@@ -83,8 +94,8 @@ def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[
         was, now = (", ".join(map(format_value, each)) for each in (doubted.values, values))
         yield WarningReason.WORKER_KEPT_STATE.warn(
             f"On a worker it gave {was}, as another trial had, and in a pod of its own {now}. "
-            "Those trials run again, and workers now load the script for every attempt. Have it "
-            "keep nothing from an earlier trial, and seed it with trial.seed()"
+            "Trials that shared a process run again, and workers now load the script for every "
+            "attempt. Have it keep nothing from an earlier trial, and seed it with trial.seed()"
         )
 
 
@@ -142,8 +153,9 @@ def _list_neighbours(
             seen = each.observation
             yield _Neighbour(each.number, dict(seen.point), seen.fidelity, each.reported)
     for number, other in snapshot.attempts.items():
-        is_earlier = isinstance(other, ObservedTurn) and other.count < turn.count
-        if isinstance(other, ObservedTurn) and is_earlier and other.worker.job == turn.worker.job:
+        if not isinstance(other, ObservedTurn):
+            continue
+        if other.count < turn.count and other.worker.job == turn.worker.job:
             live = snapshot.live[number]
             if values := list_reported(other.last_values, state.spec):
                 yield _Neighbour(number, live.spec.parameters, live.status.fidelity, values)

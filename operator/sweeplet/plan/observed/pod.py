@@ -26,7 +26,7 @@ from sweeplet.runner.protocol import (
     START_ERROR_CODE,
 )
 
-_NO_PYTHON = re.compile(r"\bpython3\b.{0,40}not found")
+_NO_PYTHON = re.compile(r"""["'`]python3["'`].{0,40}not found""")
 
 
 class RunningInit(NamedTuple):
@@ -111,7 +111,9 @@ class Pod:
         """CRI-O says so while the container waits, and containerd when it has failed to start."""
         if self.exit:
             return self.exit.never_started and self.exit.message.startswith(NEEDS_PYTHON)
-        return bool(self.waiting_reason and _NO_PYTHON.search(self.waiting_reason.message))
+        why = self.waiting_reason
+        is_refused = why is not None and why.reason in ("CreateContainerError", "RunContainerError")
+        return bool(why and is_refused and not self.running_init and _NO_PYTHON.search(why.message))
 
     @property
     def is_over(self) -> bool:

@@ -76,6 +76,8 @@ class TrialSummary:
     reported: Reported = ()
     was_checked: bool = False
     """It tied with another trial on a worker, and has since given a result in a pod of its own."""
+    was_reused: bool = False
+    """Its result rests on a process that had served another attempt."""
     checkpoint_path: str | None = None
     path_to_delete: str | None = None
     packed: bytes | None
@@ -124,6 +126,7 @@ class TrialSummary:
             job=on_worker.job if on_worker else None,
             reported=list_reported(status.metrics, spec) if on_worker else (),
             was_checked=any(each.number > tie and not each.worker for each in good),
+            was_reused=any(each.reused and not each.doubt for each in good),
             checkpoint_path=status.checkpoint.path if status.checkpoint else None,
             path_to_delete=status.files_to_delete.path if status.files_to_delete else None,
             packed=packed if status.phase in INACTIVE and not trial.is_asked else None,

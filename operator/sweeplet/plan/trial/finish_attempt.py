@@ -32,6 +32,7 @@ from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial
 from sweeplet.plan.trial.warnings import (
     add_warnings,
+    find_bare_warnings,
     find_input_warnings,
     find_output_warnings,
     find_result_warnings,
@@ -94,6 +95,7 @@ def _record_verdict(
         warnings += find_silence_warnings(log.reports if log else None, spec)
         warnings += find_result_warnings(reports, spec, granted=attempt.fidelity, log=tail)
         warnings += find_leak_warnings(status, state)
+        warnings += find_bare_warnings(attempt)
     return add_warnings(status, warnings)
 
 

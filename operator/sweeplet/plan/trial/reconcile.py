@@ -4,17 +4,19 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
-from sweeplet.api.attempt import Attempt, NextAttempt, Trigger, WorkerUse
+from sweeplet.api.attempt import Attempt, BareCause, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.trial import ENDED, Phase, Trial, TrialStatus
+from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus, WarningReason
 from sweeplet.plan.actions import TrialPlan
+from sweeplet.plan.attempt.reported_metrics import set_values
+from sweeplet.plan.attempt.worker_doubts import is_tainted
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt
 from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
 from sweeplet.plan.trial.rungs import apply_grant, prune_paused_trial
-from sweeplet.plan.trial.start_attempt import Slot, start_attempt
+from sweeplet.plan.trial.start_attempt import Slot, discard_checkpoint, start_attempt
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import (
     TARGET_REACHED,
@@ -55,6 +57,10 @@ def _plan_between_attempts(
         return transition(
             status, Transition.RETRY_ON_NEW_TEMPLATE, failure=None, next_attempt=rerun
         )
+    if status.phase in WITH_RESULT and is_tainted(
+        state.snapshot.index.get(trial.spec.number), state
+    ):
+        return _withdraw_result(status, state)
     if status.phase in ENDED:
         return status
     if status.phase is Phase.PAUSED:
@@ -69,8 +75,45 @@ def _plan_between_attempts(
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
-        return start_attempt(trial, state.experiment, now=state.now, slot=slot)
+        started = start_attempt(trial, state.experiment, now=state.now, slot=slot)
+        return _leave_out_runner(started) if _is_runner_in_the_way(status, state) else started
     return status.but(message=_describe_wait(trial, state))
+
+
+def _is_runner_in_the_way(status: TrialStatus, state: ExperimentState) -> bool:
+    """Whether the template has worked only without the runner, or has yet to be tried so.
+
+    A shell that ends with `kill 0` is spared its own SIGTERM only as process 1.
+    """
+    if state.spec.needs_runner or not state.spec.allows_runner:
+        return False
+    is_known = (state.template_hash, WarningReason.RUNNER_NOT_USED) in state.snapshot.index.warnings
+    return is_known or [each.doubt for each in status.attempts[-2:]] == [Doubt.SIGTERM] * 2
+
+
+def _leave_out_runner(status: TrialStatus) -> TrialStatus:
+    attempt = status.attempts[-1]
+    return status.with_last_attempt(attempt.but(bare=attempt.bare or BareCause.RUNNER_FAILED))
+
+
+def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus:
+    """The trial trains to the same grant again, from an empty folder and for free."""
+    attempts = (
+        a.but(doubt=a.doubt or Doubt.WORKER_STATE) if a.reused else a for a in status.attempts
+    )
+    kept = (rung for rung in status.rungs if state.spec.pauses and rung.fidelity != status.fidelity)
+    return transition(
+        discard_checkpoint(set_values(status)),
+        Transition.WITHDRAW,
+        message="Its script kept state from an earlier trial, so it runs again",
+        attempts=tuple(attempts),
+        next_attempt=NextAttempt(trigger=Trigger.RECOVERY),
+        metrics=None,
+        rungs=tuple(kept),
+        reached_fidelity=None,
+        full_fidelity=None,
+        past_target=state.target_reached,
+    )
 
 
 def is_too_late(trial: Trial, state: ExperimentState) -> bool:

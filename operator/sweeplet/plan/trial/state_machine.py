@@ -33,6 +33,8 @@ class Transition(Enum):
     """The runner could not start, so the same attempt starts again without it."""
     REPEAT = auto()
     """What the attempt gave is unproven. It runs again for free."""
+    WITHDRAW = auto()
+    """Its result came from a script that keeps state between trials. It runs again for free."""
     PRUNE = auto()
     """The scheduler lets it go no further."""
     CANCEL = auto()
@@ -61,6 +63,7 @@ TRANSITIONS: dict[Transition, tuple[set[Phase], Phase]] = {
     Transition.RETURN: ({Phase.PENDING, Phase.STOPPING}, Phase.PENDING),
     Transition.RESTART_BARE: ({Phase.PENDING, Phase.RUNNING}, Phase.PENDING),
     Transition.REPEAT: (_OPEN, Phase.PENDING),
+    Transition.WITHDRAW: ({Phase.SUCCEEDED, Phase.PAUSED, Phase.PRUNED}, Phase.PENDING),
     Transition.PRUNE: ({Phase.STOPPING, Phase.PAUSED}, Phase.PRUNED),
     Transition.CANCEL: (
         {Phase.PENDING, Phase.STOPPING, Phase.PAUSED, Phase.FAILED},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from sweeplet.api.attempt import Attempt, BareCause
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
@@ -136,3 +137,12 @@ def _find_step_warnings(
     yield WarningReason.STEP_MISMATCH.warn(
         f"Its last report was at {name} {training.reached}, where {granted} was granted. {advice}"
     )
+
+
+def find_bare_warnings(attempt: Attempt) -> Iterator[StatusWarning]:
+    if attempt.bare is BareCause.RUNNER_FAILED:
+        yield WarningReason.RUNNER_NOT_USED.warn(
+            "It gave a result only without the runner, so trials of this template now run without "
+            "it. Check that python3 starts in the container, and that the command does not signal "
+            "itself. If that is meant, set runner: Never"
+        )
