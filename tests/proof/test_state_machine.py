@@ -22,7 +22,9 @@ def test_no_other_file_sets_a_trials_phase():
     assert setters == {"state_machine.py", "experiment_status.py"}, "the second is the Experiment's"
 
 
-@pytest.mark.parametrize("by", [by for by in Transition if by is not Transition.CONTINUE])
-def test_only_a_raised_fidelity_leads_out_of_succeeded(by):
+@pytest.mark.parametrize(
+    "by", [by for by in Transition if by not in (Transition.CONTINUE, Transition.WITHDRAW)]
+)
+def test_only_a_raised_fidelity_or_a_proven_leak_leads_out_of_succeeded(by):
     with pytest.raises(ValueError, match="a Succeeded trial cannot"):
         transition(TrialStatus(phase=Phase.SUCCEEDED), by)
