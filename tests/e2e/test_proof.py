@@ -42,6 +42,13 @@ def train():
     trial.report(1, loss=trial.param("x", 0))
 trial.serve(train)
 """
+MOUNTS = """
+import ctypes, os, sys
+os.makedirs("/tmp/data", exist_ok=True)
+MS_BIND = 4096
+assert ctypes.CDLL(None).mount(b"/data", b"/tmp/data", None, ctypes.c_ulong(MS_BIND), None) == 0
+print("loss=" + sys.argv[1])
+"""
 
 
 def in_python(script, **container):
@@ -69,14 +76,13 @@ def test_no_trial_gets_what_an_earlier_one_left_on_its_worker(kubectl):
 
 def test_a_worker_deletes_nothing_on_a_volume_that_an_attempt_has_mounted(kubectl):
     (sample := kubectl.claim("data") / "sample").touch()
-    script = "mkdir -p /tmp/data && mount --bind /data /tmp/data && echo loss=${params.x}"
-    container = {
-        "image": "localhost/sweeplet:dev",
-        "securityContext": {"runAsUser": 0, "capabilities": {"add": ["SYS_ADMIN"]}},
-        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
-    }
+    container = in_python(
+        MOUNTS,
+        securityContext={"runAsUser": 0, "privileged": True},
+        volumeMounts=[{"name": "data", "mountPath": "/data"}],
+    )
     pod = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
-    kubectl.apply(experiment(script, container=container, pod=pod, workers={}, **grid(2)))
+    kubectl.apply(experiment(container=container, pod=pod, workers={}, **grid(2)))
     kubectl.finish()
     assert (list_values(kubectl), sample.exists()) == ({1: 1, 2: 2}, True)
 

@@ -11,6 +11,7 @@ from sweeplet.plan.trial import reconcile as trial
 from sweeplet.plan.trial.start_attempt import Slot
 from tests.proof.faults import start_a_second_operator
 from tests.proof.schedules import Setup, check, play
+from tests.sim import runner
 
 
 def wait_for_a_pod_that_has_gone(patch):
@@ -42,7 +43,10 @@ def delete_the_job_before_writing_why(patch):
 
 
 def take_exit_0_for_a_result(patch):
+    """Both the pod and the runner tell of a stop."""
+    end = runner.end
     patch.setattr(pod, "_disturbance", lambda *_, **__: None)
+    patch.setattr(runner, "end", lambda *args, **_: end(*args, terminated=False))
 
 
 @pytest.mark.slow
