@@ -121,8 +121,8 @@ async def no_ops(lab: Lab) -> AsyncIterator[Row]:
         f"{_NO_OPS:,} no-op trials, Random, {_WORKERS} workers",
         f"{run.rate:.1f} a second",
         f"{limit:.0f} a second, the API server's limit; {ray:.1f} a second, Ray Tune",
-        "30 a second, and ahead of Ray",
-        run.rate >= 30 and run.rate > ray,
+        "half that limit, and ahead of Ray",
+        run.rate >= limit / 2 and run.rate > ray,
     )
     yield _report_cost(run)
 
