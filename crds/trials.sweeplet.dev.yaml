@@ -461,6 +461,7 @@ spec:
                       - WorkerLog
                       - WorkerFailure
                       - WorkerTie
+                      - WorkerInputs
                       - WorkerState
                       type: string
                       description: Why what it gave was not believed, so that the trial ran again for

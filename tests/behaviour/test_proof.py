@@ -85,6 +85,25 @@ def test_an_image_that_is_named_for_python_and_not_found_is_not_said_to_lack_it(
     assert not world.finish().images_without_python
 
 
+@pytest.mark.parametrize(
+    ("command", "after", "value"),
+    [
+        (["sh", "-c", "python train.py | tee log"], "", None),
+        (["./run.sh"], "uploading", None),
+        (["sh", "-c", "python train.py | tee log"], "epoch=2 loss=0.5", 0.5),
+        (["sh", "-c", "python train.py; python plot.py || true"], "", 0.1),
+        (["python", "train.py"], "", 0.1),
+    ],
+)
+def test_a_crash_that_a_shell_hides_is_no_result(world, command, after, value):
+    crash = 'Traceback (most recent call last):\n  File "t.py", line 4, in <module>\nKeyError: 7'
+    world.train_with(prints(f"epoch=1 loss=0.1\n{crash}\n{after}"))
+    world.apply(template=template(command=command))
+    failures = [each.message for each in world.finish().failures]
+    assert world.values() == [value]
+    assert ["KeyError" in each and "pipefail" in each for each in failures] == [True] * (not value)
+
+
 def test_with_no_end_mark_there_is_no_result(world):
     async def is_cut_at_a_lines_end(process):
         process.print("loss=9.25")

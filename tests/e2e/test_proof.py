@@ -1,5 +1,7 @@
 """What only a real runtime shows: logs that it cuts, a worker's real folders, a frozen runner."""
 
+import pytest
+
 from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
@@ -34,6 +36,12 @@ def train():
     trial.report(1, loss=seen[0])
 trial.serve(train)
 """
+IMPORTS_LATE = """
+import functools, random
+from sweeplet import trial
+load_config = functools.cache(lambda: trial.param("x", 0))
+trial.serve(lambda: trial.report(1, loss=load_config() + 0.001 * random.random()))
+"""
 LEAKS = """
 from sweeplet import trial
 kept = []
@@ -62,7 +70,7 @@ def list_values(kubectl, name="exp"):
 
 def test_no_trial_gets_what_an_earlier_one_left_on_its_worker(kubectl):
     scripts = {"file": LEAVES_A_FILE, "moves": MOVES, "early": READS_EARLY}
-    scripts |= {"remembers": REMEMBERS, "leaks": LEAKS}
+    scripts |= {"remembers": REMEMBERS, "late": IMPORTS_LATE, "leaks": LEAKS}
     for name, script in scripts.items():
         container = in_python(script, resources={"limits": {"memory": "128Mi"}})
         if name != "file":
@@ -70,7 +78,8 @@ def test_no_trial_gets_what_an_earlier_one_left_on_its_worker(kubectl):
         kubectl.apply(experiment(name=name, container=container, workers={}, **grid(4)))
     for name in scripts:
         kubectl.finish(name, 240)
-        assert (name, list_values(kubectl, name)) == (name, {x: x for x in range(1, 5)})
+        expected = pytest.approx({x: x for x in range(1, 5)}, abs=0.001)
+        assert list_values(kubectl, name) == expected, name
     assert "Unproven" in [each for n in range(1, 5) for each in kubectl.outcomes(f"leaks-{n}")]
 
 

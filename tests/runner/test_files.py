@@ -100,6 +100,16 @@ def test_a_parents_rows_are_never_the_childs_whatever_its_first_attempt_wrote(po
     assert find_summary(out.splitlines())["extremes"]["loss"] == [lowest, 0.9]
 
 
+def test_a_script_that_keeps_the_file_open_is_ended_before_the_file_is_read(worker):
+    command = worker.script("""
+        file = open("m.csv", "w")
+        trial.serve(lambda: file.write("epoch,loss\\n1,%s\\n" % trial.param("x", 0)))
+    """)
+    worker.run(*(attempt(x, command, params={"x": int(x)}, env=wanted()) for x in "12"))
+    assert [find_summary(worker.output(x))["last"]["loss"] for x in "12"] == [1, 2]
+    assert "keeps metrics.file open" in worker.output("2")[0]
+
+
 def test_a_worker_takes_only_what_each_attempt_has_written(worker):
     command = worker.script("""
         def train():

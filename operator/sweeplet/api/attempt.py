@@ -48,6 +48,7 @@ class Doubt(StrEnum):
     WORKER_LOG = "WorkerLog"
     WORKER_FAILURE = "WorkerFailure"
     WORKER_TIE = "WorkerTie"
+    WORKER_INPUTS = "WorkerInputs"
     WORKER_STATE = "WorkerState"
 
 

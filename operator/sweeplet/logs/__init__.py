@@ -4,7 +4,7 @@ Pure: bytes and text go in, bounded plain data comes out. A misread is worse tha
 a missing metric fails loudly and a wrong one quietly steers the search.
 """
 
-from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose
+from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose, find_hidden_crash
 from sweeplet.logs.crashes.peers import blames_a_peer
 from sweeplet.logs.excerpts import excerpt
 from sweeplet.logs.frames.frame_log import FrameLog
@@ -31,6 +31,7 @@ __all__ = [
     "blames_a_peer",
     "diagnose",
     "excerpt",
+    "find_hidden_crash",
     "find_metric_names",
     "find_step_names",
     "first_match",

@@ -170,7 +170,7 @@ class Executor:
                 return {"code": TERMINATED_CODE}
             container.empty_message(invocation.message_file)
             self._start(invocation)
-        return self._await_script()
+        return self._await_script(invocation)
 
     def _offer(self, invocation: Invocation) -> bool:
         """Whether a waiting script has taken the attempt. It may have died since the last."""
@@ -203,7 +203,7 @@ class Executor:
             raise
         self._script = Script(invocation, child, channel)
 
-    def _await_script(self) -> Mark:
+    def _await_script(self, invocation: Invocation) -> Mark:
         assert self._script
         script, child, channel = self._script, self._script.child, self._script.channel
         self._watch(child, lambda: self._can_keep(script), channel)
@@ -218,6 +218,8 @@ class Executor:
             ending["served"] = True
         if script.attempts:
             ending["reused"] = True
+            if script.list_unread_inputs(invocation):
+                ending["stale"] = True
         script.attempts += 1
         is_early = ending["code"] and not channel.callers
         if is_early and (self._has_served or mentions_serve(script.invocation.command)):

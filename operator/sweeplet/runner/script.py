@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ from pathlib import Path
 
 from sweeplet.runner.child import Child
 from sweeplet.runner.invocation import Invocation
+from sweeplet.runner.protocol import WANTED_VARIABLE
 from sweeplet.runner.serve_channel import ServeChannel
 
 _VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|FIDELITY|CHECKPOINT_DIR)")
@@ -23,6 +26,7 @@ class Script:
     channel: ServeChannel
     attempts: int = 0
     """How many it has ended."""
+    holds_file: bool = False
 
     def find_obstacle(self) -> str | None:
         """Why a script that serves has to be loaded again for each attempt."""
@@ -35,6 +39,11 @@ class Script:
             return "its output goes through another program, which may hold it back"
         if channel.has_sequel:
             return "a shell may run more after it. If nothing follows, start it with exec"
+        if self.holds_file or self._holds_metrics_file():
+            self.holds_file = True
+            return (
+                "it keeps metrics.file open. Open and close it in the served function"
+            )
         in_command = re.findall(r"\$\{?(\w+)", " ".join(self.invocation.command))
         if early := sorted(filter(_VARYING.fullmatch, {*in_command, *channel.early_reads})):
             return f"it reads {early[0]} as it loads. Read it in the served function"
@@ -44,14 +53,27 @@ class Script:
         """Why it cannot serve that attempt, though it could another."""
         if difference := other.find_difference(self.invocation):
             return difference
-        own, reads = self.invocation.own, self.channel.reads
-        needed = [name for name in _INPUTS if own.get(name) != other.own.get(name)]
+        unread = self.list_unread_inputs(other)
         # The directory's name is the same for every attempt, but it may have been resolved.
         if (directory := self.invocation.launch.get("checkpoint")) and _holds_files(directory):
-            needed.append("SWEEPLET_CHECKPOINT_DIR")
-        if reads is not None and (unread := [name for name in needed if name not in reads]):
-            return f"the served function does not read {unread[0]}. Use sweeplet.trial there"
-        return None
+            unread += self._list_unread(["SWEEPLET_CHECKPOINT_DIR"])
+        fix = "Use sweeplet.trial in the function itself, not in a module that it imports"
+        return f"the served function does not read {unread[0]}. {fix}" if unread else None
+
+    def list_unread_inputs(self, other: Invocation) -> list[str]:
+        """Those in which that attempt differs from its first, and which its last did not read."""
+        own = self.invocation.own
+        return self._list_unread([name for name in _INPUTS if own.get(name) != other.own.get(name)])
+
+    def _list_unread(self, names: list[str]) -> list[str]:
+        reads = self.channel.reads
+        return [name for name in names if reads is not None and name not in reads]
+
+    def _holds_metrics_file(self) -> bool:
+        if not (wanted := self.invocation.own.get(WANTED_VARIABLE)):
+            return False
+        path = os.path.realpath(json.loads(wanted)["path"])
+        return path in map(os.path.realpath, Path(f"/proc/{self.channel.pid}/fd").glob("*"))
 
 
 def _holds_files(directory: str) -> bool:

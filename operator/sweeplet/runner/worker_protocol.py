@@ -87,6 +87,8 @@ class Mark(TypedDict, total=False):
     """The worker has had another signal, which may be how its image is told to stop."""
     reused: bool
     """It ran in a process that had served another attempt."""
+    stale: bool
+    """That process did not read its parameters or its fidelity anew, though they had changed."""
     served: bool
     """It ran in `trial.serve`, and so needs no placeholder to get its parameters."""
     unready: Literal["command", "prepare", "load"]

@@ -19,7 +19,12 @@ from sweeplet.logs.crashes.error_lines import (
 from sweeplet.logs.crashes.gpu_memory import says_gpu_is_full
 from sweeplet.logs.crashes.launchers import find_child_error, find_child_signal
 from sweeplet.logs.crashes.peers import is_broken_collective
-from sweeplet.logs.crashes.root_cause import Crash, find_fatal_crash, points_elsewhere
+from sweeplet.logs.crashes.root_cause import (
+    Crash,
+    ends_in_a_crash,
+    find_fatal_crash,
+    points_elsewhere,
+)
 from sweeplet.logs.crashes.tracebacks import Frame, is_handled, parse_frame, split_prefix
 from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
 from sweeplet.logs.metrics.whole_text import whole_lines
@@ -52,6 +57,13 @@ class Diagnosis:
     excerpt: str
     """The telling part of the log, in at most 2,048 bytes."""
     out_of_gpu_memory: bool
+
+
+def find_hidden_crash(tail: str) -> Diagnosis | None:
+    """Find a crash at the end of the output of a command that exited with 0."""
+    if "Traceback" in tail and ends_in_a_crash(screen_lines(tail)[-_LINES:]):
+        return diagnose(tail=tail, message="", exit_code=1)
+    return None
 
 
 def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:

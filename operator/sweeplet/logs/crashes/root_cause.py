@@ -108,6 +108,14 @@ def find_fatal_crash(lines: Sequence[str]) -> Crash | None:
     )
 
 
+def ends_in_a_crash(lines: Sequence[str]) -> bool:
+    """Whether an exception reached the top of a program, and no training followed it."""
+    crash = find_fatal_crash(lines)
+    if crash is None or not crash.reached_the_top or crash.is_introduced_by(HANDLED):
+        return False
+    return find_last_training_line(lines) < crash.end
+
+
 def points_elsewhere(message: str) -> bool:
     """Whether an error says only that a child process has failed."""
     return _MESSENGER.search(message) is not None

@@ -1,5 +1,6 @@
 """What it means that a trial's container ended by itself: a result, or the trial's own failure."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,12 +11,21 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.search import Objective
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
-from sweeplet.logs import Diagnosis, ReportedMetrics, diagnose, excerpt, find_metric_names
+from sweeplet.logs import (
+    Diagnosis,
+    ReportedMetrics,
+    diagnose,
+    excerpt,
+    find_hidden_crash,
+    find_metric_names,
+)
 from sweeplet.plan.attempt.pod_fate import SIGKILLED
 from sweeplet.plan.attempt.reported_metrics import objective_value
 from sweeplet.plan.attempt.steps import has_trained_to
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
 from sweeplet.plan.observed.pod import ContainerExit
+
+_SHELL = re.compile(r"(?:(?:^|/)(?:a|ba|da|k|z)?|\.)sh$")
 
 
 def classify_exit(
@@ -36,6 +46,9 @@ def classify_exit(
     if end.code != 0:
         found = diagnose(tail=evidence.tail, message=end.message, exit_code=end.code)
         return classify_crash(found, status)
+    if _may_hide_a_crash(spec) and (hidden := find_hidden_crash(evidence.tail)):
+        fix = "Its shell still exited with 0. Use set -eo pipefail, or || true if that is meant"
+        return classify_crash(replace(hidden, message=f"{hidden.message}. {fix}"), status)
     for rule in spec.failure_policy.rules:
         if rule.fail_on_match and rule.log_pattern and (line := evidence.find(rule.log_pattern)):
             return Failure(Outcome.ERROR, line, signature=rule.log_pattern, log=log)
@@ -48,6 +61,13 @@ def classify_exit(
         if failure := _classify_gap(constraint.metric, reports):
             return replace(failure, log=log)
     return Result()
+
+
+def _may_hide_a_crash(spec: ExperimentSpec) -> bool:
+    """Whether a shell runs the trial. It gives the code of `tee` or `wait`, not the trainer's."""
+    container = spec.template["spec"]["containers"][0]
+    words = [str(word) for key in ("command", "args") for word in container.get(key) or ()]
+    return bool(words and _SHELL.search(words[0])) and not any("||" in word for word in words)
 
 
 def memory_of(resources: Mapping[str, Any] | None) -> str | None:

@@ -26,7 +26,7 @@ _CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8
 needs more, since much of a space may be as bad as its first point."""
 _EXHAUSTION = {Outcome.OUT_OF_MEMORY, Outcome.OUT_OF_GPU_MEMORY, Outcome.OUT_OF_DISK}
 _INCONCLUSIVE = {None, Outcome.STOPPED, Outcome.REQUEUED, Outcome.UNPROVEN, *DISRUPTIONS}
-_OF_WORKERS = (Doubt.WORKER_TIE, Doubt.WORKER_FAILURE, Doubt.WORKER_LOG)
+_OF_WORKERS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_FAILURE, Doubt.WORKER_LOG)
 _ALONE = "so it runs again in a pod of its own"
 
 
@@ -58,7 +58,11 @@ def doubt_verdict(
             Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
         )
     if isinstance(verdict, Result):
-        return _doubt_tie(trial, turn, list_reported(reports.latest, state.spec), state) or verdict
+        values = list_reported(reports.latest, state.spec)
+        if turn.is_stale:
+            message = f"Its script did not read this trial's inputs, {_ALONE}"
+            return Unproven(Doubt.WORKER_INPUTS, message, from_scratch=True, values=values)
+        return _doubt_tie(trial, turn, values, state) or verdict
     return verdict
 
 
@@ -93,7 +97,7 @@ def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[
     if doubted and doubted.values and not attempt.worker and doubted.values != values:
         was, now = (", ".join(map(format_value, each)) for each in (doubted.values, values))
         yield WarningReason.WORKER_KEPT_STATE.warn(
-            f"On a worker it gave {was}, as another trial had, and in a pod of its own {now}. "
+            f"On a worker it gave {was}, and in a pod of its own {now}. "
             "Trials that shared a process run again, and workers now load the script for every "
             "attempt. Have it keep nothing from an earlier trial, and seed it with trial.seed()"
         )

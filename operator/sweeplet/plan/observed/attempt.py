@@ -89,6 +89,11 @@ class ObservedTurn:
         """Whether it ran in a process that had served another attempt."""
         return bool(self.frame and (end := self.frame.end_mark) and end.get("reused"))
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether that process may have kept the earlier attempt's parameters."""
+        return bool(self.frame and (end := self.frame.end_mark) and end.get("stale"))
+
     @cached_property
     def last_values(self) -> Mapping[str, float]:
         """Its metrics, if it has exited with 0."""

@@ -131,7 +131,7 @@ def _run_again(
     status = status.with_last_attempt(attempt).but(
         counters=status.counters.but(unread_results=unread)
     )
-    if verdict.doubt is Doubt.WORKER_TIE and not state.spec.pauses:
+    if verdict.doubt in (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS) and not state.spec.pauses:
         status = status.but(rungs=tuple(rung for rung in status.rungs if rung.final))
     if verdict.outcome in DISRUPTIONS:
         status = _recover(status, evidence, state.spec, state.now)
