@@ -18,6 +18,7 @@ def mounted(world, attempt):
     return {volume["configMap"]["name"] for volume in pod["volumes"] if "configMap" in volume}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}])
 def test_new_code_is_for_later_attempts_and_each_records_its_own(world, way):
     upload(world, "one", "two")
@@ -54,6 +55,7 @@ def test_code_that_changes_before_the_job_is_made_is_not_run_under_the_old_name(
     assert "two" in mounted(world, attempt)
 
 
+@pytest.mark.slow
 def test_a_trial_waits_for_missing_code_and_says_how_to_send_it(world):
     world.apply(**SPEC)
     world.run(900)

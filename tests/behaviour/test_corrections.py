@@ -15,6 +15,7 @@ def reasons(status):
     return [warning.reason for warning in status.warnings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "phase"), [(2, "Failed"), (7, "Halted")])
 def test_correcting_a_misspelt_objective_runs_its_trials_again(world, size, phase):
     world.apply(**grid(size), objectives=TYPO, checkpoints={"claimName": "store"})
@@ -79,6 +80,7 @@ def test_a_late_retry_does_not_stop_a_trial_that_has_trained_for_long(world):
     assert (world.trial().last_request.accepted, world.trial().phase) == (False, "Running")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_an_enqueued_point_runs_after_patience_has_ended_the_search(world, repeats):
     world.apply(**grid(9) | {"search": GRID | {"repeats": repeats}}, budget={"patience": 1})

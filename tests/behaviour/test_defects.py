@@ -15,6 +15,7 @@ def _expect_defects(world, monkeypatch):
     monkeypatch.setattr(world.defects, "emit", lambda _: None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "place",
     [

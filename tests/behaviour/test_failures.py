@@ -96,6 +96,7 @@ def test_failures_are_grouped_by_cause_whatever_numbers_they_hold(world):
     assert len(selected) == 8
 
 
+@pytest.mark.slow
 def test_the_status_is_bounded_however_many_causes_there_are(world):
     async def fails_in_its_own_way(process):
         name = "".join("abcdefghij"[int(digit)] for digit in str(process.params["x"]))
@@ -108,6 +109,7 @@ def test_the_status_is_bounded_however_many_causes_there_are(world):
     assert len(json.dumps(world.store.get(EXPERIMENT, "ml", "exp"), ensure_ascii=False)) < 32_000
 
 
+@pytest.mark.slow
 def test_the_first_failure_outlives_its_pod_and_a_long_history(world):
     async def fails_once(process):
         if process.attempt == 1:

@@ -71,6 +71,7 @@ def test_one_job_serves_the_trials_of_half_a_minute(world):
     assert (folders(world), sum("-clean-" in name for name in creates)) == (["1-1"], 2)
 
 
+@pytest.mark.slow
 def test_the_whole_pareto_front_is_kept_though_the_status_lists_only_part(world):
     async def trades_off(process):
         x = process.params["x"]
@@ -159,6 +160,7 @@ def test_a_trial_that_is_promoted_without_its_files_is_charged_from_the_start(ex
             assert (second.fidelity, second.spent_fidelity, second.value) == (3, 1 + 3, 5)
 
 
+@pytest.mark.slow
 def test_a_grant_is_priced_again_if_another_leader_gave_up_the_files_first():
     with World(to_fidelity) as world:
         apply(world, size=99, budget={"trials": 4}, checkpoints={"claimName": "store"})
@@ -252,6 +254,7 @@ def test_an_evicted_job_is_replaced_with_no_warning(world):
     assert "CleanupFailed" not in dict(world.events("exp"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [0, 1500])
 def test_a_job_whose_end_the_watches_miss_gives_no_warning(world, copies):
     """A long search lists its Trials less often."""

@@ -80,6 +80,7 @@ def test_a_file_without_the_objective_fails_the_trial(world):
     assert "out/exp-1.csv has no value of loss. It has: eval_loss" in failure.message
 
 
+@pytest.mark.slow
 def test_files_that_need_different_fixes_are_different_causes(world):
     contents = ['{"acc": 1}', '{"f1": 1}', '{"loss": "low"}', '{"loss": "high"}']
     world.train_with(writes(lambda process: contents[int(process.trial[-1]) - 1]))

@@ -31,6 +31,7 @@ def test_a_report_that_was_rotated_away_before_the_log_was_first_read(world):
     assert world.values() == [1]
 
 
+@pytest.mark.slow
 def test_a_report_in_a_log_whose_end_cannot_be_read(world, monkeypatch):
     read_log = world.cluster.log
 

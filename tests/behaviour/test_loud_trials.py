@@ -50,6 +50,7 @@ def test_all_logs_together_get_half_of_a_core(world, monkeypatch):
     assert 25 <= next(cpu) / 2 <= 33
 
 
+@pytest.mark.slow
 def test_far_behind_after_the_exit_it_skips_to_the_last_report(world):
     world.train_with(printing("loss=5", *[NOISE] * 100, "loss=1"))
     world.apply()
@@ -57,6 +58,7 @@ def test_far_behind_after_the_exit_it_skips_to_the_last_report(world):
     assert world.values() == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("take", "last"), [("Last", "saved"), ("Best", "loss=3")])
 def test_nothing_is_skipped_that_may_hold_the_result(world, take, last):
     world.train_with(printing("loss=5", *[NOISE] * 40, "loss=1", *[NOISE] * 10, last))

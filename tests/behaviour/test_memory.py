@@ -14,6 +14,7 @@ def operators_objects():
     return sum(m.startswith("sweeplet.") and not m.startswith("sweeplet.runner") for m in modules)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
 def test_a_deleted_experiment_is_freed_at_once(world, way):
     async def train(process):

@@ -53,6 +53,7 @@ def test_the_termination_message_wins(world):
     assert world.finish().best.value == 1
 
 
+@pytest.mark.slow
 def test_a_long_run_keeps_a_bounded_curve_and_writes_once_in_ten_seconds(world):
     async def long(process):
         for step in range(1, 1001):

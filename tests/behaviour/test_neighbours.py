@@ -20,6 +20,7 @@ def suspend_running_job(world, why="Preempted to accommodate a workload"):
     return job
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exit_code", [0, 1])
 def test_jobs_with_a_native_sidecar_are_kept(world, exit_code):
     world.train_with(prints("loss=1", exit_code=exit_code))
@@ -31,6 +32,7 @@ def test_jobs_with_a_native_sidecar_are_kept(world, exit_code):
     assert len(world.jobs()) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [JOB, POD], ids=["jobs", "pods"])
 def test_kept_jobs_make_way_under_a_quota_one_at_a_time(world, kind):
     world.cluster.count_quotas[kind] = 3

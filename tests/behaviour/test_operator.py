@@ -22,6 +22,7 @@ def pair(world):
     return leader, standby
 
 
+@pytest.mark.slow
 def test_a_standby_takes_over_within_20_seconds_of_a_kill(world, pair):
     leader, standby = pair
     leader.kill()
@@ -35,6 +36,7 @@ def test_a_standby_takes_over_at_once_after_a_clean_stop(world, pair):
     assert world.until(lambda: standby.controller) < 1.5
 
 
+@pytest.mark.slow
 def test_a_leader_that_is_cut_off_steps_down_before_another_leads(world, pair):
     leader, standby = pair
     leader.api.cut_off = True
@@ -45,6 +47,7 @@ def test_a_leader_that_is_cut_off_steps_down_before_another_leads(world, pair):
     assert world.finish().trials.succeeded == 20
 
 
+@pytest.mark.slow
 def test_an_outage_of_the_api_server_costs_no_attempt(world):
     world.apply(**grid(4), parallelism=2)
     world.await_running(2)

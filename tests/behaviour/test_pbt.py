@@ -44,6 +44,7 @@ def assert_each_went_on_from_its_parent(world):
             assert trial.status.value == pytest.approx(before + 2 * trial.spec.parameters["x"])
 
 
+@pytest.mark.slow
 def test_the_best_go_on_and_the_worst_is_replaced_at_the_cost_of_the_increment(world):
     apply(world)
     status, trials = world.finish(), world.trials()
@@ -57,6 +58,7 @@ def test_the_best_go_on_and_the_worst_is_replaced_at_the_cost_of_the_increment(w
     assert trials[7].spec.parameters != first[0].spec.parameters
 
 
+@pytest.mark.slow
 def test_the_lineage_is_the_schedule_that_gave_the_best_value(world):
     apply(world)
     status = world.finish()
@@ -68,6 +70,7 @@ def test_the_lineage_is_the_schedule_that_gave_the_best_value(world):
     assert "was deleted" in describe_gap(trace_lineage(experiment, world.trials()))
 
 
+@pytest.mark.slow
 def test_a_script_that_knows_only_its_directory_and_prints_no_step(world):
     async def one_interval(process):
         for _ in range(2):
@@ -80,6 +83,7 @@ def test_a_script_that_knows_only_its_directory_and_prints_no_step(world):
     assert_each_went_on_from_its_parent(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [{"trials": 6}, {"fidelity": 13}])
 def test_a_small_budget_still_takes_one_line_to_the_end(world, budget):
     apply(world, budget=budget)
@@ -100,6 +104,7 @@ def test_failed_members_are_never_parents_and_hold_nothing_up(world, failing):
     assert failing.isdisjoint(t.spec.parent.number for t in world.trials() if t.spec.parent)
 
 
+@pytest.mark.slow
 def test_a_cancelled_member_and_a_deleted_generation_hold_nothing_up(world):
     apply(world)
     world.await_running(5)
@@ -110,6 +115,7 @@ def test_a_cancelled_member_and_a_deleted_generation_hold_nothing_up(world):
     assert_each_went_on_from_its_parent(world)
 
 
+@pytest.mark.slow
 def test_constraints_rank_the_parents_and_where_bounds_the_children(world):
     async def with_latency(process):
         await train(process)
@@ -124,6 +130,7 @@ def test_constraints_rank_the_parents_and_where_bounds_the_children(world):
     assert (status.best.fidelity, status.best.parameters["x"] >= 3) == (6, True)
 
 
+@pytest.mark.slow
 def test_a_raised_fidelity_adds_generations_in_the_edited_space(world):
     apply(world)
     world.finish()
@@ -150,12 +157,14 @@ def test_in_an_object_store_the_runner_copies_with_the_trials_credentials(world)
     assert len(pod["volumes"]) == len(copier["volumeMounts"]) == 1
 
 
+@pytest.mark.slow
 def test_a_space_with_fewer_points_than_members(world):
     apply(world, parameters=[{"name": "x", "type": "Choice", "values": [1, 2]}])
     status = world.finish()
     assert (status.trials.succeeded, status.best.value) == (12, 6)
 
 
+@pytest.mark.slow
 def test_clean_up_spares_parents_until_no_member_can_need_them(world):
     async def fail_once_slowly(process):
         await process.work(200)
@@ -177,6 +186,7 @@ def test_clean_up_spares_parents_until_no_member_can_need_them(world):
     assert_each_went_on_from_its_parent(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallelism", [1, 3])
 def test_a_raise_during_a_short_last_generation_keeps_its_members_together(world, parallelism):
     apply(world, fidelity={"name": "epoch", "max": 5}, parallelism=parallelism)
@@ -190,6 +200,7 @@ def test_a_raise_during_a_short_last_generation_keeps_its_members_together(world
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallelism", [1, 4])
 @pytest.mark.parametrize("imported", [0, 2])
 def test_founders_repeat_a_point_only_once_none_is_untried(world, parallelism, imported):
@@ -205,6 +216,7 @@ def test_founders_repeat_a_point_only_once_none_is_untried(world, parallelism, i
     assert first == [1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("member", "by_a_queue"), [(1, False), (5, False), (5, True)])
 def test_a_script_that_trains_one_interval_gets_no_more_by_a_disruption(world, member, by_a_queue):
     async def one_interval(process):

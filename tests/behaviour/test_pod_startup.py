@@ -50,6 +50,7 @@ def test_an_init_container_that_runs_out_of_memory_is_no_disruption(world):
     assert "fetch ran out of memory" in world.trial().failure.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "outcome"), [("eviction", "Preempted"), ("reboot", "NodeLost")])
 def test_a_disruption_during_a_long_init_is_not_the_trials_failure(world, fault, outcome):
     world.initialize_with(lambda process: process.work(3600))
@@ -82,6 +83,7 @@ def test_a_closed_readiness_gate_is_not_taken_for_a_silent_node(world):
     assert (world.outcomes(), world.values()) == (["Completed"], [1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "policy",
     [
@@ -103,6 +105,7 @@ def test_a_failed_init_container_is_quoted_and_retried_by_the_policy(world, poli
     assert (failure.exit_code, "Traceback" in failure.log) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timeouts", [{"init": "5m"}, {"init": "5m", "run": "1m"}])
 def test_a_timeout_bounds_an_init_container(world, timeouts):
     world.initialize_with(lambda process: process.work(10**6))
@@ -114,6 +117,7 @@ def test_a_timeout_bounds_an_init_container(world, timeouts):
     assert "fetch" in world.trial().failure.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timeouts", [None, {"run": "1m"}, {"init": "1h", "run": "1m"}])
 def test_a_long_download_works_whatever_is_said_of_its_pod(world, timeouts):
     world.initialize_with(lambda process: process.work(1800))
@@ -125,6 +129,7 @@ def test_a_long_download_works_whatever_is_said_of_its_pod(world, timeouts):
     assert world.outcomes() == ["Completed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("warnings", "outcome"),
     [

@@ -102,6 +102,7 @@ def test_a_crash_on_a_damaged_checkpoint(world, with_rule):
     assert world.outcomes() == ["Preempted", "Error", "Completed"]
 
 
+@pytest.mark.slow
 def test_a_template_that_always_fails_halts_early_and_its_fix_reruns_all(world):
     world.apply(**grid(20), parallelism=2, template=template(command=[BAD_COMMAND]))
     status = world.finish()
@@ -133,6 +134,7 @@ def test_a_halt_lets_running_trials_finish_and_says_what_to_type(halted):
     ) in status.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cure", "first"),
     [
@@ -165,6 +167,7 @@ def test_recoveries_and_requested_retries_run_under_a_halt(world):
     assert world.values() == [1, None, 3]
 
 
+@pytest.mark.slow
 def test_a_success_breaks_a_run_of_failures(world):
     world.train_with(fails_if(lambda process: process.params["x"] % 5))
     world.apply(**grid(15))

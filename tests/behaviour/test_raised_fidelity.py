@@ -120,6 +120,7 @@ def test_the_fidelity_budget_holds_and_the_message_says_what_to_raise(world):
     assert world.finish().best.fidelity == 27
 
 
+@pytest.mark.slow
 def test_a_trial_whose_files_were_cleaned_up_pays_for_all_of_its_training(world):
     apply(world, size=6, checkpoints={"claimName": "store", "keep": 1})
     world.finish()
@@ -136,6 +137,7 @@ def test_the_best_report_may_be_from_before_the_raise(world):
     assert (best.value, best.fidelity) == (10, 12)
 
 
+@pytest.mark.slow
 def test_the_seeds_of_a_point_go_on_together_and_no_mean_mixes_fidelities(world):
     apply(world, size=3, search={"repeats": 2}, **CLAIM)
     before = world.finish().best

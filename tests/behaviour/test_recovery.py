@@ -39,6 +39,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exit_code", [143, 137, 0])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_gives_a_free_attempt_with_the_same_parameters_and_seed(world, fault, exit_code):

@@ -335,6 +335,7 @@ def test_an_upgrade_makes_what_was_stored_fit_for_a_backup(world):
     assert (world.finish().seed, folders(world), world.outcomes(1)) == (seed, before, ["Completed"])
 
 
+@pytest.mark.slow
 def test_a_restore_that_drops_every_status_starts_nothing_unasked(world):
     world.apply(**grid(2))
     world.finish()

@@ -42,6 +42,7 @@ def summary(world):
     return [(t.status.phase, t.status.fidelity) for t in world.trials()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHA", "Hyperband"])
 @pytest.mark.parametrize(("spec", "cost"), [(CLAIM, 9 + 3 * 2 + 6), ({}, 9 + 3 * 3 + 9)])
 def test_the_best_are_promoted_and_the_rest_pruned(world, scheduler, spec, cost):
@@ -68,6 +69,7 @@ def test_a_paused_trial_holds_no_pod_and_refuses_a_retry(world):
     assert not world.trial(1).last_request.accepted
 
 
+@pytest.mark.slow
 def test_the_best_is_taken_from_the_highest_fidelity(world):
     async def overfits(process):
         process.print(f"loss={process.params['x'] * process.fidelity}")
@@ -163,6 +165,7 @@ def test_a_trial_that_failed_between_rungs_is_retried_there_for_free(world, sche
     assert world.status().fidelity.spent == epochs_trained(world)
 
 
+@pytest.mark.slow
 def test_a_halt_holds_promotions_and_leaves_trials_paused(world):
     async def third_fails_once(process):
         return 1 if (process.params["x"], process.attempt) == (3, 1) else await to_fidelity(process)
@@ -175,6 +178,7 @@ def test_a_halt_holds_promotions_and_leaves_trials_paused(world):
     assert world.finish().best.fidelity == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scheduler", "survivors"), [("ASHAStopping", 1), ("MedianStopping", 3)])
 def test_laggards_are_stopped_and_charged_only_for_what_they_used(world, scheduler, survivors):
     async def first_diverges(process):
@@ -198,6 +202,7 @@ def test_laggards_are_stopped_and_charged_only_for_what_they_used(world, schedul
     assert status.best.trial == "exp-2"
 
 
+@pytest.mark.slow
 def test_a_laggard_that_trains_to_the_end_as_it_is_killed_runs_again_unpruned(world):
     async def hard_to_stop(process):
         try:
@@ -214,6 +219,7 @@ def test_a_laggard_that_trains_to_the_end_as_it_is_killed_runs_again_unpruned(wo
     assert status.best.trial == "exp-1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("take", ["Last", "Best"])
 def test_a_promotion_that_reports_nothing_has_no_result(world, take):
     async def silent_once_promoted(process):
@@ -229,6 +235,7 @@ def test_a_promotion_that_reports_nothing_has_no_result(world, take):
     assert status.best is None or status.best.fidelity == 1
 
 
+@pytest.mark.slow
 def test_a_search_in_which_nothing_reached_the_top_says_so(world):
     async def crashes_once_promoted(process):
         return 1 if process.attempt > 1 else await to_fidelity(process)
@@ -238,6 +245,7 @@ def test_a_search_in_which_nothing_reached_the_top_says_so(world):
     assert "No trial reached epoch 9" in world.finish().message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lingers", [0, 0.15])
 def test_a_crash_at_a_losing_rung_is_a_failure_and_can_be_retried(world, lingers):
     async def second_crashes_once(process):
@@ -263,6 +271,7 @@ def test_a_crash_at_a_losing_rung_is_a_failure_and_can_be_retried(world, lingers
     assert world.finish().best.trial == "exp-2"
 
 
+@pytest.mark.slow
 def test_a_promoted_trial_still_breaks_a_run_of_failures(world):
     async def only_the_third_works(process):
         return await to_fidelity(process) if process.params["x"] == 3 else 1
@@ -273,6 +282,7 @@ def test_a_promoted_trial_still_breaks_a_run_of_failures(world):
     assert "Halted" not in dict(world.events("exp"))
 
 
+@pytest.mark.slow
 def test_a_stop_that_comes_as_the_trial_pauses_still_ends_it(world):
     apply(world)
     world.until(lambda: world.pod(1))

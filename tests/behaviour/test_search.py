@@ -31,6 +31,7 @@ def test_the_best_follows_the_direction(world):
     assert world.finish().best.trial == "exp-3"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["Random", "TPE"])
 def test_a_small_space_is_spent_without_repeats(world, sampler):
     spec = grid(14) | {"search": {"sampler": {"name": sampler}}}
@@ -59,6 +60,7 @@ def test_it_claims_that_every_point_was_tried_only_if_it_knows(
     assert ("may have been tried twice" in message) != all_tried
 
 
+@pytest.mark.slow
 def test_slots_that_are_free_at_once_get_distinct_points(world):
     world.apply(parameters=LR, search=None, parallelism=5, budget={"trials": 20})
     world.finish()
@@ -116,6 +118,7 @@ def test_reaching_the_target_cancels_the_rest(world):
     assert not any(life.is_running for life in world.cluster.pods.values())
 
 
+@pytest.mark.slow
 def test_a_larger_budget_runs_exactly_the_difference(world):
     world.apply(parameters=LR, search=None, parallelism=4, budget={"trials": 10})
     world.finish()
@@ -151,6 +154,7 @@ def test_a_billion_points_with_a_budget_of_ten_start_at_once(world):
     assert len(world.jobs()) == 10
 
 
+@pytest.mark.slow
 def test_enqueued_points_run_next_and_once(world):
     world.apply(**grid(3) | {"search": {"sampler": {"name": "Grid"}, "enqueue": [{"x": 3}]}})
     world.finish()
@@ -193,6 +197,7 @@ def test_tidying_up_a_finished_experiment_changes_nothing(world):
     assert world.trials() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operator_is_down", [False, True])
 def test_an_experiment_created_again_inherits_nothing(world, operator_is_down):
     world.apply(**grid(3), parallelism=3)

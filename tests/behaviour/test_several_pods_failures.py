@@ -101,6 +101,7 @@ def test_within_one_second_the_likeliest_cause_is_blamed(world, first, others, r
     assert (world.outcomes(), world.trial().attempts[0].rank) == ([reason], 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "reason"),
     [(KEY_ERROR, "Error"), ("torch.OutOfMemoryError: CUDA out of memory", "OutOfGPUMemory")],
@@ -147,6 +148,7 @@ def test_a_timeout_does_not_hide_a_crash_that_came_before_it(world):
     assert_blames_the_key_error(world, await_ranks(world)[2])
 
 
+@pytest.mark.slow
 def test_the_same_error_of_different_ranks_is_one_cause(world):
     def train(process):
         return all_but(process.params["x"] - 1, crash)(process)
@@ -157,6 +159,7 @@ def test_the_same_error_of_different_ranks_is_one_cause(world):
     assert [trial.status.attempts[0].rank for trial in world.trials()] == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_peers_that_lose_each_other_twice_in_a_row_have_failed(world):
     async def skips_a_collective(process):
         await process.meet()
@@ -266,6 +269,7 @@ def test_a_peer_that_fails_after_rank_0_has_ended_well_fails_the_trial(world):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("join_seconds", [600, 20])
 def test_an_image_that_one_node_cannot_pull_is_one_cause_for_any_rank(world, join_seconds):
     world.cluster.network.join_seconds = join_seconds

@@ -109,6 +109,7 @@ def test_a_partition_that_leaves_no_trace_is_free(world):
     assert "Timed out waiting for recv" in world.trial().attempts[0].message
 
 
+@pytest.mark.slow
 def test_a_silent_node_is_named_and_waited_for_and_no_timeout_counts(world):
     world.cluster.network.timeout_seconds = 1800
     apply(world, trainer=for_long, timeouts={"nodeLost": "10m", "run": "7m"})
@@ -187,6 +188,7 @@ def test_a_job_that_its_queue_suspends_keeps_its_place(world, lag, down):
     assert {attempt.job for attempt in world.trial().attempts} == {"exp-1-1"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("down", "resumed_after"), [(0, 30), (10, 30), (10, 4)])
 def test_a_suspended_job_with_a_finished_rank_is_replaced(world, down, resumed_after):
     """It would never make that rank's pod again."""

@@ -84,6 +84,7 @@ async def second_has_one_lucky_seed(process):
     process.print(f"loss={0.5 if lucky else process.params['x']}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallelism", [1, 2, 7])
 def test_repeats_share_their_seeds_and_the_mean_decides(world, parallelism):
     world.train_with(second_has_one_lucky_seed)
@@ -107,6 +108,7 @@ def test_a_lucky_seed_is_neither_the_best_nor_the_target(world):
     assert world.status().best == status.best
 
 
+@pytest.mark.slow
 def test_several_objectives_give_a_bounded_front_that_outlasts_its_trials(world):
     async def trade_off(process):
         x = process.params["x"]

@@ -57,6 +57,7 @@ def has_job(world, name):
     return world.store.find(JOB, NAMESPACE, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [{}, {"suspend": True}], ids=["finished", "unfinished"])
 def test_a_restart_holds_the_lease_and_serves_a_new_search_first(world, monkeypatch, spec):
     leave_behind(world, 20, **spec)
@@ -74,6 +75,7 @@ def test_a_restart_holds_the_lease_and_serves_a_new_search_first(world, monkeypa
     assert server.most_at_once["list"] <= 4
 
 
+@pytest.mark.slow
 def test_among_many_new_experiments_requests_are_bounded_and_the_latest_goes_first(
     world, monkeypatch
 ):
@@ -87,6 +89,7 @@ def test_among_many_new_experiments_requests_are_bounded_and_the_latest_goes_fir
     world.until(lambda: has_job(world, "exp-1-1"), within=20)
 
 
+@pytest.mark.slow
 def test_a_running_search_an_edit_and_a_retry_do_not_wait_for_finished_searches(world, monkeypatch):
     world.train_with(prints("", exit_code=1))
     world.apply("failed")
@@ -113,6 +116,7 @@ def test_a_running_search_an_edit_and_a_retry_do_not_wait_for_finished_searches(
     assert {"running-2-1", "edited-1-1", "failed-1-2"} <= set(world.jobs())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lists_fail", [False, True], ids=["listed together", "listed alone"])
 def test_what_befell_finished_searches_meanwhile_is_found(world, lists_fail):
     leave_behind(world, 8, **grid(2), parallelism=2)
@@ -141,6 +145,7 @@ def lead_with_one_controller(world):
     return controller
 
 
+@pytest.mark.slow
 def test_a_lost_lease_costs_no_list_unless_another_operator_has_led(world, monkeypatch):
     leave_behind(world, 6)
     api = world.operator.api
@@ -161,6 +166,7 @@ def test_a_lost_lease_costs_no_list_unless_another_operator_has_led(world, monke
     assert len(controller.statuses()) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [{}, {"workers": {}}], ids=str)
 def test_a_search_goes_on_from_one_lease_to_the_next(world, way):
     world.operator.stop()

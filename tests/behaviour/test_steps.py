@@ -91,6 +91,7 @@ def test_a_trial_that_stopped_early_competes_with_finished_ones_by_its_value(wor
     assert world.status().best.trial == "exp-1"
 
 
+@pytest.mark.slow
 def test_a_promotion_that_gains_no_step_is_the_last(world):
     world.train_with(trains(lambda process: range(1, min(process.fidelity, 3) + 1)))
     apply(world, "ASHA", size=9, low=3, high=81, **CLAIM)
@@ -109,6 +110,7 @@ def test_counting_from_zero_is_no_mismatch(world, scheduler):
     assert status.fidelity.spent == lines_printed(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHA", "ASHAStopping"])
 @pytest.mark.parametrize("every", [2, 4])
 def test_counting_from_zero_is_no_mismatch_with_reports_every_few_steps(world, scheduler, every):
@@ -128,6 +130,7 @@ def test_a_trial_whose_only_report_is_its_last_step_from_zero_is_not_pruned(worl
     assert world.finish().trials.succeeded == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_script_that_counts_anew_when_it_resumes_is_still_promoted(world, first):
     async def trains_the_rest(process):
@@ -226,6 +229,7 @@ def test_a_step_under_another_name_is_named(world):
     assert "in a new Experiment" in message  # The API server refuses a change to fidelity.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHA", "ASHAStopping", "MedianStopping"])
 def test_take_best_means_the_same_under_every_scheduler(world, scheduler):
     async def one_noisy_epoch(process):

@@ -84,6 +84,7 @@ def test_an_unreadable_trial_that_has_ended_keeps_its_result(world):
     assert stored(world, TRIAL, "exp-1") == body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["ASHA", "Hyperband", "ASHAStopping", "MedianStopping"])
 def test_a_scheduler_goes_on_around_an_unreadable_trial(world, scheduler):
     world.invariants.left_alone.add("exp-1")
@@ -153,6 +154,7 @@ def without(value, field):
     return value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "field"),
     [

@@ -39,6 +39,7 @@ def list_points(world, *, imported):
     return sorted(t.spec.parameters["x"] for t in world.trials(imported=imported))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["Grid", "Random", "Sobol", "TPE", "GP"])
 def test_imported_points_are_not_tried_cost_nothing_and_are_never_best(world, sampler):
     run_old(world, **grid(3))
@@ -59,6 +60,7 @@ def test_imported_points_are_not_tried_cost_nothing_and_are_never_best(world, sa
         )
 
 
+@pytest.mark.slow
 def test_the_first_trials_already_know_where_to_look(world):
     space = {"parameters": [{"name": "x", "type": "Float", "min": 0, "max": 1}]}
     run_old(world, **space, search={"sampler": {"name": "Sobol"}, "seed": 1}, budget={"trials": 20})

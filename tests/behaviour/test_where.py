@@ -34,6 +34,7 @@ def test_a_narrow_part_of_a_continuous_space_is_found(world):
     assert max(points(world)) < (0.003,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("where", "said"),
     [

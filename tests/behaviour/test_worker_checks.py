@@ -30,6 +30,7 @@ def keeps_state(in_process):
     return trainer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_process", [True, False])
 @pytest.mark.parametrize("parallelism", [1, 3])
 def test_a_script_that_repeats_an_earlier_trial_is_found_out(world, in_process, parallelism):
@@ -41,6 +42,7 @@ def test_a_script_that_repeats_an_earlier_trial_is_found_out(world, in_process, 
     assert reasons(world) == ["WorkerKeptState"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallelism", [1, 2])
 @pytest.mark.parametrize("scheduler", [None, "ASHA", "Hyperband"])
 def test_results_from_before_a_leak_was_found_are_withdrawn_too(world, scheduler, parallelism):
@@ -75,6 +77,7 @@ def test_a_hang_that_an_earlier_trial_caused_fails_no_other(world):
     assert world.values() == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", [1, 4])
 def test_ties_that_prove_true_are_soon_believed(world, values):
     async def plateau(process):
@@ -102,6 +105,7 @@ def test_a_leak_is_not_blamed_on_the_trial_that_meets_the_limit(world):
     assert (world.values(), count_costs(world)) == (list(range(1, 9)), (0, 0))
 
 
+@pytest.mark.slow
 def test_a_cause_that_a_pod_has_confirmed_is_not_checked_again(world):
     async def every_fifth_fails(process):
         await process.work(11)
@@ -115,6 +119,7 @@ def test_a_cause_that_a_pod_has_confirmed_is_not_checked_again(world):
     assert (world.finish().trials.failed, count_own_pods(world)) == (3, 1)
 
 
+@pytest.mark.slow
 def test_points_that_really_diverge_do_not_take_later_ones_with_them(world):
     async def keeps_its_nan(process):
         worker, x = process.parent or process, process.params["x"]
@@ -188,6 +193,7 @@ def test_a_queue_that_the_kubelet_missed_is_written_again(world, monkeypatch):
     assert max((each.started_at - each.opened_at).seconds for each in attempts) < 5
 
 
+@pytest.mark.slow
 def test_when_the_time_is_up_the_queue_is_withdrawn(world):
     async def slows_down(process):
         await process.work(0.1 if world.loop.time() < 8 else 6)
@@ -199,6 +205,7 @@ def test_when_the_time_is_up_the_queue_is_withdrawn(world):
     assert (status.phase, status.trials.cancelled > 5) == ("Succeeded", True)
 
 
+@pytest.mark.slow
 def test_the_queue_of_a_lost_node_moves_on_at_no_cost(world):
     world.train_with(all_brief_but(5, endless))
     apply(world, 10, timeouts={"nodeLost": "1m"})
@@ -210,6 +217,7 @@ def test_the_queue_of_a_lost_node_moves_on_at_no_cost(world):
     assert (world.values(), count_costs(world)) == (list(range(1, 11)), (0, 1))
 
 
+@pytest.mark.slow
 def test_a_trial_does_not_fail_for_want_of_a_worker_while_another_can_take_it(world):
     async def slow(process):
         await process.work(15)

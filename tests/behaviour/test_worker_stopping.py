@@ -143,6 +143,7 @@ def test_each_member_of_a_population_goes_on_from_its_parent(world):
     assert all(process.parent for process in world.cluster.processes)
 
 
+@pytest.mark.slow
 def test_a_member_whose_parents_files_are_missing_fails_alone(world):
     test_pbt.apply(world, workers={})
     world.until(lambda: any(trial.spec.parent for trial in world.trials()))

@@ -122,6 +122,7 @@ def test_a_new_template_drains_the_old_workers(world):
     assert (len(world.cluster.workers), count_costs(world)) == (2, (0, 0))
 
 
+@pytest.mark.slow
 def test_workers_are_turned_on_and_off_in_mid_search(world):
     apply(world, 9, parallelism=2, workers=None)
     world.await_running(2)

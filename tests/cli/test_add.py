@@ -112,6 +112,7 @@ def test_a_default_stands_in_for_a_column_only_with_a_word(add, server):
     assert points == [(0.1, 3), (0.5, 3), (0.1, 6)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("title", ["epoch", "train/epoch", "Epochs"])
 def test_a_run_that_stopped_early_does_not_count_as_fully_trained(add, server, title):
     text = f"config/lr,width,norm,loss,{title}\n.1,1,true,2,2.0\n.2,1,true,1,9"

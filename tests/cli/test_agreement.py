@@ -65,6 +65,7 @@ def orders(sweeplet):
     return list(map(int, listed)), [number for _, number in ranked]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "trials", "ranked"),
     [

@@ -116,6 +116,7 @@ def lose_everything(server, bucket):
     return lose_everything
 
 
+@pytest.mark.slow
 def test_every_reading_command_answers_the_same_with_no_cluster(sweeplet, export, monkeypatch):
     def read(*flags):
         formats = [

@@ -25,6 +25,7 @@ def running(**container):
     return {"spec": {"containers": [{"name": "train", "image": "i", **container}]}}
 
 
+@pytest.mark.slow
 def test_every_example_is_valid_and_free_of_warnings():
     assert EXAMPLES
     for path in EXAMPLES:

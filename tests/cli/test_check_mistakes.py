@@ -107,6 +107,7 @@ def test_torchruns_variables_are_checked_too():
     assert "env[0]: PET_STANDALONE=1 makes each" in find_error(template=pod, podsPerTrial=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("where", "error"),
     [

@@ -52,6 +52,7 @@ def test_a_dry_run_measures_and_writes_nothing(server, search, sweeplet):
     assert server.writes == []
 
 
+@pytest.mark.slow
 def test_only_what_the_operator_deleted_is_reported(server, search, sweeplet):
     def operate(*_):
         if text := request(server):
@@ -65,6 +66,7 @@ def test_only_what_the_operator_deleted_is_reported(server, search, sweeplet):
     assert request(server) is None
 
 
+@pytest.mark.slow
 def test_a_request_that_nobody_answers_is_withdrawn(server, search, sweeplet, monkeypatch):
     monkeypatch.setattr("sweeplet.client.cleanup.RECORD_PATIENCE", 0)
     result = sweeplet("clean", "exp", "--keep", 1)
@@ -88,6 +90,7 @@ def test_an_unclear_command_is_refused(server, sweeplet, args):
     assert (sweeplet("clean", *args.split()).code, server.calls) == (2, [])
 
 
+@pytest.mark.slow
 def test_only_the_folders_of_deleted_experiments_are_listed_and_removed(server, store, sweeplet):
     elsewhere = {"name": "a", "namespace": "other", "uid": "aaaaaaaa-0"}
     server.put("experiments", manifest() | {"metadata": elsewhere})

@@ -163,6 +163,7 @@ def test_a_rerun_an_archive_and_a_restore_have_the_code(
     assert (tmp_path / "copy/train.py").read_text() == "one"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "error", "name"),
     [
@@ -185,6 +186,7 @@ def test_a_file_that_a_trial_missed_is_named_with_how_to_send_it(
         assert (f"{name} was not found" in said and fix in said) if name else "--code" not in said
 
 
+@pytest.mark.slow
 def test_sweeplets_own_output_does_not_start_a_new_search(server, sweeplet, tmp_path):
     quick = ("run", "--image=i", "--minimize=loss", "--code=.", "python", "t.py", "--x~int(1,9)")
     name = sweeplet(*quick).out.split()[0].partition("/")[2]

@@ -285,6 +285,7 @@ def test_a_tilde_that_names_no_user_is_part_of_the_name(
     assert (tmp_path / "~draft").exists()
 
 
+@pytest.mark.slow
 def test_what_the_commands_write_into_the_project_is_not_sent_as_code(server, sweeplet, tmp_path):
     server.experiment()
     server.trial(1, value=1, metrics={"loss": 1}, attempts=[ran()])

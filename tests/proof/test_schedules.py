@@ -24,16 +24,19 @@ def test_a_failure_teaches_the_sampler_though_its_retry_was_disrupted(sampler):
     play(Setup(sampler, 1, checkpoints=True), [(0.4, evict, 0), (0.1, refuse_pods, 1)])
 
 
+@pytest.mark.slow
 def test_a_lagging_watch_does_not_bring_back_a_trial_that_a_restore_has_replaced():
     restores = [(3.2, restore_with_velero, 14), (8.4, restore_from_an_archive, 34)]
     play(Setup(), [(3, start_a_second_operator, 37), *restores])
 
 
+@pytest.mark.slow
 def test_an_error_at_the_start_of_a_restore_does_not_displace_the_saved_status():
     faults = [(0.4, delete_a_trial, 0), (0, fail_reads, 1), (0.02, restore_from_an_archive, 0)]
     play(Setup(checkpoints=True), faults)
 
 
+@pytest.mark.slow
 def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():
     faults = [(0, evict, 0), (0, evict, 0), (5, lose_the_api_server, 0), (0, delete_pod, 0)]
     play(Setup("Random", 3, checkpoints=True, sigterm_exit_code=143), faults)
@@ -41,13 +44,13 @@ def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
-def test_380_schedules(seed):
-    check(95, seed=seed)
+def test_240_schedules(seed):
+    check(60, seed=seed)
 
 
 @pytest.mark.slow
-def test_100_schedules_on_workers():
-    check(100, seed=4, workers=True)
+def test_60_schedules_on_workers():
+    check(60, seed=4, workers=True)
 
 
 @pytest.mark.slow

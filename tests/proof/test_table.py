@@ -170,6 +170,7 @@ def follow(status, job, pod):
     return status, "acts" if acted else "waits"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STATUSES)
 def test_each_pair_has_a_next_step_or_a_stated_wait(name):
     for (job_is, job), (pod_is, pod) in itertools.product(JOBS.items(), PODS.items()):

@@ -36,6 +36,7 @@ def with_values(case, value_of):
     return case._replace(trials=list(map(changed, case.trials)))
 
 
+@pytest.mark.slow
 def test_every_part_agrees_with_the_operator_on_the_best():
     case = cases.eventful()
     view, best = case.view(), case.experiment.status.best
@@ -129,6 +130,7 @@ def test_under_a_scheduler_like_is_compared_with_like(scheduler):
     assert where in panels(view)["parallel"]["note"]
 
 
+@pytest.mark.slow
 def test_a_mean_has_its_seeds_and_a_point_that_one_seed_rules_out_has_a_reason():
     case = cases.two_objectives()
     worst = max(case.trials, key=lambda trial: trial.status.metrics["size"])
@@ -191,6 +193,7 @@ def test_a_running_attempt_lasts_until_now():
     assert running["x"][0] == round((case.now - began).total_seconds() * 1000)
 
 
+@pytest.mark.slow
 def test_thinning_is_declared_and_keeps_the_best_and_the_disrupted(monkeypatch):
     for module, limit in [
         *((progress, "MAX_DOTS"), (curves, "MAX_CURVES")),

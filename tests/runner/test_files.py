@@ -89,6 +89,7 @@ def test_a_file_that_an_evicted_attempt_finished_is_passed_on_as_unchanged(pods)
     assert json.loads(out.removeprefix(METRICS_UNCHANGED))["curve"] == [[1, 0.1], [2, 0.5]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["true", "echo 2,0.7 >> m.csv"])
 def test_a_parents_rows_are_never_the_childs_whatever_its_first_attempt_wrote(pods, first):
     (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")

@@ -14,6 +14,7 @@ from sweeplet.runner.protocol import CANNOT_START
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "code"),
     [("true", 0), ("exit 3", 3), ("exit 255", 255), ("kill -SEGV $$", 139), ("kill -9 $$", 137)],
@@ -51,6 +52,7 @@ def test_a_closed_pipe_ends_its_writer_quietly(pods):
     assert pods.run("yes | head -1") == (0, "y\n", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1", "QUIT"])
 def test_a_signal_to_a_shell_reaches_the_whole_process_group(pods, name):
     inner = f"trap 'echo inner; exit' {name}; echo ready; while :; do sleep 0.05; done"

@@ -82,7 +82,7 @@ def test_an_evicted_attempt_is_kept_to_its_last_words(pods, logs):
     with pods.start("trap 'echo saved; exit 0' TERM; echo ready; sleep 9999 & wait") as process:
         assert b"ready\n" in process.stdout
         process.terminate()
-        process.wait()
+        process.communicate()
     assert logs() == (0, "ready\nsaved\n", "")
 
 
@@ -95,6 +95,7 @@ def test_a_killed_runner_leaves_what_it_had_and_the_reader_says_so(pods, logs):
     assert (result.out, "its end may be missing" in result.err) == ("one\ntwo\n", True)
 
 
+@pytest.mark.slow
 def test_attempts_are_found_by_their_pods_even_when_no_longer_on_record(pods, logs):
     pods.run("echo first")
     pods.run("echo unseen", attempt=2)
@@ -149,6 +150,7 @@ def test_a_missing_driver_is_named(pods):
     assert "the image needs fsspec and a driver" in out
 
 
+@pytest.mark.slow
 def test_a_store_that_comes_back_gets_what_it_missed(pods, logs):
     (pods.root / "store").touch()
     with pods.start("echo one; read x; echo two", stdin=PIPE) as process:

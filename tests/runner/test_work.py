@@ -111,6 +111,7 @@ def test_an_attempt_that_is_no_longer_listed_is_killed_after_the_grace(worker):
     assert (worker.answer("a")["code"], worker.answer("a")["stopped"]) == (137, True)
 
 
+@pytest.mark.slow
 def test_what_a_command_leaves_running_is_killed(worker):
     script = "setsid sh -c 'sleep 60 & echo $!; touch go; wait' & " + AWAIT_GO
     worker.run(attempt("a", script))

@@ -89,6 +89,7 @@ def test_a_prior_decides_what_the_results_leave_open(prior):
     assert median(point["y"] for point in points[6:]) == pytest.approx(prior, abs=0.1)
 
 
+@pytest.mark.slow
 def test_it_finds_the_best_point_that_meets_constraints_of_any_scale():
     points = search(PLANE, lambda x, y: done(x + y, violations=(1e6 * (0.6 - x), 0.3 - y)), 35)
     assert min(p["x"] + p["y"] for p in points if p["x"] >= 0.6 and p["y"] >= 0.3) < 0.95

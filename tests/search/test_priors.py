@@ -52,6 +52,7 @@ def test_priors_on_a_log_scale_and_on_a_choice():
     assert mean(point["c"] is False for point in points) == pytest.approx(0.5 + 0.5 / 4, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheduler", "fidelity", "period"),
     [("Hyperband", 1, 2), ("Hyperband", 3, 4), ("Hyperband", 9, 10), ("ASHAStopping", 9, 2)],
@@ -96,6 +97,7 @@ def test_priorband_leaves_the_incumbent_alone_until_a_bracket_of_trials_has_repo
     assert changes_of_the_incumbent([*bracket(trials=8), running], prior=0.1) == 0
 
 
+@pytest.mark.slow
 def test_priorband_does_not_wait_for_promotions_to_end():
     history = [replace(trial, rungs={1: trial.number}) for trial in bracket()]
     assert changes_of_the_incumbent(history, prior=0.1) == pytest.approx(0.5, abs=0.07)
@@ -127,6 +129,7 @@ def test_a_change_to_the_incumbent_moves_every_number_and_keeps_most_choices():
     assert 0.6 < mean(point[name] == 0 for point in changes for name in kept) < 0.8
 
 
+@pytest.mark.slow
 def test_the_incumbent_is_the_best_of_the_highest_rung_with_enough_results():
     history = bracket()
     history[0] = replace(history[0], rungs={1: 4.5, 3: 1})
@@ -134,6 +137,7 @@ def test_the_incumbent_is_the_best_of_the_highest_rung_with_enough_results():
     assert changes_of_the_incumbent(history, prior=0.1) == pytest.approx(0.5, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_better_result_weighs_more_in_judging_the_prior():
     """Of three leaders, the first speaks for the incumbent, and the others for the prior."""
     history = [
@@ -151,6 +155,7 @@ def next_changes(dimensions, history):
     return [sampler.suggest(history, [Slot(number=n, index=n - 1)])[0] for n in range(101, 501, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", [{"rungs": {1: 2}}, {"rungs": {}, "state": TrialState.FAILED}])
 def test_priorband_passes_over_changes_that_resemble_bad_results(fate):
     """A flip of x goes furthest from the incumbent, but to a value that always does badly."""

@@ -24,6 +24,7 @@ def ever_warns(correlation, seed):
     return any(measure_agreement(history[:n], 1, 3).is_useless for n in range(10, 81, 5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("correlation", "low", "high"), [(0, 85, 100), (0.7, 0, 5), (0.9, 0, 0)])
 def test_how_many_of_a_hundred_searches_are_warned(correlation, low, high):
     assert low <= sum(ever_warns(correlation, seed) for seed in range(100)) <= high

@@ -131,6 +131,7 @@ def searches(draw, name):
     return space, seed, history, slots(count + 1, 4)
 
 
+@pytest.mark.slow
 @quick
 @given(data=st.data())
 def test_points_are_in_the_space_typed_and_new(name, data):
@@ -157,6 +158,7 @@ def test_a_batch_equals_single_calls_with_a_restart_before_each(name, data):
         history.append(observe(slot.number, stored(point)))
 
 
+@pytest.mark.slow
 def test_one_sampler_gives_the_same_points_in_many_threads(name):
     sampler = make_sampler(name, space=Space(usable(name, FINITE)), seed=1)
     points = sampler.suggest([], slots(1, 12))

@@ -152,6 +152,7 @@ def searches(draw, name):
     return search
 
 
+@pytest.mark.slow
 @quick
 @given(data=st.data())
 def test_the_best_trial_reaches_full_fidelity_if_the_budget_allows(name, data):
@@ -175,6 +176,7 @@ def test_it_ends_within_the_budget_whatever_happens_and_goes_on_with_more(name, 
     assert search.last > before
 
 
+@pytest.mark.slow
 @quick
 @given(data=st.data())
 def test_it_does_not_end_while_there_is_plenty_of_room(name, data):

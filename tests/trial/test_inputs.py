@@ -65,6 +65,7 @@ def test_outside_a_worker_serve_calls_its_function_once(trial):
     assert trial.run("trial.seed(); trial.serve(lambda: print(1)); print(2)").log == "1\n2\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "is_told"),
     [

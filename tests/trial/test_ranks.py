@@ -182,6 +182,7 @@ def test_only_rank_0_reports(trial, pod, launcher, leads):
     assert ran.logged("loss").latest == ran.left("loss").latest == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", range(4))
 def test_the_first_process_of_the_pod_in_metrics_rank_reports(trial, rank):
     trial.env = {"WORLD_SIZE": "4", "RANK": str(rank), "LOCAL_RANK": str(rank % 2)}
@@ -189,6 +190,7 @@ def test_the_first_process_of_the_pod_in_metrics_rank_reports(trial, rank):
     assert bool(ran.logged("loss").latest) == (rank == 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "exits"), [("model", 0), ("shard-1", 1)])
 def test_without_a_barrier_another_rank_may_only_have_files_that_rank_0_saves(trial, name, exits):
     trial.env = {"WORLD_SIZE": "2", "RANK": "0", "LOCAL_RANK": "0"}

@@ -41,9 +41,7 @@ class Script:
             return "a shell may run more after it. If nothing follows, start it with exec"
         if self.holds_file or self._holds_metrics_file():
             self.holds_file = True
-            return (
-                "it keeps metrics.file open. Open and close it in the served function"
-            )
+            return "it keeps metrics.file open. Open and close it in the served function"
         in_command = re.findall(r"\$\{?(\w+)", " ".join(self.invocation.command))
         if early := sorted(filter(_VARYING.fullmatch, {*in_command, *channel.early_reads})):
             return f"it reads {early[0]} as it loads. Read it in the served function"
