@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.sim.world import grid
+from tests.sim.world import grid, template
 
 NOISE = "\n".join(["all is well, " * 6] * 300)
 """About one slice."""
@@ -29,7 +29,7 @@ def printing(*texts):
 @pytest.mark.slow
 def test_another_experiment_does_not_wait_for_each_loud_trial(world):
     world.train_with(printing(*[NOISE] * 10, "loss=1"))
-    world.apply("loud", **grid(20), parallelism=20)
+    world.apply("loud", **grid(20), parallelism=20, template=template(command=["train"]))
     world.run(10)
     world.train_with(printing("loss=2"))
     world.apply("quiet")

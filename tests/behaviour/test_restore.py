@@ -373,8 +373,9 @@ def test_a_new_trial_does_not_get_a_directory_that_was_used_after_the_backup(wor
     for _ in range(3):
         world.finish()
         paths = [trial.status.checkpoint.path for trial in world.trials()]
-        assert used.isdisjoint(paths[2:])
-        assert paths[:2] == [trial["status"]["checkpoint"]["path"] for trial in backup[TRIAL]]
+        # Trial 2 finds that the original has left it nothing to do, and so trains again.
+        assert used.isdisjoint(paths[1:])
+        assert paths[0] == backup[TRIAL][0]["status"]["checkpoint"]["path"]
         used.update(paths)
         lose(world)
         b.replay(world, calls(world, backup))

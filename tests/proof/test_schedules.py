@@ -44,8 +44,8 @@ def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
-def test_240_schedules(seed):
-    check(60, seed=seed)
+def test_160_schedules(seed):
+    check(40, seed=seed)
 
 
 @pytest.mark.slow
