@@ -14,6 +14,8 @@ _MOST_ENTRIES = 20_000
 """Every attempt pays for a look at each. The shallowest are looked at first."""
 _MOST_FILES = 2_000
 _SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/opt/conda", "/run", "/sbin", "/usr", "/var")
+_LIBRARIES = (".git", "dist-packages", "node_modules", "site-packages")
+"""No trial keeps its state in these, and they would take up all of the entries."""
 _CACHES = re.compile("|".join(map(fnmatch.translate, ["__pycache__", "pymp-*", "torchinductor_*"])))
 """Python and its libraries make these on first use, and a loaded script counts on them."""
 
@@ -64,6 +66,8 @@ class Inventory:
                 continue  # Such as a dataset.
             self._names[folder], room = {entry.name for entry in entries}, room - len(entries) - 1
             for entry in (each for each in entries if not scope.spares(each)):
+                if entry.name in _LIBRARIES:
+                    continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
                 elif len(self._files) < _MOST_FILES:
