@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from sweeplet.runner.protocol import SHELLS
+
 STREAMS = (1, 2)
 TERMINATED_CODE = 128 + signal.SIGTERM
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
 _READ_BYTES = 64 * 1024
 _LARGEST_PIPE = 1 << 20
 _FILTER_SECONDS, _FILTER_BYTES = 1.0, 4 * _LARGEST_PIPE
-_SHELLS = ("sh", "ash", "bash", "busybox", "dash", "ksh", "zsh")
 # These cannot be caught, or are about the runner itself.
 _OWN_SIGNALS = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TTIN TTOU"
 
@@ -63,7 +64,7 @@ class Child:
         """
         with suppress(OSError):
             program = os.readlink(f"/proc/{self.process.pid}/exe")  # noqa: PTH115
-            if program.rpartition("/")[2] not in _SHELLS:
+            if program.rpartition("/")[2] not in (*SHELLS, "busybox"):
                 os.kill(self.process.pid, number)
                 return
         self.send(number)

@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sweeplet.runner.container import find_parent
-
-_SHELL = re.compile(r"(ba|da|a|k|z)?sh")
+from sweeplet.runner.protocol import SHELLS
 
 
 def may_run_more_after(pid: int) -> bool:
@@ -18,7 +17,7 @@ def may_run_more_after(pid: int) -> bool:
     with suppress(OSError):
         while (parent := find_parent(pid)) != os.getpid():
             program, *arguments = _read_command(parent)
-            if _SHELL.fullmatch(Path(program).name) and not _ends_with(arguments, pid):
+            if Path(program).name in SHELLS and not _ends_with(arguments, pid):
                 return True
             pid = parent
     return False

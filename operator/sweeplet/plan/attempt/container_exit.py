@@ -1,6 +1,5 @@
 """What it means that a trial's container ended by itself: a result, or the trial's own failure."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,8 +23,7 @@ from sweeplet.plan.attempt.reported_metrics import objective_value
 from sweeplet.plan.attempt.steps import has_trained_to
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
 from sweeplet.plan.observed.pod import ContainerExit
-
-_SHELL = re.compile(r"(?:(?:^|/)(?:a|ba|da|k|z)?|\.)sh$")
+from sweeplet.runner.protocol import SHELLS
 
 
 def classify_exit(
@@ -67,7 +65,10 @@ def _may_hide_a_crash(spec: ExperimentSpec) -> bool:
     """Whether a shell runs the trial. It gives the code of `tee` or `wait`, not the trainer's."""
     container = spec.template["spec"]["containers"][0]
     words = [str(word) for key in ("command", "args") for word in container.get(key) or ()]
-    return bool(words and _SHELL.search(words[0])) and not any("||" in word for word in words)
+    program = words[0].rpartition("/")[2] if words else ""
+    return (program in SHELLS or program.endswith(".sh")) and not any(
+        "||" in word for word in words
+    )
 
 
 def memory_of(resources: Mapping[str, Any] | None) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sweeplet.api import names
 from sweeplet.api.attempt import Attempt
+from sweeplet.api.containers import is_sidecar
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
@@ -137,7 +138,7 @@ def complete_template(
 
     pod["restartPolicy"] = "Never"
     pod.setdefault("automountServiceAccountToken", False)
-    inits = [each for each in pod.get("initContainers") or () if not _is_sidecar(each)]
+    inits = [each for each in pod.get("initContainers") or () if not is_sidecar(each)]
     for each in (*inits, container):
         each.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     container["env"] = merge_environment(
@@ -155,10 +156,6 @@ def find_image(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> str:
     if attempt.image or "${" not in image:
         return attempt.image or image
     return str(build_inputs(spec, trial, attempt).placeholders.fill(image))
-
-
-def _is_sidecar(init_container: Json) -> bool:
-    return init_container.get("restartPolicy") == "Always"
 
 
 def _setdefault(parent: Json, key: str, empty: Any) -> Any:

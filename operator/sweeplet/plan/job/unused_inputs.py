@@ -6,7 +6,6 @@ These are warnings, since a script can also read it all from its environment.
 import json
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, WarningReason
@@ -15,32 +14,35 @@ _UNLESS = "Ignore this if the script reads {}, or uses sweeplet.trial"
 
 
 def passes_fidelity(spec: ExperimentSpec) -> bool:
-    return _passes(spec, "trial.fidelity", "SWEEPLET_FIDELITY")
+    return _passes(_dump(spec), "trial.fidelity", "SWEEPLET_FIDELITY")
 
 
 def list_unpassed_parameters(spec: ExperimentSpec) -> list[str]:
-    if spec.has_params_file or _passes(spec, "params", "SWEEPLET_PARAMS"):
+    text = _dump(spec)
+    if spec.has_params_file or _passes(text, "params", "SWEEPLET_PARAMS"):
         return []
     # A parameter may be there only to switch others on.
     switches = {each.when.parameter for each in spec.parameters if each.when}
     names = (each.name for each in spec.parameters if each.name not in switches)
-    return [name for name in names if not _passes(spec, f"params.{name}", "SWEEPLET_PARAMS")]
+    return [name for name in names if not _passes(text, f"params.{name}", "SWEEPLET_PARAMS")]
 
 
-def _passes(spec: ExperimentSpec, placeholder: str, variable: str) -> bool:
-    text = json.dumps(spec.template, ensure_ascii=False)
+def _dump(spec: ExperimentSpec) -> str:
+    return json.dumps(spec.template, ensure_ascii=False)
+
+
+def _passes(text: str, placeholder: str, variable: str) -> bool:
     pattern = rf"(?<!\$)\$\{{{re.escape(placeholder)}(\}}|:-|\.\.\.)"
     return variable in text or re.search(pattern, text) is not None
 
 
 def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
-    passes = partial(_passes, spec)
     if unused := list_unpassed_parameters(spec):
         yield WarningReason.PARAMETER_NOT_PASSED.warn(
             f"The template never uses {', '.join(unused)}. Add ${{params.{unused[0]}}} or "
             f"${{params}} to the command. {_UNLESS.format('SWEEPLET_PARAMS')}"
         )
-    if spec.search.repeats > 1 and not passes("trial.seed", "SWEEPLET_SEED"):
+    if spec.search.repeats > 1 and not _passes(_dump(spec), "trial.seed", "SWEEPLET_SEED"):
         yield WarningReason.SEED_NOT_PASSED.warn(
             "search.repeats gives each run of a point its own seed, but the template never uses "
             f"it. Add ${{trial.seed}} to the command. {_UNLESS.format('SWEEPLET_SEED')}"

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from sweeplet.api import names
 from sweeplet.api.attempt import Attempt, Trigger
+from sweeplet.api.containers import is_sidecar
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
@@ -79,9 +80,7 @@ def _drop_launch(template: Json) -> Json:
 def _list_scratch_mounts(pod: Json) -> list[str]:
     """Where the first container has an empty volume that no other running container can see."""
     first, *others = pod["containers"]
-    others += [
-        each for each in pod.get("initContainers") or () if each.get("restartPolicy") == "Always"
-    ]
+    others += filter(is_sidecar, pod.get("initContainers") or ())
     shared = {mount.get("name") for each in others for mount in each.get("volumeMounts") or ()}
     own = {each.get("name") for each in pod["volumes"] if "emptyDir" in each} - shared
     return [str(each.get("mountPath")) for each in first["volumeMounts"] if each.get("name") in own]

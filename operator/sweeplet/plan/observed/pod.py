@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from sweeplet.api.attempt import Attempt
+from sweeplet.api.containers import is_sidecar
 from sweeplet.api.model import Json
 from sweeplet.api.names import (
     COMPLETION_INDEX_ANNOTATION,
@@ -197,10 +198,6 @@ class Pod:
             has_other_containers=bool(sidecars or spec["containers"][1:]),
             gone=gone,
         )
-
-
-def is_sidecar(init_container: Json) -> bool:
-    return init_container.get("restartPolicy") == "Always"
 
 
 def find_attempt_pods(pods: Collection[Pod], attempts: Sequence[Attempt]) -> list[Pod | None]:
