@@ -75,7 +75,10 @@ def generated() -> dict[str, str]:
     files = {f"crds/{crd['metadata']['name']}.yaml": f"# {NOTICE}\n{_yaml(crd)}" for crd in crds}
     chart = "---\n".join(_yaml(_kept(crd)) for crd in crds)
     chart = "{{- if .Values.crds.install }}\n" + f"# {NOTICE}\n{chart}" + "{{- end }}\n"
-    return files | {"charts/sweeplet/templates/crds.yaml": chart, "docs/api.md": _reference(crds)}
+    return files | {
+        "charts/sweeplet/templates/crds.yaml": chart,
+        "docs/reference/api.md": _reference(crds),
+    }
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-# Some of these trials fail on purpose. docs/failures.md goes through what to do about it.
+# Some of these trials fail on purpose. docs/tasks/failures.md goes through what to do about it.
 apiVersion: sweeplet.dev/v1alpha1
 kind: Experiment
 metadata:

@@ -1,4 +1,4 @@
-"""The story of docs/failures.md, with real OOM kills."""
+"""The story of docs/tasks/failures.md, with real OOM kills."""
 
 import json
 import shutil
