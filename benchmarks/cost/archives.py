@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.cluster.lab import Row
 from sweeplet.api.ownership import owner_reference
-from sweeplet.client.archive import layout
-from sweeplet.client.archive.writer import encode_object, write_archive
+from sweeplet.operations.archive import layout
+from sweeplet.operations.archive.writer import encode_object, write_archive
 from tests.report import cases
 
 _TRIALS = 20_000

@@ -7,10 +7,10 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.overview import format_log_lines
 from sweeplet.cli.views.results import format_results_table
-from sweeplet.client.dataframes import build_dataframe
-from sweeplet.client.results import build_study
-from sweeplet.client.watch import WatchState
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.dataframes import build_dataframe
+from sweeplet.operations.results import build_study
+from sweeplet.operations.watch import WatchState
 from sweeplet.report.view import build_view
 from tests.sim import backup
 from tests.sim.world import World, prints, template

@@ -5,7 +5,7 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.lineage import describe_lineage
 from sweeplet.kube.api import EXPERIMENT, JOB, TRIAL
-from sweeplet.plan.observed.lineage import describe_gap, trace_lineage
+from sweeplet.results.lineage import describe_gap, trace_lineage
 from tests.sim.world import NAMESPACE, grid, template
 
 X = {"name": "x", "type": "Float", "min": 1, "max": 4}

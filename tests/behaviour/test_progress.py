@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.client.progress import estimate_progress
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.progress import estimate_progress
 from tests.sim.world import NAMESPACE
 
 

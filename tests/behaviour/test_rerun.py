@@ -3,8 +3,8 @@
 import json
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.client.rerun import build_rerun
 from sweeplet.kube.api import EXPERIMENT, JOB
+from sweeplet.operations.rerun import build_rerun
 from tests.sim.world import NAMESPACE, five_epochs, prints, template
 
 

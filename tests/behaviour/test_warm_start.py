@@ -6,7 +6,7 @@ import pytest
 
 from sweeplet.api.trial import ImportedResult
 from sweeplet.kube.api import EXPERIMENT, TRIAL
-from sweeplet.plan.observed.imported import Imported, list_observations
+from sweeplet.results.imported import Imported, list_observations
 from sweeplet.search import Observation, TrialState
 from tests.sim import backup as b
 from tests.sim.world import grid

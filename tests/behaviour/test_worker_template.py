@@ -7,11 +7,11 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
 from sweeplet.cli.commands.check.container_command import expand_command
-from sweeplet.plan.job.manifest import build_job
-from sweeplet.plan.job.runner import find_trial_command
-from sweeplet.plan.job.worker import build_launch, build_worker_job, fits_a_worker
 from sweeplet.plan.trial.start_attempt import start_attempt
-from sweeplet.plan.validation import find_spec_error
+from sweeplet.workload.manifest import build_job
+from sweeplet.workload.runner import find_trial_command
+from sweeplet.workload.validation import find_spec_error
+from sweeplet.workload.worker import build_launch, build_worker_job, fits_a_worker
 from tests.sim.world import manifest, template
 
 POD = "spec.template.spec"

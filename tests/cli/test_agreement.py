@@ -11,8 +11,8 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Trial
 from sweeplet.plan.experiment.best_trial import find_best
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.observed.trial_summary import TrialSummary, pack
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary, pack
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import condition, failed, ran

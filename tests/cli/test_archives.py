@@ -15,7 +15,7 @@ import pytest
 
 from sweeplet.api.names import FILES_CHECKED_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.client import Client, SweepletError
-from sweeplet.plan.job.config_maps import TEMPLATE_KEY
+from sweeplet.workload.config_maps import TEMPLATE_KEY
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import Refusal, failed, ran
@@ -37,7 +37,7 @@ def search(server, bucket, tmp_path, monkeypatch):
     """Trial 1 is best, 2 has failed, and 3 runs."""
     monkeypatch.chdir(tmp_path)
     # This server has no operator to wait for.
-    monkeypatch.setattr("sweeplet.client.archive.restore._PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.archive.restore._PATIENCE", 0)
     url = bucket.as_uri()
     status = {
         "best": {"trial": "exp-1", "value": 0.5, "parameters": {"x": 1}},

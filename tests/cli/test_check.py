@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.main import app
-from sweeplet.plan.validation import find_spec_error
+from sweeplet.workload.validation import find_spec_error
 from tests.sim.world import manifest
 
 EXAMPLES = [

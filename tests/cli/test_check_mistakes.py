@@ -3,7 +3,7 @@
 import pytest
 
 from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.plan.validation import find_spec_error
+from sweeplet.workload.validation import find_spec_error
 from tests.sim.world import grid, manifest, template
 
 X, Y = ({"name": name, "type": "Int", "min": 1, "max": 3} for name in "xy")

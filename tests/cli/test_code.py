@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from sweeplet.client import Client, SweepletError
-from sweeplet.client.code import download, pack
-from sweeplet.client.stores.files import Entry, save_files
+from sweeplet.operations.code import download, pack
+from sweeplet.operations.stores.files import Entry, save_files
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.cli.test_process import MAIN
 from tests.client.conftest import client as client
@@ -117,7 +117,7 @@ def test_no_retry_is_asked_for_until_the_operator_has_seen_the_code(
     assert "Would send 1 file" in sweeplet("retry", "exp", "--code", "src", "--dry-run").err
     assert not server.writes
     with monkeypatch.context() as patch:
-        patch.setattr("sweeplet.client.code.shipping._PATIENCE", 0.01)
+        patch.setattr("sweeplet.operations.code.shipping._PATIENCE", 0.01)
         patch.setattr(server, "before", lambda *_: None)
         assert "nothing was retried" in sweeplet("retry", "exp", "--code", "src").err
     assert "trials" not in dict(server.writes)
@@ -144,7 +144,7 @@ def test_code_is_not_dropped_in_silence_when_nothing_has_failed(server, client, 
 def test_a_rerun_an_archive_and_a_restore_have_the_code(
     server, client, sweeplet, save, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sweeplet.client.archive.restore._PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.archive.restore._PATIENCE", 0)
     name = save("one")
     client.apply(MANIFEST, code="src")
     server.trial(1, value=1, attempts=[ran(code=name)])

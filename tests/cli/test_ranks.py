@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sweeplet.client import Client, SweepletError
-from sweeplet.plan.observed.trial_summary import TrialSummary
-from sweeplet.plan.status.failure_groups import summarize_failures
+from sweeplet.results.failure_groups import summarize_failures
+from sweeplet.results.trial_summary import TrialSummary
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import client as client
 from tests.client.conftest import server as server

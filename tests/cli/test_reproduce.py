@@ -9,8 +9,8 @@ import pytest
 
 from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
-from sweeplet.client.code import apply_with_code, pack
-from sweeplet.client.session import Session
+from sweeplet.operations.code import apply_with_code, pack
+from sweeplet.operations.session import Session
 from sweeplet.runner.protocol import RUNNER_COMMAND
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from sweeplet.client import SweepletError
-from sweeplet.client.stores import read_tar, save_files
+from sweeplet.operations.stores import read_tar, save_files
 
 
 def extract_tar(chunks, folder):

@@ -1,8 +1,8 @@
 """The pod through which the client reads a claim."""
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.client.stores.claim_pod import ClaimAccess, _build_pod
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.stores.claim_pod import ClaimAccess, _build_pod
 from tests.sim.world import NAMESPACE, grid, template
 
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sweeplet.client.stores import Entry, save_files
-from sweeplet.client.stores.claim import ClaimStore
+from sweeplet.operations.stores import Entry, save_files
+from sweeplet.operations.stores.claim import ClaimStore
 from tests.stores.suite import check_store
 
 
@@ -23,7 +23,7 @@ def claim(tmp_path, monkeypatch):
         yield subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
 
     (root := tmp_path / "claim").mkdir()
-    monkeypatch.setattr("sweeplet.client.stores.claim.ROOT", str(root))
+    monkeypatch.setattr("sweeplet.operations.stores.claim.ROOT", str(root))
     session = SimpleNamespace(namespace="ml", stream=iter, api=SimpleNamespace(execute=execute))
     return ClaimStore(session, "files", "pod"), root
 

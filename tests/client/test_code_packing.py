@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from sweeplet.client import SweepletError
-from sweeplet.client.code import pack
+from sweeplet.operations.code import pack
 from sweeplet.runner.code import CannotUnpack, unpack
 
 KEY = "-----BEGIN PRIVATE KEY-----\\n" + "A" * 64
@@ -165,7 +165,7 @@ def test_too_much_is_refused_unread_with_the_largest_files(tmp_path, monkeypatch
     (tmp_path / "data/set.bin").write_bytes(random.Random(0).randbytes(2**20))
     with pytest.raises(SweepletError, match=r"compressed, and the limit is 1.0 MiB.* data/set.bin"):
         pack(tmp_path)
-    monkeypatch.setattr("sweeplet.client.code.bundle.MAX_FILES", 1)
+    monkeypatch.setattr("sweeplet.operations.code.bundle.MAX_FILES", 1)
     with pytest.raises(SweepletError, match=r"2 files, and the limit is 1\. .* data/ \(1\)"):
         pack(tmp_path)
 

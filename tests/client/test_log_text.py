@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sweeplet.client.attempt_logs import sanitize_stream
+from sweeplet.operations.attempt_logs import sanitize_stream
 from sweeplet.runner.metric_summary import Summary
 from sweeplet.runner.protocol import METRICS_READ
 

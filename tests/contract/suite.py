@@ -7,8 +7,8 @@ A `site` has `namespace`, `call(method, ...)` for the `Api`, `until(predicate)`,
 import pytest
 
 from sweeplet.kube.api import JOB, POD, TRIAL, Conflict, Invalid, NotFound
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 from tests.sim.kubelet import BAD_COMMAND, BAD_IMAGE
 
 SCRIPTS = {

@@ -5,7 +5,7 @@ import pytest
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.convert import ConversionError, convert
 from sweeplet.manifests import Source
-from sweeplet.plan.search_space import build_scheduler
+from sweeplet.search_space import build_scheduler
 
 HEAD = "program: t.py\nmethod: bayes\nmetric: {name: loss}\nrun_cap: 5\n"
 

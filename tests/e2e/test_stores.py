@@ -8,8 +8,8 @@ import pytest
 
 from sweeplet.api.spec import Checkpoints
 from sweeplet.client import SweepletError
-from sweeplet.client.session import Session
-from sweeplet.client.stores import open_store
+from sweeplet.operations.session import Session
+from sweeplet.operations.stores import open_store
 from tests.e2e.kubectl import Kubectl, cluster_environment, execute
 from tests.e2e.manifests import experiment
 from tests.e2e.test_cli import sweeplet

@@ -15,9 +15,9 @@ from sweeplet.controller.pod_logs.follower import Follower
 from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts
 from sweeplet.kube.api import ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.runner.pod_log import format_mark
 from sweeplet.runner.protocol import mark_prefix
+from sweeplet.workload.observed.pod import Pod
 from tests.logs.kubelet import START, line, served, stamp, transcribed
 from tests.sim.clock import VirtualLoop
 

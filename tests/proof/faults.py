@@ -18,8 +18,8 @@ from sweeplet.kube.api import (
     NotFound,
     Unreachable,
 )
-from sweeplet.plan.experiment.importing import build_manifest, select_results
-from sweeplet.plan.observed.earlier_results import EarlierResult
+from sweeplet.results.earlier_results import EarlierResult
+from sweeplet.results.importing import build_manifest, select_results
 from tests.sim import backup
 from tests.sim.connection import LOG, MISHAPS
 from tests.sim.world import template

@@ -12,15 +12,15 @@ from sweeplet.api.trial import INACTIVE, Phase, Trial
 from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import CreateJob, DeleteJob, WriteStatus
 from sweeplet.plan.observed.attempt import ObservedPod
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.observed.trial_summary import TrialSummary, pack
 from sweeplet.plan.reconcile import plan_experiment
 from sweeplet.plan.trial.start_attempt import start_attempt
 from sweeplet.plan.trial.stop_attempt import stop_attempt
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary, pack
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 from tests.sim.clock import EPOCH
 from tests.sim.world import grid, manifest
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.commands.check.container_command import expand_command
-from sweeplet.plan.job.runner import build_runner_config_map, with_runner
-from sweeplet.plan.validation import build_sample_job
+from sweeplet.workload.runner import build_runner_config_map, with_runner
+from sweeplet.workload.validation import build_sample_job
 from tests.sim.world import manifest, template
 
 _MARK = re.compile(rb"(?m)^sweeplet runner: pod-uid (.*)\n")

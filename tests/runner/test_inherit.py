@@ -28,7 +28,7 @@ def train(directory, attempt):
 
 
 def on_claim(root, parent="1-1", child="2-1", **env):
-    command = ["sh", PACKAGE / "plan/job/inherit.sh", root, parent, child]
+    command = ["sh", PACKAGE / "workload/inherit.sh", root, parent, child]
     return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
 
 
@@ -94,7 +94,7 @@ def test_of_several_pods_only_rank_0_copies_and_the_others_wait_for_it(tmp_path)
     (root / "1-1").mkdir(parents=True)
     (root / "1-1/model").write_text("weights")
     tools.mkdir()
-    script = PACKAGE / "plan/job/inherit.sh"
+    script = PACKAGE / "workload/inherit.sh"
     # Rank 0 runs while rank 1 sleeps.
     (tools / "sleep").write_text(
         f"#!/bin/sh\necho waited\nSWEEPLET_RANK=0 sh {script} {root} 1-1 2-1\n"

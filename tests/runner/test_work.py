@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.runner.environment import expand
 from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.workload.worker import build_worker_job
 from tests.behaviour.test_worker_template import on_workers
 from tests.runner.workers import PREFIX, attempt
 

@@ -6,8 +6,8 @@ How the command is started is not pinned, and a later release may add to any dic
 import tempfile
 from pathlib import Path
 
-from sweeplet.client.code import pack
 from sweeplet.kube.api import CONFIG_MAP, JOB, TRIAL
+from sweeplet.operations.code import pack
 from tests.sim.kubelet import BAD_COMMAND
 from tests.sim.process import OutOfMemory
 from tests.sim.world import NAMESPACE, World, grid, prints, template, traceback

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.client.archive.reader import Archive
-from sweeplet.client.code import download
 from sweeplet.kube.api import TRIAL
+from sweeplet.operations.archive.reader import Archive
+from sweeplet.operations.code import download
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.stored.capture_archives import read_files

@@ -5,8 +5,8 @@ import io
 import pytest
 
 from sweeplet.client import SweepletError
-from sweeplet.client.errors import Missing
-from sweeplet.client.stores import Entry
+from sweeplet.operations.errors import Missing
+from sweeplet.operations.stores import Entry
 
 FILES = {"1-1/a [1]* é": b"", "1-1/deep/model": bytes(range(256)) * 12_000, "1-10/$x": b"n"}
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from sweeplet.client.stores import save_files
-from sweeplet.client.stores.object_store import ObjectStore
+from sweeplet.operations.stores import save_files
+from sweeplet.operations.stores.object_store import ObjectStore
 from tests.trial.test_checkpoints import VERBS, loaded
 
 pytestmark = pytest.mark.slow

@@ -15,16 +15,16 @@ import typer
 from sweeplet.formatting import format_cluster_flags as format_cluster_flags
 
 if TYPE_CHECKING:
-    from sweeplet.client.archive.layout import Progress
-    from sweeplet.client.archive.reader import Archive
-    from sweeplet.client.session import Session
+    from sweeplet.operations.archive.layout import Progress
+    from sweeplet.operations.archive.reader import Archive
+    from sweeplet.operations.session import Session
 
 
 def complete_experiment_name(invocation: typer.Context, incomplete: str) -> list[str]:
     """For shell completion, which must be quick and never complain."""
     from sweeplet.client import SweepletError
-    from sweeplet.client.session import Session
     from sweeplet.kube.api import EXPERIMENT
+    from sweeplet.operations.session import Session
 
     own, outer = invocation.params, invocation.find_root().params
     given = (own.get(key) or outer.get(key) for key in ("kubeconfig", "context", "namespace"))
@@ -118,7 +118,7 @@ def open_session(
     kubeconfig: str | None, context: str | None, namespace: str | None
 ) -> Iterator["Session"]:
     """A session, under `one_line_errors`."""
-    from sweeplet.client.session import Session
+    from sweeplet.operations.session import Session
 
     with one_line_errors():
         session = Session(kubeconfig, context, namespace)
@@ -133,7 +133,7 @@ def open_source(
     archive: str | None, kubeconfig: str | None, context: str | None, namespace: str | None
 ) -> Iterator["Session | Archive"]:
     """The archive if one is named, or else a session, under `one_line_errors`."""
-    from sweeplet.client.archive.reader import Archive
+    from sweeplet.operations.archive.reader import Archive
 
     if archive is None:
         with open_session(kubeconfig, context, namespace) as session:

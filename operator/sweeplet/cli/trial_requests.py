@@ -14,7 +14,7 @@ from sweeplet.cli.options import (
 if TYPE_CHECKING:
     from sweeplet.api.trial import Answer
     from sweeplet.client import Experiment, Trial
-    from sweeplet.client.session import Session
+    from sweeplet.operations.session import Session
 
 
 def choose_trials(
@@ -27,9 +27,9 @@ def choose_trials(
     by_default: bool = True,
 ) -> tuple["Experiment", list["Trial"]]:
     from sweeplet.api.spec import MAX_TRIALS
-    from sweeplet.client.errors import Missing
-    from sweeplet.client.lookup import find_experiment, select_trials
     from sweeplet.formatting import parse_ranges
+    from sweeplet.operations.errors import Missing
+    from sweeplet.operations.lookup import find_experiment, select_trials
 
     try:
         experiment = find_experiment(session, name)

@@ -7,7 +7,7 @@ from sweeplet.api.search import Fidelity, Objective, Parameter, Sampler, Schedul
 from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics
 from sweeplet.api.trial import Trial
 from sweeplet.client.client import Client
-from sweeplet.client.errors import ExperimentFailed, SweepletError
+from sweeplet.operations.errors import ExperimentFailed, SweepletError
 
 __all__ = [
     "Budget",

@@ -14,13 +14,14 @@ from sweeplet.api.model import Json
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
-from sweeplet.client import cleanup, editing, parameter_retry, requests, results, waiting
-from sweeplet.client.adding import add as adding
-from sweeplet.client.archive import export as exporting
-from sweeplet.client.archive import restore as restoring
-from sweeplet.client.archive.export_files import Wanted
-from sweeplet.client.archive.reader import Archive
-from sweeplet.client.arguments import (
+from sweeplet.formatting import format_cluster_flags
+from sweeplet.operations import cleanup, editing, parameter_retry, requests, results, waiting
+from sweeplet.operations.adding import add as adding
+from sweeplet.operations.archive import export as exporting
+from sweeplet.operations.archive import restore as restoring
+from sweeplet.operations.archive.export_files import Wanted
+from sweeplet.operations.archive.reader import Archive
+from sweeplet.operations.arguments import (
     is_several,
     read_count,
     read_dict,
@@ -35,28 +36,27 @@ from sweeplet.client.arguments import (
     read_timeout,
     read_trial,
 )
-from sweeplet.client.code import Bundle, apply_with_code, pack, replace_code
-from sweeplet.client.code.bundle import find_folder
-from sweeplet.client.download import download
-from sweeplet.client.errors import SweepletError
-from sweeplet.client.failures import build_failures_json
-from sweeplet.client.log_choice import TrialLogs
-from sweeplet.client.lookup import (
+from sweeplet.operations.code import Bundle, apply_with_code, pack, replace_code
+from sweeplet.operations.code.bundle import find_folder
+from sweeplet.operations.download import download
+from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.failures import build_failures_json
+from sweeplet.operations.log_choice import TrialLogs
+from sweeplet.operations.lookup import (
     find_experiment,
     find_trial,
     list_all_trials,
     list_trials,
     select_trials,
 )
-from sweeplet.client.paths import expand_home
-from sweeplet.client.reproduction.in_cluster import run_in_cluster
-from sweeplet.client.reproduction.local import open_command
-from sweeplet.client.reproduction.objects import build_objects
-from sweeplet.client.reproduction.original import find_original
-from sweeplet.client.rerun import MAX_SEEDS, start_rerun
-from sweeplet.client.session import Session
-from sweeplet.client.trackers import Tracker, export_to_tracker
-from sweeplet.formatting import format_cluster_flags
+from sweeplet.operations.paths import expand_home
+from sweeplet.operations.reproduction.in_cluster import run_in_cluster
+from sweeplet.operations.reproduction.local import open_command
+from sweeplet.operations.reproduction.objects import build_objects
+from sweeplet.operations.reproduction.original import find_original
+from sweeplet.operations.rerun import MAX_SEEDS, start_rerun
+from sweeplet.operations.session import Session
+from sweeplet.operations.trackers import Tracker, export_to_tracker
 from sweeplet.terminal_text import one_line
 
 if TYPE_CHECKING:
@@ -269,7 +269,7 @@ class Client:
         dry_run: bool = False,
     ) -> int:
         """Add earlier results, from a CSV file, an archive or a table. Returns how many are new."""
-        from sweeplet.client.dataframes import write_csv
+        from sweeplet.operations.dataframes import write_csv
 
         session, experiment = self._session, self.experiment(name)
         titles = read_dict(columns, "columns")
@@ -380,7 +380,7 @@ class Client:
         self, *names: "_Name | _Trial | Iterable[_Name | _Trial]", output: _Path | None = None
     ) -> Path:
         """Write the page of `sweeplet report`, and return its path. Several are compared."""
-        from sweeplet.client.reports import open_report
+        from sweeplet.operations.reports import open_report
 
         kubeconfig, context, _ = self._cluster
         report = open_report(
@@ -395,7 +395,7 @@ class Client:
 
         With several names or a list, the index begins with the Experiment's name.
         """
-        from sweeplet.client.dataframes import build_dataframe, join_dataframes
+        from sweeplet.operations.dataframes import build_dataframe, join_dataframes
 
         searches = self._read_searches(name, others)
         return (
@@ -408,7 +408,7 @@ class Client:
         self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
     ) -> "pandas.DataFrame":
         """One row for each stored point of each metric's learning curve."""
-        from sweeplet.client.dataframes import build_curves
+        from sweeplet.operations.dataframes import build_curves
 
         return build_curves(self._read_searches(name, others))
 

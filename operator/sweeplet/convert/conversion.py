@@ -9,7 +9,7 @@ from sweeplet.convert import katib, wandb
 from sweeplet.convert.fields import ConversionError, Diagnostics, Fields
 from sweeplet.manifests import Document, Source, parse_documents
 from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.plan.validation import find_spec_errors
+from sweeplet.workload.validation import find_spec_errors
 
 _ORDER = ("objectives", "parameters", "fidelity", "search", "budget", "parallelism", "podsPerTrial")
 

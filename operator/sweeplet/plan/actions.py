@@ -7,9 +7,9 @@ from datetime import datetime
 from sweeplet.api.experiment import ExperimentStatus
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.trial import Request, Trial, TrialStatus
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.runner.worker_protocol import Queue
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.placeholders import TemplateError
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.marks import keep_restorable
@@ -33,6 +32,7 @@ from sweeplet.plan.workers.reconcile import plan_workers
 from sweeplet.plan.workers.slots import Slots, assign_slots
 from sweeplet.search import Allocation
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.placeholders import TemplateError
 
 _REACTIVATED_AT_ONCE = 200
 # With more than this, the defect is not in single trials, and new ones would only spend the budget.

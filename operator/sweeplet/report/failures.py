@@ -4,11 +4,11 @@ from sweeplet.api.experiment import MAX_FAILURE_GROUPS
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.formatting import format_count, format_ranges
-from sweeplet.plan.status.failure_groups import FailureDetails, describe_failures
-from sweeplet.plan.status.missing_file import advise_on_missing_file
 from sweeplet.report.excerpts import split_excerpt
 from sweeplet.report.origin import Origin
 from sweeplet.report.results import Results
+from sweeplet.results.failure_groups import FailureDetails, describe_failures
+from sweeplet.results.missing_file import advise_on_missing_file
 
 _MAX_LISTED = 60
 

@@ -9,14 +9,14 @@ from functools import cached_property
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.formatting import format_parameter
-from sweeplet.plan.explored_space import widen_parameters
-from sweeplet.plan.observed.ranking import Result, rank_results
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.observed.trial_summary import TrialSummary
-from sweeplet.plan.repeats import first_trial
-from sweeplet.plan.search_space import build_space
 from sweeplet.report.labels import shorten_apart
+from sweeplet.results.explored_space import widen_parameters
+from sweeplet.results.ranking import Result, rank_results
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Point, TrialState
+from sweeplet.search.repeats import first_trial
+from sweeplet.search_space import build_space
 
 _MAX_LABEL = 32
 

@@ -9,9 +9,9 @@ from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
 from sweeplet.formatting import as_text, format_count, format_elapsed, format_value
 from sweeplet.masking import mask_secrets
-from sweeplet.plan.search_space import build_space
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
+from sweeplet.search_space import build_space
 
 _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "Running", "Pending")
 

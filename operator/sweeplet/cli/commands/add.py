@@ -18,7 +18,7 @@ from sweeplet.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from sweeplet.plan.observed.earlier_results import LeftOut
+    from sweeplet.results.earlier_results import LeftOut
 
 
 def add(
@@ -41,9 +41,9 @@ def add(
     """
     from pathlib import Path
 
-    from sweeplet.client.adding import add as adding
-    from sweeplet.client.lookup import find_experiment
     from sweeplet.formatting import format_count
+    from sweeplet.operations.adding import add as adding
+    from sweeplet.operations.lookup import find_experiment
 
     if wrong := [each for each in column or () if "=" not in each]:
         fail(f"--column {wrong[0]} has no title. Write as in --column 'lr=Learning rate'", 2)

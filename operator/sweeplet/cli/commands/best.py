@@ -24,10 +24,10 @@ def best(
     from sweeplet.cli.views.lineage import describe_lineage, render_lineage
     from sweeplet.cli.views.results import render_best
     from sweeplet.cli.views.terminal import print_json, show
-    from sweeplet.client.lookup import find_experiment, list_trials
-    from sweeplet.client.results import find_best
+    from sweeplet.operations.lookup import find_experiment, list_trials
+    from sweeplet.operations.results import find_best
     from sweeplet.plan.experiment.better_import import describe_better_import
-    from sweeplet.plan.observed.lineage import trace_lineage
+    from sweeplet.results.lineage import trace_lineage
 
     with open_source(archive, kubeconfig, context, namespace) as source:
         experiment = find_experiment(source, name)

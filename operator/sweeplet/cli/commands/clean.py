@@ -17,7 +17,7 @@ from sweeplet.cli.options import (
 
 if TYPE_CHECKING:
     from sweeplet.api.spec import Checkpoints
-    from sweeplet.client.session import Session
+    from sweeplet.operations.session import Session
 
 
 def clean(
@@ -62,9 +62,10 @@ def clean(
 def _clean_experiment(session: "Session", name: str, keep: int, *, dry_run: bool) -> None:
     from rich.filesize import decimal
 
-    from sweeplet.client import SweepletError, cleanup
-    from sweeplet.client.lookup import find_experiment, list_trials
+    from sweeplet.client import SweepletError
     from sweeplet.formatting import format_count, format_ranges
+    from sweeplet.operations import cleanup
+    from sweeplet.operations.lookup import find_experiment, list_trials
     from sweeplet.terminal_text import one_line
 
     experiment = find_experiment(session, name)
@@ -114,8 +115,8 @@ def _clean_store(
 ) -> None:
     from rich.filesize import decimal
 
-    from sweeplet.client.abandoned_folders import check_removable, find_abandoned_folders
-    from sweeplet.client.stores import open_store
+    from sweeplet.operations.abandoned_folders import check_removable, find_abandoned_folders
+    from sweeplet.operations.stores import open_store
 
     names = list(dict.fromkeys(name.rstrip("/") for name in remove))
     writable = bool(names) and not dry_run

@@ -24,8 +24,8 @@ from sweeplet.cli.options import (
 
 if TYPE_CHECKING:
     from sweeplet.api.spec import Checkpoints
-    from sweeplet.client.download import Copy
-    from sweeplet.client.stores import SavedFiles, Store
+    from sweeplet.operations.download import Copy
+    from sweeplet.operations.stores import SavedFiles, Store
 
 _FOLDERS_SHOWN = 20
 
@@ -53,8 +53,8 @@ def cp(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Copy a trial's files from its claim, its object store or an archive."""
-    from sweeplet.client.download import Copy, find_copies, open_stores
-    from sweeplet.plan.job.storage import locate
+    from sweeplet.operations.download import Copy, find_copies, open_stores
+    from sweeplet.workload.storage import locate
 
     named, cluster = _parse_store(claim, url), (kubeconfig, context, namespace)
     with one_line_errors(), interrupt_on_termination(), ExitStack() as stack:
@@ -88,8 +88,8 @@ def _parse_store(claim: str | None, url: str | None) -> "Checkpoints | None":
 
 
 def _copy(store: "Store", copy: "Copy", is_archive: bool) -> bool:
-    from sweeplet.client.errors import Missing, SweepletError
-    from sweeplet.client.stores import save_files
+    from sweeplet.operations.errors import Missing, SweepletError
+    from sweeplet.operations.stores import save_files
     from sweeplet.terminal_text import one_line
 
     place = copy.place

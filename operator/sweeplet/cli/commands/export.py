@@ -22,8 +22,8 @@ from sweeplet.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from sweeplet.client.source import Source
-    from sweeplet.client.trackers import Tracker
+    from sweeplet.operations.source import Source
+    from sweeplet.operations.trackers import Tracker
 
 
 def export(
@@ -74,11 +74,11 @@ def export(
 
     from rich.filesize import decimal
 
-    from sweeplet.client.archive import export as exporting
-    from sweeplet.client.archive.export_files import Wanted
-    from sweeplet.client.lookup import find_experiment
-    from sweeplet.client.paths import expand_home
     from sweeplet.formatting import format_count
+    from sweeplet.operations.archive import export as exporting
+    from sweeplet.operations.archive.export_files import Wanted
+    from sweeplet.operations.lookup import find_experiment
+    from sweeplet.operations.paths import expand_home
 
     wanted = Wanted(logs=logs, files=files, image=image, user=user)
     with open_session(kubeconfig, context, namespace) as session, interrupt_on_termination():
@@ -97,9 +97,9 @@ def export(
 def _export_to_tracker(
     source: "Source", name: str | None, to: "Tracker", place: str | None
 ) -> None:
-    from sweeplet.client.lookup import find_experiment
-    from sweeplet.client.trackers import export_to_tracker
     from sweeplet.formatting import format_count
+    from sweeplet.operations.lookup import find_experiment
+    from sweeplet.operations.trackers import export_to_tracker
     from sweeplet.terminal_text import one_line
 
     experiment = find_experiment(source, name)

@@ -54,12 +54,12 @@ def reproduce(
     It gets the template, image, code, parameters, seed, fidelity and overrides that it had. This
     prints its output, and exits with its exit code.
     """
-    from sweeplet.client.lookup import find_trial
-    from sweeplet.client.reproduction.in_cluster import run_in_cluster
-    from sweeplet.client.reproduction.local import open_command, prepare_command
-    from sweeplet.client.reproduction.objects import build_objects
-    from sweeplet.client.reproduction.original import find_original
-    from sweeplet.client.session import Session
+    from sweeplet.operations.lookup import find_trial
+    from sweeplet.operations.reproduction.in_cluster import run_in_cluster
+    from sweeplet.operations.reproduction.local import open_command, prepare_command
+    from sweeplet.operations.reproduction.objects import build_objects
+    from sweeplet.operations.reproduction.original import find_original
+    from sweeplet.operations.session import Session
 
     if code and not (local or dry_run):
         fail("--code needs --local. To try a fix in the cluster, use sweeplet retry --code", 2)

@@ -29,8 +29,8 @@ def rerun(
     """
     from sweeplet.cli.views.live import watch
     from sweeplet.cli.views.results import format_rerun
-    from sweeplet.client.lookup import find_experiment, find_trial, list_trials
-    from sweeplet.client.rerun import start_rerun
+    from sweeplet.operations.lookup import find_experiment, find_trial, list_trials
+    from sweeplet.operations.rerun import start_rerun
 
     with open_session(kubeconfig, context, namespace) as session:
         search, original = find_experiment(session, name), find_trial(session, trial, name)

@@ -27,10 +27,10 @@ def restore(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Make a search again from its archive, in any cluster, and let it go on."""
-    from sweeplet.client.archive import restore as restoring
-    from sweeplet.client.archive.reader import Archive
-    from sweeplet.client.session import Session
     from sweeplet.formatting import format_count
+    from sweeplet.operations.archive import restore as restoring
+    from sweeplet.operations.archive.reader import Archive
+    from sweeplet.operations.session import Session
     from sweeplet.terminal_text import one_line
 
     try:

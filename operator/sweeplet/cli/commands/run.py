@@ -68,11 +68,11 @@ def run(
     """
     from sweeplet.cli.views.code import print_contents, print_new_search, print_sent
     from sweeplet.cli.views.live import watch
-    from sweeplet.client.code import apply_with_code, pack
-    from sweeplet.client.code.changes import find_earlier_search
-    from sweeplet.client.errors import SweepletError
     from sweeplet.convert.quick import Flags, name_by_content
     from sweeplet.manifests import to_yaml
+    from sweeplet.operations.code import apply_with_code, pack
+    from sweeplet.operations.code.changes import find_earlier_search
+    from sweeplet.operations.errors import SweepletError
 
     flags = Flags(
         image=image,

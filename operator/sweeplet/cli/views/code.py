@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import typer
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.client.code.bundle import Bundle, fold_names, format_names, format_size
 from sweeplet.formatting import format_count
+from sweeplet.operations.code.bundle import Bundle, fold_names, format_names, format_size
 from sweeplet.terminal_text import one_line
 
 

@@ -9,8 +9,8 @@ from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_text
 from sweeplet.formatting import format_parameter, format_value
-from sweeplet.plan.observed.lineage import describe_gap
-from sweeplet.plan.search_space import build_space
+from sweeplet.results.lineage import describe_gap
+from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
 

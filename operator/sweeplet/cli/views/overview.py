@@ -10,17 +10,17 @@ from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
-from sweeplet.client.progress import estimate_progress
-from sweeplet.client.watch import WatchState, is_invalid
 from sweeplet.formatting import (
     format_count,
     format_mean,
     format_point,
     format_value,
 )
+from sweeplet.operations.progress import estimate_progress
+from sweeplet.operations.watch import WatchState, is_invalid
 from sweeplet.plan.experiment.better_import import describe_better_import
-from sweeplet.plan.search_space import build_space
 from sweeplet.plan.status.phase import describe_best, describe_failed
+from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
 _BAR = 24

@@ -11,11 +11,11 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_text
 from sweeplet.formatting import as_text, format_count, format_parameter, format_value
-from sweeplet.plan.constraints import collect_rung_values, collect_values, explain_infeasible
-from sweeplet.plan.explored_space import widen_parameters
-from sweeplet.plan.observed.ranking import Result, average_losses, measure_deviation, rank_trials
-from sweeplet.plan.observed.trial_summary import find_reached_fidelity
-from sweeplet.plan.search_space import build_space
+from sweeplet.results.constraints import collect_rung_values, collect_values, explain_infeasible
+from sweeplet.results.explored_space import widen_parameters
+from sweeplet.results.ranking import Result, average_losses, measure_deviation, rank_trials
+from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
 

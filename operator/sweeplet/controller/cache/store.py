@@ -12,9 +12,9 @@ from sweeplet.api.ownership import owner_uid
 from sweeplet.controller.cache.trial_indexer import TrialIndexer
 from sweeplet.controller.cache.unreadable import Unreadable, read_experiment
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Kind
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.trial_summary import pack
+from sweeplet.results.trial_summary import pack
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 
 Body = Mapping[str, Any]
 T = TypeVar("T")

@@ -15,10 +15,10 @@ from sweeplet.controller.cache.unreadable import (
     explain_unreadable_trial,
     summarize_unreadable_trial,
 )
-from sweeplet.plan.observed.imported import Imported
 from sweeplet.plan.observed.orphan import Orphan, is_adoptable
-from sweeplet.plan.observed.trial_index import TrialIndex, describe_indexed
-from sweeplet.plan.observed.trial_summary import TrialSummary, unpack_body
+from sweeplet.results.imported import Imported
+from sweeplet.results.trial_index import TrialIndex, describe_indexed
+from sweeplet.results.trial_summary import TrialSummary, unpack_body
 
 _MARKS = {IDENTITY_ANNOTATION, VELERO_STATUS_ANNOTATION}
 

@@ -12,7 +12,7 @@ from sweeplet.api.model import Json, describe_error
 from sweeplet.api.skew import Unknown, find_unknown, read_leniently
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import ENDED, Trial, TrialSpec
-from sweeplet.plan.observed.trial_summary import TrialSummary, pack
+from sweeplet.results.trial_summary import TrialSummary, pack
 from sweeplet.terminal_text import one_line
 
 _NAMED_AT_ONCE = 5

@@ -18,7 +18,7 @@ from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts, OpenFra
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
 from sweeplet.logs import mark_gap
 from sweeplet.plan.observed.log import FramedLog, LogError, ObservedLog
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.pod import Pod
 
 logger = logging.getLogger(__name__)
 

@@ -19,9 +19,9 @@ from sweeplet.logs import (
     SingleFrame,
 )
 from sweeplet.plan.observed.log import FramedLog
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.runner.protocol import ONLY_ATTEMPT
 from sweeplet.runner.worker_protocol import Mark
+from sweeplet.workload.observed.pod import Pod
 
 _SLICE_BYTES = 32 * 1024
 _SPLIT_ON_THE_LOOP_BYTES = 2048

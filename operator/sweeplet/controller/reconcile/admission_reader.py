@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from sweeplet.api.model import Json
 from sweeplet.kube.api import EVENT, Api, ApiError, Kind, NotFound
-from sweeplet.plan.observed.events import find_warning
-from sweeplet.plan.observed.job import Job
+from sweeplet.workload.observed.events import find_warning
+from sweeplet.workload.observed.job import Job
 
 WORKLOADS = tuple(Kind(f"kueue.x-k8s.io/{each}", "Workload") for each in ("v1beta2", "v1beta1"))
 _JOB_LABEL = "kueue.x-k8s.io/job-uid"

@@ -21,7 +21,6 @@ from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
 from sweeplet.logs import ReportedMetrics
-from sweeplet.plan.attempt.reported_metrics import build_query, load_reports
 from sweeplet.plan.observed.attempt import (
     CreateError,
     ObservedAttempt,
@@ -29,13 +28,14 @@ from sweeplet.plan.observed.attempt import (
     ObservedRanks,
     find_quota_refusal,
 )
-from sweeplet.plan.observed.events import ReasonMessage, find_suspension, find_warning
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import Pod, find_attempt_pods, find_kubelet_kill
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
+from sweeplet.results.reported_metrics import build_query, load_reports
+from sweeplet.results.trial_index import TrialIndex
 from sweeplet.runner.protocol import ONLY_ATTEMPT
+from sweeplet.workload.observed.events import ReasonMessage, find_suspension, find_warning
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod, find_attempt_pods, find_kubelet_kill
 
 _SLOW_START = timedelta(seconds=5)
 _EVENTS_STAY_FRESH = timedelta(seconds=15)

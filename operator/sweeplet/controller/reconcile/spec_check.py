@@ -5,7 +5,7 @@ import math
 
 from sweeplet.api.experiment import Enqueued, Experiment
 from sweeplet.kube.api import JOB, Api, ApiError, Invalid
-from sweeplet.plan.validation import build_sample_jobs, find_spec_error
+from sweeplet.workload.validation import build_sample_jobs, find_spec_error
 
 _ASK_AGAIN_SECONDS = 15
 

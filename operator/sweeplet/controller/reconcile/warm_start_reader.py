@@ -15,7 +15,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.controller.cache.unreadable import Unreadable, read_experiment
 from sweeplet.kube.api import EXPERIMENT, TRIAL, Api, ApiError, NotFound
 from sweeplet.plan.experiment.warm_start import READ_AGAIN_AFTER, list_unread_sources
-from sweeplet.plan.observed.earlier_results import LeftOut, Row, read_result
+from sweeplet.results.earlier_results import LeftOut, Row, read_result
 
 
 class WarmStartReader:

@@ -12,11 +12,11 @@ from sweeplet.controller.pod_logs.follower import Follower
 from sweeplet.controller.pod_logs.reader import OpenAttempts
 from sweeplet.kube.api import POD, ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
-from sweeplet.plan.attempt.reported_metrics import build_query, load_reports
 from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod, ObservedTurn
 from sweeplet.plan.observed.log import FramedLog
-from sweeplet.plan.observed.pod import Pod, is_being_killed
 from sweeplet.plan.observed.worker import Worker
+from sweeplet.results.reported_metrics import build_query, load_reports
+from sweeplet.workload.observed.pod import Pod, is_being_killed
 
 Follow = Callable[[Pod, OpenAttempts], Follower]
 ReadEvents = Callable[[str], Awaitable[list[Json]]]

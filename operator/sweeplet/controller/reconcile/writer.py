@@ -40,7 +40,6 @@ from sweeplet.plan.actions import (
     WriteQueue,
     WriteStatus,
 )
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.status.events import (
     Event,
     describe_trial_decision,
@@ -49,6 +48,7 @@ from sweeplet.plan.status.events import (
     list_trial_events,
 )
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.observed.pod import Pod
 
 
 class NameTaken(ApiError):

@@ -8,7 +8,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.units import format_duration
 from sweeplet.convert.fields import Fields
 from sweeplet.convert.katib.workloads import read_workload
-from sweeplet.plan.job.placeholders import escape_placeholders
+from sweeplet.workload.placeholders import escape_placeholders
 
 _CONDITION = 'status.conditions.#(type=="{}")#|#(status=="True")#'
 _PLACEHOLDER = re.compile(r"\$\{trialParameters\.([^}]*)\}")

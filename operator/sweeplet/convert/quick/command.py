@@ -12,7 +12,7 @@ from sweeplet.convert.quick.distributions import (
     guess_distribution,
     parse_distribution,
 )
-from sweeplet.plan.job.placeholders import escape_references
+from sweeplet.workload.placeholders import escape_references
 
 _SEARCHED = re.compile(r"(--?|\+{0,2})(\w[^\s=~]*)~(\s*(\w*)(.*))", re.DOTALL)
 _LOOKALIKE = re.compile(rf"(?:^|[=~]\s*)(?:{'|'.join(FORMS)})\(.*,.*\)")

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.units import parse_quantity
 from sweeplet.convert.quick.command import parse_command
 from sweeplet.convert.quick.distributions import BadArgument
 from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.validation import find_spec_errors
+from sweeplet.workload.validation import find_spec_errors
 
 _DEFAULT_TRIALS = 20
 _LEAST_MEMORY = 4 * 2**20

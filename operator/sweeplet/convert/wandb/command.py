@@ -4,7 +4,7 @@ import re
 
 from sweeplet.api.model import Json
 from sweeplet.convert.fields import Fields
-from sweeplet.plan.job.placeholders import escape_placeholders
+from sweeplet.workload.placeholders import escape_placeholders
 
 _DEFAULT = ["${env}", "${interpreter}", "${program}", "${args}"]
 _VARIABLE = re.compile(r"\$\{envvar:([^}]*)\}")

@@ -19,11 +19,11 @@ from sweeplet.logs import (
     find_metric_names,
 )
 from sweeplet.plan.attempt.pod_fate import SIGKILLED
-from sweeplet.plan.attempt.reported_metrics import objective_value
-from sweeplet.plan.attempt.steps import has_trained_to
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
-from sweeplet.plan.observed.pod import ContainerExit
+from sweeplet.results.reported_metrics import objective_value
+from sweeplet.results.steps import has_trained_to
 from sweeplet.runner.protocol import SHELLS
+from sweeplet.workload.observed.pod import ContainerExit
 
 
 def classify_exit(

@@ -9,9 +9,9 @@ from sweeplet.plan.actions import DeleteJob, DeletePods
 from sweeplet.plan.attempt.verdict import Fate, Stop, Verdict
 from sweeplet.plan.attempt.waits import explain_slow_start
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.manifest import build_job
 from sweeplet.plan.observed.attempt import ObservedPod
-from sweeplet.plan.observed.pod import ContainerExit
+from sweeplet.workload.manifest import build_job
+from sweeplet.workload.observed.pod import ContainerExit
 
 
 class Execution:

@@ -16,9 +16,7 @@ from sweeplet.plan.attempt.doubts import apply_doubts
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.on_worker import OnWorker
 from sweeplet.plan.attempt.own_pod import OwnPod
-from sweeplet.plan.attempt.reported_metrics import build_query, load_reports
 from sweeplet.plan.attempt.several_pods import SeveralPods
-from sweeplet.plan.attempt.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.verdict import (
     Disruption,
     Exited,
@@ -39,7 +37,9 @@ from sweeplet.plan.observed.attempt import (
     ObservedTurn,
 )
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import ContainerExit, Pod
+from sweeplet.results.reported_metrics import build_query, load_reports
+from sweeplet.results.steps import cap_counted_steps, has_trained_to
+from sweeplet.workload.observed.pod import ContainerExit, Pod
 
 _EXIT_MARGIN = timedelta(seconds=1)
 _TIMEOUTS = (StopCause.TIMED_OUT, StopCause.NO_PROGRESS)

@@ -14,7 +14,6 @@ from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import DeleteJob, DeletePods
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.pod_fate import find_fate, start_failure
-from sweeplet.plan.attempt.reported_metrics import load_reports
 from sweeplet.plan.attempt.unread_log import give_up_on_log
 from sweeplet.plan.attempt.verdict import (
     Disruption,
@@ -28,12 +27,13 @@ from sweeplet.plan.attempt.verdict import (
 from sweeplet.plan.attempt.waits import describe_running
 from sweeplet.plan.attempt.worker_doubts import doubt_verdict
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.worker import build_worker_job
 from sweeplet.plan.observed.attempt import ObservedPod, ObservedTurn
-from sweeplet.plan.observed.events import ReasonMessage
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import ContainerExit, Pod
+from sweeplet.results.reported_metrics import load_reports
 from sweeplet.runner.worker_protocol import Mark
+from sweeplet.workload.observed.events import ReasonMessage
+from sweeplet.workload.observed.pod import ContainerExit, Pod
+from sweeplet.workload.worker import build_worker_job
 
 SHORT_ATTEMPT = timedelta(seconds=1)
 """One that ends within this is never stored as Running, which spares a write."""

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import Attempt, StopCause
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.plan.attempt.verdict import Stop
-from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.pod import Pod
 
 _SHORTEST_HOLD, _LONGEST_HOLD = timedelta(seconds=30), timedelta(minutes=5)
 

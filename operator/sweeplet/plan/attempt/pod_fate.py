@@ -11,9 +11,9 @@ from sweeplet.logs import diagnose
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
-from sweeplet.plan.observed.events import ReasonMessage
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import ContainerExit, Pod
+from sweeplet.workload.observed.events import ReasonMessage
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import ContainerExit, Pod
 
 # The kubelet may report a container's exit a moment before it says that it caused it.
 _FINAL_PHASE_TIMEOUT = timedelta(seconds=30)

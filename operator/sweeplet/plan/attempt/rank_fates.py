@@ -19,9 +19,9 @@ from sweeplet.plan.attempt.unread_log import give_up_on_log
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod, ObservedRanks
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.plan.observed.pod import ContainerExit
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import ContainerExit
 
 _NOT_NEEDED = ObservedLog(reports=ReportedMetrics(), done=True)
 _LONGEST_DEATH = timedelta(seconds=60)

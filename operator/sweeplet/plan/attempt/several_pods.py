@@ -31,12 +31,12 @@ from sweeplet.plan.attempt.rank_fates import (
     find_hung_crash,
     find_successors,
 )
-from sweeplet.plan.attempt.reported_metrics import load_reports
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Fate, NoRunner, Open, Stop, Verdict
 from sweeplet.plan.attempt.waits import is_blocked
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedRanks
 from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.results.reported_metrics import load_reports
 
 _SETTLING = timedelta(seconds=10)
 """How long the others have to end by themselves after a failure. The cause may be among them."""

@@ -8,11 +8,11 @@ from sweeplet.api.trial import TrialStatus
 from sweeplet.api.units import parse_duration
 from sweeplet.logs import mark_gap
 from sweeplet.plan.attempt.pod_fate import find_fate
-from sweeplet.plan.attempt.reported_metrics import build_query
 from sweeplet.plan.attempt.verdict import Exited
 from sweeplet.plan.attempt.waits import run_timeout
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.results.reported_metrics import build_query
 
 _LONGEST_WAIT = timedelta(minutes=10)
 _SHORTEST_WAIT = timedelta(seconds=30)

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.plan.attempt.verdict import Failure
-from sweeplet.plan.job.unused_inputs import list_unpassed_parameters
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.runner.protocol import NAMES_DIFFER
+from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
 _NAMES = TypeAdapter(tuple[list[str], list[str]])
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import ClassVar, NamedTuple
 
 from sweeplet.api.attempt import BareCause, Doubt, StopCause
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.outcomes import Outcome
 from sweeplet.logs import first_match, pattern_error
-from sweeplet.plan.fingerprint import fingerprint
-from sweeplet.plan.observed.pod import ContainerExit
+from sweeplet.workload.observed.pod import ContainerExit
 
 
 @dataclass(frozen=True)

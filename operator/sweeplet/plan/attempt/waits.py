@@ -7,7 +7,7 @@ from sweeplet.api.trial import TrialStatus
 from sweeplet.plan.attempt.pod_fate import node_lost_at
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.pod import Pod
 
 _SLOW = timedelta(seconds=10)
 

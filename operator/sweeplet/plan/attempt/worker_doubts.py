@@ -18,7 +18,7 @@ from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.attempt.verdict import Failure, Result, Unproven, Verdict
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedTurn
-from sweeplet.plan.observed.trial_summary import Reported, TrialSummary, list_reported
+from sweeplet.results.trial_summary import Reported, TrialSummary, list_reported
 
 _RECENT_TRIALS = 256
 _CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8

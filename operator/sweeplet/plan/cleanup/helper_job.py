@@ -12,13 +12,13 @@ from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.plan.actions import CreateJob
 from sweeplet.plan.attempt.pod_fate import classify_pod
 from sweeplet.plan.attempt.verdict import Disruption
-from sweeplet.plan.job.helper_pod import build_helper_pod
-from sweeplet.plan.job.placeholders import escape_dollars
-from sweeplet.plan.job.runner import build_runner_config_map, with_runner
-from sweeplet.plan.job.storage import mount
-from sweeplet.plan.observed.job import Job
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.workload.helper_pod import build_helper_pod
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
+from sweeplet.workload.placeholders import escape_dollars
+from sweeplet.workload.runner import build_runner_config_map, with_runner
+from sweeplet.workload.storage import mount
 
 FOLDER_DIR = "/sweeplet/files"
 """Where a helper Job sees the Experiment's folder, if that is on a claim."""

@@ -21,12 +21,12 @@ from sweeplet.plan.cleanup.helper_job import (
     create_helper_job,
     helper_job_name,
 )
-from sweeplet.plan.cleanup.unneeded_files import find_unneeded, list_own_paths
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.storage import experiment_folder, locate
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
+from sweeplet.results.unneeded_files import find_unneeded, list_own_paths
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.storage import experiment_folder, locate
 
 _TASK = "clean"
 _WRITES_AT_ONCE = 100

@@ -5,16 +5,16 @@ from dataclasses import replace
 from sweeplet.api.experiment import Best, FrontMember
 from sweeplet.api.names import trial_name
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.plan.observed.ranking import (
+from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.results.ranking import (
     find_deleted_best,
     has_deleted_seed,
     parse_trial_number,
     rank_key,
 )
-from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import MAX_FRONT
-from sweeplet.plan.repeats import first_trial
+from sweeplet.results.trial_index import MAX_FRONT
 from sweeplet.search import Observation, TrialState, pareto_front
+from sweeplet.search.repeats import first_trial
 
 
 def find_best(snapshot: Snapshot) -> Best | None:

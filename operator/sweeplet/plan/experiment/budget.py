@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sweeplet.api.experiment import Enqueued, Experiment, ExperimentReason, GridProgress
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.experiment.grid import advance_grid, count_untried_points
 from sweeplet.plan.experiment.patience import is_out_of_patience
-from sweeplet.plan.fingerprint import fingerprint
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.repeats import count_trials_needed, point_number
-from sweeplet.plan.search_space import build_space
+from sweeplet.search.repeats import count_trials_needed, point_number
+from sweeplet.search_space import build_space
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Phase
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_summary import TrialSummary
-from sweeplet.plan.retry_command import build_kubectl_retry
+from sweeplet.results.retry_command import build_kubectl_retry
+from sweeplet.results.trial_summary import TrialSummary
 
 CORRECT_OBJECTIVE = (
     "If the objective is misspelt, correct spec.objectives, and the trials run again"

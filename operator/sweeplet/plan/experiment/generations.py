@@ -8,9 +8,9 @@ from sweeplet.api.trial import Parent
 from sweeplet.plan.experiment.budget import TrialBudget
 from sweeplet.plan.experiment.promotions import describe_remaining, update_ledger
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.search_space import build_space
+from sweeplet.results.trial_index import TrialIndex
 from sweeplet.search import PBT, Point, Slot, breed, make_sampler
+from sweeplet.search_space import build_space
 
 
 class Member(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from sweeplet.api.experiment import GridProgress
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.plan.fingerprint import fingerprint
+from sweeplet.api.spec_cache import cache_for_each_spec
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.repeats import point_number
-from sweeplet.plan.search_space import build_space
-from sweeplet.plan.spec_cache import cache_for_each_spec
+from sweeplet.search.repeats import point_number
+from sweeplet.search_space import build_space
 
 
 def advance_grid(snapshot: Snapshot) -> GridProgress:

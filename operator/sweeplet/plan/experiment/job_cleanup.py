@@ -9,8 +9,8 @@ from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import Phase, StatusWarning, WarningReason
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import find_quota_refusal
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.workload.observed.job import Job
 
 _NUMBERS = re.compile(r"-([0-9]+)-([0-9]+)$")
 _Rank = tuple[bool, bool, datetime, int]

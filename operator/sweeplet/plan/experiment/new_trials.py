@@ -1,6 +1,6 @@
 """The next Trials. This is pure like the rest, but may be slow, so it is not part of the plan.
 
-The sampler counts points rather than trials: see `plan/repeats.py`.
+The sampler counts points rather than trials: see `search/repeats.py`.
 """
 
 from itertools import islice
@@ -16,9 +16,9 @@ from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.generations import list_new_members
 from sweeplet.plan.experiment.grid import list_untried_indexes
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.repeats import count_missing_seeds, point_number, seed_number
-from sweeplet.plan.search_space import build_scheduler, build_space
 from sweeplet.search import Point, Slot, derive_seed, make_sampler
+from sweeplet.search.repeats import count_missing_seeds, point_number, seed_number
+from sweeplet.search_space import build_scheduler, build_space
 
 
 def experiment_seed(experiment: Experiment) -> int:

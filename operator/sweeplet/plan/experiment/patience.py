@@ -5,10 +5,10 @@ from bisect import bisect_right
 from sweeplet.api.experiment import ExperimentReason
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.plan.experiment.best_trial import find_best, find_pareto_front
-from sweeplet.plan.observed.ranking import parse_trial_number
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import end_of
-from sweeplet.plan.repeats import point_number, sibling_trials
+from sweeplet.results.ranking import parse_trial_number
+from sweeplet.results.trial_index import end_of
+from sweeplet.search.repeats import point_number, sibling_trials
 
 
 def is_out_of_patience(snapshot: Snapshot) -> bool:

@@ -12,9 +12,9 @@ from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityL
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialSpec
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.search_space import build_scheduler
+from sweeplet.results.trial_index import TrialIndex
 from sweeplet.search import PBT, Allocation, Observation, RemainingBudget, TrialState
+from sweeplet.search_space import build_scheduler
 
 MAX_ALLOCATIONS = 100
 

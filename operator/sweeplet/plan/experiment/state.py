@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from sweeplet.api.experiment import Best, BetterImport, Experiment, FidelityLedger, Grant
+from sweeplet.api.fingerprint import hash_objectives
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
 from sweeplet.plan.defects import Defects
@@ -15,9 +16,8 @@ from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
-from sweeplet.plan.fingerprint import hash_objectives
-from sweeplet.plan.job.manifest import template_hash
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.workload.manifest import template_hash
 
 
 @dataclass(frozen=True, kw_only=True)

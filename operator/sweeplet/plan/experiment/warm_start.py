@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from sweeplet.api.experiment import Experiment, WarmStarted
 from sweeplet.api.trial import WITH_RESULT
 from sweeplet.plan.actions import ImportTrial
-from sweeplet.plan.experiment.importing import build_manifest, format_origin, select_results
-from sweeplet.plan.observed.earlier_results import LeftOut
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.results.earlier_results import LeftOut
+from sweeplet.results.importing import build_manifest, format_origin, select_results
 from sweeplet.terminal_text import one_line
 
 READ_AGAIN_AFTER = timedelta(seconds=10)

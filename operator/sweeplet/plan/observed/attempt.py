@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sweeplet.logs import MetricQuery
-from sweeplet.plan.observed.events import ReasonMessage, is_count_quota
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import FramedLog, ObservedLog
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.events import ReasonMessage, is_count_quota
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 
 
 @dataclass(frozen=True, kw_only=True)

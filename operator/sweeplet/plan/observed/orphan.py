@@ -9,7 +9,7 @@ from sweeplet.api.model import Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, Trial
-from sweeplet.plan.search_space import build_space
+from sweeplet.search_space import build_space
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

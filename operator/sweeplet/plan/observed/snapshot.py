@@ -8,13 +8,13 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Metadata
 from sweeplet.api.trial import ENDED, StatusWarning, Trial
 from sweeplet.plan.observed.attempt import ObservedAttempt
-from sweeplet.plan.observed.earlier_results import Row
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.orphan import Orphan
-from sweeplet.plan.observed.pod import Pod
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.observed.worker import Worker
+from sweeplet.results.earlier_results import Row
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from sweeplet.api.model import Json
-from sweeplet.plan.observed.job import Job
 from sweeplet.plan.observed.log import FramedLog
-from sweeplet.plan.observed.pod import Pod
+from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.pod import Pod
 
 
 class StoredQueue(NamedTuple):

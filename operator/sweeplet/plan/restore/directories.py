@@ -25,14 +25,14 @@ from sweeplet.plan.cleanup.helper_job import (
     create_helper_job,
     helper_job_name,
 )
-from sweeplet.plan.cleanup.unneeded_files import list_own_paths
-from sweeplet.plan.job.storage import experiment_folder, locate, locate_new_checkpoint
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
+from sweeplet.results.unneeded_files import list_own_paths
 from sweeplet.runner.check import CHANGED, COPIED, MISSING, SAME, Question
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.storage import experiment_folder, locate, locate_new_checkpoint
 
 _TASK = "check"
 _SCRIPT = (files("sweeplet.plan.restore") / "check.sh").read_text(encoding="utf-8")

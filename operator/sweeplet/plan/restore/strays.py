@@ -7,8 +7,8 @@ A user's own may have the same labels, as a copy made for debugging does, so onl
 import re
 
 from sweeplet.plan.actions import DeleteJob, DeletePods
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.workload.observed.pod import Pod
 
 # What follows the Experiment's name. Kubernetes ends a pod's with five characters but no vowel.
 # It first cuts the Job's name to 58 characters, which may take five from the key, or the

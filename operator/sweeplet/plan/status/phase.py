@@ -8,7 +8,6 @@ from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_count, format_value
 from sweeplet.plan.attempt.judge import find_execution
-from sweeplet.plan.constraints import explain_infeasible
 from sweeplet.plan.experiment.better_import import describe_better_import
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
 from sweeplet.plan.experiment.generations import has_last_generation_ended
@@ -17,6 +16,7 @@ from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.warnings import may_repeat_points
 from sweeplet.plan.trial.reconcile import find_hold
+from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line
 
 _END_MESSAGES = {

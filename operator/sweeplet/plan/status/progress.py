@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sweeplet.api.experiment import ExperimentReason, Progress
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.spec_cache import cache_for_each_spec
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.observed.trial_summary import count_steps_left
-from sweeplet.plan.search_space import build_scheduler
-from sweeplet.plan.spec_cache import cache_for_each_spec
+from sweeplet.results.trial_summary import count_steps_left
 from sweeplet.search import PBT
+from sweeplet.search_space import build_scheduler
 
 _TRIALS_AVERAGED = 1000
 

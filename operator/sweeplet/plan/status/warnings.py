@@ -9,7 +9,7 @@ from sweeplet.plan.cleanup.reconcile import find_cleanup_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.search_space import build_space
+from sweeplet.search_space import build_space
 
 
 def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[StatusWarning, ...]:

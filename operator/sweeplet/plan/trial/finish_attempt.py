@@ -11,7 +11,6 @@ from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.logs import excerpt
 from sweeplet.plan.attempt.judge import Judgement, has_outrun_pruning
 from sweeplet.plan.attempt.placement import choose_next_try
-from sweeplet.plan.attempt.reported_metrics import load_reports, set_values, store_reports
 from sweeplet.plan.attempt.verdict import (
     Disruption,
     Failure,
@@ -22,7 +21,6 @@ from sweeplet.plan.attempt.verdict import (
     Unproven,
 )
 from sweeplet.plan.attempt.worker_doubts import find_leak_warnings
-from sweeplet.plan.constraints import note_infeasible
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.trial.retry_policy import apply_retry_policy
@@ -30,7 +28,9 @@ from sweeplet.plan.trial.rungs import clear_rungs, complete_trial, prune_stopped
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial
-from sweeplet.plan.trial.warnings import (
+from sweeplet.results.constraints import note_infeasible
+from sweeplet.results.reported_metrics import load_reports, set_values, store_reports
+from sweeplet.results.warnings import (
     add_warnings,
     find_bare_warnings,
     find_input_warnings,

@@ -10,12 +10,6 @@ from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.judge import Judgement, find_execution, judge
 from sweeplet.plan.attempt.verdict import Disruption, NoRunner, Open, Stop
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.code import with_code
-from sweeplet.plan.job.config_maps import build_template_config_map
-from sweeplet.plan.job.inheritance import inherits_by_runner
-from sweeplet.plan.job.manifest import template_hash
-from sweeplet.plan.job.peers import build_service
-from sweeplet.plan.job.runner import build_runner_config_map, uses_runner
 from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod
 from sweeplet.plan.trial.finish_attempt import finish_attempt
 from sweeplet.plan.trial.rungs import clear_rungs
@@ -28,6 +22,12 @@ from sweeplet.plan.trial.running_attempt import (
 from sweeplet.plan.trial.start_attempt import continue_in_job, restart_bare
 from sweeplet.plan.trial.stop_attempt import find_next_stop, stop_attempt
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.code import with_code
+from sweeplet.workload.config_maps import build_template_config_map
+from sweeplet.workload.inheritance import inherits_by_runner
+from sweeplet.workload.manifest import template_hash
+from sweeplet.workload.peers import build_service
+from sweeplet.workload.runner import build_runner_config_map, uses_runner
 
 _FIRST_REPORT_POLL = timedelta(seconds=3)
 

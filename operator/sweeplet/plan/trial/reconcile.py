@@ -8,11 +8,9 @@ from sweeplet.api.attempt import Attempt, BareCause, Doubt, NextAttempt, Trigger
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus, WarningReason
 from sweeplet.plan.actions import TrialPlan
-from sweeplet.plan.attempt.reported_metrics import set_values
 from sweeplet.plan.attempt.worker_doubts import is_tainted
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt
-from sweeplet.plan.observed.trial_summary import TrialSummary
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
 from sweeplet.plan.trial.rungs import apply_grant, prune_paused_trial
@@ -23,6 +21,8 @@ from sweeplet.plan.trial.stop_attempt import (
     cancel_trial,
 )
 from sweeplet.plan.trial.user_requests import answer_request, find_annotation
+from sweeplet.results.reported_metrics import set_values
+from sweeplet.results.trial_summary import TrialSummary
 
 _HELD_BY_A_HALT = (Trigger.NEW, Trigger.PROMOTION, Trigger.RETRY)
 

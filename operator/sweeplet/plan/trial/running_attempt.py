@@ -5,21 +5,21 @@ from datetime import datetime, timedelta
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.plan.attempt.execution import Execution
-from sweeplet.plan.attempt.reported_metrics import load_reports, store_reports
 from sweeplet.plan.attempt.unread_log import describe_log_error
 from sweeplet.plan.attempt.waits import describe_running, is_blocked, is_slow
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
-from sweeplet.plan.trial.warnings import (
+from sweeplet.results.reported_metrics import load_reports, store_reports
+from sweeplet.results.warnings import (
     add_warnings,
     find_input_warnings,
     find_output_warnings,
     find_runner_warnings,
 )
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.observed.pod import Pod
 
 PROGRESS_INTERVAL = timedelta(seconds=10)
 

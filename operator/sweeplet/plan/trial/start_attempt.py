@@ -5,21 +5,21 @@ from enum import Enum, auto
 
 from sweeplet.api.attempt import Attempt, BareCause, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.fingerprint import fingerprint, hash_objectives
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
-from sweeplet.plan.attempt.reported_metrics import load_reports, store_reports
-from sweeplet.plan.fingerprint import fingerprint, hash_objectives
-from sweeplet.plan.job.manifest import find_image, template_hash
-from sweeplet.plan.job.storage import locate_logs, locate_new_checkpoint
-from sweeplet.plan.job.unused_inputs import passes_fidelity
-from sweeplet.plan.observed.pod import Pod
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.search_space import build_space
 from sweeplet.plan.trial.state_machine import Transition, transition
+from sweeplet.results.reported_metrics import load_reports, store_reports
+from sweeplet.search_space import build_space
+from sweeplet.workload.manifest import find_image, template_hash
+from sweeplet.workload.observed.pod import Pod
+from sweeplet.workload.storage import locate_logs, locate_new_checkpoint
+from sweeplet.workload.unused_inputs import passes_fidelity
 
 
 class Slot(Enum):

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.retry_annotation import FORMS, YES, BadRequest, parse_overrides
 from sweeplet.api.trial import (
     MAX_REQUEST_LENGTH,
     WITH_RESULT,
@@ -21,7 +22,6 @@ from sweeplet.api.trial import (
 )
 from sweeplet.plan.actions import StoreRequest
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.trial.retry_annotation import FORMS, YES, BadRequest, parse_overrides
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial, stop_attempt

@@ -9,10 +9,10 @@ from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.worker import build_launch
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.reconcile import find_hold, is_too_late
 from sweeplet.runner.worker_protocol import Entry, Queue
+from sweeplet.workload.worker import build_launch
 
 LONGEST_WAIT = timedelta(seconds=20)
 """Behind an attempt that has run for this long, the others are taken back."""

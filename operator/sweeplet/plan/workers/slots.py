@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from sweeplet.api.trial import Trial
 from sweeplet.plan.attempt.worker_doubts import must_run_alone
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.job.worker import fits_a_worker
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.plan.workers.queue import is_held_up
 from sweeplet.runner.protocol import VERSION
+from sweeplet.workload.worker import fits_a_worker
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from sweeplet.api.search import Direction, Objective, Parameter
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.formatting import format_parameter, format_value
-from sweeplet.plan.search_space import build_space
 from sweeplet.report.plots.figure import sample_evenly, wants_log
 from sweeplet.search import Choice, Dimension, Point
+from sweeplet.search_space import build_space
 
 _MAX_CHOICE_TICKS = 12
 

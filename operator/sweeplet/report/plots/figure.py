@@ -8,9 +8,9 @@ from typing import TypeVar
 from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective
 from sweeplet.formatting import format_count, format_ranges, format_value
-from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.labels import shorten_apart
 from sweeplet.report.results import Results
+from sweeplet.results.ranking import Result
 from sweeplet.terminal_text import one_line
 
 T = TypeVar("T")

@@ -6,10 +6,10 @@ from sweeplet.api.model import Json
 from sweeplet.api.search import Parameter, ParameterType
 from sweeplet.api.trial import Trial
 from sweeplet.formatting import format_count
-from sweeplet.plan.observed.lineage import describe_gap, trace_lineage
-from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
+from sweeplet.results.lineage import describe_gap, trace_lineage
+from sweeplet.results.ranking import Result
 
 MAX_MEMBERS = 600
 MAX_SCHEDULES = 7

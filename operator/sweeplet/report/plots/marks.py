@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Phase
 from sweeplet.formatting import format_value
-from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.plots import figure
 from sweeplet.report.results import Results
+from sweeplet.results.ranking import Result
 
 # In the order of drawing.
 PHASE_COLOURS = {

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Phase
-from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.plots import figure, marks
 from sweeplet.report.plots.axes import ObjectiveAxis, parameter_axes
 from sweeplet.report.results import Results
+from sweeplet.results.ranking import Result
 from sweeplet.search import Point
 
 MAX_LINES = 200

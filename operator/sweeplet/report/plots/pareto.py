@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from sweeplet.api.model import Json
-from sweeplet.plan.observed.ranking import Result
 from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
+from sweeplet.results.ranking import Result
 
 MAX_DOTS = 1000
 

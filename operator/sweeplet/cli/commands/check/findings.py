@@ -12,19 +12,19 @@ from sweeplet.cli.commands.check.sample_log import SampleLog
 from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
 from sweeplet.manifests import Document
 from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.plan.attempt.reported_metrics import build_query, objective_value
 from sweeplet.plan.experiment.new_trials import suggest_trials
-from sweeplet.plan.job.runner import find_trial_command
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.observed.trial_index import TrialIndex
-from sweeplet.plan.search_space import build_scheduler, build_space
-from sweeplet.plan.trial.warnings import (
+from sweeplet.results.reported_metrics import build_query, objective_value
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.warnings import (
     find_input_warnings,
     find_output_warnings,
     find_result_warnings,
     find_silence_warnings,
 )
-from sweeplet.plan.validation import build_first_job, find_spec_errors
+from sweeplet.search_space import build_scheduler, build_space
+from sweeplet.workload.runner import find_trial_command
+from sweeplet.workload.validation import build_first_job, find_spec_errors
 
 
 def check_experiment(

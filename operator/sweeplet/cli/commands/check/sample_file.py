@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.cli.options import fail
-from sweeplet.plan.job.files import describe_wanted
 from sweeplet.runner.metric_summary import MAX_FILE_BYTES, Summary, summarize
+from sweeplet.workload.files import describe_wanted
 
 
 class SampleFile:

@@ -1,7 +1,0 @@
-"""Reading and writing trials' files, on a claim or in an object store, with the user's rights."""
-
-from sweeplet.client.stores.files import SavedFiles, read_tar, save_files
-from sweeplet.client.stores.opening import has_files, open_store
-from sweeplet.client.stores.store import Entry, Store
-
-__all__ = ["Entry", "SavedFiles", "Store", "has_files", "open_store", "read_tar", "save_files"]

@@ -1,0 +1,1 @@
+"""What users can do with a search. The command line and `Client` both call these."""

@@ -1,0 +1,174 @@
+"""What a caller may pass to the client for a name, a trial, a point, a count or a path."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.api.plain import PARAMETER_PREFIX, is_row, is_table, to_plain, to_point
+from sweeplet.api.trial import Trial
+from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.lookup import require_best
+
+_NAMING_COLUMNS = ("experiment", "number", "trial")
+
+
+def read_name(value: Any) -> Any:
+    """A name is checked when it is looked up."""
+    if isinstance(value, Experiment):
+        return value.metadata.name
+    trial = _find_trial_name(value)
+    return trial.rpartition("-")[0] if trial else to_plain(value)
+
+
+def is_several(value: Any) -> bool:
+    is_one = isinstance(value, str | bytes | Experiment) or _find_trial_name(value)
+    return isinstance(value, Iterable) and not is_one and getattr(value, "ndim", 1) > 0
+
+
+def read_trial(value: Any, experiment: Experiment) -> str:
+    """Its name, from that, its number, `best`, a Trial, a row, or a label of a table's index."""
+    if is_table(value):
+        if len(value) != 1:
+            raise SweepletError(f"the table has {len(value)} rows. Choose one, as with iloc[0]")
+        (value,) = _list_rows(value)
+    name, given = experiment.metadata.name, _find_trial_name(value) or to_plain(value)
+    match given:
+        case "best":
+            return require_best(experiment).trial
+        case [str(owner), number]:
+            given = f"{owner}-{read_count(number, 'a trial')}"
+        case str() if not given.isdecimal():
+            pass
+        case _:
+            number = int(given) if isinstance(given, str) else given
+            given = f"{name}-{read_count(number, 'a trial')}"
+    if not given.startswith(f"{name}-"):
+        raise SweepletError(f"{given!r:.80} is not a trial of {name}. Give a trial's number")
+    return str(given)
+
+
+def read_numbers(values: Any, experiment: Experiment) -> list[int]:
+    """Of one trial or of many, such as a table's rows."""
+    name = experiment.metadata.name
+    if is_table(values):
+        values = _list_rows(values)
+    elif not is_several(values) or (isinstance(values, tuple) and to_plain(values[:1]) == [name]):
+        values = [values]
+    ends = [read_trial(value, experiment).removeprefix(f"{name}-") for value in values]
+    if wrong := [end for end in ends if not end.isdecimal()]:
+        raise SweepletError(f"{name}-{wrong[0]} is not a trial that ran in {name}. Leave it out")
+    return [int(end) for end in ends]
+
+
+def read_subjects(values: Iterable[Any]) -> list[str]:
+    """The words that `sweeplet report` would get, from Experiments, trials and lists of them."""
+    words = [_find_trial_name(value) or read_name(value) for value in _flatten(values)]
+    if words and not isinstance(words[0], str):
+        raise SweepletError(
+            "these trials have only numbers. Name their Experiment first: report(name, trials)"
+        )
+    return [word if isinstance(word, str) else str(read_count(word, "a trial")) for word in words]
+
+
+def read_point(value: Any, experiment: Experiment) -> Json:
+    """From parameters by their names, or from a row, which may have been made a dict."""
+    if not (isinstance(value, Mapping) or is_row(value)):
+        raise SweepletError("parameters must be a dict, or a row from iloc, loc or iterrows()")
+    declared = {parameter.name for parameter in experiment.spec.parameters}
+    cells = {str(key): cell for key, cell in value.items()}
+    # A parameter's own name may begin as a column's does.
+    point = to_point({k: v for k, v in cells.items() if k not in declared})
+    return point | to_point({PARAMETER_PREFIX + k: v for k, v in cells.items() if k in declared})
+
+
+def read_manifest(value: Any) -> Json:
+    if isinstance(value, Experiment):
+        return value.to_json()
+    if not isinstance(value, Mapping):
+        raise SweepletError(
+            f"apply takes an Experiment or a dict, not {value!r:.60}. "
+            "Read a file with yaml.safe_load"
+        )
+    return read_dict(value, "the manifest")
+
+
+def read_dict(value: Any, what: str) -> Json:
+    plain = {} if value is None else to_plain(value)
+    if not isinstance(plain, dict):
+        raise SweepletError(f"{what} must be a dict, not {value!r:.60}")
+    return plain
+
+
+def read_path(value: Any, what: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise SweepletError(f"{what} must be a path, not {value!r:.60}")
+    return os.fspath(value)
+
+
+def read_optional_path(value: Any, what: str) -> str | None:
+    return None if value is None else read_path(value, what)
+
+
+def read_timeout(value: Any) -> float | None:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise SweepletError(
+            f"timeout must be a number of seconds or a timedelta, not {value!r:.60}"
+        ) from None
+
+
+def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) -> int:
+    """pandas turns whole numbers into floats when their column has a gap."""
+    number = to_plain(value)
+    if type(number) not in (int, float) or not least <= number <= most or number % 1:
+        limits = f"{least} to {most}" if most < 2**63 - 1 else f"{least} or more"
+        raise SweepletError(f"{what} must be a whole number, {limits}, not {number!r:.60}")
+    return int(number)
+
+
+def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
+    return None if value is None else read_count(value, what, least=least)
+
+
+def _flatten(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if not is_several(value):
+            yield value
+        elif items := _list_rows(value) if is_table(value) else list(value):
+            yield from _flatten(items)
+        else:
+            raise SweepletError("there is nothing to report in an empty list or table")
+
+
+def _list_rows(table: Any) -> list[Any]:
+    """If it has lost the column that names trials, its index may still do so."""
+    if "trial" in table:
+        return [row for _, row in table.iterrows()]
+    if table.index.names[-1] not in _NAMING_COLUMNS:
+        raise SweepletError("the table has no trial column. Keep that, or give trials' numbers")
+    return list(table.index)
+
+
+def _is_row_without_trial(value: Any) -> bool:
+    """Its cells would pass for trials' numbers. A column may have names for labels too."""
+    if is_row(value):
+        return "trial" not in value and value.name not in (*_NAMING_COLUMNS, None)
+    return isinstance(value, tuple) and "trial" not in getattr(value, "_fields", ["trial"])
+
+
+def _find_trial_name(value: Any) -> str | None:
+    if isinstance(value, Trial):
+        return value.metadata.name
+    if _is_row_without_trial(value):
+        raise SweepletError("the row has no trial column. Keep that, or give the trial's number")
+    if isinstance(value, Mapping) or is_row(value):
+        name = value.get("trial")
+    else:  # A row from itertuples(), or an Experiment's best.
+        name = None if is_table(value) else getattr(value, "trial", None)
+    return str(name) if isinstance(name, str) else None

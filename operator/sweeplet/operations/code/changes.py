@@ -1,0 +1,47 @@
+"""Why the same `sweeplet run` has started a new search: the files that have changed since."""
+
+import io
+import tarfile
+import zlib
+from contextlib import suppress
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.code.bundle import Bundle
+from sweeplet.operations.code.shipping import read_bundle
+from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.lookup import parse_object
+from sweeplet.operations.session import Session
+
+
+def find_earlier_search(
+    session: Session, new: Experiment, bundle: Bundle | None
+) -> tuple[Experiment, list[str]] | None:
+    """The newest search that differs from this one only in its code, and the files that differ."""
+    if bundle is None:
+        return None
+    stem = new.metadata.name.rpartition("-")[0]
+    # The new search has started, so what cannot be read of an old one must not end the command.
+    with suppress(SweepletError, tarfile.TarError, zlib.error, EOFError, OSError):
+        bodies = [b for b in session.list(EXPERIMENT) if b["metadata"]["name"].startswith(stem)]
+        bodies.sort(key=lambda body: body["metadata"]["creationTimestamp"], reverse=True)
+        for other in (parse_object(Experiment, body) for body in bodies):
+            is_another = other.metadata.uid != new.metadata.uid
+            if is_another and other.spec.code and _describe(other) == _describe(new):
+                earlier = read_bundle(session, other.spec.code.config_map)
+                differences = _list_members(earlier) ^ _list_members(bundle)
+                return other, sorted({name for name, *_ in differences})
+    return None
+
+
+def _describe(experiment: Experiment) -> tuple[object, ...]:
+    spec = experiment.spec
+    container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
+    return spec.objectives, spec.parameters, container.get("image"), container.get("command")
+
+
+def _list_members(bundle: Bundle) -> set[tuple[str, int, str, bytes]]:
+    with tarfile.open(fileobj=io.BytesIO(bundle.archive)) as tar:
+        files = ((each, tar.extractfile(each) if each.isfile() else None) for each in tar)
+        return {(m.name, m.mode, m.linkname, file.read() if file else b"") for m, file in files}

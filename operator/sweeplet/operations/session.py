@@ -1,0 +1,114 @@
+"""Blocking calls on one connection to the API server.
+
+The connection lives on an event loop in a thread of its own. So it works where a loop already
+runs, as in a notebook, any thread may use it, and Ctrl-C interrupts the caller and nothing else.
+"""
+
+import asyncio
+import re
+import threading
+import time
+import weakref
+from collections.abc import AsyncGenerator, Coroutine, Generator
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from sweeplet.api.model import Json
+from sweeplet.kube.api import ApiError, Kind
+from sweeplet.kube.client import connect
+from sweeplet.kube.credentials import Credentials
+from sweeplet.operations.errors import Missing, SweepletError, translate_api_error
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
+        self._loop, stack = asyncio.new_event_loop(), AsyncExitStack()
+        thread = threading.Thread(target=_serve, args=(self._loop, stack), daemon=True)
+        thread.start()
+        self.close = weakref.finalize(self, _stop, self._loop, thread)
+        credentials = Credentials(kubeconfig=kubeconfig, context=context)
+        self.api = self.run(stack.enter_async_context(connect(credentials)))
+        self.namespace = check_name(namespace or self.api.namespace, "a namespace")
+
+    @property
+    def place(self) -> str:
+        return f"namespace {self.namespace}"
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def run(self, call: Coroutine[Any, Any, T], *, timeout: float | None = None) -> T:
+        async def awaited() -> T:
+            async with asyncio.timeout(timeout):
+                return await call
+
+        if not self.close.alive:
+            call.close()
+            raise SweepletError("this client is closed. Create another")
+        future = asyncio.run_coroutine_threadsafe(awaited(), self._loop)
+        try:
+            return future.result()
+        except ApiError as error:
+            raise translate_api_error(error) from None
+        finally:
+            future.cancel()
+
+    def stream(self, source: AsyncGenerator[T], *, timeout: float | None = None) -> Generator[T]:
+        """The timeout is for all of it. The loop closes a source that is left unfinished."""
+
+        async def step() -> T:
+            # Only a generator that is first advanced on the loop is known to it.
+            return await anext(source)
+
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            left = None if deadline is None else deadline - time.monotonic()
+            try:
+                yield self.run(step(), timeout=left)
+            except StopAsyncIteration:
+                return
+
+    def get(self, kind: Kind, name: str) -> Json:
+        return self.run(self.api.get(kind, self.namespace, check_name(name, "a name")))
+
+    def delete(self, kind: Kind, name: str) -> None:
+        """Remove an object that the client made for its own use, if it is there."""
+        try:
+            with suppress(Missing):
+                uid = self.get(kind, name)["metadata"]["uid"]
+                self.run(self.api.delete(kind, self.namespace, name, uid=uid))
+        except SweepletError as error:
+            raise SweepletError(f"{error}. If the {kind.name} {name} is left, delete it") from None
+
+    def list(
+        self, kind: Kind, *, labels: str = "", fields: str = "", timeout: float | None = None
+    ) -> Generator[Json]:
+        async def pages() -> AsyncGenerator[list[Json]]:
+            async for page in self.api.list(kind, self.namespace, labels=labels, fields=fields):
+                yield page.items
+
+        for items in self.stream(pages(), timeout=timeout):
+            yield from items
+
+
+def check_name(name: object, what: str) -> str:
+    """Names go into paths and selectors, where anything else could mean another object."""
+    if isinstance(name, str) and re.fullmatch("[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name):
+        return name
+    raise SweepletError(f"{name!r:.60} is not {what}. Use lower-case letters, digits and dashes")
+
+
+def _serve(loop: asyncio.AbstractEventLoop, stack: AsyncExitStack) -> None:
+    # Leaving the runner cancels what is left, and closes the loop.
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.get_loop().run_forever()
+        runner.run(stack.aclose())
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    loop.call_soon_threadsafe(loop.stop)
+    if thread is not threading.current_thread():
+        thread.join(5)

@@ -1,1 +1,0 @@
-"""What an attempt's Job looks like."""

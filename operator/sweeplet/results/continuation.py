@@ -1,0 +1,62 @@
+"""Which trials go on after `fidelity.max` was raised.
+
+A raise leaves trials standing where no scheduler looks: at an old maximum, or at a rung that is
+gone, since rungs are counted down from the maximum. Each such fidelity is halved like a rung.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.results.ranking import average_losses
+from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.search import Allocation, Scheduler, Score, TrialState, compute_sort_keys
+from sweeplet.search.repeats import point_number
+
+
+def list_continuations(
+    spec: ExperimentSpec, summaries: Sequence[TrialSummary], scheduler: Scheduler
+) -> Iterator[Allocation]:
+    """Those that are due, whatever the budget: the furthest first, and of those the best."""
+    awaited = {
+        each.observation.fidelity
+        for each in summaries
+        if each.observation.state is TrialState.RUNNING
+    }
+    if spec.pauses:  # Trials never cease to arrive at a rung.
+        awaited.difference_update(scheduler.rungs)
+    levels = {each.stranded_at for each in summaries if each.stranded_at} - awaited
+    for level in sorted(levels, reverse=True):
+        above = [rung for rung in scheduler.rungs if rung > level]
+        fidelity = above[0] if spec.pauses else above[-1]
+        for summary in _select_best(spec, summaries, level, eta=scheduler.eta):
+            if summary.stranded_at == level:
+                has_files = summary.checkpoint_path and not summary.observation.restarts
+                start = min(summary.reached_fidelity, level) if has_files else 0
+                cost = fidelity - start if spec.checkpoints else fidelity
+                yield Allocation(number=summary.number, fidelity=fidelity, cost=cost)
+
+
+def _select_best(
+    spec: ExperimentSpec, summaries: Sequence[TrialSummary], level: int, *, eta: int
+) -> list[TrialSummary]:
+    """The trials of the best one in eta of the points that have had a result there."""
+    found: dict[int, list[tuple[TrialSummary, Score]]] = defaultdict(list)
+    for summary in summaries:
+        score = next((final.score for final in summary.finals if final.fidelity == level), None)
+        if score is None and spec.pauses and level in summary.observation.rungs:
+            score = summary.observation.score_at(level)
+        if score is not None and all(map(math.isfinite, score.losses)):
+            found[point_number(summary.number, spec.search.repeats)].append((summary, score))
+    points = list(found.values())
+    if spec.objectives:
+        keys = compute_sort_keys([_merge([score for _, score in seeds]) for seeds in points])
+        order = sorted(range(len(points)), key=keys.__getitem__)
+        points = [points[index] for index in order[: max(1, len(points) // eta)]]
+    return [summary for seeds in points for summary, _ in seeds]
+
+
+def _merge(seeds: Sequence[Score]) -> Score:
+    worst = map(max, zip(*(seed.violations for seed in seeds), strict=True))
+    return Score(average_losses(seed.losses for seed in seeds), tuple(worst))

@@ -1,0 +1,83 @@
+"""Results as their source gives them, before they are fitted to the Experiment that takes them."""
+
+from typing import NamedTuple, TypeAlias
+
+from sweeplet.api.model import Json
+from sweeplet.api.search import SchedulerName
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import (
+    MAX_IMPORTED_RUNGS,
+    WITH_RESULT,
+    ImportedResult,
+    ImportedRung,
+    Phase,
+    Trial,
+)
+from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.search_space import build_space
+
+
+class EarlierResult(NamedTuple):
+    label: str
+    """Its place in the source, as in `line 7` or `trial 7`."""
+    point: Json
+    result: ImportedResult
+    unit: str | None = None
+    """The name of its fidelity."""
+    ranked_by: str | None = None
+    """The metric that its rungs hold."""
+
+
+class LeftOut(NamedTuple):
+    label: str
+    why: str
+
+
+Row: TypeAlias = EarlierResult | LeftOut
+
+
+def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
+    """A Trial of another Experiment, whose spec this is."""
+    status, result = trial.status, trial.spec.imported_result
+    label = trial.metadata.name if result else f"trial {trial.spec.number}"
+    if result is None:
+        if status.phase not in WITH_RESULT:
+            return LeftOut(label, f"it is {status.phase}")
+        if trial.spec.parent:
+            return LeftOut(label, "it began from another trial's checkpoint")
+        is_first_generation = spec.scheduler is SchedulerName.PBT
+        pruned = status.phase is not Phase.SUCCEEDED or is_first_generation
+        reached = find_reached_fidelity(status, spec)
+        rungs = (
+            ImportedRung(fidelity=r.fidelity, value=r.value)
+            for r in status.rungs
+            if r.value is not None
+        )
+        result = ImportedResult(
+            metrics=read_metrics(trial, spec),
+            # One that ended by itself has had all the training that it could use.
+            fidelity=(reached if pruned else status.fidelity) or None,
+            pruned=pruned or None,
+            rungs=tuple(rungs)[-MAX_IMPORTED_RUNGS:] or None,
+        )
+    return EarlierResult(
+        label,
+        dict(build_space(spec).complete(trial.spec.parameters)),
+        result,
+        unit=spec.fidelity.name if spec.fidelity else None,
+        ranked_by=spec.objectives[0].metric if spec.objectives else None,
+    )
+
+
+def read_metrics(trial: Trial, spec: ExperimentSpec) -> dict[str, float]:
+    """An objective's result need not be its last report, and one that diverged has none."""
+    status = trial.status
+    results = zip(spec.objectives, status.values or (status.value,), strict=False)
+    metrics = (status.metrics or {}) | {objective.metric: value for objective, value in results}
+    diverged = status.reading.diverged if status.reading else ()
+    objectives = {objective.metric for objective in spec.objectives}
+    return {
+        name: value
+        for name, value in metrics.items()
+        if value is not None and (name in objectives or name not in diverged)
+    }

@@ -1,0 +1,172 @@
+"""The one ranking of trials, for `status.best`, the results table and the report.
+
+Like is compared with like: a higher fidelity or more seeds come before a better loss. A tie goes
+to the earlier trial. A result that breaks a constraint has no rank.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import Phase, Trial
+from sweeplet.results.trial_summary import TrialSummary, select_summaries
+from sweeplet.search import Score, TrialState, sum_violations
+from sweeplet.search.repeats import point_number, sibling_trials
+
+_FIDELITY = attrgetter("fidelity")
+
+
+class Result(NamedTuple):
+    """What one point achieved. With repeats, it is the mean over the seeds that have a value."""
+
+    trials: tuple[int, ...]
+    """The numbers of the trials behind it. It goes by the first one's name."""
+    losses: tuple[float, ...]
+    """One for each objective. Lower is better, whatever the objective's direction."""
+    fidelity: int
+    """The fidelity that it is ranked at. It is 0 with no `spec.fidelity`."""
+    seeds: int = 1
+    step: int = 0
+    """How far it had really trained for those losses, or 0 in that case and with repeats."""
+    violation: float = 0.0
+    """How far it is from meeting the constraints. With repeats, that of its worst seed."""
+    deviation: float | None = None
+    """The sample standard deviation of the first objective over the seeds."""
+
+    @property
+    def number(self) -> int:
+        return self.trials[0]
+
+
+def rank_key(result: Result) -> tuple[int, int, float, int]:
+    """The better result has the lower key."""
+    return -result.fidelity, -result.seeds, result.losses[0], result.trials[0]
+
+
+def find_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
+    """The results that can be ranked. The summaries must be in order of number."""
+    return (result for result in _find_all_results(spec, summaries) if not result.violation)
+
+
+def find_infeasible(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> list[Result]:
+    """The results that break a constraint, the closest first."""
+    results = _find_all_results(spec, summaries) if spec.constraints else ()
+    broken = (result for result in results if result.violation)
+    return sorted(broken, key=lambda each: (-each.fidelity, each.violation, rank_key(each)))
+
+
+def _find_all_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
+    if spec.search.repeats > 1:
+        results = _mean_results(summaries, spec.search.repeats)
+    else:
+        results = _single_results(summaries, pauses=spec.pauses)
+    return (result for result in results if result.losses and result.losses[0] < math.inf)
+
+
+def rank_results(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
+    """Best first. If the best point has lost a seed, the rest keep the stored mean."""
+    results = list(find_results(experiment.spec, summaries))
+    if kept := find_deleted_best(experiment, summaries):
+        siblings = sibling_trials(kept.number, experiment.spec.search.repeats)
+        for index, result in enumerate(results):
+            if result.number in siblings and rank_key(kept) <= rank_key(result):
+                losses = kept.losses + result.losses[1:]
+                results[index] = kept._replace(trials=result.trials, losses=losses)
+    return sorted(results, key=rank_key)
+
+
+def rank_trials(experiment: Experiment, trials: Sequence[Trial]) -> list[Result]:
+    """`rank_results`, for whole Trials in order of number. Imported results have no rank."""
+    trials = [trial for trial in trials if not trial.is_imported]
+    return rank_results(experiment, [TrialSummary.of(t, experiment.spec, b"") for t in trials])
+
+
+def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary]) -> Result | None:
+    """`status.best` as a result, if its Trial or another seed of its point has been deleted."""
+    spec, best = experiment.spec, experiment.status.best
+    if best is None or not has_deleted_seed(experiment, summaries, parse_trial_number(best.trial)):
+        return None
+    return Result(
+        trials=(parse_trial_number(best.trial),),
+        losses=(spec.objectives[0].loss(best.value),),
+        fidelity=best.rung or best.fidelity or 0,
+        step=0 if best.repeats else best.fidelity or 0,
+        seeds=best.repeats or 1,
+        deviation=best.standard_deviation,
+    )
+
+
+def has_deleted_seed(experiment: Experiment, summaries: Sequence[TrialSummary], trial: int) -> bool:
+    """Whether this Trial, or another of its point, has been deleted."""
+    siblings = sibling_trials(trial, experiment.spec.search.repeats)
+    first, last = siblings[0], min(siblings[-1], experiment.status.last_trial_number)
+    return len(select_summaries(summaries, first, last)) <= last - first
+
+
+def parse_trial_number(name: str) -> int:
+    return int(name.rpartition("-")[2])
+
+
+def average_losses(seeds: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
+    """The mean over the seeds, for each objective."""
+    return tuple(map(_average, zip(*seeds, strict=True)))
+
+
+def _list_results(summary: TrialSummary, *, pauses: bool) -> Iterator[Result]:
+    """A trial's results, the latest last. While it trains on, it keeps that of its last rung."""
+    each, step = summary.observation, summary.reached_fidelity
+
+    def build(score: Score, fidelity: int, step: int) -> Result:
+        miss = sum_violations(score.violations)
+        return Result((each.number,), score.losses, fidelity, step=step, violation=miss)
+
+    for final in summary.finals:
+        yield build(final.score, final.fidelity, final.step)
+    if not pauses or summary.phase is Phase.SUCCEEDED:
+        if each.losses:
+            yield build(Score(each.losses, each.violations), summary.ranked_fidelity, step)
+    elif each.rungs and each.state in (TrialState.DONE, TrialState.RUNNING):
+        yield build(each.score_at(max(each.rungs)), max(each.rungs), step)
+
+
+def _single_results(summaries: Iterable[TrialSummary], *, pauses: bool) -> Iterator[Result]:
+    for summary in summaries:
+        results = _list_results(summary, pauses=pauses)
+        yield from [max(results, key=_FIDELITY)] if summary.finals else results
+
+
+def _mean_results(summaries: Iterable[TrialSummary], repeats: int) -> Iterator[Result]:
+    """A mean is over one fidelity: the highest of those that most of its seeds have reached."""
+    for _, seeds in groupby(summaries, key=lambda each: point_number(each.number, repeats)):
+        levels: dict[int, dict[int, Result]] = defaultdict(dict)
+        for result in (each for seed in seeds for each in _list_results(seed, pauses=False)):
+            levels[result.fidelity][result.number] = result
+        if levels:
+            level, found = max(levels.items(), key=lambda each: (len(each[1]), each[0]))
+            losses = average_losses(each.losses for each in found.values())
+            miss = max(each.violation for each in found.values())
+            spread = measure_deviation([each.losses[0] for each in found.values()])
+            yield Result(tuple(found), losses, level, len(found), violation=miss, deviation=spread)
+
+
+def measure_deviation(values: Sequence[float]) -> float | None:
+    """The sample standard deviation. None for one value, or if it is not a finite number."""
+    if len(values) < 2 or not all(map(math.isfinite, values)):
+        return None
+    try:
+        return stdev(values)
+    except OverflowError:
+        return None
+
+
+def _average(values: Sequence[float]) -> float:
+    try:
+        return fmean(values)
+    except OverflowError:
+        return sum(value / len(values) for value in values)

@@ -1,0 +1,381 @@
+"""All of an Experiment's Trials, and totals over them.
+
+Most passes change no summary, and are given the same TrialIndex again, with its totals cached.
+"""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import Any
+
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import Phase, Trial
+from sweeplet.results.continuation import list_continuations
+from sweeplet.results.imported import (
+    Imported,
+    ImportedPoint,
+    list_observations,
+    rank_imported,
+)
+from sweeplet.results.ranking import (
+    Result,
+    average_losses,
+    find_infeasible,
+    find_results,
+    rank_key,
+)
+from sweeplet.results.same_value import SameValue, find_same_value
+from sweeplet.results.sampler_history import Placer
+from sweeplet.results.trial_summary import TrialSummary, select_summaries, unpack
+from sweeplet.results.tried_points import TriedPoints
+from sweeplet.search import (
+    Allocation,
+    Observation,
+    Point,
+    RungAgreement,
+    Scheduler,
+    TrialState,
+    measure_agreement,
+    pareto_front,
+)
+from sweeplet.search.repeats import point_number, sibling_trials
+from sweeplet.search_space import build_scheduler, build_space
+
+MAX_FRONT = 32
+_DELETIONS_KEPT = 100
+
+_NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
+_REFUNDED, _HAS_RESULT = attrgetter("refunded"), attrgetter("has_result")
+_UNTRAINED = attrgetter("untrained")
+end_of = attrgetter("succeeded_at", "number")
+"""Times are in whole seconds, so the number breaks a tie."""
+
+
+class TrialIndex:
+    """It stays valid through any edit of the spec that leaves `describe_indexed` the same."""
+
+    def __init__(
+        self,
+        spec: ExperimentSpec,
+        summaries: Iterable[TrialSummary] = (),
+        scheduler: Scheduler | None = None,
+    ) -> None:
+        self._spec = spec
+        self.summaries = sorted(summaries, key=_NUMBER)
+        self.imported: Sequence[Imported] = ()
+        """The results that did not run here. Nothing but the sampler sees them."""
+        self._scheduler = scheduler
+        self._pruned: dict[int, set[int]] = {}
+        self._unpacked: dict[bytes, Trial] = {}
+        self._inherited: dict[bytes, Trial] = {}
+        self._deletions: tuple[tuple[int, int], ...] = ()
+        """For the latest changes that deleted Trials: how many, and the sum of their refunds."""
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """Passed on from index to index, with whatever it has cached."""
+        return self._scheduler or build_scheduler(self._spec)
+
+    def apply_changes(
+        self, removed: Sequence[TrialSummary], added: Sequence[TrialSummary]
+    ) -> "TrialIndex":
+        """A new index. The totals that every pass needs are updated rather than recounted."""
+        index = TrialIndex(self._spec, (), self.scheduler)
+        index.summaries = _exchange(self.summaries, removed, added)
+        index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
+        index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
+        if "results_by_end" in vars(self):
+            results = _select(_HAS_RESULT, removed, added)
+            index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
+        index._inherited, index._placer = self._unpacked, self._placer
+        index.imported, index.imported_history = self.imported, self.imported_history
+        index._ranked_imports = self._ranked_imports
+        index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
+        index.warnings = self.warnings + _count_warnings(added) - _count_warnings(removed)
+        index.refunded = self.refunded + sum(map(_REFUNDED, added)) - sum(map(_REFUNDED, removed))
+        index.untrained = (
+            self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
+        )
+        index.being_cleaned = self.being_cleaned.difference(map(_NUMBER, removed)).union(
+            each.number for each in added if each.path_to_delete
+        )
+        index._raised = self._raised or any(map(_was_raised, added))
+        index._deletions, stay = self._deletions, {each.uid for each in added}
+        if gone := [each.refunded for each in removed if each.uid not in stay]:
+            index._deletions = ((len(gone), sum(gone)), *self._deletions[:_DELETIONS_KEPT])
+        if not gone and "tried_points" in vars(self):
+            known = {each.uid for each in removed}
+            new = (index._describe_point(each) for each in added if each.uid not in known)
+            index.tried_points = self.tried_points.add(build_space(self._spec), new)
+        index._update_best_result(self.best_result, [*removed, *added])
+        success = self.last_success
+        if not (success and success[1] in map(_NUMBER, removed)):
+            latest = TrialIndex(self._spec, added, self.scheduler).last_success
+            index.last_success = max(filter(None, [success, latest]), default=None)
+        return index
+
+    def replace_imported(self, imported: Iterable[Imported]) -> "TrialIndex":
+        index = self.apply_changes((), ())
+        index.imported = list(imported)
+        for outdated in ("imported_history", "_ranked_imports", "tried_points"):
+            vars(index).pop(outdated, None)
+        return index
+
+    def _update_best_result(self, before: Result | None, changed: Sequence[TrialSummary]) -> None:
+        """Only the changed points are ranked, unless the best one got worse or was deleted."""
+        points = {sibling_trials(each.number, self._spec.search.repeats) for each in changed}
+        summaries = (each for point in points for each in self.between(point[0], point[-1]))
+        best = min(find_results(self._spec, summaries), key=rank_key, default=None)
+        if before is None or (best and rank_key(best) <= rank_key(before)):
+            self.best_result = best
+        elif not any(before.number in point for point in points):
+            self.best_result = before
+
+    @property
+    def last_number(self) -> int:
+        return self.summaries[-1].number if self.summaries else 0
+
+    def __len__(self) -> int:
+        return len(self.summaries)
+
+    def get(self, number: int) -> TrialSummary | None:
+        summaries = self.summaries
+        # Unless a Trial was deleted, each stands at its number.
+        if 0 < number <= len(summaries) and summaries[number - 1].number == number:
+            return summaries[number - 1]
+        return next(iter(self.between(number, number)), None)
+
+    def sum_deleted_refunds(self, count: int) -> int | None:
+        """Of the last so many Trials to be deleted, if all of those were seen to go."""
+        total = 0
+        for trials, refunded in self._deletions:
+            count, total = count - trials, total + refunded
+            if count == 0:
+                return total
+        return None
+
+    def unpack_trial(self, packed: bytes) -> Trial:
+        """Cached, because each pass reads the same few: the best, and those with kept Jobs."""
+        if packed not in self._unpacked:
+            self._unpacked[packed] = self._inherited.get(packed) or unpack(packed)
+        return self._unpacked[packed]
+
+    def between(self, first: int, last: int) -> Sequence[TrialSummary]:
+        return select_summaries(self.summaries, first, last)
+
+    @cached_property
+    def phases(self) -> Counter[Phase]:
+        return Counter(map(_PHASE, self.summaries))
+
+    @cached_property
+    def failed(self) -> list[TrialSummary]:
+        return list(filter(_has_failed, self.summaries))
+
+    @cached_property
+    def paused(self) -> list[TrialSummary]:
+        return list(filter(_is_paused, self.summaries))
+
+    @cached_property
+    def results_by_end(self) -> list[TrialSummary]:
+        return sorted(filter(_HAS_RESULT, self.summaries), key=end_of)
+
+    @cached_property
+    def with_files(self) -> list[TrialSummary]:
+        return [each for each in self.summaries if each.checkpoint_path]
+
+    @cached_property
+    def being_cleaned(self) -> set[int]:
+        return {each.number for each in self.summaries if each.path_to_delete}
+
+    @cached_property
+    def refunded(self) -> int:
+        return sum(map(_REFUNDED, self.summaries))
+
+    @cached_property
+    def untrained(self) -> int:
+        return sum(map(_UNTRAINED, self.summaries))
+
+    @cached_property
+    def warnings(self) -> Counter[tuple[str, str]]:
+        return _count_warnings(self.summaries)
+
+    @cached_property
+    def last_success(self) -> tuple[datetime, int] | None:
+        successes = ((r.succeeded_at, r.number) for r in self.summaries if r.succeeded_at)
+        return max(successes, default=None)
+
+    @cached_property
+    def history(self) -> list[Observation]:
+        """What the search sees: each trial, or with repeats each point, numbered from 1."""
+        observations = list(map(attrgetter("observation"), self.summaries))
+        if (repeats := self._spec.search.repeats) == 1:
+            return observations
+        groups = groupby(observations, key=lambda each: point_number(each.number, repeats))
+        return [_merge_seeds(number, list(members), repeats) for number, members in groups]
+
+    @cached_property
+    def sampler_history(self) -> list[Observation]:
+        """What a sampler sees: what lies in the present space, of the imported and the history."""
+        return [*self.imported_history, *self._placer.place(self.history)]
+
+    @cached_property
+    def imported_history(self) -> list[Observation]:
+        if not self.imported:  # The space may be invalid.
+            return []
+        return self._placer.place(
+            list_observations(self.imported, repeats=self._spec.search.repeats)
+        )
+
+    @cached_property
+    def _placer(self) -> Placer:
+        return Placer(self._spec)
+
+    @cached_property
+    def tried_points(self) -> TriedPoints:
+        imported = ((each.point, False) for each in self.imported)
+        points = chain(imported, map(self._describe_point, self.summaries))
+        return TriedPoints().add(build_space(self._spec), points)
+
+    def _describe_point(self, summary: TrialSummary) -> tuple[Point, bool]:
+        first = self.get(sibling_trials(summary.number, self._spec.search.repeats)[0])
+        return summary.observation.point, bool((first or summary).enqueued)
+
+    @cached_property
+    def front(self) -> list[Observation]:
+        rivals = self._comparable
+        numbers = pareto_front(rivals, limit=MAX_FRONT)
+        return [rivals[bisect_left(rivals, n, key=_NUMBER)] for n in numbers]
+
+    @cached_property
+    def _comparable(self) -> list[Observation]:
+        """What a front is drawn from. Where fidelities differ, the results at the best one's."""
+        if not ((self._spec.scheduler or self._raised) and (best := self.best_result)):
+            return self.history
+        repeats, done = self._spec.search.repeats, TrialState.DONE
+        return [
+            Observation(
+                number=point_number(each.number, repeats), point={}, state=done, losses=each.losses
+            )
+            for each in find_results(self._spec, self.summaries)
+            if (each.fidelity, each.seeds) == (best.fidelity, repeats)
+        ]
+
+    @cached_property
+    def infeasible(self) -> list[Result]:
+        return find_infeasible(self._spec, self.summaries)
+
+    @cached_property
+    def whole_front(self) -> set[int]:
+        """The numbers of all the points on the Pareto front, however many."""
+        return set(pareto_front(self._comparable))
+
+    @cached_property
+    def continuations(self) -> list[Allocation]:
+        if not self._raised:
+            return []
+        return list(list_continuations(self._spec, self.summaries, self.scheduler))
+
+    @cached_property
+    def _raised(self) -> bool:
+        """Whether any trial may be older than `fidelity.max`. Most searches skip that work."""
+        return any(map(_was_raised, self.summaries))
+
+    @cached_property
+    def rung_agreement(self) -> RungAgreement | None:
+        """Of the first two rungs, under a scheduler that ends trials there."""
+        if not self._spec.halves or len(rungs := self.scheduler.rungs) < 2:
+            return None
+        return measure_agreement(self.history, rungs[0], rungs[1])
+
+    @cached_property
+    def same_value(self) -> SameValue | None:
+        return self.best_result and find_same_value(self._spec, self.summaries, self.best_result)
+
+    @cached_property
+    def best_import(self) -> ImportedPoint | None:
+        """The best of the imported points that have no result of this search's own."""
+        for each in self._ranked_imports:
+            if not any(s.observation.point == each.point and s.has_result for s in self.summaries):
+                return each
+        return None
+
+    @cached_property
+    def _ranked_imports(self) -> list[ImportedPoint]:
+        return rank_imported(self.imported, self._spec) if self.imported else []
+
+    def pruned(self, last_number: int) -> set[int]:
+        if self._spec.scheduler and last_number not in self._pruned:
+            self._pruned[last_number] = self.scheduler.pruned(self.history, last_number=last_number)
+        return self._pruned.get(last_number, set())
+
+    @cached_property
+    def best_result(self) -> Result | None:
+        return min(find_results(self._spec, self.summaries), key=rank_key, default=None)
+
+
+def describe_indexed(spec: ExperimentSpec) -> str:
+    """The fields that summaries or indexes read, and a user may edit. As text, true is not 1."""
+    return spec.model_dump_json(
+        include={"objectives": True, "parameters": True, "fidelity": True, "search": {"where"}}
+    )
+
+
+def _exchange(
+    summaries: list[TrialSummary],
+    removed: Sequence[TrialSummary],
+    added: Sequence[TrialSummary],
+    key: Callable[[TrialSummary], Any] = _NUMBER,
+) -> list[TrialSummary]:
+    """A sorted list with some members changed. A sampler's thread may be reading the old one."""
+    summaries = list(summaries) if removed or added else summaries
+    for summary in removed:
+        del summaries[summaries.index(summary, bisect_left(summaries, key(summary), key=key))]
+    for summary in added:
+        insort(summaries, summary, key=key)
+    return summaries
+
+
+def _select(
+    wanted: Callable[[TrialSummary], bool],
+    removed: Sequence[TrialSummary],
+    added: Sequence[TrialSummary],
+) -> tuple[list[TrialSummary], list[TrialSummary]]:
+    return list(filter(wanted, removed)), list(filter(wanted, added))
+
+
+def _has_failed(summary: TrialSummary) -> bool:
+    return summary.phase is Phase.FAILED
+
+
+def _is_paused(summary: TrialSummary) -> bool:
+    return summary.phase is Phase.PAUSED
+
+
+def _was_raised(summary: TrialSummary) -> bool:
+    return bool(summary.finals or summary.stranded_at)
+
+
+def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str]]:
+    return Counter(warning for summary in summaries for warning in summary.warnings)
+
+
+def _merge_seeds(number: int, members: list[Observation], repeats: int) -> Observation:
+    """A point as the sampler sees it: failed if a seed failed, and void if a seed is missing."""
+    states = {member.state for member in members} | (
+        {TrialState.VOID} if len(members) < repeats else set()
+    )
+    state = next(
+        s
+        for s in (TrialState.FAILED, TrialState.RUNNING, TrialState.VOID, TrialState.DONE)
+        if s in states
+    )
+    losses = average_losses(m.losses for m in members) if state is TrialState.DONE else ()
+    by_constraint = zip(*(m.violations for m in members), strict=True) if losses else ()
+    violations = tuple(map(max, by_constraint))
+    return Observation(
+        number=number, point=members[0].point, state=state, losses=losses, violations=violations
+    )

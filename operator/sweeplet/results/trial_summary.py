@@ -1,0 +1,283 @@
+"""A Trial, reduced to what the Experiment as a whole needs to know of it.
+
+Tens of thousands of these stay in memory. An inactive one keeps the rest of itself compressed.
+"""
+
+import json
+import math
+import zlib
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
+
+from sweeplet.api.attempt import Doubt
+from sweeplet.api.model import Json
+from sweeplet.api.outcomes import OWN_FAILURES, Outcome
+from sweeplet.api.search import SchedulerName, Take
+from sweeplet.api.skew import read_leniently
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import ENDED, INACTIVE, WITH_RESULT, Phase, Rung, Trial, TrialStatus
+from sweeplet.results.constraints import collect_rung_values, collect_values, measure_violations
+from sweeplet.search import Observation, Score, TrialState
+from sweeplet.search_space import build_scheduler
+
+Reported = tuple[float, ...]
+"""The last value of each objective, or nothing if one of them has none."""
+
+
+class FailureCause(NamedTuple):
+    reason: str
+    id: str
+    message: str
+    rank: int | None = None
+
+
+class FinalResult(NamedTuple):
+    """The result of full training, by a `fidelity.max` that has since been raised."""
+
+    fidelity: int
+    step: int
+    score: Score
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TrialSummary:
+    number: int
+    uid: str
+    phase: Phase
+    observation: Observation
+    reached_fidelity: int
+    """How far it had trained for its result."""
+    ranked_fidelity: int
+    """For a trial that has finished its training, at whichever step, what the top then was."""
+    finals: tuple[FinalResult, ...] = ()
+    stranded_at: int | None = None
+    """Where it stands with a result, if that is an old top, or a rung that is gone."""
+    spent: int
+    refunded: int
+    """Fidelity that it was granted and did not use."""
+    untrained: int = 0
+    """Fidelity that it stays charged for, though it failed or was cancelled before using it."""
+    warnings: tuple[tuple[str, str], ...]
+    """The hash of the template that it ran, with the reason of each warning."""
+    enqueued: str | None
+    cause: FailureCause | None
+    ended_at: datetime | None
+    succeeded_at: datetime | None
+    """When an attempt last gave a result, at a rung or for good."""
+    template_hash: str | None
+    objectives_hash: str | None = None
+    job: str | None = None
+    """That of its last attempt, if that was on a worker and gave a result."""
+    reported: Reported = ()
+    was_checked: bool = False
+    """It tied with another trial on a worker, and has since given a result in a pod of its own."""
+    was_reused: bool = False
+    """Its result rests on a process that had served another attempt."""
+    checkpoint_path: str | None = None
+    path_to_delete: str | None = None
+    packed: bytes | None
+    """None while the trial is live: it waits, runs, or has been asked for something."""
+
+    @property
+    def has_result(self) -> bool:
+        return self.succeeded_at is not None and self.phase in WITH_RESULT
+
+    @classmethod
+    def of(cls, trial: Trial, spec: ExperimentSpec, packed: bytes) -> Self:
+        status, failure = trial.status, trial.status.failure
+        last = status.attempts[-1] if status.attempts else None
+        stopped = status.phase is Phase.PRUNED and not spec.pauses
+        good = [a for a in status.attempts if a.outcome == Outcome.COMPLETED or stopped]
+        top, observation = find_full_fidelity(status, spec), _build_observation(trial, spec)
+        reached, stranded_at = find_reached_fidelity(status, spec), _find_stranding(status, spec)
+        finals = [_read_final(rung, spec) for rung in status.rungs if rung.final]
+        if stranded_at and status.phase is Phase.SUCCEEDED:
+            finals.append(
+                FinalResult(top, reached, _build_score(spec, collect_values(spec, status)))
+            )
+        on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
+        tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
+        return cls(
+            number=trial.spec.number,
+            uid=trial.metadata.uid,
+            phase=status.phase,
+            observation=observation,
+            reached_fidelity=reached,
+            ranked_fidelity=min(reached, top - 1) if stopped else top,
+            finals=tuple(finals),
+            stranded_at=stranded_at,
+            spent=status.spent_fidelity or 0,
+            refunded=_count_refunded(status, stopped=stopped),
+            untrained=count_steps_left(trial) if status.phase in ENDED - WITH_RESULT else 0,
+            warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
+            enqueued=trial.spec.enqueued,
+            cause=FailureCause(failure.reason, failure.cause, failure.message, status.failed_rank)
+            if failure
+            else None,
+            ended_at=last.finished_at if last else None,
+            succeeded_at=good[-1].finished_at if good else None,
+            template_hash=last.template_hash if last else None,
+            objectives_hash=last.objectives_hash if last else None,
+            job=on_worker.job if on_worker else None,
+            reported=list_reported(status.metrics, spec) if on_worker else (),
+            was_checked=any(each.number > tie and not each.worker for each in good),
+            was_reused=any(each.reused and not each.doubt for each in good),
+            checkpoint_path=status.checkpoint.path if status.checkpoint else None,
+            path_to_delete=status.files_to_delete.path if status.files_to_delete else None,
+            packed=packed if status.phase in INACTIVE and not trial.is_asked else None,
+        )
+
+
+def list_reported(metrics: Mapping[str, float] | None, spec: ExperimentSpec) -> Reported:
+    values = tuple(metrics[o.metric] for o in spec.objectives if metrics and o.metric in metrics)
+    return values if len(values) == len(spec.objectives) else ()
+
+
+def select_summaries(
+    summaries: Sequence[TrialSummary], first: int, last: int
+) -> Sequence[TrialSummary]:
+    """Those numbered from `first` to `last`, out of summaries that are in order of number."""
+    number = attrgetter("number")
+    start = bisect_left(summaries, first, key=number)
+    return summaries[start : bisect_left(summaries, last + 1, start, key=number)]
+
+
+def pack(body: Mapping[str, Any]) -> bytes:
+    metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
+    return zlib.compress(json.dumps({**body, "metadata": metadata}).encode(), level=1)
+
+
+def unpack(packed: bytes) -> Trial:
+    return read_leniently(Trial, unpack_body(packed))
+
+
+def unpack_body(packed: bytes) -> Json:
+    body: Json = json.loads(zlib.decompress(packed))
+    return body
+
+
+def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
+    status, objectives = trial.status, spec.objectives
+
+    def loss(value: float | None, index: int = 0) -> float:
+        return math.inf if value is None else objectives[index].loss(value)
+
+    state = _search_state(status)
+    values: tuple[float | None, ...]
+    values = (status.values or (status.value,)) if objectives and state is TrialState.DONE else ()
+    if values:
+        # A trial may be stopped before it has reported every objective.
+        values += (None,) * (len(objectives) - len(values))
+    curve = status.curve if spec.scheduler is SchedulerName.MEDIAN_STOPPING else None
+    points = tuple(zip(curve.steps, map(loss, curve.values), strict=False)) if curve else ()
+    if points and objectives[0].take is Take.BEST:
+        points = tuple(accumulate(points, lambda best, point: (point[0], min(best[1], point[1]))))
+    rungs = {rung.fidelity: loss(rung.value) for rung in status.rungs if spec.scheduler}
+    scores = None
+    if spec.scheduler and (spec.constraints or objectives[1:]):
+        scores = {
+            r.fidelity: _build_score(spec, collect_rung_values(spec, r)) for r in status.rungs
+        }
+    # Full fidelity was granted, so this is what full training gives, however soon it stopped.
+    top = find_full_fidelity(status, spec)
+    if status.phase is Phase.SUCCEEDED and spec.scheduler and status.fidelity == top:
+        rungs[top] = loss(status.value)
+        if scores is not None:
+            scores[top] = _build_score(spec, collect_values(spec, status))
+    is_judged = spec.constraints and (values or points)
+    return Observation(
+        number=trial.spec.number,
+        point=trial.spec.parameters,
+        state=state,
+        losses=tuple(loss(value, index) for index, value in enumerate(values)),
+        fidelity=status.fidelity,
+        violations=measure_violations(spec, collect_values(spec, status)) if is_judged else (),
+        rungs=rungs,
+        scores=scores,
+        curve=points,
+        cleared=max((rung.fidelity for rung in status.rungs if rung.cleared), default=0),
+        restarts=status.files_deleted_at is not None
+        or (spec.breeds and state is TrialState.DONE and status.checkpoint is None),
+        parent=trial.spec.parent.number if trial.spec.parent else None,
+        inherited=trial.spec.inherited_fidelity,
+    )
+
+
+def _build_score(spec: ExperimentSpec, values: Mapping[str, float]) -> Score:
+    losses = (o.loss(values[o.metric]) if o.metric in values else math.inf for o in spec.objectives)
+    return Score(tuple(losses), measure_violations(spec, values))
+
+
+def _search_state(status: TrialStatus) -> TrialState:
+    if status.phase in WITH_RESULT:
+        return TrialState.DONE
+    if status.phase not in INACTIVE:
+        return TrialState.RUNNING
+    if not status.attempts or status.attempts[-1].outcome not in OWN_FAILURES:
+        return TrialState.VOID
+    failures = (attempt for attempt in status.attempts if attempt.outcome in OWN_FAILURES)
+    excused = all(
+        (each.outcome == Outcome.ERROR and each.was_resuming)
+        or (each.outcome == Outcome.TIMED_OUT and not each.started_at)
+        for each in failures
+    )
+    return TrialState.VOID if excused else TrialState.FAILED
+
+
+def find_full_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
+    """What full training is for this trial: `fidelity.max`, unless that was raised too late."""
+    top = spec.fidelity.max if spec.fidelity else 0
+    if spec.pauses and status.phase is not Phase.SUCCEEDED:
+        return top
+    if spec.pauses and all(rung.fidelity != status.fidelity for rung in status.rungs):
+        return status.full_fidelity or top
+    return status.full_fidelity or status.fidelity or top
+
+
+def _find_stranding(status: TrialStatus, spec: ExperimentSpec) -> int | None:
+    if spec.fidelity is None or spec.breeds:
+        return None
+    if status.phase is Phase.SUCCEEDED:
+        level = find_full_fidelity(status, spec)
+    elif spec.pauses and status.phase in WITH_RESULT:
+        if not status.fidelity or status.fidelity in build_scheduler(spec).rungs:
+            return None
+        level = status.fidelity
+    else:
+        return None
+    return level if level < spec.fidelity.max else None
+
+
+def _read_final(rung: Rung, spec: ExperimentSpec) -> FinalResult:
+    score = _build_score(spec, collect_rung_values(spec, rung))
+    return FinalResult(rung.fidelity, rung.step or rung.fidelity, score)
+
+
+def find_reached_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
+    """The step that a trial's result belongs to. The fallbacks read Trials of release 0.1."""
+    if status.reached_fidelity is not None:
+        return status.reached_fidelity
+    if status.phase is Phase.PRUNED and not spec.pauses:
+        return status.spent_fidelity or 0
+    if status.phase is Phase.SUCCEEDED:
+        return status.fidelity or 0
+    return max((rung.fidelity for rung in status.rungs), default=0) if spec.pauses else 0
+
+
+def count_steps_left(trial: Trial) -> int:
+    """Count the steps between a trial's latest report and its grant."""
+    status = trial.status
+    at_a_rung = status.fidelity if any(r.fidelity == status.fidelity for r in status.rungs) else 0
+    reached = max(status.step or 0, trial.spec.inherited_fidelity, at_a_rung or 0)
+    return max(0, (status.fidelity or 0) - reached)
+
+
+def _count_refunded(status: TrialStatus, *, stopped: bool) -> int:
+    if status.refunded_fidelity is None and stopped:
+        return (status.fidelity or 0) - (status.spent_fidelity or 0)
+    return status.refunded_fidelity or 0

@@ -1,0 +1,77 @@
+"""Whose files may be deleted: the one rule, for `checkpoints.keep` and for `sweeplet clean`."""
+
+import re
+from itertools import islice
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.identity import find_identity
+from sweeplet.api.trial import Checkpoint, Phase
+from sweeplet.results.ranking import find_results, parse_trial_number, rank_key
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.search import PBT
+from sweeplet.search.repeats import point_number, sibling_trials
+from sweeplet.workload.storage import CHECKPOINT_NAME, experiment_folder
+
+# A failed trial waits for its user to retry or dismiss it, and a retry resumes from its files.
+_SETTLED = frozenset({Phase.SUCCEEDED, Phase.PRUNED, Phase.CANCELLED})
+MAX_GENERATIONS = 100
+
+
+def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> list[TrialSummary]:
+    """The trials that have files and are over, but for the best. A point's seeds go together."""
+    spec, status, repeats = experiment.spec, experiment.status, experiment.spec.search.repeats
+    granted = {grant.trial for grant in status.fidelity.grants} if status.fidelity else set()
+
+    def is_settled(summary: TrialSummary) -> bool:
+        is_asked = summary.packed is None
+        return summary.phase in _SETTLED and not is_asked and summary.number not in granted
+
+    def has_all_seeds(number: int) -> bool:
+        seeds = sibling_trials(number, repeats)
+        started = seeds[-1] <= status.last_trial_number
+        return started and all(map(is_settled, index.between(seeds[0], seeds[-1])))
+
+    over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.number)]
+    if spec.objectives:
+        ranked = [result.number for result in sorted(find_results(spec, over), key=rank_key)]
+    else:
+        ranked = [each.number for each in reversed(over) if each.phase is Phase.SUCCEEDED]
+    spared = set(islice(dict.fromkeys(point_number(n, repeats) for n in ranked), keep))
+    if index.best_result:
+        spared.add(point_number(index.best_result.number, repeats))
+    for member in filter(None, [status.best, *status.pareto_front]):
+        spared.add(point_number(parse_trial_number(member.trial), repeats))
+    if len(spec.objectives) > 1:
+        spared |= index.whole_front
+    if isinstance(index.scheduler, PBT):
+        spared |= index.scheduler.find_needed(index.history)
+    return [each for each in over if point_number(each.number, repeats) not in spared]
+
+
+def list_own_paths(experiment: Experiment, number: int, place: Checkpoint | None) -> list[str]:
+    """This checkpoint directory, and those that the trial discarded before it.
+
+    There are none unless it is this trial's, in this Experiment's folder: a restore lets a user
+    write any status.
+    """
+    folder, _, name = place.path.partition("/") if place else ("", "", "")
+    match = CHECKPOINT_NAME.fullmatch(name)
+    is_ours = folder == experiment_folder(experiment) and is_experiment_folder(folder)
+    if not (match and is_ours and int(match["number"]) == number):
+        return []
+    last = int(match["generation"])
+    earlier = range(max(1, last - MAX_GENERATIONS + 1), last)
+    # After a restore, the others of this number may be the original's, and in use.
+    is_restored = find_identity(experiment).restored
+    ending = f"-{experiment.metadata.uid[:8]}" if is_restored else ""
+    discarded = (f"{folder}/{number}-{n}{ending}" for n in earlier)
+    return [*discarded, f"{folder}/{name}"]
+
+
+def is_experiment_folder(name: str) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9][-a-z0-9]{0,47}-[0-9a-f]{8}", name))
+
+
+def is_checkpoint_folder(name: str) -> bool:
+    return bool(CHECKPOINT_NAME.fullmatch(name))

@@ -1,0 +1,36 @@
+"""The search space and the scheduler that a spec declares."""
+
+from typing import Any
+
+from sweeplet.api.search import Parameter, ParameterType
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.spec_cache import cache_for_each_spec
+from sweeplet.search import ActiveWhen, Choice, Float, Int, Scheduler, Space, make_scheduler
+
+
+@cache_for_each_spec
+def build_space(spec: ExperimentSpec) -> Space:
+    return Space([_dimension(each) for each in spec.parameters], where=spec.search.where)
+
+
+def build_scheduler(spec: ExperimentSpec) -> Scheduler:
+    low, high = (spec.fidelity.min, spec.fidelity.max) if spec.fidelity else (1, 1)
+    given = spec.search.scheduler
+    options = given.model_dump(exclude={"name"}, exclude_none=True) if given else {}
+    return make_scheduler(spec.scheduler, low=low, high=high, **options)
+
+
+def _dimension(parameter: Parameter) -> Float | Int | Choice:
+    low, high, log, when = parameter.min, parameter.max, parameter.log, parameter.when
+    common: dict[str, Any] = {
+        "name": parameter.name,
+        "prior": parameter.prior,
+        "default": parameter.default,
+        "confidence": parameter.confidence or "Medium",
+        "when": when and ActiveWhen(when.parameter, when.values),
+    }
+    if low is None or high is None:
+        return Choice(values=parameter.values or (), **common)
+    if parameter.type is ParameterType.FLOAT:
+        return Float(low=low, high=high, log=log, step=parameter.step, **common)
+    return Int(low=int(low), high=int(high), log=log, step=int(parameter.step or 1), **common)

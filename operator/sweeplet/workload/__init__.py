@@ -1,0 +1,1 @@
+"""The Jobs and pods that Sweeplet runs: how they are built, validated and read."""

@@ -1,0 +1,1 @@
+"""Jobs, pods and Events, reduced to the facts that decisions rest on."""
