@@ -1,8 +1,19 @@
 """What a container is to its pod, in a template and in a pod that exists."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from sweeplet.api.model import Json
 
 
 def is_sidecar(init_container: Json) -> bool:
     """Whether it runs beside the others. Any other `restartPolicy` leaves it an init container."""
     return init_container.get("restartPolicy") == "Always"
+
+
+def memory_of(resources: Mapping[str, Any] | None) -> str | None:
+    """Return a container's memory limit, or else its request."""
+    for kind in ("limits", "requests"):
+        if amount := ((resources or {}).get(kind) or {}).get("memory"):
+            return str(amount)
+    return None

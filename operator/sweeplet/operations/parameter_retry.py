@@ -18,7 +18,7 @@ from sweeplet.formatting import as_text
 from sweeplet.operations.editing import edit, time_spent
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.session import Session
-from sweeplet.plan.experiment.best_trial import reaches_target
+from sweeplet.results.best import reaches_target
 from sweeplet.search.repeats import count_trials_needed
 from sweeplet.search_space import build_scheduler, build_space
 

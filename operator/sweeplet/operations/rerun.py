@@ -8,11 +8,11 @@ from sweeplet.api.trial import Overrides, Trial
 from sweeplet.operations.code import apply_with_code, read_bundle
 from sweeplet.operations.errors import SweepletError, Warn
 from sweeplet.operations.session import Session
-from sweeplet.plan.experiment.new_trials import experiment_seed
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.search import derive_seed
 from sweeplet.search_space import build_space
 from sweeplet.workload.manifest import override_template
+from sweeplet.workload.new_trial import experiment_seed
 
 MAX_SEEDS = 100
 _MAX_NAME = 48

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from sweeplet.api.containers import memory_of
 from sweeplet.api.experiment import MAX_FAILURE_GROUPS, Experiment, FailureGroup
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Failure, Phase, Trial
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
 from sweeplet.formatting import format_ranges
-from sweeplet.plan.attempt.container_exit import memory_of
 from sweeplet.results.retry_command import build_sweeplet_retry
 from sweeplet.results.trial_summary import TrialSummary
 

@@ -12,10 +12,8 @@ from dataclasses import dataclass, field
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, imported_trial_name
-from sweeplet.api.ownership import owner_reference
 from sweeplet.api.spec import MAX_IMPORTED, ExperimentSpec
 from sweeplet.api.trial import MAX_ORIGIN_LENGTH, Trial, TrialSpec
-from sweeplet.plan.experiment.new_trials import build_trial_annotations
 from sweeplet.results.earlier_results import EarlierResult, LeftOut, Row
 from sweeplet.search import Dimension, Float, JsonValue, Point, Space, fits_type
 from sweeplet.search_space import build_space
@@ -61,14 +59,6 @@ def select_results(
             selection.new.append(_build_trial(experiment, key, source, fitted))
         first_rows.setdefault(key, row.label)
     return selection
-
-
-def build_manifest(experiment: Experiment, trial: Trial) -> Json:
-    metadata = trial.metadata.but(annotations=build_trial_annotations(experiment))
-    manifest = trial.but(metadata=metadata).to_json()
-    del manifest["status"]
-    manifest["metadata"]["ownerReferences"] = [owner_reference(experiment)]
-    return manifest
 
 
 def format_origin(source: str, label: str) -> str:

@@ -1,12 +1,11 @@
 """What looks wrong in a trial's output but may be meant. `sweeplet check --log` asks the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from sweeplet.api.attempt import Attempt, BareCause
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
-from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.results.steps import measure_training
 from sweeplet.runner.protocol import LOG_NOT_KEPT, NOT_SAVED, SCRIPT_RELOADED
 from sweeplet.search_space import build_scheduler
@@ -26,8 +25,8 @@ def add_warnings(status: TrialStatus, found: Iterable[StatusWarning]) -> TrialSt
     return status.but(warnings=tuple(warnings.values()))
 
 
-def find_runner_warnings(log: ObservedLog | None) -> Iterator[StatusWarning]:
-    said = log.notes if log else {}
+def find_runner_warnings(said: Mapping[str, str]) -> Iterator[StatusWarning]:
+    """Return the warnings in the runner's notes, which are keyed by their prefix."""
     if why := said.get(LOG_NOT_KEPT):
         yield WarningReason.LOG_NOT_KEPT.warn(f"Its log may not be whole: {why}")
     if why := said.get(SCRIPT_RELOADED):

@@ -26,7 +26,7 @@ def best(
     from sweeplet.cli.views.terminal import print_json, show
     from sweeplet.operations.lookup import find_experiment, list_trials
     from sweeplet.operations.results import find_best
-    from sweeplet.plan.experiment.better_import import describe_better_import
+    from sweeplet.results.best import describe_better_import
     from sweeplet.results.lineage import trace_lineage
 
     with open_source(archive, kubeconfig, context, namespace) as source:

@@ -18,8 +18,7 @@ from sweeplet.formatting import (
 )
 from sweeplet.operations.progress import estimate_progress
 from sweeplet.operations.watch import WatchState, is_invalid
-from sweeplet.plan.experiment.better_import import describe_better_import
-from sweeplet.plan.status.phase import describe_best, describe_failed
+from sweeplet.results.best import describe_best, describe_better_import, describe_failed
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 

@@ -20,8 +20,9 @@ from sweeplet.operations.lookup import list_all_trials
 from sweeplet.operations.paths import expand_home
 from sweeplet.operations.session import Session
 from sweeplet.results.earlier_results import EarlierResult, Row, read_result
-from sweeplet.results.importing import Selection, build_manifest, select_results
+from sweeplet.results.importing import Selection, select_results
 from sweeplet.search_space import build_space
+from sweeplet.workload.new_trial import build_manifest
 
 _AT_ONCE = 32
 

@@ -1,10 +1,9 @@
 """What it means that a trial's container ended by itself: a result, or the trial's own failure."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from sweeplet.api.attempt import Attempt
+from sweeplet.api.containers import memory_of
 from sweeplet.api.names import RETRY_ANNOTATION
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.search import Objective
@@ -69,14 +68,6 @@ def _may_hide_a_crash(spec: ExperimentSpec) -> bool:
     return (program in SHELLS or program.endswith(".sh")) and not any(
         "||" in word for word in words
     )
-
-
-def memory_of(resources: Mapping[str, Any] | None) -> str | None:
-    """Return a container's memory limit, or else its request."""
-    for kind in ("limits", "requests"):
-        if amount := ((resources or {}).get(kind) or {}).get("memory"):
-            return str(amount)
-    return None
 
 
 def _memory_limit(attempt: Attempt) -> str | None:

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from sweeplet.api.experiment import Best, FrontMember
+from sweeplet.api.experiment import Best, BetterImport, FrontMember
 from sweeplet.api.names import trial_name
-from sweeplet.api.spec import ExperimentSpec
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.ranking import (
     find_deleted_best,
@@ -42,17 +41,6 @@ def find_best(snapshot: Snapshot) -> Best | None:
     )
 
 
-def reaches_target(best: Best | None, spec: ExperimentSpec) -> bool:
-    if best is None or (best.repeats or 1) < spec.search.repeats:
-        return False
-    if spec.fidelity and (best.rung or best.fidelity) != spec.fidelity.max:
-        return False
-    objective = spec.objectives[0]
-    return objective.target is not None and (
-        objective.loss(best.value) <= objective.loss(objective.target)
-    )
-
-
 def _get_rung(best: Best | None) -> int | None:
     return (best.rung or best.fidelity or 0) if best else None
 
@@ -87,4 +75,16 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
             values=apply_directions(candidates[number].losses),
         )
         for number in pareto_front(history, limit=MAX_FRONT)
+    )
+
+
+def find_better_import(snapshot: Snapshot, best: Best | None) -> BetterImport | None:
+    """Return the imported result that beats the best trial. It is never best itself."""
+    if (found := snapshot.index.best_import) is None:
+        return None
+    objective = snapshot.experiment.spec.objectives[0]
+    if best and objective.loss(best.value) <= found.loss:
+        return None
+    return BetterImport(
+        trial=found.name, value=objective.loss(found.loss), parameters=dict(found.point)
     )

@@ -1,20 +1,19 @@
 """How many more Trials may be created, and what will end the search."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sweeplet.api.experiment import Enqueued, Experiment, ExperimentReason, GridProgress
-from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.search import SamplerName
-from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
+from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.experiment.grid import advance_grid, count_untried_points
 from sweeplet.plan.experiment.patience import is_out_of_patience
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.search.repeats import count_trials_needed, point_number
 from sweeplet.search_space import build_space
+from sweeplet.workload.new_trial import list_entries_by_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,17 +73,6 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0,
         expires_at=snapshot.now + left if left and left > timedelta() else None,
     )
-
-
-def list_entries_by_id(spec: ExperimentSpec) -> dict[str, Json]:
-    """An entry is known by its content, so the list can be edited and reordered freely."""
-    seen: Counter[str] = Counter()
-    entries = {}
-    for point in spec.search.enqueue:
-        content = fingerprint(point)
-        seen[content] += 1
-        entries[f"{content}-{seen[content]}"] = point
-    return entries
 
 
 def _update_enqueued(snapshot: Snapshot, entries: dict[str, Json]) -> Enqueued:

@@ -5,31 +5,16 @@ The sampler counts points rather than trials: see `search/repeats.py`.
 
 from itertools import islice
 
-from sweeplet.api.experiment import Experiment
-from sweeplet.api.identity import find_identity
-from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
-from sweeplet.api.ownership import owner_reference
+from sweeplet.api.model import Json
 from sweeplet.api.search import BLIND_SAMPLERS
-from sweeplet.api.trial import Parent, Trial, TrialSpec
 from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.generations import list_new_members
 from sweeplet.plan.experiment.grid import list_untried_indexes
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.search import Point, Slot, derive_seed, make_sampler
-from sweeplet.search.repeats import count_missing_seeds, point_number, seed_number
+from sweeplet.search import Point, Slot, make_sampler
+from sweeplet.search.repeats import count_missing_seeds, point_number
 from sweeplet.search_space import build_scheduler, build_space
-
-
-def experiment_seed(experiment: Experiment) -> int:
-    seeds = (experiment.spec.search.seed, find_identity(experiment).seed)
-    return next((seed for seed in seeds if seed is not None), derive_seed(experiment.metadata.uid))
-
-
-def build_trial_annotations(experiment: Experiment) -> dict[str, str]:
-    identity = find_identity(experiment).but(uid="", restored=False)
-    seed, sampler = experiment_seed(experiment), experiment.sampler.value
-    return identity.but(seed=seed, sampler=sampler).to_annotations()
+from sweeplet.workload.new_trial import build_manifest, build_trial, experiment_seed
 
 
 def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
@@ -39,7 +24,7 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
     if spec.breeds:
         members = list_new_members(snapshot, budget, count, seed=experiment_seed(experiment))
         return [
-            _build_manifest(experiment, number, *member)
+            build_manifest(experiment, build_trial(experiment, number, *member))
             for number, member in enumerate(members, start=budget.last_number + 1)
         ]
     repeats, last = spec.search.repeats, budget.last_number
@@ -64,7 +49,7 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
         points = [(point, None) for point in _sample(snapshot, slots)]
     trials = [(point, None if i else key) for point, key in points for i in range(begun, repeats)]
     return [
-        _build_manifest(experiment, number, space.complete(point), key)
+        build_manifest(experiment, build_trial(experiment, number, space.complete(point), key))
         for number, (point, key) in enumerate(trials[:count], start=last + 1)
     ]
 
@@ -81,32 +66,3 @@ def _sample(snapshot: Snapshot, slots: list[Slot]) -> list[Point]:
         tried=frozenset() if learns else index.tried_points.every,
     )
     return sampler.suggest(index.sampler_history if learns else (), slots)
-
-
-def _build_manifest(
-    experiment: Experiment,
-    number: int,
-    point: Json,
-    entry: str | None,
-    parent: Parent | None = None,
-) -> Json:
-    name, repeats = experiment.metadata.name, experiment.spec.search.repeats
-    manifest = Trial(
-        metadata=Metadata(
-            name=trial_name(name, number),
-            namespace=experiment.metadata.namespace,
-            labels={EXPERIMENT_LABEL: name},
-            annotations=build_trial_annotations(experiment),
-        ),
-        spec=TrialSpec(
-            experiment=name,
-            number=number,
-            parameters=point,
-            seed=derive_seed(experiment_seed(experiment), "trial", seed_number(number, repeats)),
-            enqueued=entry,
-            parent=parent,
-        ),
-    ).to_json()
-    del manifest["status"]
-    manifest["metadata"]["ownerReferences"] = [owner_reference(experiment)]
-    return manifest

@@ -10,13 +10,13 @@ from sweeplet.api.fingerprint import hash_objectives
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
 from sweeplet.plan.defects import Defects
-from sweeplet.plan.experiment.best_trial import find_best, reaches_target
-from sweeplet.plan.experiment.better_import import find_better_import
+from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.results.best import reaches_target
 from sweeplet.workload.manifest import template_hash
 
 

@@ -9,8 +9,9 @@ from sweeplet.api.trial import WITH_RESULT
 from sweeplet.plan.actions import ImportTrial
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.earlier_results import LeftOut
-from sweeplet.results.importing import build_manifest, format_origin, select_results
+from sweeplet.results.importing import format_origin, select_results
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.new_trial import build_manifest
 
 READ_AGAIN_AFTER = timedelta(seconds=10)
 _AT_ONCE = 200

@@ -10,10 +10,10 @@ from sweeplet.api.names import (
     VELERO_STATUS_ANNOTATION,
 )
 from sweeplet.plan.actions import Action, MarkExperiment, MarkTrial
-from sweeplet.plan.experiment.new_trials import build_trial_annotations, experiment_seed
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import is_annotated
 from sweeplet.plan.restore.strays import delete_strays
+from sweeplet.workload.new_trial import build_trial_annotations, experiment_seed
 
 
 def keep_restorable(snapshot: Snapshot) -> Iterator[Action]:

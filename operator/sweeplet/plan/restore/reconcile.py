@@ -23,7 +23,6 @@ from sweeplet.api.ownership import owner_reference
 from sweeplet.api.restore import read_saved_status
 from sweeplet.api.skew import read_leniently
 from sweeplet.plan.actions import Action, ExperimentPlan, MarkExperiment, MarkTrial, RestoreStatus
-from sweeplet.plan.experiment.new_trials import build_trial_annotations
 from sweeplet.plan.observed.orphan import Orphan, find_trial_identity, is_blank
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import (
@@ -39,6 +38,7 @@ from sweeplet.plan.restore.rebuild import rebuild_clock, rebuild_status
 from sweeplet.plan.restore.strays import delete_strays, is_a_stray_running
 from sweeplet.plan.status.conditions import build_conditions
 from sweeplet.plan.status.phase import PhaseSummary
+from sweeplet.workload.new_trial import build_trial_annotations
 
 _AT_ONCE = 100
 _ADOPTING = "Adopting its Trials"

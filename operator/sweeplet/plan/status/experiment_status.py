@@ -16,7 +16,6 @@ from sweeplet.formatting import format_value
 from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.best_trial import find_pareto_front
 from sweeplet.plan.experiment.failure_limits import find_last_success
-from sweeplet.plan.experiment.new_trials import experiment_seed
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.conditions import build_conditions
@@ -25,6 +24,7 @@ from sweeplet.plan.status.progress import format_progress, measure_progress
 from sweeplet.plan.status.warnings import collect_warnings
 from sweeplet.results.failure_groups import summarize_failures
 from sweeplet.workload.manifest import find_image
+from sweeplet.workload.new_trial import experiment_seed
 
 _MAX_IMAGES = 16
 

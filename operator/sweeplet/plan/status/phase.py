@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sweeplet.api.experiment import Best, ExperimentPhase, ExperimentReason, TrialCounts
-from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
+from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, TrialCounts
+from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.trial import ENDED, Trial
-from sweeplet.formatting import format_count, format_value
+from sweeplet.formatting import format_count
 from sweeplet.plan.attempt.judge import find_execution
-from sweeplet.plan.experiment.better_import import describe_better_import
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
 from sweeplet.plan.experiment.generations import has_last_generation_ended
 from sweeplet.plan.experiment.state import ExperimentState
@@ -16,6 +15,7 @@ from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.warnings import may_repeat_points
 from sweeplet.plan.trial.reconcile import find_hold
+from sweeplet.results.best import describe_best, describe_better_import, describe_failed
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line
 
@@ -54,15 +54,6 @@ def summarize_phase(
     return replace(
         summary, phase=phase, reason=ExperimentReason.INVALID_SPEC, message=message, stalled=True
     )
-
-
-def describe_best(spec: ExperimentSpec, best: Best) -> str:
-    metric = spec.objectives[0].metric
-    return f"The best trial is {best.trial}, with {metric} {format_value(best.value)}"
-
-
-def describe_failed(counts: TrialCounts) -> str:
-    return f"{format_count(counts.failed, 'trial')} failed: see status.failures"
 
 
 def _summarize_valid(

@@ -88,7 +88,10 @@ def _record_verdict(
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
     status = status.with_last_attempt(attempt).but(message=attempt.message)
-    warnings = [*find_runner_warnings(log), *find_output_warnings(reports, spec)]
+    warnings = [
+        *find_runner_warnings(log.notes if log else {}),
+        *find_output_warnings(reports, spec),
+    ]
     if isinstance(verdict, Result):
         tail = judgement.evidence.tail
         warnings += find_input_warnings(reports, spec)

@@ -4,12 +4,12 @@ from datetime import datetime
 from decimal import Decimal
 
 from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
+from sweeplet.api.containers import memory_of
 from sweeplet.api.outcomes import OWN_FAILURES
 from sweeplet.api.policy import FailureRule
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Overrides, TrialStatus
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
-from sweeplet.plan.attempt.container_exit import memory_of
 from sweeplet.plan.attempt.verdict import LogEvidence
 from sweeplet.plan.attempt.waits import run_timeout
 from sweeplet.plan.trial.start_attempt import discard_checkpoint

@@ -46,7 +46,7 @@ def record_reports(
     status: TrialStatus, observed: ObservedPod, state: ExperimentState
 ) -> TrialStatus:
     log = observed.log
-    status = add_warnings(status, find_runner_warnings(log))
+    status = add_warnings(status, find_runner_warnings(log.notes if log else {}))
     if log is None or log.reports == load_reports(status):
         return status
     attempt = status.attempts[-1]

@@ -5,13 +5,16 @@ from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
+from sweeplet.api.attempt import Attempt, Rank, Trigger
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import trial_name, worker_name
+from sweeplet.api.names import job_name, trial_name, worker_name
 from sweeplet.api.trial import Trial, TrialSpec
-from sweeplet.plan.trial.start_attempt import start_attempt
+from sweeplet.search import Slot, make_sampler
 from sweeplet.search_space import build_scheduler, build_space
-from sweeplet.workload.manifest import build_job
+from sweeplet.workload.manifest import build_job, template_hash
+from sweeplet.workload.new_trial import build_trial, experiment_seed
+from sweeplet.workload.storage import locate_logs, locate_new_checkpoint
 from sweeplet.workload.worker import build_worker_job
 
 
@@ -38,9 +41,32 @@ def build_sample_job(experiment: Experiment, values: Mapping[str, JsonValue] | N
     return manifest
 
 
+def draw_first_trial(experiment: Experiment) -> Trial:
+    """Return the Trial that a new Experiment would start with."""
+    spec, space = experiment.spec, build_space(experiment.spec)
+    sampler = make_sampler(
+        experiment.sampler,
+        space=space,
+        seed=experiment_seed(experiment),
+        scheduler=build_scheduler(spec),
+    )
+    points = spec.search.enqueue or sampler.suggest((), [Slot(number=1, index=0)])
+    return build_trial(experiment, 1, space.complete(points[0]))
+
+
 def build_first_job(experiment: Experiment, trial: Trial) -> Json:
-    """The Job that this would get as the Experiment's first trial."""
-    fidelity = experiment.spec.fidelity and build_scheduler(experiment.spec).first_fidelity(1)
-    trial = trial.but(status=trial.status.but(fidelity=fidelity))
-    status = start_attempt(trial, experiment, now=datetime.fromtimestamp(0, UTC))
-    return build_job(experiment, trial.but(status=status), status.attempts[-1])
+    """Return the Job that the Trial would get as the Experiment's first."""
+    spec, checkpoint = experiment.spec, locate_new_checkpoint(experiment, trial)
+    attempt = Attempt(
+        number=1,
+        trigger=Trigger.NEW,
+        job=job_name(trial.metadata.name, 1),
+        seed=trial.spec.seed,
+        fidelity=spec.fidelity and build_scheduler(spec).first_fidelity(1),
+        template_hash=template_hash(spec),
+        ranks=(Rank(),) * spec.pods if spec.pods > 1 else None,
+        opened_at=datetime.fromtimestamp(0, UTC),
+    )
+    logs = locate_logs(checkpoint, 1) if checkpoint and spec.keeps_logs else None
+    status = trial.status.but(checkpoint=checkpoint, logs=logs)
+    return build_job(experiment, trial.but(status=status), attempt)

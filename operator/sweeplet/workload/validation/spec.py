@@ -9,9 +9,9 @@ from sweeplet.api.search import SamplerName, Search
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
 from sweeplet.formatting import as_text
 from sweeplet.logs import pattern_error
-from sweeplet.plan.experiment.budget import list_entries_by_id
 from sweeplet.search import MAX_LISTED, WhereError, check_choices
 from sweeplet.search_space import build_space
+from sweeplet.workload.new_trial import list_entries_by_id
 from sweeplet.workload.validation.files import find_file_errors
 from sweeplet.workload.validation.launchers import find_launcher_errors
 from sweeplet.workload.validation.peers import find_peer_errors

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from sweeplet.api.containers import memory_of
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, describe_error
 from sweeplet.api.spec import ExperimentSpec, RunnerUse
 from sweeplet.api.units import parse_quantity
 from sweeplet.formatting import as_text
-from sweeplet.plan.attempt.container_exit import memory_of
 from sweeplet.workload.code import find_code_errors
 from sweeplet.workload.placeholders import TemplateError
 from sweeplet.workload.validation.sample_job import build_sample_job

@@ -1,21 +1,15 @@
 """What `sweeplet check` finds out about an Experiment, with the operator's own code, as JSON."""
 
-from datetime import UTC, datetime
-
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
-from sweeplet.api.trial import Trial
 from sweeplet.cli.commands.check.container_command import expand_command
 from sweeplet.cli.commands.check.sample_file import SampleFile
 from sweeplet.cli.commands.check.sample_log import SampleLog
 from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
 from sweeplet.manifests import Document
 from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.plan.experiment.new_trials import suggest_trials
-from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.reported_metrics import build_query, objective_value
-from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.warnings import (
     find_input_warnings,
     find_output_warnings,
@@ -25,6 +19,7 @@ from sweeplet.results.warnings import (
 from sweeplet.search_space import build_scheduler, build_space
 from sweeplet.workload.runner import find_trial_command
 from sweeplet.workload.validation import build_first_job, find_spec_errors
+from sweeplet.workload.validation.sample_job import draw_first_trial
 
 
 def check_experiment(
@@ -77,9 +72,7 @@ def _guess_grant(spec: ExperimentSpec, reports: ReportedMetrics) -> int | None:
 
 
 def _preview_first_trial(experiment: Experiment) -> Json:
-    spec = experiment.spec
-    snapshot = Snapshot(now=datetime.now(UTC), experiment=experiment, index=TrialIndex(spec))
-    trial = Trial.from_api(suggest_trials(snapshot, 1)[0])
+    spec, trial = experiment.spec, draw_first_trial(experiment)
     job = build_first_job(experiment, trial)
     container = job["spec"]["template"]["spec"]["containers"][0]
     return {

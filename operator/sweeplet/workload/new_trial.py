@@ -1,0 +1,71 @@
+"""The Trial object for a point: its name, its seed and what a restore needs to find on it."""
+
+from collections import Counter
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.fingerprint import fingerprint
+from sweeplet.api.identity import find_identity
+from sweeplet.api.model import Json, Metadata
+from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
+from sweeplet.api.ownership import owner_reference
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import Parent, Trial, TrialSpec
+from sweeplet.search import derive_seed
+from sweeplet.search.repeats import seed_number
+
+
+def build_trial(
+    experiment: Experiment,
+    number: int,
+    point: Json,
+    entry: str | None = None,
+    parent: Parent | None = None,
+) -> Trial:
+    """Return the Trial with this number. `entry` is its id in `search.enqueue`, if it has one."""
+    name, repeats = experiment.metadata.name, experiment.spec.search.repeats
+    return Trial(
+        metadata=Metadata(
+            name=trial_name(name, number),
+            namespace=experiment.metadata.namespace,
+            labels={EXPERIMENT_LABEL: name},
+        ),
+        spec=TrialSpec(
+            experiment=name,
+            number=number,
+            parameters=point,
+            seed=derive_seed(experiment_seed(experiment), "trial", seed_number(number, repeats)),
+            enqueued=entry,
+            parent=parent,
+        ),
+    )
+
+
+def build_manifest(experiment: Experiment, trial: Trial) -> Json:
+    """Return what creates the Trial as one of the Experiment's own."""
+    metadata = trial.metadata.but(annotations=build_trial_annotations(experiment))
+    manifest = trial.but(metadata=metadata).to_json()
+    del manifest["status"]
+    manifest["metadata"]["ownerReferences"] = [owner_reference(experiment)]
+    return manifest
+
+
+def experiment_seed(experiment: Experiment) -> int:
+    seeds = (experiment.spec.search.seed, find_identity(experiment).seed)
+    return next((seed for seed in seeds if seed is not None), derive_seed(experiment.metadata.uid))
+
+
+def build_trial_annotations(experiment: Experiment) -> dict[str, str]:
+    identity = find_identity(experiment).but(uid="", restored=False)
+    seed, sampler = experiment_seed(experiment), experiment.sampler.value
+    return identity.but(seed=seed, sampler=sampler).to_annotations()
+
+
+def list_entries_by_id(spec: ExperimentSpec) -> dict[str, Json]:
+    """An entry is known by its content, so the list can be edited and reordered freely."""
+    seen: Counter[str] = Counter()
+    entries = {}
+    for point in spec.search.enqueue:
+        content = fingerprint(point)
+        seen[content] += 1
+        entries[f"{content}-{seen[content]}"] = point
+    return entries
