@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, JsonValue
 
+from sweeplet.api import migration
 from sweeplet.api.edits import OBJECTIVE_EDITS
 from sweeplet.api.model import Metadata, Model, Rule
 from sweeplet.api.search import SamplerName
@@ -315,8 +316,8 @@ class Experiment(Model):
         # The others do not fit every space, and nothing checks an edit for them once unnamed.
         if status.sampler in (SamplerName.GP, SamplerName.TPE, SamplerName.PRIOR_BAND):
             return SamplerName(status.sampler)
-        if status.sampler is None and status.seed is not None:
-            return SamplerName.TPE  # It began under a release that had this default.
+        if earlier_default := migration.infer_sampler(status):
+            return earlier_default
         has_prior = any(parameter.prior is not None for parameter in spec.parameters)
         if has_prior and spec.halves and len(spec.objectives) == 1:
             return SamplerName.PRIOR_BAND

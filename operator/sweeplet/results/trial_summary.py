@@ -14,6 +14,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
+from sweeplet.api import migration
 from sweeplet.api.attempt import Doubt
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import OWN_FAILURES, Outcome
@@ -112,7 +113,7 @@ class TrialSummary:
             finals=tuple(finals),
             stranded_at=stranded_at,
             spent=status.spent_fidelity or 0,
-            refunded=_count_refunded(status, stopped=stopped),
+            refunded=_count_refunded(status, spec),
             untrained=count_steps_left(trial) if status.phase in ENDED - WITH_RESULT else 0,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
             enqueued=trial.spec.enqueued,
@@ -259,14 +260,10 @@ def _read_final(rung: Rung, spec: ExperimentSpec) -> FinalResult:
 
 
 def find_reached_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
-    """The step that a trial's result belongs to. The fallbacks read Trials of release 0.1."""
-    if status.reached_fidelity is not None:
-        return status.reached_fidelity
-    if status.phase is Phase.PRUNED and not spec.pauses:
-        return status.spent_fidelity or 0
-    if status.phase is Phase.SUCCEEDED:
-        return status.fidelity or 0
-    return max((rung.fidelity for rung in status.rungs), default=0) if spec.pauses else 0
+    """Return the step that a trial's result belongs to."""
+    if status.reached_fidelity is None:
+        return migration.infer_reached_fidelity(status, spec)
+    return status.reached_fidelity
 
 
 def count_steps_left(trial: Trial) -> int:
@@ -277,7 +274,7 @@ def count_steps_left(trial: Trial) -> int:
     return max(0, (status.fidelity or 0) - reached)
 
 
-def _count_refunded(status: TrialStatus, *, stopped: bool) -> int:
-    if status.refunded_fidelity is None and stopped:
-        return (status.fidelity or 0) - (status.spent_fidelity or 0)
-    return status.refunded_fidelity or 0
+def _count_refunded(status: TrialStatus, spec: ExperimentSpec) -> int:
+    if status.refunded_fidelity is None:
+        return migration.infer_refunded_fidelity(status, spec)
+    return status.refunded_fidelity

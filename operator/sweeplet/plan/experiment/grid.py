@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from sweeplet.api import migration
 from sweeplet.api.experiment import GridProgress
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.spec_cache import cache_for_each_spec
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.search.repeats import point_number
 from sweeplet.search_space import build_space
 
 
@@ -17,10 +17,8 @@ def advance_grid(snapshot: Snapshot) -> GridProgress:
     status, size = experiment.status, build_space(spec).size or 0
     space = _hash_space(spec)
     done = status.grid.done if status.grid and status.grid.space == space else 0
-    if status.grid is None and status.observed_generation == experiment.metadata.generation:
-        # Release 0.1 stored no progress, and went through the points one by one.
-        points = point_number(status.last_trial_number, spec.search.repeats)
-        done = points - (status.enqueued.count if status.enqueued else 0)
+    if status.grid is None:
+        done = migration.infer_grid_points_done(experiment)
     return GridProgress(space=space, done=next(list_untried_indexes(snapshot, done), size))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from sweeplet.api import migration
 from sweeplet.api.identity import Identity, describe_objectives, is_folder_of, read_identity
 from sweeplet.api.model import Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL
@@ -41,11 +42,11 @@ def is_blank(status: object) -> bool:
 
 
 def find_trial_identity(trial: Trial) -> Identity | None:
-    """A Trial of release 84d0c46 has no annotation, but the path of its files tells the folder."""
-    name, checkpoint = trial.spec.experiment, trial.status.checkpoint
+    """Return the identity of the Experiment that the Trial came from, if it is known."""
+    name = trial.spec.experiment
     if identity := read_identity(trial.metadata, name):
         return identity
-    folder = checkpoint.path.partition("/")[0] if checkpoint else ""
+    folder = migration.infer_folder(trial)
     return Identity(folder=folder) if is_folder_of(folder, name) else None
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from sweeplet.api import migration
 from sweeplet.api.experiment import Clock, Enqueued, ExperimentStatus, FidelityLedger, TrialCounts
-from sweeplet.api.search import SamplerName
 from sweeplet.api.trial import Phase
 from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.promotions import grant_first_fidelity, update_ledger
@@ -46,14 +46,16 @@ def rebuild_clock(clock: Clock, orphans: Sequence[Orphan]) -> Clock:
 
 
 def _find_last_sampler(snapshot: Snapshot) -> str | None:
-    """Trials that ran and record none are from a release whose default was TPE."""
+    """Return the sampler that the latest Trial records."""
     if not snapshot.index:
         return None
     identity = find_trial_identity(snapshot.trial(snapshot.index.last_number))
     if identity and identity.sampler:
         return identity.sampler
-    has_run = snapshot.trial(snapshot.index.summaries[0].number).status.attempts
-    return SamplerName.TPE.value if has_run else None
+    inferred = migration.infer_sampler_from_trial(
+        snapshot.trial(snapshot.index.summaries[0].number)
+    )
+    return inferred.value if inferred else None
 
 
 def _leave_out_new_trials(snapshot: Snapshot) -> Snapshot:

@@ -56,7 +56,7 @@ def plan_restore(snapshot: Snapshot) -> ExperimentPlan | None:
 
 
 def _is_unmarked_copy(snapshot: Snapshot) -> bool:
-    """It is from a backup of release 84d0c46, or `kubectl replace` has dropped its annotations."""
+    """Whether it is a copy with no identity annotation, which `kubectl replace` can drop."""
     experiment, recorded = snapshot.experiment, _find_first_trials_identity(snapshot)
     differs = recorded is not None and recorded.folder != new_identity(experiment).folder
     return differs or is_from_velero(experiment.metadata)

@@ -4,6 +4,7 @@ Whatever its phase, and whatever became of its Job and pod, there is such a step
 always named in the status. A Job is touched only when the status has nothing new to store.
 """
 
+from sweeplet.api import migration
 from sweeplet.api.attempt import Attempt, BareCause, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus, WarningReason
@@ -153,7 +154,7 @@ def should_rerun(reason: str | None, last: Attempt | TrialSummary, state: Experi
     if state.spec_error or state.target_reached:
         return False
     if reason == Outcome.NO_METRICS:
-        return last.objectives_hash not in (None, state.objectives_hash)
+        return migration.had_other_objectives(last.objectives_hash, state.objectives_hash)
     return reason == Outcome.START_FAILED and last.template_hash != state.template_hash
 
 

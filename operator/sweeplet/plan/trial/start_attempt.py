@@ -3,6 +3,7 @@
 from datetime import datetime
 from enum import Enum, auto
 
+from sweeplet.api import migration
 from sweeplet.api.attempt import Attempt, BareCause, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint, hash_objectives
@@ -94,7 +95,7 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
     if not status.attempts:
         return False
     last, uses_helper = status.attempts[-1], status.reading and status.reading.uses_helper
-    if last.objectives_hash not in (None, hash_objectives(spec)):
+    if migration.had_other_objectives(last.objectives_hash, hash_objectives(spec)):
         return True
     may_have_saved = last.started_at or last.outcome == "Lost"
     return bool(spec.breeds and may_have_saved) and not (uses_helper or passes_fidelity(spec))
