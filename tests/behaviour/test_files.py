@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP
-from sweeplet.runner.metric_summary import summarize
-from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.protocol.metric_summary import summarize
+from sweeplet.protocol.pod import METRICS_READ
 from tests.sim.world import NAMESPACE, grid, prints, template
 
 SPEC = {"template": template(command=["train", "${trial.paramsFile}"])}

@@ -9,7 +9,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import EXPERIMENT, POD, SERVICE
 from sweeplet.plan.cleanup.helper_job import create_helper_job
-from sweeplet.runner.environment import expand
+from sweeplet.protocol.references import expand
 from sweeplet.workload.validation import build_sample_job, find_spec_error
 from tests.sim import backup as b
 from tests.sim.world import NAMESPACE, grid, manifest, template

@@ -11,7 +11,10 @@ from tests.sim.world import grid, template
 def operators_objects():
     """The runner's belong to the simulated pods."""
     modules = (str(type(each).__module__) for each in gc.get_objects())
-    return sum(m.startswith("sweeplet.") and not m.startswith("sweeplet.runner") for m in modules)
+    return sum(
+        m.startswith("sweeplet.") and not m.startswith(("sweeplet.runner", "sweeplet.protocol"))
+        for m in modules
+    )
 
 
 @pytest.mark.slow

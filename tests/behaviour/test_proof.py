@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP, JOB, Forbidden
-from sweeplet.runner.protocol import NAMES_DIFFER, NOT_SAVED, REPLACED, STOP_HEEDED
+from sweeplet.protocol.pod import NAMES_DIFFER, NOT_SAVED, REPLACED, STOP_HEEDED
 from tests.behaviour import several_pods
 from tests.sim import runner
 from tests.sim.kubelet import BAD_COMMAND, BAD_IMAGE, NO_PYTHON

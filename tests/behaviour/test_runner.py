@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, Forbidden
-from sweeplet.runner.protocol import CANNOT_START, LOG_NOT_KEPT, SCRIPT_RELOADED
+from sweeplet.protocol.pod import CANNOT_START, LOG_NOT_KEPT, SCRIPT_RELOADED
 from tests.sim.world import NAMESPACE, grid, prints, template
 
 KEPT = {

@@ -11,7 +11,7 @@ from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
 from sweeplet.operations.code import apply_with_code, pack
 from sweeplet.operations.session import Session
-from sweeplet.runner.protocol import RUNNER_COMMAND
+from sweeplet.protocol.pod import RUNNER_COMMAND
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
 from tests.client.server import TIME, Refusal, failed, ran

@@ -10,7 +10,7 @@ import pytest
 
 from sweeplet.client import SweepletError
 from sweeplet.operations.code import pack
-from sweeplet.runner.code import CannotUnpack, unpack
+from sweeplet.protocol.code_bundle import CannotUnpack, unpack
 
 KEY = "-----BEGIN PRIVATE KEY-----\\n" + "A" * 64
 

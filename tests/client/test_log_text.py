@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sweeplet.operations.attempt_logs import sanitize_stream
-from sweeplet.runner.metric_summary import Summary
-from sweeplet.runner.protocol import METRICS_READ
+from sweeplet.protocol.metric_summary import Summary
+from sweeplet.protocol.pod import METRICS_READ
 
 
 @pytest.mark.parametrize(

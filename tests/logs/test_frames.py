@@ -15,8 +15,8 @@ from sweeplet.controller.pod_logs.follower import Follower
 from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts
 from sweeplet.kube.api import ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
+from sweeplet.protocol.pod import mark_prefix
 from sweeplet.runner.pod_log import format_mark
-from sweeplet.runner.protocol import mark_prefix
 from sweeplet.workload.observed.pod import Pod
 from tests.logs.kubelet import START, line, served, stamp, transcribed
 from tests.sim.clock import VirtualLoop

@@ -3,7 +3,7 @@
 import pytest
 
 from sweeplet.logs import MetricQuery, ReportedMetrics, add_summary, read_text
-from sweeplet.runner.metric_summary import summarize
+from sweeplet.protocol.metric_summary import summarize
 
 QUERY = MetricQuery(metrics=("loss", "acc"), step_name="epoch")
 

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from sweeplet.runner.metric_summary import MAX_FILE_BYTES
-from sweeplet.runner.protocol import METRICS_READ, METRICS_UNCHANGED
+from sweeplet.protocol.metric_summary import MAX_FILE_BYTES
+from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED
 from tests.runner.workers import attempt
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.runner.protocol import CANNOT_START
+from sweeplet.protocol.pod import CANNOT_START
 
 ROOT = Path(__file__).parents[2]
 

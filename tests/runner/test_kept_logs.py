@@ -9,7 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
-from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.protocol.pod import LOG_NOT_KEPT
 from tests.cli.test_commands import server as server
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.server import failed, ran

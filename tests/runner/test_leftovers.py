@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeplet.runner.protocol import SCRIPT_RELOADED
+from sweeplet.protocol.pod import SCRIPT_RELOADED
 from tests.runner.workers import attempt
 
 LIST = "find . ../tmp -mindepth 1 | sort | xargs"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.runner.protocol import SCRIPT_RELOADED
+from sweeplet.protocol.pod import SCRIPT_RELOADED
 from tests.runner.workers import attempt
 
 SERVES = """

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.runner.environment import expand
-from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.protocol.pod import LOG_NOT_KEPT
+from sweeplet.protocol.references import expand
 from sweeplet.workload.worker import build_worker_job
 from tests.behaviour.test_worker_template import on_workers
 from tests.runner.workers import PREFIX, attempt

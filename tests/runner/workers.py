@@ -9,7 +9,7 @@ import textwrap
 import threading
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.runner.protocol import mark_prefix
+from sweeplet.protocol.pod import mark_prefix
 from tests.runner.pods import mount_runner
 from tests.sim.world import manifest
 
@@ -28,7 +28,7 @@ class Worker:
 
     def start(self, *, grace=30, env=None, shared=(".",), cwd=".", **constants):
         """Constants are replaced in the worker's copy of the source."""
-        for path in (self.root / "runner/sweeplet/runner").glob("*.py"):
+        for path in (self.root / "runner/sweeplet").glob("*/*.py"):
             for name, value in constants.items():
                 path.write_text(re.sub(f"(?m)^{name} = .*", f"{name} = {value}", path.read_text()))
         environment = {

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sweeplet.runner.check import CHANGED, COPIED, MISSING, SAME, Question
+from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
 
 
 async def check_directories(process, cluster):

@@ -3,8 +3,8 @@
 `tests/runner` pins the real one to these, and `tests/differential` runs it in a real cluster.
 """
 
+from sweeplet.protocol.pod import CANNOT_START, ONLY_ATTEMPT, RUNNER_COMMAND
 from sweeplet.runner.pod_log import format_mark
-from sweeplet.runner.protocol import CANNOT_START, ONLY_ATTEMPT, RUNNER_COMMAND
 
 
 def wraps(container):

@@ -5,13 +5,10 @@ import itertools
 from types import SimpleNamespace
 
 from sweeplet.api.names import QUEUE_ANNOTATION
+from sweeplet.protocol.marks import REPEAT_SECONDS
+from sweeplet.protocol.pod import RUNNER_COMMAND
+from sweeplet.protocol.queue import ABANDONED_SECONDS, FILES_DIR
 from sweeplet.runner.pod_log import format_mark
-from sweeplet.runner.protocol import RUNNER_COMMAND
-from sweeplet.runner.worker_protocol import (
-    ABANDONED_SECONDS,
-    FILES_DIR,
-    REPEAT_SECONDS,
-)
 from sweeplet.runner.worker_queue import WorkerQueue
 from tests.sim import inheritance
 from tests.sim.process import Process

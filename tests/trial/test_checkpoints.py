@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sweeplet.runner.protocol import NOT_SAVED
+from sweeplet.protocol.pod import NOT_SAVED
 
 FROZEN = Path(__file__).with_name("format-1")
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from sweeplet.runner.protocol import NAMES_DIFFER
+from sweeplet.protocol.pod import NAMES_DIFFER
 from tests.trial.pods import HELPER, ROOT
 
 TRAINING = """

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeplet.logs.metrics.name_value import parse_number
-from sweeplet.runner.metric_labels import UNLABELLED, parse_split
-from sweeplet.runner.metric_rows import CONTAINERS
+from sweeplet.protocol.metric_labels import UNLABELLED, parse_split
+from sweeplet.protocol.metric_rows import CONTAINERS
 
 _DEPTH = 4
 _DECODER = json.JSONDecoder(parse_int=float)

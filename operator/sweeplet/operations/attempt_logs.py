@@ -13,7 +13,7 @@ from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.lookup import find_trial
 from sweeplet.operations.session import Session
 from sweeplet.operations.source import Source
-from sweeplet.runner.protocol import METRICS_READ, PREFIX
+from sweeplet.protocol.pod import METRICS_READ, PREFIX
 from sweeplet.terminal_text import one_line, screen_lines
 from sweeplet.workload.observed.pod import Pod
 

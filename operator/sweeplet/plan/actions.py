@@ -7,7 +7,7 @@ from datetime import datetime
 from sweeplet.api.experiment import ExperimentStatus
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.trial import Request, Trial, TrialStatus
-from sweeplet.runner.worker_protocol import Queue
+from sweeplet.protocol.queue import Queue
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod
 

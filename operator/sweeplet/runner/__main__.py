@@ -2,7 +2,7 @@
 
 import sys
 
-from sweeplet.runner.protocol import NEEDS_PYTHON, fail_to_start
+from sweeplet.protocol.pod import NEEDS_PYTHON, fail_to_start
 
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit(fail_to_start(NEEDS_PYTHON + ", and it has " + sys.version.split()[0]))

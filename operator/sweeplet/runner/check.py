@@ -8,31 +8,13 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-SAME, COPIED, CHANGED, MISSING = "same", "copied", "changed", "missing"
+from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
+from sweeplet.protocol.url_store import read_modified
+
 _ATTEMPT = re.compile(r"sweeplet-v1/attempt-(\d+)")
-
-
-class Question(NamedTuple):
-    name: str
-    """The directory, in the Experiment's folder."""
-    attempts: int
-    """How many attempts the backup knows of."""
-    newest: int
-    """The last second since the epoch in which a file may have been written. 0 allows any."""
-    copy: str
-    """The directory to copy it to, if any."""
-
-    def to_text(self) -> str:
-        return ",".join(map(str, self))
-
-    @classmethod
-    def parse(cls, text: str) -> Question:
-        name, attempts, newest, copy = text.split(",")
-        return cls(name, int(attempts), int(newest), copy)
 
 
 def check(arguments: list[str]) -> int:
@@ -53,14 +35,6 @@ def check(arguments: list[str]) -> int:
         return 1
     Path(answers).write_text("".join(lines))
     return 0
-
-
-def read_modified(info: dict[str, Any]) -> float | None:
-    """The time in an entry of fsspec's listing, for which each driver has a name of its own."""
-    found = next(filter(None, map(info.get, ("mtime", "LastModified", "last_modified"))), None)
-    if isinstance(found, datetime):
-        return found.timestamp()
-    return found if isinstance(found, (int, float)) else None
 
 
 def _answer(store: Any, root: str, question: Question) -> str:

@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from sweeplet.runner.protocol import SHELLS
+from sweeplet.protocol.pod import SHELLS
 
 STREAMS = (1, 2)
-TERMINATED_CODE = 128 + signal.SIGTERM
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
 _READ_BYTES = 64 * 1024
 _LARGEST_PIPE = 1 << 20

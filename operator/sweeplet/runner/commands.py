@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sweeplet.runner.protocol import fail_to_start
+from sweeplet.protocol.pod import fail_to_start
 
 
 def main(arguments: list[str]) -> None:
@@ -24,7 +24,8 @@ def _dispatch(name: str, *arguments: str) -> int:
 
 def _unpack(arguments: list[str]) -> int:
     """Unpack the shipped code, and go on with another subcommand."""
-    from sweeplet.runner.code import CannotUnpack, unpack_here
+    from sweeplet.protocol.code_bundle import CannotUnpack
+    from sweeplet.runner.code import unpack_here
 
     try:
         rest = unpack_here(arguments)

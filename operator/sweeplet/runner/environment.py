@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping
 
-from sweeplet.runner.protocol import POD_UID_VARIABLE, POD_VARIABLE
+from sweeplet.protocol.pod import POD_UID_VARIABLE, POD_VARIABLE
 
 _LIBRARY = os.path.normpath(f"{__file__}/../../../lib")
-_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
 def read_environment() -> dict[bytes, bytes]:
@@ -29,8 +26,3 @@ def add_library(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:
     """With `sweeplet.trial` at the end of the Python path."""
     paths = [environment.get(b"PYTHONPATH"), os.fsencode(_LIBRARY)]
     return environment | {b"PYTHONPATH": b":".join(filter(None, paths))}
-
-
-def expand(text: str, variables: Mapping[str, str]) -> str:
-    """Replace `$(NAME)` and `$$`, as the kubelet does."""
-    return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)

@@ -10,8 +10,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.pod import (
+    CANNOT_START,
+    SCRIPT_RELOADED,
+    START_ERROR_CODE,
+    TERMINATED_CODE,
+    VERSION,
+)
 from sweeplet.runner import container
-from sweeplet.runner.child import STREAMS, TERMINATED_CODE, CannotStart, Child, Supervisor
+from sweeplet.runner.child import STREAMS, CannotStart, Child, Supervisor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.kept_log import keep_log
 from sweeplet.runner.leftovers import Inventory, Scope
@@ -19,11 +27,9 @@ from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
 from sweeplet.runner.params_file import write_params_file
 from sweeplet.runner.pod_log import PodLog
-from sweeplet.runner.protocol import CANNOT_START, SCRIPT_RELOADED, START_ERROR_CODE, VERSION
 from sweeplet.runner.script import Script
 from sweeplet.runner.serve_channel import SOCKET_VARIABLE, VERSION_VARIABLE, ServeChannel
 from sweeplet.runner.serve_search import mentions_serve
-from sweeplet.runner.worker_protocol import Mark
 from sweeplet.runner.worker_queue import WorkerQueue
 
 _POLL_SECONDS = 0.025

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from sweeplet.runner.environment import add_library, expand
-from sweeplet.runner.protocol import find_message_file
-from sweeplet.runner.worker_protocol import PROBE_PREFIX, Launch
+from sweeplet.protocol.pod import find_message_file
+from sweeplet.protocol.queue import Launch
+from sweeplet.protocol.references import PROBE_PREFIX, expand
+from sweeplet.runner.environment import add_library
 
 _DIFFERS = "differs from the last attempt's. Read what varies with trial.param"
 

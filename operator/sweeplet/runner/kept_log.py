@@ -11,8 +11,8 @@ import os
 import threading
 import time
 
+from sweeplet.protocol.pod import POD_VARIABLE
 from sweeplet.runner.log_stores import LogStore, open_log_store
-from sweeplet.runner.protocol import POD_VARIABLE
 
 _SEGMENT_BYTES = 1 << 20
 _FEWEST_SEGMENTS = 16

@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sweeplet.runner.metric_summary import (
+from sweeplet.protocol.metric_summary import (
     MAX_FILE_BYTES,
     Summary,
     Wanted,
     describe_problem,
     summarize,
 )
-from sweeplet.runner.protocol import (
+from sweeplet.protocol.pod import (
     INHERITS_VARIABLE,
     METRICS_RANK_VARIABLE,
     METRICS_READ,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
+from sweeplet.protocol.pod import LOG_NOT_KEPT
 from sweeplet.runner.child import STREAMS, OnOutput
-from sweeplet.runner.protocol import LOG_NOT_KEPT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

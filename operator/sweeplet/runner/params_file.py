@@ -8,10 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sweeplet.protocol.pod import PARAMS_FILE_VARIABLE
 from sweeplet.runner.child import CannotStart
-from sweeplet.runner.protocol import PARAMS_FILE_VARIABLE
-
-PARAMS_DIR = "/sweeplet/params"
 
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*"|[\d.]+(?:e[-+]\d+)?')
 # YAML refuses or folds some of these. It would read a later character's escapes as two characters.

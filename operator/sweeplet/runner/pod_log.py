@@ -14,12 +14,12 @@ import termios
 import time
 from contextlib import suppress
 
+from sweeplet.protocol.pod import mark_prefix
 from sweeplet.runner.child import STREAMS
-from sweeplet.runner.protocol import mark_prefix
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sweeplet.runner.worker_protocol import Mark
+    from sweeplet.protocol.marks import Mark
 
 _HELD_BYTES = _PIPE_BYTES = 64 * 1024
 _OWN = 0

@@ -9,21 +9,22 @@ from __future__ import annotations
 import os
 import time
 
-from sweeplet.runner.child import TERMINATED_CODE, CannotStart, Supervisor
-from sweeplet.runner.environment import add_library, read_environment
-from sweeplet.runner.output import Output
-from sweeplet.runner.pod_log import PodLog
-from sweeplet.runner.protocol import (
+from sweeplet.protocol.pod import (
     ONLY_ATTEMPT,
     PARAMS_FILE_VARIABLE,
     POD_UID_VARIABLE,
+    TERMINATED_CODE,
     WANTED_VARIABLE,
     fail_to_start,
 )
+from sweeplet.runner.child import CannotStart, Supervisor
+from sweeplet.runner.environment import add_library, read_environment
+from sweeplet.runner.output import Output
+from sweeplet.runner.pod_log import PodLog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sweeplet.runner.worker_protocol import Mark
+    from sweeplet.protocol.marks import Mark
 
 _TICK_SECONDS = 0.5
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeplet.protocol.pod import WANTED_VARIABLE
 from sweeplet.runner.child import Child
 from sweeplet.runner.invocation import Invocation
-from sweeplet.runner.protocol import WANTED_VARIABLE
 from sweeplet.runner.serve_channel import ServeChannel
 
 _VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|FIDELITY|CHECKPOINT_DIR)")

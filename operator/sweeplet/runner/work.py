@@ -7,14 +7,14 @@ import os
 import time
 from pathlib import Path
 
+from sweeplet.protocol.pod import POD_UID_VARIABLE
+from sweeplet.protocol.queue import ABANDONED_SECONDS, HOME, QUEUE_FILE
 from sweeplet.runner.container import empty_message, read_message
 from sweeplet.runner.environment import read_environment
 from sweeplet.runner.executor import Executor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.leftovers import Scope
 from sweeplet.runner.pod_log import PodLog
-from sweeplet.runner.protocol import POD_UID_VARIABLE
-from sweeplet.runner.worker_protocol import ABANDONED_SECONDS, HOME, QUEUE_FILE
 from sweeplet.runner.worker_queue import WorkerQueue
 
 

@@ -8,13 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from sweeplet.runner.worker_protocol import (
-    FAILURES_BEFORE_RETURN,
-    REPEAT_SECONDS,
-    Entry,
-    Mark,
-    Queue,
-)
+from sweeplet.protocol.marks import REPEAT_SECONDS, Mark
+from sweeplet.protocol.queue import FAILURES_BEFORE_RETURN, Entry, Queue
 
 _REMEMBERED_MARKS = 1000
 """An id may be listed again, by an operator that acted on an old view."""

@@ -8,8 +8,8 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from sweeplet.protocol.pod import SHELLS
 from sweeplet.runner.container import find_parent
-from sweeplet.runner.protocol import SHELLS
 
 
 def may_run_more_after(pid: int) -> bool:

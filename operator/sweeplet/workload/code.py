@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.spec import Code, ExperimentSpec
-from sweeplet.runner.code import KEY
-from sweeplet.runner.protocol import RUNNER_COMMAND
+from sweeplet.protocol.code_bundle import KEY
+from sweeplet.protocol.pod import RUNNER_COMMAND
 from sweeplet.workload.placeholders import escape_dollars
 
 _OURS = PurePosixPath("/sweeplet")

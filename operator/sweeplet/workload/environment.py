@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sweeplet.api.model import Json
 from sweeplet.formatting import as_text
-from sweeplet.runner.worker_protocol import PROBE_PREFIX
+from sweeplet.protocol.references import PROBE_PREFIX
 from sweeplet.workload.placeholders import REFERENCE, PodField, escape_dollars, find_placeholders
 
 _FOREIGN_NAME = re.compile(r"(?!SWEEPLET_)[-.\w]+", re.ASCII)

@@ -2,8 +2,8 @@
 
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.runner.metric_summary import Wanted
-from sweeplet.runner.params_file import PARAMS_DIR
+from sweeplet.protocol.metric_summary import Wanted
+from sweeplet.protocol.pod import PARAMS_DIR
 
 _VOLUME = "sweeplet-params"
 

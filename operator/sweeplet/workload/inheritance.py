@@ -5,8 +5,8 @@ from importlib.resources import files
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Checkpoint, Trial
-from sweeplet.runner.protocol import RUNNER_COMMAND
-from sweeplet.runner.worker_protocol import FILES_DIR
+from sweeplet.protocol.pod import RUNNER_COMMAND
+from sweeplet.protocol.queue import FILES_DIR
 from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.runner import with_runner
 from sweeplet.workload.storage import locate, mount

@@ -6,7 +6,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
-from sweeplet.runner.protocol import (
+from sweeplet.protocol.pod import (
     INHERITS_VARIABLE,
     METRICS_RANK_VARIABLE,
     PARAMS_FILE_VARIABLE,

@@ -10,7 +10,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.names import RUNNER_ANNOTATION
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
-from sweeplet.runner.protocol import (
+from sweeplet.protocol.pod import (
     DIRECTORY,
     POD_UID_VARIABLE,
     POD_VARIABLE,
@@ -25,15 +25,20 @@ from sweeplet.workload.storage import LOGS_DIR, address_in_pod, mount
 _VOLUME = "sweeplet-runner"
 
 _PACKAGE = files("sweeplet")
-_MODULES = sorted(f.name for f in (_PACKAGE / "runner").iterdir() if f.name.endswith(".py"))
+_MODULES = sorted(
+    f"{package}/{file.name}"
+    for package in ("protocol", "runner")
+    for file in (_PACKAGE / package).iterdir()
+    if file.name.endswith(".py")
+)
 _SOURCES = {
     path.replace("/", "."): _PACKAGE.joinpath(path).read_text(encoding="utf-8")
-    for path in ("__init__.py", "trial.py", *(f"runner/{name}" for name in _MODULES))
+    for path in ("__init__.py", "trial.py", *_MODULES)
 }
 _KEYS_BY_PATH = {
     "__main__.py": "runner.__main__.py",
     "sweeplet/__init__.py": "__init__.py",
-    **{f"sweeplet/runner/{name}": f"runner.{name}" for name in _MODULES},
+    **{f"sweeplet/{path}": path.replace("/", ".") for path in _MODULES},
     # For the trial. With no `__init__.py` there, a sweeplet that the image has installed wins.
     "lib/sweeplet/trial.py": "trial.py",
 }

@@ -10,7 +10,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
-from sweeplet.runner.worker_protocol import FILES_DIR, HOME, QUEUE_FILE, Launch
+from sweeplet.protocol.queue import FILES_DIR, HOME, QUEUE_FILE, Launch
 from sweeplet.workload.code import add_code
 from sweeplet.workload.environment import build_probes, find_varying_entries, set_variables
 from sweeplet.workload.inheritance import build_inherit_command

@@ -19,8 +19,8 @@ from sweeplet.logs import (
     SingleFrame,
 )
 from sweeplet.plan.observed.log import FramedLog
-from sweeplet.runner.protocol import ONLY_ATTEMPT
-from sweeplet.runner.worker_protocol import Mark
+from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.pod import ONLY_ATTEMPT
 from sweeplet.workload.observed.pod import Pod
 
 _SLICE_BYTES = 32 * 1024

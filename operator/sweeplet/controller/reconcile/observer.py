@@ -30,9 +30,9 @@ from sweeplet.plan.observed.attempt import (
 )
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.protocol.pod import ONLY_ATTEMPT
 from sweeplet.results.reported_metrics import build_query, load_reports
 from sweeplet.results.trial_index import TrialIndex
-from sweeplet.runner.protocol import ONLY_ATTEMPT
 from sweeplet.workload.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod, find_attempt_pods, find_kubelet_kill

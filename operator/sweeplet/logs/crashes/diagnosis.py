@@ -29,7 +29,7 @@ from sweeplet.logs.crashes.tracebacks import Frame, is_handled, parse_frame, spl
 from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
 from sweeplet.logs.metrics.whole_text import whole_lines
 from sweeplet.masking import mask_secrets
-from sweeplet.runner.protocol import LOG_NOT_KEPT
+from sweeplet.protocol.pod import LOG_NOT_KEPT
 from sweeplet.terminal_text import one_line, screen_lines
 
 _MESSAGE = 300

@@ -5,7 +5,7 @@ from sweeplet.logs.frames.splitter import CutOff, Loss, Piece
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics
 from sweeplet.logs.stream.positions import LineRun
 from sweeplet.logs.stream.transcript import Transcript
-from sweeplet.runner.worker_protocol import Mark
+from sweeplet.protocol.marks import Mark
 
 
 class FrameLog:

@@ -3,7 +3,7 @@
 import json
 from typing import cast
 
-from sweeplet.runner.worker_protocol import Mark
+from sweeplet.protocol.marks import Mark
 
 _LATEST_TIME = 2**33
 

@@ -1,8 +1,8 @@
 """The log of a pod that runs one attempt, so that every line is that attempt's."""
 
 from sweeplet.logs.frames.splitter import CutOff, FrameSplitter, Loss, Piece
-from sweeplet.runner.protocol import ONLY_ATTEMPT
-from sweeplet.runner.worker_protocol import Mark
+from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.pod import ONLY_ATTEMPT
 
 
 class SingleFrame(FrameSplitter):

@@ -12,8 +12,8 @@ from enum import Enum, auto
 
 from sweeplet.logs.frames.marks import claims_lines, is_first, parse_mark
 from sweeplet.logs.stream.positions import LineRun, position_at, time_of
-from sweeplet.runner.protocol import mark_prefix
-from sweeplet.runner.worker_protocol import REPEAT_SECONDS, Mark
+from sweeplet.protocol.marks import REPEAT_SECONDS, Mark
+from sweeplet.protocol.pod import mark_prefix
 
 _HELD_BYTES = 1024 * 1024
 _VOUCHED_FOR = timedelta(seconds=REPEAT_SECONDS)

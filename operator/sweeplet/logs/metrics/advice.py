@@ -3,7 +3,7 @@
 import re
 
 from sweeplet.logs.metrics.name_value import Doubt, Mention, escape_name
-from sweeplet.runner.metric_labels import HELPER, TEST, VALIDATION
+from sweeplet.protocol.metric_labels import HELPER, TEST, VALIDATION
 from sweeplet.terminal_text import one_line, quote_around
 
 _QUOTED = 100

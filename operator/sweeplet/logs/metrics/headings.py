@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from sweeplet.logs.metrics.reports import MetricQuery, Report, Source
 from sweeplet.logs.metrics.steps import StepTracker
-from sweeplet.runner.metric_labels import FOLDS, HELPER, SPLITS, UNLABELLED, names_its_split
+from sweeplet.protocol.metric_labels import FOLDS, HELPER, SPLITS, UNLABELLED, names_its_split
 
 EPOCH = "epoch"
 # `seed=1` is a setting. The leading newline lets a search skip from line to line.

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sweeplet.runner.metric_rows import CONTAINERS
+from sweeplet.protocol.metric_rows import CONTAINERS
 
 # Julia writes the exponent of a 32-bit float with an `f`.
 NUMBER = r"(?>[-+]?(?:\d+\.\d+f-?\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?ai:nan|inf(?:inity)?)))"

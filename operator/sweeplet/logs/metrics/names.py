@@ -7,7 +7,7 @@ from sweeplet.logs.metrics.reports import MetricQuery
 from sweeplet.logs.metrics.steps import StepTracker
 from sweeplet.logs.metrics.tables import find_headings
 from sweeplet.logs.metrics.whole_text import read_text
-from sweeplet.runner.metric_labels import COUNTER
+from sweeplet.protocol.metric_labels import COUNTER
 from sweeplet.terminal_text import screen_lines
 
 _NAMES = 12

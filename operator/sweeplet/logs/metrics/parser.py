@@ -18,7 +18,7 @@ from sweeplet.logs.metrics.selection import Reading, ValueSelector
 from sweeplet.logs.metrics.steps import StepContext, StepTracker, to_step
 from sweeplet.logs.metrics.tables import TableParser
 from sweeplet.logs.patterns import compile_pattern, searchable, valid_utf8
-from sweeplet.runner.metric_labels import HELPER
+from sweeplet.protocol.metric_labels import HELPER
 from sweeplet.terminal_text import strip_escapes, to_bytes
 
 _CLOSING_TABLE = re.compile(r"\W{0,200}(?:Validate|Test) metric\b")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from sweeplet.logs.metrics.reports import Report, ReportKind, Source
-from sweeplet.runner.metric_labels import RANKS
+from sweeplet.protocol.metric_labels import RANKS
 
 _TQDM = re.compile(
     r"(?<![\w.])(?P<done>\d{1,15}(?:\.\d{1,3})?)(?P<unit>[a-zA-Z]{0,12})(?:/(?P<total>[\w.?]{1,16}))?"

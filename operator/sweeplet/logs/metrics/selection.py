@@ -10,7 +10,7 @@ from sweeplet.logs.metrics.name_value import DATE, Doubt, Mention, NameValuePars
 from sweeplet.logs.metrics.reports import MetricQuery, Report, Source
 from sweeplet.logs.metrics.sources import find_label, get_split
 from sweeplet.logs.patterns import compile_pattern
-from sweeplet.runner.metric_labels import (
+from sweeplet.protocol.metric_labels import (
     FOLDS,
     HELPER,
     RANKS,

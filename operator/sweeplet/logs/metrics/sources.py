@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeplet.logs.metrics import advice
 from sweeplet.logs.metrics.reports import Report, Source
-from sweeplet.runner.metric_labels import HELPER, RANKS, SPLITS, TRAINING, UNLABELLED
+from sweeplet.protocol.metric_labels import HELPER, RANKS, SPLITS, TRAINING, UNLABELLED
 
 _REACH = 200
 _LABEL = re.compile(

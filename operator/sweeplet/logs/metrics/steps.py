@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeplet.logs.metrics.name_value import NAME_START
 from sweeplet.logs.metrics.sources import find_label, get_split
-from sweeplet.runner.metric_labels import (
+from sweeplet.protocol.metric_labels import (
     TEST,
     UNLABELLED,
     VALIDATION,

@@ -17,7 +17,7 @@ from sweeplet.logs.metrics.reports import (
     mark_gap,
 )
 from sweeplet.logs.stream.positions import time_of
-from sweeplet.runner.protocol import HELPER_PREFIX, NOTES, PREFIX
+from sweeplet.protocol.pod import HELPER_PREFIX, NOTES, PREFIX
 from sweeplet.terminal_text import to_bytes
 
 TAIL_BYTES = 256_000

@@ -15,7 +15,7 @@ from sweeplet.operations.code.secrets import PRIVATE_KEY, find_token
 from sweeplet.operations.code.selection import IGNORE_FILE, NO_SECRET, Verdict, select_files
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.paths import expand_home
-from sweeplet.runner.code import MAX_FILES, MAX_UNPACKED_BYTES
+from sweeplet.protocol.code_bundle import MAX_FILES, MAX_UNPACKED_BYTES
 
 MAX_PACKED_BYTES = 2**20
 """What a ConfigMap holds."""

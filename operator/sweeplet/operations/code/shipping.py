@@ -26,7 +26,7 @@ from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
 from sweeplet.operations.lookup import find_experiment, list_trial_bodies
 from sweeplet.operations.session import Session
 from sweeplet.operations.source import Source
-from sweeplet.runner.code import KEY, CannotUnpack, unpack
+from sweeplet.protocol.code_bundle import KEY, CannotUnpack, unpack
 from sweeplet.workload.code import with_code
 from sweeplet.workload.validation.template import find_template_errors
 

@@ -17,10 +17,10 @@ from sweeplet.operations.code import download
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.reproduction.original import Original
 from sweeplet.operations.source import Source
+from sweeplet.protocol.pod import PARAMS_DIR, POD_UID_VARIABLE, POD_VARIABLE, WANTED_VARIABLE
+from sweeplet.protocol.references import expand
 from sweeplet.runner.child import CannotStart
-from sweeplet.runner.environment import expand
-from sweeplet.runner.params_file import PARAMS_DIR, write_params_file
-from sweeplet.runner.protocol import POD_UID_VARIABLE, POD_VARIABLE, WANTED_VARIABLE
+from sweeplet.runner.params_file import write_params_file
 from sweeplet.workload.runner import find_trial_command, uses_runner
 
 _ONLY_IN_THE_POD = (

@@ -15,7 +15,7 @@ from sweeplet.kube.api import CONFIG_MAP, SERVICE, Kind
 from sweeplet.operations.code import read_bundle
 from sweeplet.operations.reproduction.original import Original
 from sweeplet.operations.source import Source
-from sweeplet.runner.code import KEY
+from sweeplet.protocol.code_bundle import KEY
 from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import build_config_map
 from sweeplet.workload.peers import build_service

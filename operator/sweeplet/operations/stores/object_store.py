@@ -10,7 +10,7 @@ from typing import Any
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.stores.files import CHUNK_BYTES, open_chunks, read_chunks, save_files
 from sweeplet.operations.stores.store import Entry, check_path, contain_link
-from sweeplet.runner.check import read_modified
+from sweeplet.protocol.url_store import read_modified
 
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 

@@ -19,9 +19,9 @@ from sweeplet.logs import (
 )
 from sweeplet.plan.attempt.pod_fate import SIGKILLED
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
+from sweeplet.protocol.pod import SHELLS
 from sweeplet.results.reported_metrics import objective_value
 from sweeplet.results.steps import has_trained_to
-from sweeplet.runner.protocol import SHELLS
 from sweeplet.workload.observed.pod import ContainerExit
 
 

@@ -11,8 +11,7 @@ from sweeplet.logs import ReportedMetrics, excerpt
 from sweeplet.plan.attempt.unused_parameters import find_misspelling
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Result, Unproven, Verdict
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.runner.child import TERMINATED_CODE
-from sweeplet.runner.protocol import REPLACED, STOP_HEEDED
+from sweeplet.protocol.pod import REPLACED, STOP_HEEDED, TERMINATED_CODE
 from sweeplet.workload.observed.pod import ContainerExit
 
 _FREE_SIGTERMS = 2

@@ -29,8 +29,8 @@ from sweeplet.plan.attempt.worker_doubts import doubt_verdict
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod, ObservedTurn
 from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.protocol.marks import Mark
 from sweeplet.results.reported_metrics import load_reports
-from sweeplet.runner.worker_protocol import Mark
 from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.pod import ContainerExit, Pod
 from sweeplet.workload.worker import build_worker_job

@@ -9,7 +9,7 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.plan.attempt.verdict import Failure
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.runner.protocol import NAMES_DIFFER
+from sweeplet.protocol.pod import NAMES_DIFFER
 from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
 _NAMES = TypeAdapter(tuple[list[str], list[str]])

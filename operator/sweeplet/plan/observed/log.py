@@ -11,8 +11,8 @@ from sweeplet.logs import (
     add_termination_message,
     parse_summary,
 )
-from sweeplet.runner.protocol import METRICS_READ, METRICS_UNCHANGED
-from sweeplet.runner.worker_protocol import Mark
+from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,8 +29,8 @@ from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
+from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
 from sweeplet.results.unneeded_files import list_own_paths
-from sweeplet.runner.check import CHANGED, COPIED, MISSING, SAME, Question
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.storage import experiment_folder, locate, locate_new_checkpoint
 

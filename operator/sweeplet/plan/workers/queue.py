@@ -11,7 +11,7 @@ from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.reconcile import find_hold, is_too_late
-from sweeplet.runner.worker_protocol import Entry, Queue
+from sweeplet.protocol.queue import Entry, Queue
 from sweeplet.workload.worker import build_launch
 
 LONGEST_WAIT = timedelta(seconds=20)

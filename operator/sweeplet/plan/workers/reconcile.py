@@ -13,7 +13,7 @@ from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.workers.depth import choose_depth
 from sweeplet.plan.workers.queue import LONGEST_WAIT, find_resend_time, update_queue
 from sweeplet.plan.workers.slots import Slots
-from sweeplet.runner.worker_protocol import Queue
+from sweeplet.protocol.queue import Queue
 
 _IDLE_LIMIT = timedelta(seconds=30)
 _IDLE_LIMIT_WHEN_CROWDED = timedelta(seconds=3)

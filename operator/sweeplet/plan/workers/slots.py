@@ -12,7 +12,7 @@ from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.plan.workers.queue import is_held_up
-from sweeplet.runner.protocol import VERSION
+from sweeplet.protocol.pod import VERSION
 from sweeplet.workload.worker import fits_a_worker
 
 

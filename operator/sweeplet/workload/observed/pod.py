@@ -16,7 +16,7 @@ from sweeplet.api.names import (
     WORKER_LABEL,
 )
 from sweeplet.api.ownership import owner_uid
-from sweeplet.runner.protocol import (
+from sweeplet.protocol.pod import (
     CANNOT_START,
     NEEDS_PYTHON,
     NOTES,

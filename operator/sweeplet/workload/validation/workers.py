@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.runner.worker_protocol import HOME
+from sweeplet.protocol.queue import HOME
 from sweeplet.workload.placeholders import find_placeholders
 
 _POD = "spec.template.spec"

@@ -1,7 +1,7 @@
 """A container's command line, as the kubelet expands it."""
 
 from sweeplet.api.model import Json
-from sweeplet.runner.environment import expand
+from sweeplet.protocol.references import expand
 
 
 def expand_command(container: Json) -> list[str]:

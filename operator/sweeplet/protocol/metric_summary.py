@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict
 
-from sweeplet.runner.metric_labels import (
+from sweeplet.protocol.metric_labels import (
     COUNTER,
     FOLDS,
     RANKS,
@@ -18,7 +18,7 @@ from sweeplet.runner.metric_labels import (
     names_its_split,
     parse_split,
 )
-from sweeplet.runner.metric_rows import Row, Unreadable, list_spellings, parse_number, read_rows
+from sweeplet.protocol.metric_rows import Row, Unreadable, list_spellings, parse_number, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
 _CURVE_POINTS, _SHARED_POINTS = 64, 256

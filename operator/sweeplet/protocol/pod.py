@@ -1,4 +1,7 @@
-"""What the runner and the operator agree on. Like the entry point, it must parse in Python 3.5."""
+"""The paths, variables, exit codes and lines of output of a pod that has the runner.
+
+The entry point imports this file, so it must parse in Python 3.5, and import next to nothing.
+"""
 
 import contextlib
 import os
@@ -7,6 +10,7 @@ VERSION = 2
 """Of the marks and the queue. A pod's annotation says which its runner speaks."""
 DIRECTORY = "/sweeplet/runner"
 RUNNER_COMMAND = ["python3", DIRECTORY]
+PARAMS_DIR = "/sweeplet/params"
 
 PREFIX = "sweeplet runner: "
 """Begins each line of the runner's own, which is no part of the trial's output."""
@@ -37,6 +41,8 @@ ONLY_ATTEMPT = "own"
 CANNOT_START = PREFIX + "cannot start: "
 """Begins the termination message, when the exit code is `START_ERROR_CODE`."""
 START_ERROR_CODE = 128
+TERMINATED_CODE = 143
+"""The exit code of a process that SIGTERM has ended."""
 POD_VARIABLE = "SWEEPLET_POD"
 POD_UID_VARIABLE = "SWEEPLET_POD_UID"
 PARAMS_FILE_VARIABLE = "SWEEPLET_PARAMS_FILE"
