@@ -8,9 +8,9 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.overview import format_log_lines
 from sweeplet.cli.views.results import format_results_table
 from sweeplet.kube.api import EXPERIMENT
-from sweeplet.operations.dataframes import build_dataframe
 from sweeplet.operations.results import build_study
-from sweeplet.operations.watch import WatchState
+from sweeplet.operations.results.dataframes import build_dataframe
+from sweeplet.operations.status.watch import WatchState
 from sweeplet.report.view import build_view
 from tests.sim import backup
 from tests.sim.world import World, prints, template

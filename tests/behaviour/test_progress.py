@@ -6,7 +6,7 @@ import pytest
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.kube.api import EXPERIMENT
-from sweeplet.operations.progress import estimate_progress
+from sweeplet.operations.status.progress import estimate_progress
 from tests.sim.world import NAMESPACE
 
 

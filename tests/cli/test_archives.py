@@ -37,7 +37,7 @@ def search(server, bucket, tmp_path, monkeypatch):
     """Trial 1 is best, 2 has failed, and 3 runs."""
     monkeypatch.chdir(tmp_path)
     # This server has no operator to wait for.
-    monkeypatch.setattr("sweeplet.operations.archive.restore._PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.restore._PATIENCE", 0)
     url = bucket.as_uri()
     status = {
         "best": {"trial": "exp-1", "value": 0.5, "parameters": {"x": 1}},

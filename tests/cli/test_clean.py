@@ -68,7 +68,7 @@ def test_only_what_the_operator_deleted_is_reported(server, search, sweeplet):
 
 @pytest.mark.slow
 def test_a_request_that_nobody_answers_is_withdrawn(server, search, sweeplet, monkeypatch):
-    monkeypatch.setattr("sweeplet.operations.cleanup.RECORD_PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.clean.RECORD_PATIENCE", 0)
     result = sweeplet("clean", "exp", "--keep", 1)
     assert (result.code, result.out, request(server)) == (1, "", None)
     assert "Check that it is running" in result.err

@@ -144,7 +144,7 @@ def test_code_is_not_dropped_in_silence_when_nothing_has_failed(server, client, 
 def test_a_rerun_an_archive_and_a_restore_have_the_code(
     server, client, sweeplet, save, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sweeplet.operations.archive.restore._PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.restore._PATIENCE", 0)
     name = save("one")
     client.apply(MANIFEST, code="src")
     server.trial(1, value=1, attempts=[ran(code=name)])

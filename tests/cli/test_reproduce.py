@@ -9,8 +9,8 @@ import pytest
 
 from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code import apply_with_code, pack
-from sweeplet.operations.session import Session
 from sweeplet.protocol.pod import RUNNER_COMMAND
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server

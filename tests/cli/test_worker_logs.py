@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from sweeplet.api.trial import Trial
-from sweeplet.operations.kept_logs import find_log_folders
+from sweeplet.operations.logs.kept import find_log_folders
 from sweeplet.runner.pod_log import format_mark
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server

@@ -25,7 +25,7 @@ def server(tmp_path, monkeypatch):
         }
         (tmp_path / "kubeconfig").write_text(json.dumps(config))
         monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
-        monkeypatch.setattr("sweeplet.operations.watch.POLL", 0.001)
+        monkeypatch.setattr("sweeplet.operations.status.watch.POLL", 0.001)
         # Loading the system's certificates would take most of each test's time.
         monkeypatch.setattr("ssl.SSLContext.load_default_certs", lambda *_: None)
         yield server

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sweeplet.operations.attempt_logs import sanitize_stream
+from sweeplet.operations.logs.pod import sanitize_stream
 from sweeplet.protocol.metric_summary import Summary
 from sweeplet.protocol.pod import METRICS_READ
 

@@ -34,7 +34,7 @@ def test_a_retry_asks_only_the_chosen_trials(server, client):
 
 
 def test_an_earlier_answer_is_not_taken_for_this_one(server, client, monkeypatch):
-    monkeypatch.setattr("sweeplet.operations.requests.PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.cluster.requests.PATIENCE", 0)
     two_failures(server)
     client.retry("exp", [1])
     server.answers = False

@@ -8,7 +8,7 @@ import pytest
 
 from sweeplet.api.spec import Checkpoints
 from sweeplet.client import SweepletError
-from sweeplet.operations.session import Session
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.stores import open_store
 from tests.e2e.kubectl import Kubectl, cluster_environment, execute
 from tests.e2e.manifests import experiment

@@ -78,7 +78,7 @@ def test_what_is_missing_is_named(bucket, sweeplet, monkeypatch, tmp_path):
 def test_a_search_goes_on_from_an_archive_after_its_bucket_is_emptied(
     bucket, server, sweeplet, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sweeplet.operations.archive.restore._PATIENCE", 0)
+    monkeypatch.setattr("sweeplet.operations.restore._PATIENCE", 0)
     store, folder, archive = ObjectStore(bucket.url), "exp-0123abcd", tmp_path / "exp.tar.gz"
     server.experiment(checkpoints={"url": bucket.url})
     server.update("experiments", "exp", metadata={"uid": "0123abcd-uid"})

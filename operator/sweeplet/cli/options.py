@@ -17,14 +17,14 @@ from sweeplet.formatting import format_cluster_flags as format_cluster_flags
 if TYPE_CHECKING:
     from sweeplet.operations.archive.layout import Progress
     from sweeplet.operations.archive.reader import Archive
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
 
 def complete_experiment_name(invocation: typer.Context, incomplete: str) -> list[str]:
     """For shell completion, which must be quick and never complain."""
     from sweeplet.client import SweepletError
     from sweeplet.kube.api import EXPERIMENT
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
     own, outer = invocation.params, invocation.find_root().params
     given = (own.get(key) or outer.get(key) for key in ("kubeconfig", "context", "namespace"))
@@ -118,7 +118,7 @@ def open_session(
     kubeconfig: str | None, context: str | None, namespace: str | None
 ) -> Iterator["Session"]:
     """A session, under `one_line_errors`."""
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
     with one_line_errors():
         session = Session(kubeconfig, context, namespace)

@@ -14,7 +14,7 @@ from sweeplet.cli.options import (
 if TYPE_CHECKING:
     from sweeplet.api.trial import Answer
     from sweeplet.client import Experiment, Trial
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
 
 def choose_trials(
@@ -28,8 +28,8 @@ def choose_trials(
 ) -> tuple["Experiment", list["Trial"]]:
     from sweeplet.api.spec import MAX_TRIALS
     from sweeplet.formatting import parse_ranges
+    from sweeplet.operations.cluster.lookup import find_experiment, select_trials
     from sweeplet.operations.errors import Missing
-    from sweeplet.operations.lookup import find_experiment, select_trials
 
     try:
         experiment = find_experiment(session, name)

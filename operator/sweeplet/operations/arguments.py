@@ -9,8 +9,8 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.plain import PARAMETER_PREFIX, is_row, is_table, to_plain, to_point
 from sweeplet.api.trial import Trial
+from sweeplet.operations.cluster.lookup import require_best
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.lookup import require_best
 
 _NAMING_COLUMNS = ("experiment", "number", "trial")
 

@@ -5,9 +5,9 @@ from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.trial import Overrides, Trial
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code import apply_with_code, read_bundle
 from sweeplet.operations.errors import SweepletError, Warn
-from sweeplet.operations.session import Session
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.search import derive_seed
 from sweeplet.search_space import build_space

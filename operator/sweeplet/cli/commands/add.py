@@ -42,8 +42,8 @@ def add(
     from pathlib import Path
 
     from sweeplet.formatting import format_count
-    from sweeplet.operations.adding import add as adding
-    from sweeplet.operations.lookup import find_experiment
+    from sweeplet.operations import add as adding
+    from sweeplet.operations.cluster.lookup import find_experiment
 
     if wrong := [each for each in column or () if "=" not in each]:
         fail(f"--column {wrong[0]} has no title. Write as in --column 'lr=Learning rate'", 2)

@@ -24,7 +24,7 @@ def best(
     from sweeplet.cli.views.lineage import describe_lineage, render_lineage
     from sweeplet.cli.views.results import render_best
     from sweeplet.cli.views.terminal import print_json, show
-    from sweeplet.operations.lookup import find_experiment, list_trials
+    from sweeplet.operations.cluster.lookup import find_experiment, list_trials
     from sweeplet.operations.results import find_best
     from sweeplet.results.best import describe_better_import
     from sweeplet.results.lineage import trace_lineage

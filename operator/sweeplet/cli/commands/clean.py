@@ -17,7 +17,7 @@ from sweeplet.cli.options import (
 
 if TYPE_CHECKING:
     from sweeplet.api.spec import Checkpoints
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
 
 def clean(
@@ -64,8 +64,8 @@ def _clean_experiment(session: "Session", name: str, keep: int, *, dry_run: bool
 
     from sweeplet.client import SweepletError
     from sweeplet.formatting import format_count, format_ranges
-    from sweeplet.operations import cleanup
-    from sweeplet.operations.lookup import find_experiment, list_trials
+    from sweeplet.operations import clean as cleanup
+    from sweeplet.operations.cluster.lookup import find_experiment, list_trials
     from sweeplet.terminal_text import one_line
 
     experiment = find_experiment(session, name)
@@ -115,7 +115,7 @@ def _clean_store(
 ) -> None:
     from rich.filesize import decimal
 
-    from sweeplet.operations.abandoned_folders import check_removable, find_abandoned_folders
+    from sweeplet.operations.clean.abandoned_folders import check_removable, find_abandoned_folders
     from sweeplet.operations.stores import open_store
 
     names = list(dict.fromkeys(name.rstrip("/") for name in remove))

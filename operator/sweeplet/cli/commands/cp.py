@@ -24,7 +24,7 @@ from sweeplet.cli.options import (
 
 if TYPE_CHECKING:
     from sweeplet.api.spec import Checkpoints
-    from sweeplet.operations.download import Copy
+    from sweeplet.operations.cp import Copy
     from sweeplet.operations.stores import SavedFiles, Store
 
 _FOLDERS_SHOWN = 20
@@ -53,7 +53,7 @@ def cp(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Copy a trial's files from its claim, its object store or an archive."""
-    from sweeplet.operations.download import Copy, find_copies, open_stores
+    from sweeplet.operations.cp import Copy, find_copies, open_stores
     from sweeplet.workload.storage import locate
 
     named, cluster = _parse_store(claim, url), (kubeconfig, context, namespace)

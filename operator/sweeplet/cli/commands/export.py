@@ -22,8 +22,8 @@ from sweeplet.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from sweeplet.operations.source import Source
-    from sweeplet.operations.trackers import Tracker
+    from sweeplet.operations.cluster.source import Source
+    from sweeplet.operations.export import Tracker
 
 
 def export(
@@ -75,9 +75,9 @@ def export(
     from rich.filesize import decimal
 
     from sweeplet.formatting import format_count
-    from sweeplet.operations.archive import export as exporting
-    from sweeplet.operations.archive.export_files import Wanted
-    from sweeplet.operations.lookup import find_experiment
+    from sweeplet.operations.cluster.lookup import find_experiment
+    from sweeplet.operations.export import archive as exporting
+    from sweeplet.operations.export.files import Wanted
     from sweeplet.operations.paths import expand_home
 
     wanted = Wanted(logs=logs, files=files, image=image, user=user)
@@ -98,8 +98,8 @@ def _export_to_tracker(
     source: "Source", name: str | None, to: "Tracker", place: str | None
 ) -> None:
     from sweeplet.formatting import format_count
-    from sweeplet.operations.lookup import find_experiment
-    from sweeplet.operations.trackers import export_to_tracker
+    from sweeplet.operations.cluster.lookup import find_experiment
+    from sweeplet.operations.export import export_to_tracker
     from sweeplet.terminal_text import one_line
 
     experiment = find_experiment(source, name)

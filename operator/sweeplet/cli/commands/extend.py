@@ -29,7 +29,7 @@ def extend(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Add to the budget, which reopens a finished Experiment."""
-    from sweeplet.operations import editing
+    from sweeplet.operations.cluster import editing
 
     if trials is None and fidelity is None and duration is None:
         fail("say how much more, with --trials, --fidelity or --duration", 2)

@@ -30,8 +30,8 @@ def failures(
     """Show the failed trials by cause, and how to retry each group."""
     from sweeplet.cli.views.failures import render_failures
     from sweeplet.cli.views.terminal import print_json, show
+    from sweeplet.operations.cluster.lookup import find_experiment, select_trials
     from sweeplet.operations.failures import build_failures_json
-    from sweeplet.operations.lookup import find_experiment, select_trials
 
     with open_source(archive, kubeconfig, context, namespace) as source:
         experiment = find_experiment(source, name)

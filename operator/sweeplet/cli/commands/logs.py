@@ -48,9 +48,9 @@ def logs(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Print a trial's output: from its kept log, from its pod, or else its stored excerpt."""
+    from sweeplet.operations.cluster.lookup import find_trial
     from sweeplet.operations.errors import SweepletError
-    from sweeplet.operations.log_choice import TrialLogs
-    from sweeplet.operations.lookup import find_trial
+    from sweeplet.operations.logs.choice import TrialLogs
 
     if follow and archive is not None:
         fail("an archive never changes. Use either --follow or --archive", 2)

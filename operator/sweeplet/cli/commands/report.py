@@ -42,7 +42,7 @@ def report(
     """Write one HTML file with the plots, trials and failures, or serve it live."""
     _check_options(output, serve=serve, port=port)
 
-    from sweeplet.operations.reports import open_report
+    from sweeplet.operations.report import open_report
 
     with open_source(archive, kubeconfig, context, namespace) as source:
         opened = open_report(source, names or [], kubeconfig=kubeconfig, context=context)

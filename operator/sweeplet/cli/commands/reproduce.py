@@ -54,12 +54,12 @@ def reproduce(
     It gets the template, image, code, parameters, seed, fidelity and overrides that it had. This
     prints its output, and exits with its exit code.
     """
-    from sweeplet.operations.lookup import find_trial
-    from sweeplet.operations.reproduction.in_cluster import run_in_cluster
-    from sweeplet.operations.reproduction.local import open_command, prepare_command
-    from sweeplet.operations.reproduction.objects import build_objects
-    from sweeplet.operations.reproduction.original import find_original
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.lookup import find_trial
+    from sweeplet.operations.cluster.session import Session
+    from sweeplet.operations.reproduce.in_cluster import run_in_cluster
+    from sweeplet.operations.reproduce.local import open_command, prepare_command
+    from sweeplet.operations.reproduce.objects import build_objects
+    from sweeplet.operations.reproduce.original import find_original
 
     if code and not (local or dry_run):
         fail("--code needs --local. To try a fix in the cluster, use sweeplet retry --code", 2)

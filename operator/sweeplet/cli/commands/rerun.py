@@ -29,7 +29,7 @@ def rerun(
     """
     from sweeplet.cli.views.live import watch
     from sweeplet.cli.views.results import format_rerun
-    from sweeplet.operations.lookup import find_experiment, find_trial, list_trials
+    from sweeplet.operations.cluster.lookup import find_experiment, find_trial, list_trials
     from sweeplet.operations.rerun import start_rerun
 
     with open_session(kubeconfig, context, namespace) as session:

@@ -28,9 +28,9 @@ def restore(
 ) -> None:
     """Make a search again from its archive, in any cluster, and let it go on."""
     from sweeplet.formatting import format_count
-    from sweeplet.operations.archive import restore as restoring
+    from sweeplet.operations import restore as restoring
     from sweeplet.operations.archive.reader import Archive
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
     from sweeplet.terminal_text import one_line
 
     try:

@@ -20,7 +20,7 @@ def results(
     """List every trial: best first as text, by number as CSV or JSON."""
     from sweeplet.cli.views.results import format_results_table
     from sweeplet.cli.views.terminal import print_csv, print_json
-    from sweeplet.operations.lookup import find_experiment, list_all_trials
+    from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
     from sweeplet.operations.results import build_rows, list_columns
 
     with open_source(archive, kubeconfig, context, namespace) as source:

@@ -12,7 +12,7 @@ def resume(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Go on with a suspended Experiment."""
-    from sweeplet.operations import editing
+    from sweeplet.operations.cluster import editing
 
     with open_session(kubeconfig, context, namespace) as session:
         editing.resume(session, name, warn)

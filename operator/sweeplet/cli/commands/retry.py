@@ -26,7 +26,7 @@ from sweeplet.cli.trial_requests import choose_trials, format_trials, print_answ
 
 if TYPE_CHECKING:
     from sweeplet.client import Experiment, Trial
-    from sweeplet.operations.session import Session
+    from sweeplet.operations.cluster.session import Session
 
 
 def retry(
@@ -55,8 +55,8 @@ def retry(
 ) -> None:
     """Run trials again: by default, all the failed ones."""
     from sweeplet.cli.views.code import print_contents, print_sent
+    from sweeplet.operations.cluster.requests import build_retry_annotation, send_requests
     from sweeplet.operations.code import pack, replace_code
-    from sweeplet.operations.requests import build_retry_annotation, send_requests
 
     given = {"memory": memory, "cpu": cpu, "timeout": timeout, "image": image, "seed": seed}
     overrides = {key: value for key, value in given.items() if value is not None}
@@ -101,9 +101,9 @@ def _retry_with_parameters(
     dry_run: bool,
 ) -> None:
     from sweeplet.formatting import format_point
-    from sweeplet.operations.editing import explain_hold
-    from sweeplet.operations.parameter_retry import enqueue, plan_enqueue, select_failed
-    from sweeplet.operations.requests import send_requests
+    from sweeplet.operations.cluster.editing import explain_hold
+    from sweeplet.operations.cluster.requests import send_requests
+    from sweeplet.operations.retry import enqueue, plan_enqueue, select_failed
 
     if dry_run:
         plan = plan_enqueue(experiment, trials, parameters)

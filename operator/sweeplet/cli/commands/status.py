@@ -33,9 +33,9 @@ def status(
     from sweeplet.cli.views import live
     from sweeplet.cli.views.overview import render_overview
     from sweeplet.cli.views.terminal import print_json, show
-    from sweeplet.operations.lookup import find_experiment
-    from sweeplet.operations.session import Session
-    from sweeplet.operations.watch import read_state
+    from sweeplet.operations.cluster.lookup import find_experiment
+    from sweeplet.operations.cluster.session import Session
+    from sweeplet.operations.status.watch import read_state
 
     if watch and output == "json":
         fail("--watch prints text. Drop it, or use kubectl get swexp --watch -o json", 2)

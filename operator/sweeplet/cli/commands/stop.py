@@ -28,7 +28,7 @@ def stop(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Cancel trials, or dismiss failed ones."""
-    from sweeplet.operations.requests import send_requests
+    from sweeplet.operations.cluster.requests import send_requests
 
     with open_session(kubeconfig, context, namespace) as session:
         _, trials = choose_trials(session, name, numbers, reason, cause, by_default=False)

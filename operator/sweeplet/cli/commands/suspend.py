@@ -12,7 +12,7 @@ def suspend(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Stop the running trials and start no more, until resume."""
-    from sweeplet.operations import editing
+    from sweeplet.operations.cluster import editing
 
     with open_session(kubeconfig, context, namespace) as session:
         editing.suspend(session, name)

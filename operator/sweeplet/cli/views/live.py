@@ -11,9 +11,9 @@ from sweeplet.cli.options import fail
 from sweeplet.cli.views.overview import format_log_lines, render_overview
 from sweeplet.cli.views.terminal import make_console, render_command, show
 from sweeplet.formatting import format_count
-from sweeplet.operations.session import Session
-from sweeplet.operations.waiting import describe_failure
-from sweeplet.operations.watch import WatchState, follow, is_invalid
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.status import describe_failure
+from sweeplet.operations.status.watch import WatchState, follow, is_invalid
 
 SOME_FAILED, FAILED, INVALID, DETACHED = 3, 4, 5, 130
 

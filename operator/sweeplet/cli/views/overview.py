@@ -16,8 +16,8 @@ from sweeplet.formatting import (
     format_point,
     format_value,
 )
-from sweeplet.operations.progress import estimate_progress
-from sweeplet.operations.watch import WatchState, is_invalid
+from sweeplet.operations.status.progress import estimate_progress
+from sweeplet.operations.status.watch import WatchState, is_invalid
 from sweeplet.results.best import describe_best, describe_better_import, describe_failed
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line

@@ -17,8 +17,8 @@ from sweeplet.operations.archive import layout
 from sweeplet.operations.archive.layout import Header, Link, Progress, ignore_progress
 from sweeplet.operations.archive.members import Damaged, Member, TarGz
 from sweeplet.operations.archive.store import ArchiveStore
+from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.errors import Missing, SweepletError
-from sweeplet.operations.lookup import parse_object
 from sweeplet.operations.paths import expand_home
 
 _KINDS = {

@@ -8,11 +8,11 @@ from contextlib import suppress
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.cluster.lookup import parse_object
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.bundle import Bundle
 from sweeplet.operations.code.shipping import read_bundle
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.lookup import parse_object
-from sweeplet.operations.session import Session
 
 
 def find_earlier_search(

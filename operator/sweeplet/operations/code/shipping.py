@@ -20,12 +20,12 @@ from sweeplet.api.names import EXPERIMENT_LABEL, UPLOAD_ANNOTATION
 from sweeplet.api.ownership import owner_reference, owner_uid
 from sweeplet.api.restore import is_restoring
 from sweeplet.kube.api import CONFIG_MAP
+from sweeplet.operations.cluster.editing import apply, edit, prepare_manifest
+from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodies
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.code.bundle import Bundle, compute_digest
-from sweeplet.operations.editing import apply, edit, prepare_manifest
 from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
-from sweeplet.operations.lookup import find_experiment, list_trial_bodies
-from sweeplet.operations.session import Session
-from sweeplet.operations.source import Source
 from sweeplet.protocol.code_bundle import KEY, CannotUnpack, unpack
 from sweeplet.workload.code import with_code
 from sweeplet.workload.validation.template import find_template_errors

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import islice
 
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, SweepletError
-from sweeplet.operations.session import Session
 from sweeplet.operations.stores.claim_pod import CONTAINER, OTHER_IMAGE, ROOT
 from sweeplet.operations.stores.files import read_tar, write_tar
 from sweeplet.operations.stores.store import Entry, check_path

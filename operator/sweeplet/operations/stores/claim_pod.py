@@ -12,8 +12,8 @@ from sweeplet.api.names import CONTAINER_ANNOTATION, GROUP
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Trial
 from sweeplet.kube.api import EXPERIMENT, POD
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, Outage, SweepletError
-from sweeplet.operations.session import Session
 from sweeplet.workload.helper_pod import build_helper_pod
 from sweeplet.workload.observed.pod import Pod
 from sweeplet.workload.placeholders import TemplateError

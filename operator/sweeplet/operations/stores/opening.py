@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.spec import Checkpoints
 from sweeplet.api.trial import Checkpoint, Trial
+from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.session import Session
 from sweeplet.operations.stores.claim import ClaimStore
 from sweeplet.operations.stores.claim_pod import ClaimAccess, run_claim_pod
 from sweeplet.operations.stores.object_store import ObjectStore

@@ -1,1 +1,0 @@
-"""`sweeplet add`: results from an archive or a CSV file, as imported Trials."""

@@ -1,0 +1,139 @@
+"""Cleaning up an Experiment's files: choosing them, and asking the operator to delete them."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sweeplet.api.cleaning import MAX_FOLDERS, CleanRequest
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.names import CLEAN_ANNOTATION
+from sweeplet.api.trial import Checkpoint, Trial, WarningReason
+from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.cluster.lookup import find_experiment, list_trials
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.errors import SweepletError, TimedOut
+from sweeplet.operations.stores import open_store
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.unneeded_files import find_unneeded, list_own_paths
+
+RECORD_PATIENCE = 60.0
+DELETE_PATIENCE = 600.0
+_POLL = 0.5
+
+Folders = dict[int, Checkpoint]
+"""Checkpoint directories, by trial number."""
+
+
+def find_unneeded_folders(experiment: Experiment, trials: Sequence[Trial], keep: int) -> Folders:
+    summaries = (TrialSummary.of(trial, experiment.spec, b"") for trial in trials)
+    unneeded = find_unneeded(experiment, TrialIndex(experiment.spec, summaries), keep=keep)
+    places = {trial.spec.number: trial.status.checkpoint for trial in trials}
+    return _select_own(experiment, {each.number: places[each.number] for each in unneeded})
+
+
+def find_waiting_folders(experiment: Experiment, trials: Sequence[Trial]) -> Folders:
+    """Those that the operator has given up, and has yet to delete."""
+    return _select_own(experiment, {t.spec.number: t.status.files_to_delete for t in trials})
+
+
+def find_folders(experiment: Experiment, trials: Sequence[Trial], keep: int) -> Folders:
+    """All that cleaning up would delete."""
+    unneeded = find_unneeded_folders(experiment, trials, keep)
+    return unneeded | find_waiting_folders(experiment, trials)
+
+
+def measure_folders(
+    session: Session, experiment: Experiment, trials: Sequence[Trial], folders: Folders
+) -> dict[int, int]:
+    """The bytes of each trial, with those in the directories that it discarded earlier."""
+    by_number, sizes = {trial.spec.number: trial for trial in trials}, dict[int, int]()
+    by_store: dict[tuple[str | None, str | None], Folders] = {}
+    for number, place in folders.items():
+        by_store.setdefault((place.claim_name, place.url), {})[number] = place
+    for places in by_store.values():
+        paths = {n: list_own_paths(experiment, n, place) for n, place in places.items()}
+        last = max(places)
+        with open_store(
+            session, places[last], experiment=experiment, trial=by_number[last]
+        ) as store:
+            found = store.measure(path for each in paths.values() for path in each)
+        sizes |= {n: sum(found.get(path, 0) for path in each) for n, each in paths.items()}
+    return sizes
+
+
+def delete_folders(
+    session: Session, experiment: Experiment, folders: Folders, keep: int
+) -> set[int]:
+    """Returns the trials whose files are gone. The rest have come to be needed meanwhile."""
+    asked: CleanRequest | None = None
+    left, progress_at = None, time.monotonic()
+    try:
+        while True:
+            began = time.monotonic()
+            current = _read_again(session, experiment)
+            trials = list_trials(session, current)
+            unneeded = _match(folders, find_unneeded_folders(current, trials, keep))
+            waiting = _match(folders, find_waiting_folders(current, trials))
+            if not (unneeded or waiting):
+                gone = (t.spec.number for t in trials if t.status.files_deleted_at)
+                return folders.keys() & gone
+            if left != (unneeded, waiting):
+                left, progress_at = (unneeded, waiting), began
+            paths = frozenset(folders[number].path for number in unneeded[:MAX_FOLDERS])
+            if asked is None or not paths <= asked.paths:
+                asked = CleanRequest(keep=keep, paths=paths)
+                _annotate(session, current, asked.model_dump_json())
+            if not unneeded:
+                _raise_failure(current)
+            if began - progress_at > (DELETE_PATIENCE if waiting else RECORD_PATIENCE):
+                raise TimedOut(_explain_wait(current, is_recorded=bool(waiting)))
+            # Listing a large search again and again must not crowd out the operator.
+            time.sleep(max(_POLL, time.monotonic() - began))
+    finally:
+        if asked:
+            with suppress(SweepletError):
+                _annotate(session, experiment, None)
+
+
+def _select_own(experiment: Experiment, places: dict[int, Checkpoint | None]) -> Folders:
+    return {n: p for n, p in places.items() if p and list_own_paths(experiment, n, p)}
+
+
+def _match(chosen: Folders, found: Folders) -> list[int]:
+    return [number for number, place in found.items() if chosen.get(number) == place]
+
+
+def _read_again(session: Session, experiment: Experiment) -> Experiment:
+    current = find_experiment(session, experiment.metadata.name)
+    if current.metadata.uid != experiment.metadata.uid:
+        raise SweepletError(f"{experiment.metadata.name} was deleted and created again")
+    return current
+
+
+def _annotate(session: Session, experiment: Experiment, text: str | None) -> None:
+    metadata = {
+        "name": experiment.metadata.name,
+        "namespace": session.namespace,
+        "uid": experiment.metadata.uid,
+        "annotations": {CLEAN_ANNOTATION: text},
+    }
+    session.run(session.api.patch(EXPERIMENT, {"metadata": metadata}))
+
+
+def _raise_failure(experiment: Experiment) -> None:
+    for warning in experiment.status.warnings:
+        if warning.reason == WarningReason.CLEANUP_FAILED:
+            raise SweepletError(warning.message)
+
+
+def _explain_wait(experiment: Experiment, *, is_recorded: bool) -> str:
+    name = experiment.metadata.name
+    if is_recorded:
+        return (
+            f"the files are not deleted yet, but the operator goes on. See: sweeplet status {name}"
+        )
+    return (
+        f"the operator has not answered in {RECORD_PATIENCE:g} s. "
+        f"Check that it is running and up to date, and see: sweeplet status {name}"
+    )

@@ -1,0 +1,1 @@
+"""`sweeplet logs`."""

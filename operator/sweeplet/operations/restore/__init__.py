@@ -1,0 +1,202 @@
+"""Making a search again from its archive, with a user's ordinary rights.
+
+The Experiment goes first, and starts nothing until all its Trials are there. The files come next
+and the Trials last, so a second run can write the files again for as long as a Trial is missing.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.identity import find_identity
+from sweeplet.api.model import Json
+from sweeplet.api.names import EXPERIMENT_LABEL, SAVED_STATUS_ANNOTATION
+from sweeplet.api.ownership import owner_uid
+from sweeplet.api.restore import FilesChecked, build_restored, is_restoring, is_same_search
+from sweeplet.api.trial import Trial
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL, Conflict, Kind
+from sweeplet.operations.archive.layout import Progress
+from sweeplet.operations.archive.reader import Archive
+from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodies, parse_object
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.errors import Missing, SweepletError
+from sweeplet.operations.restore.files import Placement, Stores, warn_of_absent_files
+
+_AT_ONCE = 32
+_POLL = 0.25
+_PATIENCE = 30.0
+_ELSEWHERE = "restore into another namespace with -n"
+
+
+@dataclass
+class Restored:
+    trials: int
+    was_there: bool = False
+    """The search was already whole, so nothing was written."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def restore(
+    session: Session,
+    archive: Archive,
+    progress: Progress,
+    *,
+    image: str | None = None,
+    user: int | None = None,
+) -> Restored:
+    experiment, name = archive.experiment, archive.experiment.metadata.name
+    bodies = list(list_trial_bodies(archive, experiment))
+    trials = [parse_object(Trial, body) for body in bodies]
+    restored = Restored(len(trials))
+    live = _find_earlier_restore(session, experiment, len(trials))
+    if live and find_identity(live).trials is None:
+        return Restored(len(trials), was_there=True)
+
+    config_maps = [_place(session, _copy_config_map(b, name)) for b in archive.list(CONFIG_MAP)]
+    _await_collection(session, name, live, progress)
+    arrived = _find_arrived_trials(session, name, live, [build_restored(b) for b in bodies])
+    absent = [body for body in bodies if body["metadata"]["name"] not in arrived]
+    ran = [trial for trial in trials if not trial.is_imported]
+    missing = []
+    if live is None or absent:
+        with Stores(session, archive, ran) as stores:
+            saved = archive.get(EXPERIMENT, name)
+            # A missing right, a refused spec or a missing store shows before anything is written.
+            for kind, first in ((EXPERIMENT, [saved]), (TRIAL, absent[:1])):
+                manifests = [_place(session, build_restored(body)) for body in first]
+                _create(session, kind, manifests, dry_run=True)
+            progress("Opening the store", 0, 0)
+            stores.open(image, user)
+            if live is None:
+                manifest = build_restored(saved, bodies, found_files=stores.hold_the_original())
+                created = session.run(session.api.create(EXPERIMENT, _place(session, manifest)))
+                live = parse_object(Experiment, created)
+            try:
+                placement = stores.put_back(live, progress)
+            except SweepletError as error:
+                fix = f"{name} starts nothing until you run the restore again"
+                raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
+        checked = FilesChecked(uid=live.metadata.uid, at=session.now())
+        missing = [_place(session, _build_trial(body, placement, checked)) for body in absent]
+    restored.warnings = warn_of_absent_files(archive, ran)
+    _create(session, CONFIG_MAP, config_maps)
+    for start in range(0, len(missing), _AT_ONCE):
+        progress("Creating trials", len(arrived) + start, len(trials))
+        _create(session, TRIAL, missing[start : start + _AT_ONCE])
+    if waits := _await_operator(session, name, progress):
+        restored.warnings.append(waits)
+    return restored
+
+
+def _build_trial(saved: Json, placement: Placement, checked: FilesChecked) -> Json:
+    """Its manifest, which names the directories that the files were put in."""
+    body = deepcopy(saved)
+    for place in filter(
+        None, [body.get("status", {}).get("checkpoint"), body["spec"].get("parent")]
+    ):
+        place["path"] = placement.paths.get(place["path"], place["path"])
+    manifest = build_restored(body)
+    if body["spec"]["number"] in placement.checked:
+        manifest["metadata"]["annotations"] |= checked.to_annotations()
+    return manifest
+
+
+def _find_earlier_restore(session: Session, saved: Experiment, trials: int) -> Experiment | None:
+    name = saved.metadata.name
+    try:
+        live = find_experiment(session, name)
+    except Missing:
+        return None
+    if live.metadata.deletion_timestamp:
+        raise SweepletError(f"{name} is being deleted. Wait until it is gone")
+    if not is_same_search(live, saved):
+        raise SweepletError(
+            f"{session.place} has another search named {name}. Leave it be, and {_ELSEWHERE}"
+        )
+    if find_identity(live).trials not in (None, trials):
+        raise SweepletError(
+            f"{name} is being restored from another copy. Finish that first, or {_ELSEWHERE}"
+        )
+    return live
+
+
+def _await_collection(
+    session: Session, name: str, live: Experiment | None, progress: Progress
+) -> None:
+    """What a deleted Experiment owned would pass for restored, and then be collected."""
+    ours = (None, live and live.metadata.uid)
+    fewest, most, deadline = None, 0, 0.0
+    while True:
+        labels = f"{EXPERIMENT_LABEL}={name}"
+        found = (b for kind in (TRIAL, CONFIG_MAP) for b in session.list(kind, labels=labels))
+        if not (left := sum(owner_uid(body) not in ours for body in found)):
+            return
+        if fewest is None or left < fewest:
+            fewest, most, deadline = left, max(most, left), time.monotonic() + _PATIENCE
+        if time.monotonic() > deadline:
+            raise SweepletError(
+                f"{left} objects of a deleted {name} are still in {session.place}. "
+                f"Try again when they are gone, or {_ELSEWHERE}"
+            )
+        progress(f"Waiting for the deleted {name} to go", most - left, most)
+        time.sleep(_POLL)
+
+
+def _find_arrived_trials(
+    session: Session, name: str, live: Experiment | None, manifests: Sequence[Json]
+) -> set[str]:
+    found = {
+        b["metadata"]["name"]: b for b in session.list(TRIAL, fields=f"spec.experiment={name}")
+    }
+    expected = {each["metadata"]["name"]: _read_saved_status(each) for each in manifests}
+    # With no Experiment, only those of an interrupted restore are known to fit this archive.
+    if live is None and any(_read_saved_status(b) != expected.get(n, "") for n, b in found.items()):
+        raise SweepletError(
+            f"{session.place} has Trials of {name} that have no Experiment. Apply its manifest to "
+            f"go on with those, or {_ELSEWHERE}"
+        )
+    return set(found)
+
+
+def _read_saved_status(body: Json) -> str | None:
+    annotations: dict[str, str] = body["metadata"].get("annotations") or {}
+    return annotations.get(SAVED_STATUS_ANNOTATION)
+
+
+def _copy_config_map(body: Json, experiment: str) -> Json:
+    content: Json = {key: body[key] for key in ("immutable", "data", "binaryData") if key in body}
+    metadata = {"name": body["metadata"]["name"], "labels": {EXPERIMENT_LABEL: experiment}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content}
+
+
+def _place(session: Session, manifest: Json) -> Json:
+    return manifest | {"metadata": manifest["metadata"] | {"namespace": session.namespace}}
+
+
+def _create(
+    session: Session, kind: Kind, manifests: Sequence[Json], *, dry_run: bool = False
+) -> None:
+    async def create(manifest: Json) -> None:
+        with suppress(Conflict):
+            await session.api.create(kind, manifest, dry_run=dry_run)
+
+    async def create_all() -> None:
+        await asyncio.gather(*map(create, manifests))
+
+    session.run(create_all())
+
+
+def _await_operator(session: Session, name: str, progress: Progress) -> str | None:
+    """Until it has taken over, the Trials show no results. Returns a warning if it is slow."""
+    progress("Waiting for the operator", 0, 0)
+    deadline = time.monotonic() + _PATIENCE
+    while is_restoring(live := find_experiment(session, name)):
+        if time.monotonic() > deadline:
+            why = live.status.message or "Check that it is running"
+            return f"the operator has yet to take {name} over. {why}"
+        time.sleep(_POLL)
+    return None

@@ -1,0 +1,133 @@
+"""Retrying with other parameters, which enqueues new trials in place of the old.
+
+One write enqueues them and raises the budget, and only then are the originals dismissed. An entry
+that is already in the list is not added again, so an interrupted call can simply be repeated.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.api.search import MAX_ENQUEUED, Parameter, SchedulerName
+from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
+from sweeplet.api.trial import Phase, Trial
+from sweeplet.api.units import parse_duration
+from sweeplet.formatting import as_text
+from sweeplet.operations.cluster.editing import edit, time_spent
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.errors import SweepletError
+from sweeplet.results.best import reaches_target
+from sweeplet.search.repeats import count_trials_needed
+from sweeplet.search_space import build_scheduler, build_space
+
+
+class EnqueuePlan(NamedTuple):
+    points: list[Json]
+    """Those that are not in `search.enqueue` yet."""
+    budget: Json
+    """The limits that must rise."""
+
+
+def enqueue(
+    session: Session, experiment: Experiment, trials: Sequence[Trial], values: Mapping[str, Any]
+) -> EnqueuePlan:
+    plan = EnqueuePlan([], {})
+
+    def change(current: Experiment) -> Json:
+        nonlocal plan
+        plan = plan_enqueue(current, trials, values)
+        entries = [*current.spec.search.enqueue, *plan.points]
+        return {"search": {"enqueue": entries}, "budget": plan.budget}
+
+    edit(session, experiment.metadata.name, change)
+    return plan
+
+
+def select_failed(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.status.phase is Phase.FAILED]
+
+
+def plan_enqueue(
+    experiment: Experiment, trials: Sequence[Trial], values: Mapping[str, Any]
+) -> EnqueuePlan:
+    spec, space = experiment.spec, build_space(experiment.spec)
+    declared = {parameter.name: parameter for parameter in spec.parameters}
+    values = {name: _parse_value(value, declared.get(name)) for name, value in values.items()}
+    entries = map(space.place, spec.search.enqueue)
+    listed = {space.key(point) for point in entries if point is not None}
+    points = {}
+    for trial in trials:
+        before = space.complete(trial.spec.parameters)
+        point = {name: value for name, value in before.items() if name in declared} | values
+        for dimension in space.dimensions:
+            if dimension.when and not dimension.when.holds(point) and dimension.name not in values:
+                point.pop(dimension.name, None)
+        if problem := space.find_error(point):
+            raise SweepletError(f"{trial.metadata.name} cannot take those values: {problem}")
+        if not space.find_error(before) and space.key(point) == space.key(before):
+            raise SweepletError(f"{trial.metadata.name} has those values. Use a plain retry for it")
+        if space.key(point) not in listed:
+            points[space.key(point)] = space.typed(point)
+    if not points:
+        return EnqueuePlan([], {})
+    _check_can_enqueue(experiment, len(points))
+    return EnqueuePlan(list(points.values()), _raise_budget(experiment, len(points)))
+
+
+def _parse_value(value: Any, parameter: Parameter | None) -> Any:
+    """Text, as from a command line, stands for the value that is written that way."""
+    if parameter is None or not isinstance(value, str) or value in (parameter.values or ()):
+        return value
+    for choice in parameter.values or ():
+        if as_text(choice) == value:
+            return choice
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(value)
+    return value
+
+
+def _check_can_enqueue(experiment: Experiment, points: int) -> None:
+    name, spec = experiment.metadata.name, experiment.spec
+    if spec.breeds:
+        raise SweepletError(
+            f"{name} uses PBT, whose generations have no room for another trial. Retry with the "
+            "same parameters, or edit search.enqueue to give a later member other values"
+        )
+    if len(spec.search.enqueue) + points > MAX_ENQUEUED:
+        raise SweepletError(
+            f"search.enqueue holds at most {MAX_ENQUEUED} entries. "
+            "Choose fewer trials, or remove the entries that have run"
+        )
+    if reaches_target(experiment.status.best, spec):
+        raise SweepletError(f"{name} has reached its target, and starts no trial. Start another")
+    if spec.budget.duration and time_spent(experiment) >= parse_duration(spec.budget.duration):
+        raise SweepletError(f"{name} is out of time. First: sweeplet extend {name} --duration 1h")
+
+
+def _raise_budget(experiment: Experiment, points: int) -> Json:
+    spec, status = experiment.spec, experiment.status
+    repeats, limits = spec.search.repeats, spec.budget
+    # Earlier entries go first, and so do the missing seeds of a point that has begun.
+    waiting = len(spec.search.enqueue) - len(status.enqueued.started if status.enqueued else ())
+    due = count_trials_needed(status.last_trial_number, max(0, waiting) + points, repeats)
+    if status.last_trial_number + due > MAX_TRIALS:
+        raise SweepletError(f"an Experiment holds at most {MAX_TRIALS} trials. Start another")
+    budget = {}
+    if limits.trials is not None:
+        fitting = max(limits.trials + points * repeats, status.last_trial_number + due)
+        budget["trials"] = min(fitting, MAX_TRIALS)
+    if limits.fidelity is not None:
+        spent, cost = status.fidelity.spent if status.fidelity else 0, _full_cost(spec)
+        budget["fidelity"] = max(limits.fidelity + points * repeats * cost, spent + due * cost)
+    return budget
+
+
+def _full_cost(spec: ExperimentSpec) -> int:
+    """Without a checkpoint, each promotion trains from the start."""
+    if spec.scheduler not in (None, *SchedulerName):
+        raise SweepletError(f"the scheduler {spec.scheduler} is unknown. Upgrade sweeplet")
+    rungs = build_scheduler(spec).rungs
+    return sum(rungs) if spec.pauses and not spec.checkpoints else rungs[-1]

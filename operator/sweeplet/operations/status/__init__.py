@@ -1,0 +1,59 @@
+"""Waiting for an Experiment to end, and describing its failure."""
+
+import re
+import sys
+from contextlib import suppress
+
+from sweeplet.api.experiment import Experiment, ExperimentPhase
+from sweeplet.operations.cluster.lookup import select_trials
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.errors import ExperimentFailed, SweepletError, TimedOut
+from sweeplet.operations.status.progress_line import ProgressLine
+from sweeplet.operations.status.watch import WatchState, follow, is_invalid
+from sweeplet.results.missing_file import advise_on_missing_file
+
+
+def wait(
+    session: Session, experiment: Experiment, *, timeout: float | None, progress: bool = False
+) -> Experiment:
+    state = WatchState(experiment=experiment)
+    try:
+        with ProgressLine(sys.stderr) as line:
+            for state in session.stream(follow(session.api, experiment), timeout=timeout):
+                if progress:
+                    line.show(state)
+                if state.is_over:
+                    break
+    except TimeoutError:
+        why = state.outage or f"it is {state.experiment.status.phase}"
+        name = experiment.metadata.name
+        raise TimedOut(f"{name} did not finish in {timeout:g} s: {why}") from None
+    if not (problem := describe_failure(state.experiment)):
+        return state.experiment
+    error = ExperimentFailed(problem)
+    error.experiment, error.failure = state.experiment, None
+    if groups := state.experiment.status.failures:
+        number = int(re.split("[,-]", groups[0].trials)[0])
+        with suppress(SweepletError):  # The verdict matters more than its details.
+            error.failure = select_trials(session, experiment, [number])[0].status.failure
+    raise error
+
+
+def describe_failure(experiment: Experiment) -> str | None:
+    """Why a finished or invalid Experiment did not succeed. None if it did."""
+    name, status = experiment.metadata.name, experiment.status
+    if is_invalid(experiment):
+        return f"{name} is invalid: {status.message}"
+    if status.phase is ExperimentPhase.SUCCEEDED:
+        return None
+    verb = "halted" if status.phase is ExperimentPhase.HALTED else "failed"
+    if not status.failures:
+        return f"{name} {verb}: {status.message}"
+    group = status.failures[0]
+    count = f"in {group.count} of {status.last_trial_number} trials"
+    sentences = (
+        f"{name} {verb}: {group.message} ({group.reason}, {count})",
+        advise_on_missing_file(experiment.spec, group.message),
+        f"See: sweeplet failures {name}",
+    )
+    return ". ".join(filter(None, sentences))
