@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeplet.plan import reconcile
+from sweeplet.plan import planner
 from tests.sim.world import grid, prints, template
 
 
@@ -19,11 +19,11 @@ def _expect_defects(world, monkeypatch):
 @pytest.mark.parametrize(
     "place",
     [
-        "reconcile.plan_file_cleanup",
-        "reconcile.find_jobs_to_delete",
-        "reconcile.plan_workers",
-        "reconcile.plan_imported_trials",
-        "reconcile.keep_restorable",
+        "planner.plan_file_cleanup",
+        "planner.find_jobs_to_delete",
+        "planner.plan_workers",
+        "planner.plan_imported_trials",
+        "planner.keep_restorable",
         "status.experiment_status.collect_warnings",
     ],
 )
@@ -39,8 +39,8 @@ def test_the_search_goes_on(world, monkeypatch, place):
 @pytest.mark.parametrize(
     "place",
     [
-        "plan.reconcile.assign_slots",
-        "plan.reconcile.build_status",
+        "plan.planner.assign_slots",
+        "plan.planner.build_status",
         "plan.experiment.state.plan_warm_start",
         "plan.experiment.promotions.describe_remaining",
     ],
@@ -57,12 +57,12 @@ def test_a_running_trial_ends_and_the_search_waits(world, monkeypatch, place):
 
 
 def test_a_trial_that_cannot_be_planned_keeps_no_slot_from_the_others(world, monkeypatch):
-    real = reconcile.plan_trial
+    real = planner.plan_trial
 
     def plan_trial(trial, *args, **options):
         return broken() if trial.spec.number == 1 else real(trial, *args, **options)
 
-    monkeypatch.setattr(reconcile, "plan_trial", plan_trial)
+    monkeypatch.setattr(planner, "plan_trial", plan_trial)
     world.apply(**grid(3))
     world.run(60)
     assert world.values() == [None, 2, 3]
@@ -70,7 +70,7 @@ def test_a_trial_that_cannot_be_planned_keeps_no_slot_from_the_others(world, mon
 
 
 def test_a_defect_in_every_trial_does_not_spend_the_budget(world, monkeypatch):
-    monkeypatch.setattr(reconcile, "plan_trial", broken)
+    monkeypatch.setattr(planner, "plan_trial", broken)
     world.apply(**grid(100))
     world.run(30)
     assert len(world.trials()) == 4

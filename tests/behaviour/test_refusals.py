@@ -112,7 +112,7 @@ def test_a_job_that_is_invalid_for_one_point_fails_that_trial_alone(world):
     [
         "sweeplet.controller.reconcile.reconciler.plan_experiment",
         "sweeplet.controller.reconcile.spec_check.build_sample_jobs",
-        "sweeplet.plan.reconcile.plan_trial",
+        "sweeplet.plan.planner.plan_trial",
         "sweeplet.controller.reconcile.writer.Writer.perform",
     ],
 )

@@ -3,10 +3,10 @@
 import pytest
 
 from sweeplet.controller.reconcile import writer
-from sweeplet.plan import reconcile as experiment
+from sweeplet.plan import planner as experiment
 from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteStatus
 from sweeplet.plan.attempt import pod_fate
-from sweeplet.plan.trial import reconcile as trial
+from sweeplet.plan.trial import next_step as trial
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.workload.observed import pod
 from tests.proof.faults import start_a_second_operator

@@ -14,7 +14,7 @@ from sweeplet.plan.actions import CreateJob, DeleteJob, WriteStatus
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.reconcile import plan_experiment
+from sweeplet.plan.planner import plan_experiment
 from sweeplet.plan.trial.start_attempt import start_attempt
 from sweeplet.plan.trial.stop_attempt import stop_attempt
 from sweeplet.results.trial_index import TrialIndex

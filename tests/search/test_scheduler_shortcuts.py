@@ -32,7 +32,7 @@ def draw_trial(rng, scheduler, number, *, weights, digits):
 @pytest.mark.parametrize("name", plain.RULES)
 @pytest.mark.parametrize("seed", range(40))
 def test_it_decides_as_the_plain_rules_do_while_the_history_changes(name, seed, monkeypatch):
-    monkeypatch.setattr("sweeplet.search.schedulers.blocks._SIZE", 1 + seed % 16)
+    monkeypatch.setattr("sweeplet.search.schedulers.block_cache._SIZE", 1 + seed % 16)
     rng = Random(seed)
     high = rng.choice([1, 3, 9, 27, 100])
     scheduler = make_scheduler(name, low=1, high=high, eta=rng.choice([2, 3, 4]))

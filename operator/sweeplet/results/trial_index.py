@@ -14,13 +14,13 @@ from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
-from sweeplet.results.continuation import list_continuations
 from sweeplet.results.imported import (
     Imported,
     ImportedPoint,
     list_observations,
     rank_imported,
 )
+from sweeplet.results.raised_fidelity import list_continuations
 from sweeplet.results.ranking import (
     Result,
     average_losses,

@@ -19,9 +19,9 @@ from sweeplet.search.pareto import pareto_front
 from sweeplet.search.samplers.registry import make_sampler
 from sweeplet.search.samplers.sampler import Sampler, Slot
 from sweeplet.search.schedulers.breeding import breed
-from sweeplet.search.schedulers.first_rung import RungAgreement, measure_agreement
 from sweeplet.search.schedulers.pbt import PBT
 from sweeplet.search.schedulers.registry import make_scheduler
+from sweeplet.search.schedulers.rung_agreement import RungAgreement, measure_agreement
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
 from sweeplet.search.score_order import compute_sort_keys
 from sweeplet.search.seeds import derive_seed

@@ -33,7 +33,7 @@ from sweeplet.plan.actions import (
 )
 from sweeplet.plan.observed.attempt import CreateError
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.reconcile import plan_experiment
+from sweeplet.plan.planner import plan_experiment
 from sweeplet.plan.status.conditions import build_error_status, build_stalled_status
 
 _WRITES_AT_ONCE = 16

@@ -21,7 +21,7 @@ from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import DeleteJob, DeletePods
 from sweeplet.plan.attempt.container_exit import classify_crash
 from sweeplet.plan.attempt.execution import Execution
-from sweeplet.plan.attempt.placement import find_release
+from sweeplet.plan.attempt.partial_placement import find_release
 from sweeplet.plan.attempt.rank_fates import (
     RankFate,
     failed_at,

@@ -1,4 +1,4 @@
 """Taking over a search from a backup, or from an Experiment that was deleted with its Trials kept.
 
-Start at `reconcile.py`.
+Start at `takeover.py`.
 """

@@ -19,9 +19,9 @@ from sweeplet.plan.experiment.failure_limits import find_last_success
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.conditions import build_conditions
+from sweeplet.plan.status.experiment_warnings import collect_warnings
 from sweeplet.plan.status.phase import summarize_phase
 from sweeplet.plan.status.progress import format_progress, measure_progress
-from sweeplet.plan.status.warnings import collect_warnings
 from sweeplet.results.failure_groups import summarize_failures
 from sweeplet.workload.manifest import find_image
 from sweeplet.workload.new_trial import experiment_seed

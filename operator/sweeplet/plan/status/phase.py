@@ -13,8 +13,8 @@ from sweeplet.plan.experiment.generations import has_last_generation_ended
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.status.warnings import may_repeat_points
-from sweeplet.plan.trial.reconcile import find_hold
+from sweeplet.plan.status.experiment_warnings import may_repeat_points
+from sweeplet.plan.trial.next_step import find_hold
 from sweeplet.results.best import describe_best, describe_better_import, describe_failed
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line

@@ -1,1 +1,1 @@
-"""Decisions about one Trial. `reconcile` chooses its next step, and `state_machine` its phase."""
+"""Decisions about one Trial. `next_step` chooses what it does, and `state_machine` its phase."""

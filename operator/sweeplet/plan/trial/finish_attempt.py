@@ -10,7 +10,7 @@ from sweeplet.api.trial import Failure as StoredFailure
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.logs import excerpt
 from sweeplet.plan.attempt.judge import Judgement, has_outrun_pruning
-from sweeplet.plan.attempt.placement import choose_next_try
+from sweeplet.plan.attempt.partial_placement import choose_next_try
 from sweeplet.plan.attempt.verdict import (
     Disruption,
     Failure,

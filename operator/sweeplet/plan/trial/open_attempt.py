@@ -12,13 +12,13 @@ from sweeplet.plan.attempt.verdict import Disruption, NoRunner, Open, Stop
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod
 from sweeplet.plan.trial.finish_attempt import finish_attempt
-from sweeplet.plan.trial.rungs import clear_rungs
-from sweeplet.plan.trial.running_attempt import (
+from sweeplet.plan.trial.record_progress import (
     PROGRESS_INTERVAL,
     record_pod_state,
     record_reports,
     reports_due_at,
 )
+from sweeplet.plan.trial.rungs import clear_rungs
 from sweeplet.plan.trial.start_attempt import continue_in_job, restart_bare
 from sweeplet.plan.trial.stop_attempt import find_next_stop, stop_attempt
 from sweeplet.terminal_text import one_line

@@ -10,7 +10,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.trial.reconcile import find_hold, is_too_late
+from sweeplet.plan.trial.next_step import find_hold, is_too_late
 from sweeplet.protocol.queue import Entry, Queue
 from sweeplet.workload.worker import build_launch
 

@@ -10,8 +10,8 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
-from sweeplet.plan.workers.depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.plan.workers.queue import is_held_up
+from sweeplet.plan.workers.queue_depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.protocol.pod import VERSION
 from sweeplet.workload.worker import fits_a_worker
 

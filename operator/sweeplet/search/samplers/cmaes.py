@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from random import Random
 
 from sweeplet.search.history import Observation
+from sweeplet.search.samplers.losses import collect_final_results
 from sweeplet.search.samplers.priors import SIGMA
 from sweeplet.search.samplers.random import RandomSampler
-from sweeplet.search.samplers.results import collect_final_results
 from sweeplet.search.samplers.sampler import Slot
 from sweeplet.search.samplers.untried import UntriedPoints
 from sweeplet.search.seeds import derive_rng
@@ -32,7 +32,7 @@ class CMAESSampler:
             return RandomSampler(space=self.space, seed=self.seed).suggest(history, slots)
 
         # NumPy and cmaes are slow to import, which only a CMA-ES search should pay.
-        from sweeplet.search.samplers.cma_optimizer import CMAOptimizer
+        from sweeplet.search.samplers.cmaes_optimizer import CMAOptimizer
 
         def encode(point: Point) -> list[float]:
             return [d.to_unit(point[d.name]) for d in free]

@@ -13,8 +13,8 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from sweeplet.search.history import Observation, TrialState
+from sweeplet.search.samplers.losses import Result, collect_final_results, collect_rung_results
 from sweeplet.search.samplers.priors import Prior
-from sweeplet.search.samplers.results import Result, collect_final_results, collect_rung_results
 from sweeplet.search.samplers.sampler import Slot
 from sweeplet.search.samplers.sobol import SobolSampler
 from sweeplet.search.samplers.untried import UntriedPoints
@@ -24,7 +24,7 @@ from sweeplet.search.space import Space
 from sweeplet.search.values import Point
 
 if TYPE_CHECKING:
-    from sweeplet.search.samplers.surrogate import Surrogate
+    from sweeplet.search.samplers.priorband_surrogate import Surrogate
 
 _CANDIDATES = 8
 _MAX_TOP_POINTS = 100
@@ -126,7 +126,7 @@ class PriorBandSampler:
     def _fit_surrogate(self, history: Sequence[Observation]) -> "Surrogate":
         """Scores a trial by its quantile at its highest rung, divided by eta per rung passed."""
         # NumPy is slow to import, which only a search that uses it should pay.
-        from sweeplet.search.samplers.surrogate import Surrogate
+        from sweeplet.search.samplers.priorband_surrogate import Surrogate
 
         quantiles: dict[int, float] = {}
         for rung in self.scheduler.rungs:

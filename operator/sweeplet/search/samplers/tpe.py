@@ -21,14 +21,14 @@ from typing import TYPE_CHECKING
 from sweeplet.search.dimensions import Choice, Dimension
 from sweeplet.search.history import Observation, TrialState, sum_violations
 from sweeplet.search.pareto import pareto_front
-from sweeplet.search.samplers.random import RandomSampler
-from sweeplet.search.samplers.results import (
+from sweeplet.search.samplers.losses import (
     Result,
     collect_final_results,
     collect_rung_results,
     find_highest_rung,
     select_best_and_latest,
 )
+from sweeplet.search.samplers.random import RandomSampler
 from sweeplet.search.samplers.sampler import Slot
 from sweeplet.search.samplers.untried import UntriedPoints
 from sweeplet.search.seeds import derive_rng
@@ -36,7 +36,7 @@ from sweeplet.search.space import Space
 from sweeplet.search.values import JsonValue, Point
 
 if TYPE_CHECKING:
-    from sweeplet.search.samplers.parzen import ParzenEstimator
+    from sweeplet.search.samplers.tpe_estimator import ParzenEstimator
 
 _STARTUP_TRIALS = 10
 _MAX_BEST = 25
@@ -69,7 +69,7 @@ class TPESampler:
             results = _rank_by_dominance(results)
 
         # Optuna and NumPy take most of a second to import, which only a TPE search should pay.
-        from sweeplet.search.samplers.parzen import ParzenEstimator
+        from sweeplet.search.samplers.tpe_estimator import ParzenEstimator
 
         untried = UntriedPoints(self.space, history)
         running = [

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from itertools import accumulate
 
 from sweeplet.search.history import Observation, TrialState
-from sweeplet.search.schedulers.blocks import BlockCache
+from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDecisions
-from sweeplet.search.schedulers.ranking import best_at, is_paused_at
+from sweeplet.search.schedulers.rung_standings import best_at, is_paused_at
 
 
 class Hyperband(PausingScheduler):

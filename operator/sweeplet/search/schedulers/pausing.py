@@ -16,8 +16,8 @@ from itertools import islice, pairwise
 from typing import ClassVar
 
 from sweeplet.search.history import Observation, TrialState
-from sweeplet.search.schedulers.blocks import BlockCache
-from sweeplet.search.schedulers.ranking import Heat, Standings
+from sweeplet.search.schedulers.block_cache import BlockCache
+from sweeplet.search.schedulers.rung_standings import Heat, Standings
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
 
 

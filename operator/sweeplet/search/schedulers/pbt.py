@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sweeplet.search.history import Observation, TrialState
-from sweeplet.search.schedulers.ranking import best_at
+from sweeplet.search.schedulers.rung_standings import best_at
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
 
 _UNLIMITED = RemainingBudget(trials=10**9, fidelity=None, resumes=True)

@@ -12,8 +12,8 @@ from statistics import median
 from typing import ClassVar, NamedTuple
 
 from sweeplet.search.history import Observation, TrialState, sortable_loss, sum_violations
-from sweeplet.search.schedulers.blocks import BlockCache
-from sweeplet.search.schedulers.ranking import Heat, Standings
+from sweeplet.search.schedulers.block_cache import BlockCache
+from sweeplet.search.schedulers.rung_standings import Heat, Standings
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
 
 _MIN_PEERS = 3

@@ -13,8 +13,8 @@ from scipy.special import log_ndtr
 from sweeplet.search.samplers.gp.acquisition import log_expected_improvement, maximise
 from sweeplet.search.samplers.gp.cube import Array, Cube
 from sweeplet.search.samplers.gp.process import Process
-from sweeplet.search.samplers.gp.results import Result
 from sweeplet.search.samplers.gp.targets import combine_violations, scalarise, warp
+from sweeplet.search.samplers.gp.training_data import Result
 from sweeplet.search.samplers.untried import UntriedPoints
 from sweeplet.search.space import Space
 from sweeplet.search.values import Point

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeplet.search.history import Observation, TrialState
-from sweeplet.search.samplers.gp.results import collect_results
+from sweeplet.search.samplers.gp.training_data import collect_results
 from sweeplet.search.samplers.random import RandomSampler
 from sweeplet.search.samplers.sampler import Sampler, Slot
 from sweeplet.search.samplers.sobol import SobolSampler

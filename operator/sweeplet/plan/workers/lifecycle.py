@@ -10,8 +10,8 @@ from sweeplet.plan.attempt.on_worker import SHORT_ATTEMPT
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.workers.depth import choose_depth
 from sweeplet.plan.workers.queue import LONGEST_WAIT, find_resend_time, update_queue
+from sweeplet.plan.workers.queue_depth import choose_depth
 from sweeplet.plan.workers.slots import Slots
 from sweeplet.protocol.queue import Queue
 

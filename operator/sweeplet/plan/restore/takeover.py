@@ -34,7 +34,7 @@ from sweeplet.plan.restore.arrival import (
     is_from_velero,
 )
 from sweeplet.plan.restore.directories import mark_checked, plan_check
-from sweeplet.plan.restore.rebuild import rebuild_clock, rebuild_status
+from sweeplet.plan.restore.rebuild_status import rebuild_clock, rebuild_status
 from sweeplet.plan.restore.strays import delete_strays, is_a_stray_running
 from sweeplet.plan.status.conditions import build_conditions
 from sweeplet.plan.status.phase import PhaseSummary

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeplet.search.dimensions import Choice, Dimension
-from sweeplet.search.samplers.results import select_best_and_latest
+from sweeplet.search.samplers.losses import select_best_and_latest
 from sweeplet.search.space import Space
 from sweeplet.search.values import Point
 

@@ -8,7 +8,7 @@ from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.actions import DeleteJob, ExperimentPlan, StoreRequest, TrialPlan, WriteStatus
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state, is_tainted
-from sweeplet.plan.cleanup.reconcile import plan_file_cleanup
+from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
 from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
@@ -16,11 +16,11 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.marks import keep_restorable
-from sweeplet.plan.restore.reconcile import plan_restore
+from sweeplet.plan.restore.takeover import plan_restore
 from sweeplet.plan.status.conditions import build_error_status
 from sweeplet.plan.status.experiment_status import build_status
 from sweeplet.plan.trial.imported_status import plan_imported_trials
-from sweeplet.plan.trial.reconcile import (
+from sweeplet.plan.trial.next_step import (
     find_hold,
     is_backing_off,
     plan_trial,
@@ -28,7 +28,7 @@ from sweeplet.plan.trial.reconcile import (
     should_rerun,
 )
 from sweeplet.plan.trial.stop_attempt import stop_attempt
-from sweeplet.plan.workers.reconcile import plan_workers
+from sweeplet.plan.workers.lifecycle import plan_workers
 from sweeplet.plan.workers.slots import Slots, assign_slots
 from sweeplet.search import Allocation
 from sweeplet.terminal_text import one_line

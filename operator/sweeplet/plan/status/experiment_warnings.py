@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sweeplet.api.search import SamplerName
 from sweeplet.api.trial import StatusWarning, WarningReason
 from sweeplet.formatting import format_value
-from sweeplet.plan.cleanup.reconcile import find_cleanup_warnings
+from sweeplet.plan.cleanup.delete_files import find_cleanup_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
