@@ -659,7 +659,7 @@ spec:
                     additionalProperties:
                       type: string
                   avoidNodes:
-                    description: Nodes that the trial must not run on.
+                    description: Nodes that the trial avoids. It runs on one only if no other has room.
                     items:
                       type: string
                     type: array

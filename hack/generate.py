@@ -13,10 +13,30 @@ from sweeplet.api.model import Json
 ROOT = Path(__file__).parent.parent
 NOTICE = "Generated from operator/sweeplet/api by `make generate`. Do not edit."
 INTRODUCTION = """\
-The API version is `sweeplet.dev/v1alpha1`, and the short names are `swexp` and `swtrial`.
-`kubectl explain swexp.spec` has the same text. An Experiment's name is a DNS label of at most 48
-characters. `objectives`, `parameters`, `fidelity` and `search` (except `enqueue`) cannot be
-changed; all else can, at any time. A duration is written as `90s`, `15m`, `1h30m` or `2d`."""
+The API version is `sweeplet.dev/v1alpha1`, and the short names are `swexp` and `swtrial`. An
+Experiment's name is a DNS label of at most 48 characters. A duration is written as `90s`, `15m`,
+`1h30m` or `2d`. `kubectl explain swexp.spec` has the same text, and also opens the objects that
+this page only names.
+
+You can [edit a spec](../tasks/changing-a-search.md) at any time, except where that would change
+what its results mean:
+
+| Field | What is refused |
+|---|---|
+| `objectives` | Any change, but correcting a metric's name while no trial runs or has a result |
+| `parameters` | Changing a type, removing a `default` or a parameter with no `when`, and adding a \
+parameter or removing a `when` without a `default` |
+| `fidelity` | Any change but a higher `max` |
+| `constraints`, `search.scheduler`, `search.repeats`, `search.seed` | Any change |"""
+# The reference names these and leaves out their fields: those of Kubernetes, the operator's own
+# records, and objects whose fields it lists in another place.
+NOT_OPENED = {
+    *("spec.template", "status.conditions"),
+    *("spec.importedResult", "spec.request", "status.clock", "status.display", "status.enqueued"),
+    *("status.fidelity.grants", "status.grid", "status.lastSuccess", "status.nextAttempt"),
+    *("status.filesToDelete", "status.reading"),
+    *("status.best.checkpoint", "status.logs"),
+}
 
 
 class _Dumper(yaml.SafeDumper):
@@ -37,10 +57,11 @@ def _kept(crd: Json) -> Json:
 def _fields(schema: Json, path: str) -> Iterator[str]:
     for name, field in schema.get("properties", {}).items():
         inner, at = field.get("items", field), f"{path}.{name}"
-        notes = [field["description"], *_limits(field, name in schema.get("required", ()))]
+        required = path.startswith("spec") and name in schema.get("required", ())
+        notes = [field["description"], *_limits(field, required)]
         kind = field.get("type", "any JSON")
         yield f"| `{at.partition('.')[2]}` | {kind} | {' '.join(notes).replace('|', '&#124;')} |"
-        if name != "template":
+        if at not in NOT_OPENED:
             yield from _fields(inner, f"{at}[]" if "items" in field else at)
 
 

@@ -294,8 +294,7 @@ spec:
                     maximum: 1000000000000000
                     minimum: 0
                     type: integer
-                    description: How much training to grant in all, in the unit of `spec.fidelity`. It
-                      is never overspent.
+                    description: How much training to grant in all, in the unit of `spec.fidelity`.
                   duration:
                     maxLength: 20
                     type: string
@@ -692,7 +691,7 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration above zero, such as 90s, 15m, 1h30m or 2d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
-                    description: With several pods, how long the others may run on after pod 0 has ended.
+                    description: How long other pods may run on after the one at `metrics.rank` has ended.
                       By default 2m.
                   nodeLost:
                     description: How long to wait for a node that has stopped answering before its trials
@@ -975,10 +974,10 @@ spec:
                 description: What it is doing or waiting for, and what to do about it.
                 type: string
               conditions:
-                description: Stalled is true if the spec is invalid, a warm start's source is missing
-                  or the search has halted, and Ready is its opposite. Finished is true when nothing more
-                  will run unless you ask. Complete is true when the phase is Succeeded and there are
-                  no failed trials.
+                description: Stalled is true if the search cannot go on, as when its spec is invalid or
+                  it has halted, and Ready is its opposite. Finished is true when nothing more will run
+                  unless you ask. Complete is true when the phase is Succeeded and there are no failed
+                  trials.
                 items:
                   properties:
                     type:
@@ -2021,7 +2020,7 @@ spec:
                     additionalProperties:
                       type: string
                   avoidNodes:
-                    description: Nodes that the trial must not run on.
+                    description: Nodes that the trial avoids. It runs on one only if no other has room.
                     items:
                       type: string
                     type: array

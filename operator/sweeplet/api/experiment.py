@@ -234,8 +234,8 @@ class ExperimentStatus(Model):
     message: str = ""
     """What it is doing or waiting for, and what to do about it."""
     conditions: tuple[Condition, ...] = ()
-    """Stalled is true if the spec is invalid, a warm start's source is missing or the search has
-    halted, and Ready is its opposite. Finished is true when nothing more will run unless you ask.
+    """Stalled is true if the search cannot go on, as when its spec is invalid or it has halted,
+    and Ready is its opposite. Finished is true when nothing more will run unless you ask.
     Complete is true when the phase is Succeeded and there are no failed trials."""
     warnings: tuple[StatusWarning, ...] = ()
     """Likely mistakes that do not stop the search. There is at most one for each reason."""

@@ -27,7 +27,7 @@ class Timeouts(SpecModel):
     init: Duration | None = None
     """How long each init container may run before it fails as TimedOut."""
     peers: Duration | None = None
-    """With several pods, how long the others may run on after pod 0 has ended. By default 2m."""
+    """How long other pods may run on after the one at `metrics.rank` has ended. By default 2m."""
     node_lost: Duration = "5m"
     """How long to wait for a node that has stopped answering before its trials run elsewhere."""
 

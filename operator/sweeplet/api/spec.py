@@ -57,7 +57,7 @@ class Budget(SpecModel):
     trials: Annotated[int, Field(ge=0, le=MAX_TRIALS)] | None = None
     """How many trials to start. Recoveries and retries are not counted."""
     fidelity: Annotated[int, Field(ge=0, le=10**15)] | None = None
-    """How much training to grant in all, in the unit of `spec.fidelity`. It is never overspent."""
+    """How much training to grant in all, in the unit of `spec.fidelity`."""
     duration: Duration | None = None
     """Start no trial after running for this long. Only time in the Running phase is counted."""
     patience: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None

@@ -170,7 +170,7 @@ class Overrides(Model):
     env: dict[str, str] | None = None
     """Extra environment variables."""
     avoid_nodes: tuple[str, ...] = ()
-    """Nodes that the trial must not run on."""
+    """Nodes that the trial avoids. It runs on one only if no other has room."""
 
 
 class Counters(Model):
