@@ -1,7 +1,7 @@
 """Sweeplet's optional helper for training code. Copy it anywhere: it needs only Python 3.9.
 
 Outside a cluster the same script runs with its defaults. In a trial, importing this file also
-hooks uncaught exceptions and SIGTERM. The manual is docs/tasks/writing-a-trial.md.
+hooks uncaught exceptions and SIGTERM. The manual is docs/reference/trial.md.
 """
 
 from __future__ import annotations

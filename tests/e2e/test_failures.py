@@ -1,4 +1,4 @@
-"""The story of docs/tasks/failures.md, with real OOM kills."""
+"""The example of docs/tasks/failures.md, put right with kubectl, with real OOM kills."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""What docs/tasks/writing-a-trial.md says is read, and is not."""
+"""What docs/reference/metrics.md says is read, and is not."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from sweeplet.logs import MetricQuery, read_text
 
-MANUAL = (Path(__file__).parents[2] / "docs/tasks/writing-a-trial.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text(encoding="utf-8")
 TABLE = MANUAL.partition("| Metric | Line | Read as |\n|---|---|---|\n")[2].partition("\n\n")[0]
 
 

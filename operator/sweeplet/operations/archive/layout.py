@@ -1,4 +1,4 @@
-"""What an archive holds. Format 1 is a promise: docs/keeping-results.md describes it."""
+"""What an archive holds. Format 1 is a promise: docs/reference/storage.md describes it."""
 
 import zlib
 from collections.abc import Callable
