@@ -1,6 +1,5 @@
 """The Experiment, and its status, which is bounded whatever the number of trials."""
 
-import re
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
@@ -8,13 +7,15 @@ from typing import Literal
 from pydantic import AwareDatetime, JsonValue
 
 from sweeplet.api import migration
-from sweeplet.api.edits import OBJECTIVE_EDITS
-from sweeplet.api.model import Metadata, Model, Rule
+from sweeplet.api.model import Metadata, Model
+from sweeplet.api.rules import Rule
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.spec_rules import OBJECTIVE_EDITS
 from sweeplet.api.trial import Checkpoint, StatusWarning
 
 MAX_FAILURE_GROUPS = 20
+_BAD_NAME = "the name must be at most 48 lower-case letters, digits and dashes"
 
 
 class ExperimentPhase(StrEnum):
@@ -299,10 +300,9 @@ class Experiment(Model):
     """What the operator has seen and decided."""
 
     validations = (
+        Rule(_BAD_NAME, "size(self.metadata.name) <= 48 && !self.metadata.name.contains('.')"),
         Rule(
-            "the name must be at most 48 lower-case letters, digits and dashes",
-            "size(self.metadata.name) <= 48 && !self.metadata.name.contains('.')",
-            lambda e: re.fullmatch("[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?", e.metadata.name),
+            _BAD_NAME, "self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')", in_crd=False
         ),
         OBJECTIVE_EDITS,
     )

@@ -1,7 +1,6 @@
-"""What all models share: camelCase JSON, and rules that hold both here and in the API server."""
+"""The base of all models: frozen, written as camelCase JSON, and checked against CEL rules."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -9,56 +8,15 @@ from pydantic import (
     AwareDatetime,
     BaseModel,
     ConfigDict,
-    GetCoreSchemaHandler,
-    GetJsonSchemaHandler,
     SerializerFunctionWrapHandler,
     ValidationError,
     model_serializer,
-    model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema, core_schema
+
+from sweeplet.api.rules import Rule, enforce
 
 Json = dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """One constraint in two languages, side by side so that they cannot drift apart.
-
-    Use it in `Annotated` on a field, or in a model's `validations`. A rule about a change (one
-    that reads `oldSelf`) has no Python side.
-    """
-
-    message: str
-    cel: str | None
-    holds: Callable[[Any], object] = lambda _: True
-
-    def check(self, value: Any) -> Any:
-        if not self.holds(value):
-            raise ValueError(self.message)
-        return value
-
-    def add_to(self, schema: Json) -> Json:
-        if self.cel is None:
-            return schema
-        rules = [*schema.get("x-kubernetes-validations", ())]
-        rules.append({"rule": self.cel, "message": self.message})
-        return schema | {"x-kubernetes-validations": rules}
-
-    def __get_pydantic_core_schema__(self, source: Any, build: GetCoreSchemaHandler) -> CoreSchema:
-        return core_schema.no_info_after_validator_function(self.check, build(source))
-
-    def __get_pydantic_json_schema__(self, core: CoreSchema, build: GetJsonSchemaHandler) -> Json:
-        return self.add_to(build(core))
-
-
-def immutable(field: str, fix: str) -> Rule:
-    """For the parent of an optional field, which can then be neither added, changed nor removed."""
-    new, old = f"self.{field}", f"oldSelf.{field}"
-    # The API server prices `self.?x == oldSelf.?x` as if it had no bound.
-    cel = f"has({new}) == has({old}) && (!has({new}) || {new} == {old})"
-    return Rule(f"{field} cannot be changed: {fix}", cel)
 
 
 def _add_validations(schema: Json, model: type[Any]) -> None:
@@ -80,11 +38,10 @@ class Model(BaseModel):
 
     validations: ClassVar[tuple[Rule, ...]] = ()
 
-    @model_validator(mode="after")
-    def _check_validations(self) -> Self:
-        for rule in self.validations:
-            rule.check(self)
-        return self
+    def model_post_init(self, context: Any, /) -> None:
+        """Enforce the rules. Unlike a validator, this does not run again for a reused instance."""
+        if self.validations:
+            enforce(self.validations, self)
 
     @model_serializer(mode="wrap")
     def _omit_empty(self, serialize: SerializerFunctionWrapHandler) -> Any:

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sweeplet.api.model import Rule
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.plain import SpecModel
+from sweeplet.api.rules import Rule
 from sweeplet.api.units import Duration, Memory
 
 Regex = Annotated[str, Field(min_length=1, max_length=512)]
@@ -37,11 +37,7 @@ class FailureRule(SpecModel):
         Annotated[
             str,
             Field(max_length=63),
-            Rule(
-                f"must be one of {', '.join(_REASONS)}",
-                f"self in {_REASONS}",
-                lambda reason: reason in _REASONS,
-            ),
+            Rule(f"must be one of {', '.join(_REASONS)}", f"self in {_REASONS}"),
         ]
         | None
     ) = None
@@ -73,37 +69,28 @@ class FailureRule(SpecModel):
         Rule(
             "a rule needs something to match: reason, exitCodes or logPattern",
             "has(self.reason) || size(self.exitCodes) > 0 || has(self.logPattern)",
-            lambda r: r.reason or r.exit_codes or r.log_pattern,
         ),
         Rule(
             "a rule needs something to do: set retries or failOnMatch",
             "has(self.retries) || self.failOnMatch",
-            lambda r: r.retries is not None or r.fail_on_match,
         ),
         Rule(
             "failOnMatch needs logPattern, and takes no reason or exitCodes",
             "!self.failOnMatch || "
             "(has(self.logPattern) && !has(self.reason) && size(self.exitCodes) == 0)",
-            lambda r: not r.fail_on_match or (r.log_pattern and not r.reason and not r.exit_codes),
         ),
         Rule(
             "memoryFactor and maxMemory go together",
             "has(self.memoryFactor) == has(self.maxMemory)",
-            lambda r: (r.memory_factor is None) == (r.max_memory is None),
         ),
         Rule(
             "timeoutFactor and maxTimeout go together",
             "has(self.timeoutFactor) == has(self.maxTimeout)",
-            lambda r: (r.timeout_factor is None) == (r.max_timeout is None),
         ),
         Rule(
             "a rule that changes the next attempt needs retries of at least 1",
             "self.?retries.orValue(0) > 0 || !(has(self.memoryFactor) || "
             "has(self.timeoutFactor) || self.avoidNode || self.discardCheckpoint)",
-            lambda r: (
-                r.retries
-                or not (r.memory_factor or r.timeout_factor or r.avoid_node or r.discard_checkpoint)
-            ),
         ),
     )
 

@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from sweeplet.api.edits import fixed
-from sweeplet.api.model import Model, Rule
+from sweeplet.api.model import Model
 from sweeplet.api.plain import SpecModel
+from sweeplet.api.rules import Rule
+from sweeplet.api.spec_rules import fixed
 
 MAX_SEED = 2**31 - 1
 MAX_FIDELITY = 10**12
@@ -22,15 +23,10 @@ MetricName = Annotated[
     Rule(
         "must be printable text with no = and no space at either end",
         r"self.matches(r'^[^\x00-\x20\x7f=]([^\x00-\x1f\x7f=]*[^\x00-\x20\x7f=])?$')",
-        lambda name: name == name.strip(" ") and not any(c < " " or c in "=\x7f" for c in name),
     ),
 ]
 # Not `maximum`: to check a whole number, the API server would cut that limit to 64 bits.
-_IN_RANGE = Rule(
-    "must be between -1e300 and 1e300",
-    "self >= -1e300 && self <= 1e300",
-    lambda number: abs(number) <= 1e300,
-)
+_IN_RANGE = Rule("must be between -1e300 and 1e300", "self >= -1e300 && self <= 1e300")
 Bound = Annotated[float, _IN_RANGE]
 
 
@@ -68,15 +64,9 @@ class Constraint(Model):
     """The highest value that is allowed."""
 
     validations = (
+        Rule("a constraint needs min, max or both", "has(self.min) || has(self.max)"),
         Rule(
-            "a constraint needs min, max or both",
-            "has(self.min) || has(self.max)",
-            lambda c: c.min is not None or c.max is not None,
-        ),
-        Rule(
-            "min must not be above max",
-            "!has(self.min) || !has(self.max) || self.min <= self.max",
-            lambda c: None in (c.min, c.max) or c.min <= c.max,
+            "min must not be above max", "!has(self.min) || !has(self.max) || self.min <= self.max"
         ),
     )
 
@@ -93,10 +83,6 @@ class ParameterType(StrEnum):
     FLOAT = "Float"
     INT = "Int"
     CHOICE = "Choice"
-
-
-def _is_whole(number: float | None) -> bool:
-    return number is None or (abs(number) <= _MAX_WHOLE and number == int(number))
 
 
 def _cel_whole(field: str) -> str:
@@ -120,7 +106,6 @@ ParameterName = Annotated[
         "must be letters, digits and _ . - /, and begin with a letter or _. Drop the dashes of "
         "--lr, since ${params} adds them. Put any other prefix in the command: +lr=${params.lr}",
         f"self.matches('{_NAME}')",
-        is_parameter_name,
     ),
 ]
 Values = Annotated[tuple[JsonValue, ...], Field(min_length=1, max_length=1000)]
@@ -161,45 +146,30 @@ class Parameter(SpecModel):
         Rule(
             "a Float or an Int needs min and max",
             "self.type == 'Choice' || (has(self.min) && has(self.max))",
-            lambda p: p.type == "Choice" or None not in (p.min, p.max),
         ),
         Rule(
             "a Choice takes values, and not min, max, step or log",
             "self.type != 'Choice' || "
             "!(has(self.min) || has(self.max) || has(self.step) || self.log)",
-            lambda p: p.type != "Choice" or (p.min is p.max is p.step is None and not p.log),
         ),
         Rule(
-            "min must not be above max",
-            "!has(self.min) || !has(self.max) || self.min <= self.max",
-            lambda p: p.min is None or p.min <= p.max,
+            "min must not be above max", "!has(self.min) || !has(self.max) || self.min <= self.max"
         ),
-        Rule(
-            "a log scale needs min above zero",
-            "!self.log || !has(self.min) || self.min > 0.0",
-            lambda p: not p.log or p.min > 0,
-        ),
+        Rule("a log scale needs min above zero", "!self.log || !has(self.min) || self.min > 0.0"),
         Rule(
             "log and step cannot be combined: drop one, or list the values in a Choice",
             "!self.log || !has(self.step)",
-            lambda p: not p.log or p.step is None,
         ),
         Rule(
             "an Int needs whole numbers, of at most 2^53, for min, max and step",
             f"self.type != 'Int' || ({' && '.join(map(_cel_whole, ['min', 'max', 'step']))})",
-            lambda p: p.type != "Int" or all(map(_is_whole, [p.min, p.max, p.step])),
         ),
         Rule(
             "a Choice needs values, and only a Choice takes them",
             # Arbitrary JSON has no CEL type. Through dyn() a rule can still see that it is there.
             "(self.type == 'Choice') == has(dyn(self).values)",
-            lambda p: (p.type == "Choice") == (p.values is not None),
         ),
-        Rule(
-            "confidence needs a prior",
-            "!has(self.confidence) || has(dyn(self).prior)",
-            lambda p: p.confidence is None or p.prior is not None,
-        ),
+        Rule("confidence needs a prior", "!has(self.confidence) || has(dyn(self).prior)"),
     )
 
 
@@ -245,17 +215,14 @@ class Scheduler(SpecModel):
         Rule(
             "PBT needs an interval, such as 5 epochs, and takes no eta",
             "self.name != 'PBT' || (has(self.interval) && !has(self.eta))",
-            lambda s: s.name != "PBT" or (s.interval and s.eta is None),
         ),
         Rule(
             "only PBT takes population and interval: remove them",
             "self.name == 'PBT' || !(has(self.population) || has(self.interval))",
-            lambda s: s.name == "PBT" or s.population is s.interval is None,
         ),
         Rule(
             "MedianStopping has no rungs: remove eta",
             "self.name != 'MedianStopping' || !has(self.eta)",
-            lambda s: s.name != "MedianStopping" or s.eta is None,
         ),
     )
 
@@ -293,6 +260,4 @@ class Fidelity(SpecModel):
     max: Annotated[int, Field(ge=1, le=MAX_FIDELITY)]
     """Full training. Raising it continues the best trials. See `${trial.fidelity}`."""
 
-    validations = (
-        Rule("min must not be above max", "self.min <= self.max", lambda f: f.min <= f.max),
-    )
+    validations = (Rule("min must not be above max", "self.min <= self.max"),)

@@ -7,11 +7,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, WithJsonSchema
 
-from sweeplet.api.combinations import COMBINATIONS
-from sweeplet.api.edits import FIDELITY_EDITS, PARAMETER_EDITS, fixed
-from sweeplet.api.model import Model, Rule
+from sweeplet.api.model import Model
 from sweeplet.api.plain import SpecModel
 from sweeplet.api.policy import FailurePolicy, Regex, Timeouts
+from sweeplet.api.rules import Rule
 from sweeplet.api.search import (
     Constraint,
     Fidelity,
@@ -22,6 +21,7 @@ from sweeplet.api.search import (
     SchedulerName,
     Search,
 )
+from sweeplet.api.spec_rules import PARAMETER_EDITS, SPEC_RULES
 from sweeplet.api.units import Duration, parse_quantity
 
 MAX_TRIALS = 50_000
@@ -100,7 +100,6 @@ class Checkpoints(SpecModel):
             Rule(
                 "must be like s3://bucket/prefix, with no password, blank or any of *?#[]",
                 f"self.matches(r'{_URL}')",
-                lambda url: re.fullmatch(_URL, url, re.ASCII),
             ),
         ]
         | None
@@ -112,11 +111,7 @@ class Checkpoints(SpecModel):
     """For PBT, the image that copies a parent's files. By default the trial's own."""
 
     validations: ClassVar[tuple[Rule, ...]] = (
-        Rule(
-            "give exactly one of claimName and url",
-            "has(self.claimName) != has(self.url)",
-            lambda c: (c.claim_name is None) != (c.url is None),
-        ),
+        Rule("give exactly one of claimName and url", "has(self.claimName) != has(self.url)"),
     )
 
 
@@ -133,7 +128,6 @@ class Logs(Model):
             Rule(
                 "must be a whole number of Ki, Mi or Gi from 1Ki to 10Gi, such as 500Mi",
                 f"self.matches('{_LOG_SIZE}')",
-                lambda size: re.fullmatch(_LOG_SIZE, size),
             ),
         ]
         | None
@@ -175,9 +169,7 @@ class ExperimentSpec(SpecModel):
         Field(max_length=64),
         *PARAMETER_EDITS,
         Rule(
-            "two parameters have the same name",
-            "self.all(a, self.exists_one(b, a.name == b.name))",
-            lambda parameters: len({p.name for p in parameters}) == len(parameters),
+            "two parameters have the same name", "self.all(a, self.exists_one(b, a.name == b.name))"
         ),
     ] = ()
     """The search space, which may be edited. With none, the trials differ only in their seeds."""
@@ -203,7 +195,7 @@ class ExperimentSpec(SpecModel):
     parameter_format: Annotated[
         str,
         Field(max_length=128),
-        Rule("must hold {value}", "self.contains('{value}')", lambda text: "{value}" in text),
+        Rule("must hold {value}", "self.contains('{value}')"),
     ] = "--{name}={value}"
     """How `${params}` writes each argument. Hydra wants `{name}={value}`."""
     metrics: Metrics = Metrics()
@@ -223,50 +215,7 @@ class ExperimentSpec(SpecModel):
     suspend: bool = False
     """Stop the running trials, and resume them at no cost when this is false again."""
 
-    validations: ClassVar[tuple[Rule, ...]] = (
-        *COMBINATIONS,
-        Rule(
-            "timeouts.progress waits for reports: add an objective or metrics.extra",
-            "!has(self.timeouts.progress) || size(self.objectives) + size(self.metrics.extra) > 0",
-            lambda s: not s.timeouts.progress or s.metric_names,
-        ),
-        Rule(
-            "each of metrics.patterns must name an objective's metric or one in metrics.extra "
-            "or constraints",
-            "self.metrics.patterns.all(p, p.metric in self.metrics.extra || "
-            "self.objectives.exists(o, o.metric == p.metric) || "
-            "(has(self.constraints) && self.constraints.exists(c, c.metric == p.metric)))",
-            lambda s: all(p.metric in s.metric_names for p in s.metrics.patterns),
-        ),
-        fixed("constraints"),
-        Rule(
-            "a rule with timeoutFactor needs timeouts.run",
-            "has(self.timeouts.run) || self.failurePolicy.rules.all(r, !has(r.timeoutFactor))",
-            lambda s: s.timeouts.run or not any(r.timeout_factor for r in s.failure_policy.rules),
-        ),
-        Rule(
-            "logs.keep stores logs where the checkpoints are: set checkpoints.claimName or url",
-            "!self.?logs.keep.orValue(false) || has(self.checkpoints)",
-            lambda s: not s.keeps_logs or s.checkpoints,
-        ),
-        Rule(
-            "a worker is a single pod: remove workers, or podsPerTrial",
-            "!has(self.workers) || self.?podsPerTrial.orValue(1) == 1",
-            lambda s: s.workers is None or s.pods == 1,
-        ),
-        Rule(
-            "metrics.rank must be below podsPerTrial, since ranks count from 0",
-            "self.metrics.?rank.orValue(0) < self.?podsPerTrial.orValue(1)",
-            lambda s: (s.metrics.rank or 0) < s.pods,
-        ),
-        Rule(
-            "workers, code, logs.keep and metrics.file need the runner: remove runner: Never",
-            "self.?runner.orValue('') != 'Never' || !(has(self.workers) || has(self.code) || "
-            "has(self.metrics.file) || self.?logs.keep.orValue(false))",
-            lambda s: s.runner != "Never" or not s.has_runner_fields,
-        ),
-        *FIDELITY_EDITS,
-    )
+    validations: ClassVar[tuple[Rule, ...]] = SPEC_RULES
 
     @property
     def named_sampler(self) -> SamplerName | None:

@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, JsonValue
 
 from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
-from sweeplet.api.model import Metadata, Model, Rule, immutable
+from sweeplet.api.model import Metadata, Model
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.rules import Rule, immutable
 from sweeplet.api.search import MAX_FIDELITY, MAX_SEED
 
 MAX_ATTEMPTS_KEPT = 10
@@ -105,7 +106,6 @@ class TrialSpec(Model):
             "importedFrom, importedResult and number 0 go together: use sweeplet add",
             "has(self.importedFrom) == (self.number == 0) && "
             "has(self.importedResult) == (self.number == 0)",
-            lambda s: (s.imported_from is None) == (s.imported_result is None) == (s.number > 0),
         ),
     )
 

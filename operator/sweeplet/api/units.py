@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sweeplet.api.model import Rule
+from sweeplet.api.rules import Rule
 
 _DURATION = "([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -34,7 +34,6 @@ Duration = Annotated[
     Rule(
         "must be a duration above zero, such as 90s, 15m, 1h30m or 2d",
         f"self.matches('^{_DURATION}$') && self.matches('[1-9]')",
-        is_duration,
     ),
 ]
 
@@ -44,7 +43,6 @@ Memory = Annotated[
     Rule(
         "must be an amount of memory, such as 512Mi or 8Gi",
         f"self.matches('^{_MEMORY}$') && self.matches('[1-9]')",
-        is_memory,
     ),
 ]
 
