@@ -7,17 +7,10 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 from typing import Any
 
-Row = dict[tuple[str, ...], object]
-"""A cell is named by the keys that lead to it."""
+from sweeplet.protocol.metric_records import Row, flatten, parse_number
 
-CONTAINERS = frozenset(
-    {"metrics", "result", "results", "logs", "scores", "values", "data", "extra"}
-)
-"""Keys that only hold metrics. Any other, as in `{"train": {"loss": 1}}`, is part of the name."""
-_IN_FILES = CONTAINERS | {"history", "log_history"}
 _DECODER = json.JSONDecoder(parse_int=float)
 _NOT_BLANK = re.compile(r"\S")
 _FORMATS = "Write JSON, JSON lines, or CSV with a header"
@@ -43,23 +36,6 @@ def read_rows(data: bytes, names: Collection[str]) -> Iterator[Row]:
         raise Unreadable(f"is malformed ({error}). {_FORMATS}, and close the file") from None
 
 
-def parse_number(cell: object) -> float | None:
-    """Return a cell's number. As in a log, `95.5%` is 95.5."""
-    try:
-        if isinstance(cell, str):
-            return float(cell.strip().removesuffix("%"))
-    except ValueError:
-        return None
-    return cell if isinstance(cell, float) else None
-
-
-@lru_cache(maxsize=4096)
-def list_spellings(keys: tuple[str, ...]) -> tuple[str, ...]:
-    """The names of a cell, as in a log: `val.loss`, `val/loss` and `val_loss`."""
-    inner = keys[1:] if keys[1:] and keys[0] in _IN_FILES else keys
-    return tuple(dict.fromkeys(joint.join(each) for each in (inner, keys) for joint in "./_"))
-
-
 def _read_json(text: str) -> Iterator[Row]:
     end = 0
     while start := _NOT_BLANK.search(text, end):
@@ -71,7 +47,7 @@ def _unfold(document: object, keys: tuple[str, ...]) -> Iterator[Row]:
     """A list is a history, and the single values beside it sum that up, so they come last."""
     singles: Row = {}
     columns: dict[int, dict[tuple[str, ...], list[Any]]] = {}
-    for path, value in _list_leaves(document, keys):
+    for path, value in flatten(document, keys).items():
         if not isinstance(value, list):
             singles[path] = value
         elif any(isinstance(item, dict) for item in value):
@@ -82,14 +58,6 @@ def _unfold(document: object, keys: tuple[str, ...]) -> Iterator[Row]:
     for table in columns.values():
         yield from (dict(zip(table, cells)) for cells in zip(*table.values()))
     yield singles
-
-
-def _list_leaves(value: object, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _list_leaves(inner, (*keys, key))
-    else:
-        yield keys, value
 
 
 def _find_header(lines: list[str], names: Collection[str]) -> int:

@@ -8,26 +8,25 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict
 
+from sweeplet.protocol.curves import CURVE_POINTS, ThinnedCurve, share_points, to_step
 from sweeplet.protocol.metric_labels import (
     COUNTER,
     FOLDS,
     RANKS,
     SUMMARIES,
-    UNLABELLED,
     may_count_batches,
     names_its_split,
-    parse_split,
 )
-from sweeplet.protocol.metric_rows import Row, Unreadable, list_spellings, parse_number, read_rows
+from sweeplet.protocol.metric_records import BLANKS, Row, find_counter, list_spellings, read_record
+from sweeplet.protocol.metric_rows import Unreadable, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
-_CURVE_POINTS, _SHARED_POINTS = 64, 256
 _NAMES_SHOWN, _NAMES_KEPT = 12, 200
-_BLANKS = (None, "", "NA", "N/A")
 _USUAL_STEPS = ("step", "epoch")
 
 
 class _Point(NamedTuple):
+    row: int
     step: float | None
     value: float
     rank: int
@@ -100,7 +99,7 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     points = series.get(wanted["metrics"][0], [])
     is_counted = all(each.step is None for each in points)
     others = wanted["metrics"][1:]
-    share = min(_CURVE_POINTS, _SHARED_POINTS // max(1, len(others)))
+    positions = {point.row: position for position, point in enumerate(points, 1)}
     return Summary(
         last={name: each[-1].value for name, each in series.items()},
         extremes={
@@ -108,9 +107,9 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
             for name, each in series.items()
             if (finite := [point.value for point in each if math.isfinite(point.value)])
         },
-        curve=_draw_curve(points, _CURVE_POINTS),
+        curve=_draw_curve(points, positions, CURVE_POINTS),
         other_curves={
-            name: _draw_curve(each, share)
+            name: _draw_curve(each, positions, share_points(len(wanted["metrics"])))
             for name, each in series.items()
             if name in others and (len(each) > 1 or each[0].step is not None)
         },
@@ -149,53 +148,50 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
     choices = [wanted["step"].lower()] if wanted["step"] else _USUAL_STEPS
     of_any_split = {name for name in wanted["metrics"] if not names_its_split(name)}
     trained = 0.0
-    for row in rows:
-        # Of two cells with one name, the less nested is meant.
-        filled = [keys for keys in sorted(row, key=len, reverse=True) if row[keys] not in _BLANKS]
-        cells = {name: row[keys] for keys in filled for name in list_spellings(keys)}
-        labels = {keys[-1].lower(): row[keys] for keys in filled if keys}
-        words = (each for each in labels.values() if isinstance(each, str))
-        rank = RANKS[next(filter(None, map(parse_split, words)), UNLABELLED)]
-        fold = " ".join(str(labels[k]).lower() for k in FOLDS if k in labels and k not in choices)
-        step_name, step = _find_step({**cells, **labels}, choices)
+    for index, row in enumerate(rows):
+        numbers, others, split = read_record(row)
+        rank, fold = RANKS[split], _find_fold(row, choices)
+        counters = ((name, find_counter(numbers, name)) for name in choices)
+        step_name, step = next((each for each in counters if each[1] is not None), ("", None))
         if step is not None and rank == 0:
             trained = step
         elif step is not None and may_count_batches(step_name):
             step = max(step, trained)
-        for name in (name for name in wanted["metrics"] if name in cells):
-            if (value := parse_number(cells[name])) is None:
+        for name in wanted["metrics"]:
+            if name in numbers:
+                points = series.setdefault(name, [])
+                at = points[-1].step if points and step is None else step
+                points.append(_Point(index, at, numbers[name], rank * (name in of_any_split), fold))
+            elif name in others:
                 raise Unreadable(
-                    f"has {cells[name]!r:.40} for {name}. Write a plain number, such as 0.25"
+                    f"has {others[name]!r:.40} for {name}. Write a plain number, such as 0.25"
                 )
-            points = series.setdefault(name, [])
-            at = points[-1].step if points and step is None else step
-            points.append(_Point(at, value, rank if name in of_any_split else 0, fold))
-        for keys in filled if len(names) < _NAMES_KEPT else ():
-            name = list_spellings(keys)[0][:40]
-            if name and name not in names and parse_number(row[keys]) is not None:
-                names[name] = None
+        for keys in sorted(row, key=len, reverse=True) if len(names) < _NAMES_KEPT else ():
+            if (name := list_spellings(keys)[0]) and name in numbers:
+                names[name[:40]] = None
     return series, list(names)
 
 
-def _find_step(cells: dict[str, object], choices: Sequence[str]) -> tuple[str, float | None]:
-    """Return the first of these names that the row has, and its number.
-
-    A name may have a section, as in `time/total_timesteps`, if no other section has it too.
-    """
-    for choice in choices:
-        if choice in cells:
-            return choice, parse_number(cells[choice])
-        found = {
-            parse_number(v) for k, v in cells.items() if f"/{k.lower()}".endswith(f"/{choice}")
-        }
-        if len(found) == 1:
-            return choice, found.pop()
-    return "", None
+def _find_fold(row: Row, step_names: Sequence[str]) -> str:
+    """Where folds are the steps, each row is a report like any other."""
+    labels = {keys[-1].lower(): cell for keys, cell in row.items() if keys and cell not in BLANKS}
+    return " ".join(str(labels[k]).lower() for k in FOLDS if k in labels and k not in step_names)
 
 
-def _draw_curve(points: list[_Point], limit: int) -> list[tuple[float, float]]:
-    """The last two points stay, since they tell how often the trial reports."""
-    curve = [(each.step, each.value) for each in points if each.step is not None]
-    curve = curve or [(at, each.value) for at, each in enumerate(points, 1)]
-    stride = math.ceil(len(curve) / (limit - 2))
-    return curve if len(curve) <= limit else curve[:-2:stride] + curve[-2:]
+def _draw_curve(
+    points: list[_Point], positions: dict[int, int], limit: int
+) -> list[tuple[float, float]]:
+    """Points with no steps are counted. `positions` has the first metric's count, by row."""
+    curve, last = ThinnedCurve((), limit), (0, 0.0)
+    is_counted = all(each.step is None for each in points)
+    for point in points:
+        step = (
+            max(last[0], positions.get(point.row, last[0] + 1))
+            if is_counted
+            else to_step(point.step)
+        )
+        if step is not None:
+            last = step, point.value
+            curve.add(*last)
+    # A last value that is not finite still tells how far the training came.
+    return [*curve.freeze(), *([] if math.isfinite(last[1]) else [last])]

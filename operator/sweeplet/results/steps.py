@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import gcd
 
 from sweeplet.logs import ReportedMetrics
-from sweeplet.logs.metrics.reports import Curve
+from sweeplet.protocol.curves import Curve
 
 
 @dataclass(frozen=True, kw_only=True)

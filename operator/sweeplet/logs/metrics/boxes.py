@@ -10,10 +10,10 @@ import re
 from collections.abc import Collection
 
 from sweeplet.logs.metrics import advice
-from sweeplet.logs.metrics.name_value import parse_number
 from sweeplet.logs.metrics.reports import Report, ReportKind
 from sweeplet.logs.metrics.selection import Reading, ValueSelector
 from sweeplet.logs.metrics.steps import StepTracker
+from sweeplet.protocol.metric_records import parse_number
 
 SECTION_MARK = b"/  "
 

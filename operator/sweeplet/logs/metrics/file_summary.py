@@ -6,8 +6,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from sweeplet.logs.metrics.fold import add_reports
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind
-from sweeplet.logs.metrics.steps import to_step
 from sweeplet.masking import mask_secrets
+from sweeplet.protocol.curves import to_step
 from sweeplet.protocol.metric_summary import Summary
 
 _SUMMARY = TypeAdapter(Summary)

@@ -7,21 +7,10 @@ that was stored on a Trial carries on after a restart exactly as it would have w
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isfinite
-from operator import sub
 
-from sweeplet.logs.metrics.reports import (
-    Curve,
-    MetricQuery,
-    Report,
-    ReportedMetrics,
-    ReportKind,
-    Source,
-)
+from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind, Source
 from sweeplet.logs.metrics.sources import SourceHistory
-
-CURVE_POINTS = 64
-SHARED_POINTS = 256
-"""For all of the other metrics together, so that a Trial stays small however many it has."""
+from sweeplet.protocol.curves import CURVE_POINTS, Curve, ThinnedCurve, share_points
 
 _NEW, _PARTIAL = ReportKind.NEW, ReportKind.PARTIAL
 
@@ -65,8 +54,8 @@ class _Fold:
         self._step, self._step_is_printed = start.step, start.step_is_printed
         self._steps_before_restart = start.steps_before_restart
         self._steps_before_resume = start.steps_before_resume
-        self._curve = _ThinnedCurve(start.curve, CURVE_POINTS)
-        self._others: dict[str, _ThinnedCurve] = {}
+        self._curve = ThinnedCurve(start.curve, CURVE_POINTS)
+        self._others: dict[str, ThinnedCurve] = {}
         """Those that have had a report in this fold."""
         self._milestones = dict(start.milestones)
         # One that was passed before it became a milestone has no value.
@@ -210,13 +199,13 @@ class _Fold:
         curves = {**self._start.other_curves, **{n: c.freeze() for n, c in self._others.items()}}
         return {name: curves[name] for name in self._query.metrics if curves.get(name)}
 
-    def _open_curve(self, name: str) -> "_ThinnedCurve":
-        limit = min(CURVE_POINTS, SHARED_POINTS // max(1, len(self._query.metrics) - 1))
-        self._others[name] = _ThinnedCurve(self._start.other_curves.get(name, ()), limit)
+    def _open_curve(self, name: str) -> ThinnedCurve:
+        limit = share_points(len(self._query.metrics))
+        self._others[name] = ThinnedCurve(self._start.other_curves.get(name, ()), limit)
         return self._others[name]
 
     def _count_step(
-        self, curve: "_ThinnedCurve", values: Mapping[str, float], kind: ReportKind
+        self, curve: ThinnedCurve, values: Mapping[str, float], kind: ReportKind
     ) -> int:
         """A metric on a line of its own may come before the first, so it has its own count."""
         is_counted = kind is _NEW and not self._step_is_printed and self._first not in values
@@ -233,39 +222,3 @@ class _Fold:
         steps = [0, *self._curve.steps[-2:]]
         interval = max(1, steps[-1] - steps[-2]) if self._curve.steps else 1
         return step is not None and step <= (self._step or 0) + interval
-
-
-class _ThinnedCurve:
-    """When it is full, it drops the point that leaves the smallest hole."""
-
-    def __init__(self, curve: Curve, limit: int) -> None:
-        self._limit = limit
-        self.steps = [step for step, _ in curve]
-        self.values = [value for _, value in curve]
-        self._smallest_hole = 0
-        """No point but the last can leave a smaller hole, since dropping one only widens them."""
-
-    def freeze(self) -> Curve:
-        return tuple(zip(self.steps, self.values, strict=True))
-
-    def clear(self) -> None:
-        self.steps, self.values, self._smallest_hole = [], [], 0
-
-    def add(self, step: int, value: float) -> None:
-        steps, values = self.steps, self.values
-        # Later steps belong to a run that was abandoned for an earlier checkpoint.
-        while steps and steps[-1] >= step:
-            del steps[-1], values[-1]
-            self._smallest_hole = 0
-        if not isfinite(value):
-            return
-        if len(steps) == self._limit and step - steps[-2] < self._smallest_hole:
-            steps[-1], values[-1] = step, value
-            return
-        steps.append(step)
-        values.append(value)
-        while len(steps) > self._limit:
-            holes = list(map(sub, steps[2:], steps))
-            self._smallest_hole = min(holes[:-1])
-            index = 1 + holes.index(min(self._smallest_hole, holes[-1]))
-            del steps[index], values[index]

@@ -9,21 +9,15 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sweeplet.protocol.metric_rows import CONTAINERS
+from sweeplet.protocol import metric_records
+from sweeplet.protocol.metric_records import CONTAINERS, WRAPPER, build_value_pattern, read_value
 
-# Julia writes the exponent of a 32-bit float with an `f`.
-NUMBER = r"(?>[-+]?(?:\d+\.\d+f-?\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?ai:nan|inf(?:inity)?)))"
 NAME_START = r"(?<![\w/.@\\-])"
 DATE = r"\d{4}-\d\d-\d\d"
 
-_WRAPPER = r"(?:\w{1,12}\.){0,3}(?:\w{0,12}(?:[tT]ensor|[aA]rray)|b?float\d*|u?int\d*|Decimal)\("
-_VALUE = rf"""
-    (?: ["'](?P<quoted>{NUMBER})%?["']
-      | (?:{_WRAPPER})? \[{{1,3}} \ ? (?P<single>{NUMBER}) \ * \]
-      | {_WRAPPER} ["']? (?P<wrapped>{NUMBER}) ["']? (?: \) | ,\ ?[a-z_]+= )
-      | <tf\.Tensor:\ shape=\(\),\ dtype=\w+,\ numpy=(?P<eager>{NUMBER})>
-      | (?P<bare>{NUMBER}) (?! [\w/*=] | [.-]\w | [,:]\d | \ ?(?:-+>|=>|→) | \ [*/]\ )
-    )"""
+# In running text, a part of a number must never pass for the whole.
+NUMBER = f"(?>{metric_records.NUMBER})"
+_VALUE = build_value_pattern(NUMBER)
 _ASSIGNED = re.compile(rf"""["']? [ \t]{{0,64}}+ [=:] [ \t]{{0,64}}+ {_VALUE}""", re.VERBOSE)
 # With only blanks between them, a count ("loss 3 times"), a row of numbers and the rest of a
 # longer name ("AP .5: 0.9") are not the value.
@@ -43,7 +37,7 @@ _SECOND_FIGURE = re.compile(
 _LARGEST_DEVIATION = 0.2
 _BATCH_COUNTER = re.compile(r"\[ {0,8}\d{1,9}/ {0,8}\d")
 _NEAR_MISS = re.compile(
-    rf"""(?: ["']? [ \t]{{0,64}}+ [=:] [ \t]{{0,64}}+ (?:{_WRAPPER})? ["'\[(]{{0,3}}
+    rf"""(?: ["']? [ \t]{{0,64}}+ [=:] [ \t]{{0,64}}+ (?:{WRAPPER})? ["'\[(]{{0,3}}
              (?= [-+]? (?: \.?\d | (?:NaN|Inf)\d ) )
            | [ \t]{{1,200}}+ (?= [-+]?\d+\.\d++ (?! \ ?[:=] | [ \t] ) ) )
     (?! \S{{1,200}}\.[a-z][a-z\d] | {NUMBER}_ )  # the name of a file
@@ -55,7 +49,6 @@ _LIST = re.compile(rf"""["']? ?[=:] ?\[ ?{NUMBER}(?:, ?| +){NUMBER}""")
 _CELL = re.compile(rf"\ *+ [|│┃] \ *+ {_VALUE} %? \ *+ [|│┃]? \ *+ $", re.VERBOSE)
 _ARITHMETIC = re.compile(rf" = {NUMBER} [-+] (?![\w/]+ ?[=:])")
 _SOURCE_CODE = re.compile(rf" = \(*{NUMBER}(?: ?\*| [-+/] )")
-_LONE = re.compile(rf"\s*{_VALUE}%?\s*", re.VERBOSE)
 
 _WORD_BEFORE = re.compile(r"(?:^|[\s(\[{,;|\]])([^\W\d][\w'-]*\.?) $")
 _LABEL_BEFORE = re.compile(r"(?i)\b(?:best(?: so far)?\W{1,3}|(?:train|val\w*|eval|test):)$")
@@ -78,12 +71,6 @@ _MEAN_AFTER = re.compile(
     re.VERBOSE,
 )
 _BRACES = re.compile(r"""(?:["']([^"']{1,64})["']: ?)?\{|\}""")
-
-
-def parse_number(text: str) -> float | None:
-    """The value, if the text is one and nothing else."""
-    match = _LONE.fullmatch(text)
-    return _value(match) if match else None
 
 
 class Doubt(Enum):
@@ -139,11 +126,6 @@ def escape_name(name: str) -> str:
     return " +".join(map(re.escape, name.split(" ")))
 
 
-def _value(match: re.Match[str]) -> float:
-    text = match[match.lastgroup or 0]
-    return float(text.replace("f", "e") if "." in text else text)
-
-
 def _read_mention(line: str, name: re.Match[str]) -> Mention | None:
     start, end = name.span()
     remark = ""
@@ -161,7 +143,7 @@ def _read_mention(line: str, name: re.Match[str]) -> Mention | None:
             _SOURCE_CODE.match(line, end) or _LIST.match(line, end)
         )
         return Mention(start, Doubt.NOT_A_NUMBER, remark=remark) if is_near else None
-    value, second = _value(match), _SECOND_FIGURE.match(line, match.end())
+    value, second = read_value(match), _SECOND_FIGURE.match(line, match.end())
     if second:
         is_small = 0 <= float(second["figure"]) < _LARGEST_DEVIATION * abs(value)
         is_meter = second["label"] or _BATCH_COUNTER.search(line, max(0, start - 200), start)

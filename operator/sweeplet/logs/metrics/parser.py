@@ -15,10 +15,12 @@ from sweeplet.logs.metrics.layouts import Layouts
 from sweeplet.logs.metrics.progress_bars import ProgressBar, split_drawing
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportKind
 from sweeplet.logs.metrics.selection import Reading, ValueSelector
-from sweeplet.logs.metrics.steps import StepContext, StepTracker, to_step
+from sweeplet.logs.metrics.steps import StepContext, StepTracker
 from sweeplet.logs.metrics.tables import TableParser
 from sweeplet.logs.patterns import compile_pattern, searchable, valid_utf8
+from sweeplet.protocol.curves import to_step
 from sweeplet.protocol.metric_labels import HELPER
+from sweeplet.protocol.metric_records import flatten, read_record
 from sweeplet.terminal_text import strip_escapes, to_bytes
 
 _CLOSING_TABLE = re.compile(r"\W{0,200}(?:Validate|Test) metric\b")
@@ -209,12 +211,14 @@ class ReportParser:
         kind = ReportKind.AMENDMENT if self._is_closing else ReportKind.NEW
         return self._to_report(reading, kind)
 
-    def _read_record(self, record: json_lines.JsonObject, text: str) -> Report | None:
-        fields, sentence = json_lines.numbers(record), json_lines.sentence(record)
+    def _read_record(self, document: json_lines.JsonObject, text: str) -> Report | None:
+        record, sentence = read_record(flatten(document)), json_lines.sentence(document)
         reading = self._read_words(sentence) if sentence else Reading()
-        from_helper = json_lines.is_from_helper(record)
-        split = HELPER if from_helper else json_lines.find_split(record)
-        self._selector.read_record(record, fields, text, split, reading)
+        from_helper = json_lines.is_from_helper(document)
+        fields, split = record.numbers, HELPER if from_helper else record.split
+        self._selector.read_record(document, fields, text, split, reading)
+        if from_helper:  # It gives the step itself, whatever `train/epoch` it also reports.
+            fields = {name: value for name, value in fields.items() if "/" not in name}
         has_step = self._steps.read_fields(fields, beside_report=bool(reading.values), split=split)
         step = self._steps.current
         if not has_step and from_helper and "step" in fields:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple, Never
 
-Curve = tuple[tuple[int, float], ...]
+from sweeplet.protocol.curves import Curve
 
 
 @dataclass(frozen=True, kw_only=True)

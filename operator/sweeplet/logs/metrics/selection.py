@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sweeplet.logs.json_lines import JsonObject
 from sweeplet.logs.metrics import advice
-from sweeplet.logs.metrics.name_value import DATE, Doubt, Mention, NameValueParser, parse_number
+from sweeplet.logs.metrics.name_value import DATE, Doubt, Mention, NameValueParser
 from sweeplet.logs.metrics.reports import MetricQuery, Report, Source
 from sweeplet.logs.metrics.sources import find_label, get_split
 from sweeplet.logs.patterns import compile_pattern
@@ -17,6 +17,7 @@ from sweeplet.protocol.metric_labels import (
     UNLABELLED,
     names_its_split,
 )
+from sweeplet.protocol.metric_records import parse_number
 
 _COUNTER = re.compile(r"(?i)(?:(?:epoch|step|iter(?:ation)?|round)\W{0,2}\d+(?:/\d+)?)")
 _LIKE_A_NUMBER = re.compile(rf"\W{{0,3}}(?!{DATE})\d")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sweeplet.logs.metrics.name_value import NAME_START
 from sweeplet.logs.metrics.sources import find_label, get_split
+from sweeplet.protocol.curves import to_step
 from sweeplet.protocol.metric_labels import (
     TEST,
     UNLABELLED,
@@ -17,22 +18,11 @@ from sweeplet.protocol.metric_labels import (
     may_count_batches,
     parse_split,
 )
+from sweeplet.protocol.metric_records import find_counter
 
-_LARGEST = 2**53
-_NEARLY_WHOLE_BY = 0.100001
 _ANOTHER_STEP = re.compile(
     r"(?i)\b(?:best|from|per|every|each|max|num|last|total|to|until|next|warmup)(?: at| in)? $"
 )
-
-
-def to_step(value: float | None) -> int | None:
-    """A step counts what is finished, so epoch 2.5 is step 2.
-
-    But 2.96 is step 3: a trainer that drops an epoch's last, short batch ends just below it.
-    """
-    if value is None or not 0 <= value < _LARGEST:
-        return None
-    return int(value + _NEARLY_WHOLE_BY)
 
 
 class StepContext(NamedTuple):
@@ -100,9 +90,9 @@ class StepTracker:
         self, fields: Mapping[str, float], *, beside_report: bool, split: str = UNLABELLED
     ) -> bool:
         """Take the step from a JSON object or a table's row, and say whether it had one."""
-        named = [value for key, value in fields.items() if key.lower() == self._name]
+        number = find_counter(fields, self._name) if self._name else None
         context = StepContext(beside_report, self._is_validation(split))
-        return bool(self._name and named) and self.take(named[0], context)
+        return number is not None and self.take(number, context)
 
     def _is_validation(self, split: str | None) -> bool:
         return self._may_count_batches and split in (TEST, VALIDATION)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sweeplet.logs.metrics.name_value import parse_number
 from sweeplet.protocol.metric_labels import FOLDS, SUMMARIES, UNLABELLED, parse_split
+from sweeplet.protocol.metric_records import parse_number
 
 _PATIENCE = 8
 """How many other lines may follow a header or a row before the table is taken to be over."""
