@@ -8,8 +8,8 @@ import pytest
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import EXPERIMENT, POD, SERVICE
-from sweeplet.plan.cleanup.helper_job import create_helper_job
 from sweeplet.protocol.references import expand
+from sweeplet.workload.helper_jobs import build_clean_job
 from sweeplet.workload.validation import build_sample_job, find_spec_error
 from tests.sim import backup as b
 from tests.sim.world import NAMESPACE, grid, manifest, template
@@ -143,7 +143,5 @@ def test_the_clean_up_job_stays_one_plain_pod(world):
     world.until(world.jobs)
     (trial,), body = world.trials(), world.store.get(EXPERIMENT, NAMESPACE, "exp")
     place = trial.status.checkpoint
-    job = create_helper_job(
-        Experiment.from_api(body), trial, place, task="clean", on_claim=[], at_url=[]
-    ).manifest
+    job = build_clean_job(Experiment.from_api(body), trial, place, []).job
     assert not re.search("Indexed|completion-index|subdomain", json.dumps(job))

@@ -12,7 +12,7 @@ THEN = 1_700_000_000
 
 
 def on_claim(folder, answers, questions):
-    script = (files("sweeplet.plan.restore") / "check.sh").read_text()
+    script = (files("sweeplet.workload") / "check.sh").read_text()
     return subprocess.call(["sh", "-c", script, "check", folder, answers, *questions])
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.api.trial import Trial
 
 
@@ -15,6 +16,16 @@ def owner_reference(owner: Experiment | Trial) -> Json:
         "name": owner.metadata.name,
         "uid": owner.metadata.uid,
         "controller": True,
+    }
+
+
+def build_owned_metadata(experiment: Experiment, name: str) -> Json:
+    """Return the metadata of an object that is labelled as the Experiment's, and goes with it."""
+    return {
+        "name": name,
+        "namespace": experiment.metadata.namespace,
+        "labels": {EXPERIMENT_LABEL: experiment.metadata.name},
+        "ownerReferences": [owner_reference(experiment)],
     }
 
 

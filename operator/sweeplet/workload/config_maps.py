@@ -4,8 +4,7 @@ import json
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import EXPERIMENT_LABEL
-from sweeplet.api.ownership import owner_reference
+from sweeplet.api.ownership import build_owned_metadata
 
 TEMPLATE_KEY = "template.json"
 
@@ -14,12 +13,7 @@ def build_config_map(experiment: Experiment, name: str, data: dict[str, str]) ->
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": {
-            "name": name,
-            "namespace": experiment.metadata.namespace,
-            "labels": {EXPERIMENT_LABEL: experiment.metadata.name},
-            "ownerReferences": [owner_reference(experiment)],
-        },
+        "metadata": build_owned_metadata(experiment, name),
         "immutable": True,
         "data": data,
     }

@@ -1,18 +1,18 @@
-"""The small pod that works on an Experiment's files.
+"""The small pod that works on an Experiment's files: for clean-up, a restore and file copies.
 
 It has the template's identity, placement and annotations. It has none of its command, so no edit of
 the command or the parameters can keep it from being built.
 """
 
-from datetime import UTC, datetime
+import secrets
+from dataclasses import dataclass
 
 from sweeplet.api import names
-from sweeplet.api.attempt import Attempt, Trigger
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.search_space import build_space
-from sweeplet.workload.inputs import build_inputs
+from sweeplet.workload.inputs import SAMPLE_ATTEMPT, build_inputs
 from sweeplet.workload.storage import locate_new_checkpoint
 
 _POD_FIELDS = (
@@ -23,14 +23,23 @@ _POD_FIELDS = (
 _NETWORK_FIELDS = ("hostNetwork", "hostAliases", "dnsPolicy", "dnsConfig")
 _CONTAINER_FIELDS = ("image", "imagePullPolicy", "securityContext")
 _APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
-_NO_ATTEMPT = Attempt(
-    number=1,
-    trigger=Trigger.NEW,
-    job="",
-    seed=0,
-    template_hash="",
-    opened_at=datetime.fromtimestamp(0, UTC),
-)
+
+CLAIM_DIR, COPY_CONTAINER = "/sweeplet/claim", "copy"
+ROOT_USER = 0
+_DEFAULT_IMAGE = "busybox:1.37"
+_COPY_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True)
+class ClaimAccess:
+    """How the client wants to reach a claim. Without an Experiment and a Trial, it uses busybox."""
+
+    claim: str
+    experiment: Experiment | None
+    trial: Trial | None
+    writable: bool
+    image: str | None
+    user: int | None
 
 
 def build_helper_pod(
@@ -63,8 +72,94 @@ def build_helper_pod(
     return _fill(stripped, experiment, trial)
 
 
+def build_copy_pod(access: ClaimAccess, namespace: str, owners: list[Json]) -> Json:
+    """Return a pod that sleeps with the claim at CLAIM_DIR, for the client to run `tar` in.
+
+    Unless it is to act as root, it meets the restricted Pod Security level.
+    """
+    template = _build_copy_template(access)
+    pod, (own,) = template["spec"], template["spec"]["containers"]
+    name = access.experiment.metadata.name if access.experiment else "sweeplet"
+    identity = (pod.get("securityContext") or {}) | (own.get("securityContext") or {})
+    is_root = access.user == ROOT_USER
+    # As fsGroup, the group could make the kubelet change the owner of every file on the claim.
+    groups = [*(identity.get("supplementalGroups") or ()), identity.get("fsGroup")]
+    security = {
+        "runAsNonRoot": not is_root,
+        "runAsUser": ROOT_USER if is_root else access.user or identity.get("runAsUser") or None,
+        "runAsGroup": identity.get("runAsGroup"),
+        "supplementalGroups": [group for group in groups if group is not None],
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    # Without these, root could reach only the files that it owns.
+    rights = {"add": ["DAC_OVERRIDE", "FOWNER"]} if is_root else {}
+    container = own | {
+        "image": access.image or own.get("image"),
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["sleep", str(_COPY_SECONDS)],
+        "volumeMounts": [
+            {"name": "claim", "mountPath": CLAIM_DIR, "readOnly": not access.writable}
+        ],
+        "resources": {
+            "requests": {"cpu": "10m", "memory": "32Mi"},
+            "limits": {"cpu": "1", "memory": "128Mi"},
+        },
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"], **rights},
+        },
+    }
+    claim = {"claimName": access.claim, "readOnly": not access.writable}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": f"{name}-cp-{secrets.token_hex(4)}",
+            "namespace": namespace,
+            "labels": {f"{names.GROUP}/copy": name},
+            "annotations": template["metadata"]["annotations"],
+            "ownerReferences": owners,
+        },
+        "spec": pod
+        | {
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": _COPY_SECONDS,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": False,
+            "securityContext": security,
+            "containers": [container],
+            "volumes": [{"name": "claim", "persistentVolumeClaim": claim}],
+        },
+    }
+
+
+def _build_copy_template(access: ClaimAccess) -> Json:
+    experiment, trial = access.experiment, access.trial
+    if experiment is None or trial is None:
+        container = {"name": COPY_CONTAINER, "image": _DEFAULT_IMAGE}
+        metadata = {"annotations": {names.CONTAINER_ANNOTATION: COPY_CONTAINER}}
+        return {"metadata": metadata, "spec": {"containers": [container]}}
+    template = build_helper_pod(experiment, trial, COPY_CONTAINER)
+    pod, overrides = template["spec"], trial.status.overrides
+    if overrides and overrides.image:
+        pod["containers"][0]["image"] = overrides.image
+    # Pod affinity may rest on the template's labels, which would make this pod pass for a trial.
+    pod["affinity"] = {"nodeAffinity": pod["affinity"].get("nodeAffinity") or {}}
+    if node := next((each.node for each in reversed(trial.status.attempts) if each.node), None):
+        _prefer_node(pod["affinity"]["nodeAffinity"], node)
+    return template
+
+
+def _prefer_node(affinity: Json, node: str) -> None:
+    """Prefer a node that the trial ran on. It has the image, and can mount the claim."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    key = "preferredDuringSchedulingIgnoredDuringExecution"
+    affinity[key] = [*(affinity.get(key) or ()), {"weight": 100, "preference": term}]
+
+
 def _retarget_annotations(annotations: Json, own: str, container: str) -> Json:
-    """The API server refuses an AppArmor annotation that names a container which is not there."""
+    """Point annotations at the helper's container, since the API server refuses an absent one."""
     kept = {key: value for key, value in annotations.items() if not key.startswith(_APP_ARMOR)}
     if profile := annotations.get(_APP_ARMOR + own):
         kept[_APP_ARMOR + container] = profile
@@ -73,7 +168,7 @@ def _retarget_annotations(annotations: Json, own: str, container: str) -> Json:
 
 
 def _copy_credentials(source: Json, pod: Json) -> None:
-    """Data sets on claims are left out, since they would only delay the pod."""
+    """Copy the environment, network and volumes, except claims, which would only delay the pod."""
     own, (container,) = source["containers"][0], pod["containers"]
     volumes = {
         volume["name"]: volume
@@ -87,11 +182,11 @@ def _copy_credentials(source: Json, pod: Json) -> None:
 
 
 def _fill(template: Json, experiment: Experiment, trial: Trial) -> Json:
-    """The trial may be older than the spec, so what it lacks gets any value that fits."""
+    """Fill in placeholders. A trial older than the spec gets any valid value for what it lacks."""
     spec, status = experiment.spec.but(template=template), trial.status
     space = build_space(experiment.spec)
     point = space.build(lambda each: each.from_unit(0)) | space.complete(trial.spec.parameters)
-    attempt = status.attempts[-1] if status.attempts else _NO_ATTEMPT
+    attempt = status.attempts[-1] if status.attempts else SAMPLE_ATTEMPT
     fidelity = attempt.fidelity or (spec.fidelity.max if spec.fidelity else None)
     checkpoint = status.checkpoint or locate_new_checkpoint(experiment, trial)
     trial = trial.but(

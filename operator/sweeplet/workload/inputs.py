@@ -1,8 +1,9 @@
 """What one attempt is told, through placeholders and through its environment."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from sweeplet.api.attempt import Attempt
+from sweeplet.api.attempt import Attempt, Trigger
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
@@ -17,6 +18,16 @@ from sweeplet.workload.files import describe_wanted, locate_params_file
 from sweeplet.workload.peers import find_peers
 from sweeplet.workload.placeholders import Placeholders
 from sweeplet.workload.storage import CHECKPOINT_DIR, address_in_pod
+
+SAMPLE_ATTEMPT = Attempt(
+    number=1,
+    trigger=Trigger.NEW,
+    job="",
+    seed=0,
+    template_hash="",
+    opened_at=datetime.fromtimestamp(0, UTC),
+)
+"""Stands in for an attempt where a template must be filled and none has been opened."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from sweeplet.api import names
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.ownership import owner_reference
+from sweeplet.api.ownership import build_owned_metadata
 from sweeplet.api.units import parse_quantity
 from sweeplet.workload.environment import set_variables
 from sweeplet.workload.placeholders import PodField
@@ -62,12 +62,7 @@ def build_service(experiment: Experiment) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": {
-            "name": names.service_name(experiment.metadata.name),
-            "namespace": experiment.metadata.namespace,
-            "labels": labels,
-            "ownerReferences": [owner_reference(experiment)],
-        },
+        "metadata": build_owned_metadata(experiment, names.service_name(experiment.metadata.name)),
         # A pod may be unready until it has met its peers.
         "spec": {"clusterIP": "None", "selector": labels, "publishNotReadyAddresses": True},
     }

@@ -1,10 +1,9 @@
 """A worker's Job, and how it launches each attempt."""
 
 import json
-from datetime import UTC, datetime
 
 from sweeplet.api import names
-from sweeplet.api.attempt import Attempt, Trigger
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.containers import is_sidecar
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
@@ -14,7 +13,7 @@ from sweeplet.protocol.queue import FILES_DIR, HOME, QUEUE_FILE, Launch
 from sweeplet.workload.code import add_code
 from sweeplet.workload.environment import build_probes, find_varying_entries, set_variables
 from sweeplet.workload.inheritance import build_inherit_command
-from sweeplet.workload.inputs import build_inputs
+from sweeplet.workload.inputs import SAMPLE_ATTEMPT, build_inputs
 from sweeplet.workload.manifest import complete_template, template_hash, wrap_in_job
 from sweeplet.workload.placeholders import NO_VALUES, TemplateError, escape_dollars
 from sweeplet.workload.runner import enable_marks, with_runner
@@ -29,15 +28,6 @@ from sweeplet.workload.storage import (
 MAX_LAUNCH_BYTES = 32 * 1024
 _HOME_VOLUME, _QUEUE_VOLUME = "sweeplet-home", "sweeplet-queue"
 _CONTAINER = "spec.template.spec.containers[0]"
-_ANY_ATTEMPT = Attempt(
-    number=1,
-    trigger=Trigger.NEW,
-    job="",
-    seed=0,
-    fidelity=1,
-    template_hash="",
-    opened_at=datetime.fromtimestamp(0, UTC),
-)
 
 
 def build_worker_job(experiment: Experiment, name: str) -> Json:
@@ -140,7 +130,7 @@ def fits_a_worker(experiment: Experiment, trial: Trial) -> bool:
         return False
     started = trial.but(status=trial.status.but(checkpoint=checkpoint))
     try:
-        launch = build_launch(experiment, started, _ANY_ATTEMPT)
+        launch = build_launch(experiment, started, SAMPLE_ATTEMPT.but(fidelity=1))
     except TemplateError:
         return False
     return len(json.dumps(launch)) <= MAX_LAUNCH_BYTES

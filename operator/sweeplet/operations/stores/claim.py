@@ -6,9 +6,10 @@ from itertools import islice
 
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, SweepletError
-from sweeplet.operations.stores.claim_pod import CONTAINER, OTHER_IMAGE, ROOT
+from sweeplet.operations.stores.claim_pod import OTHER_IMAGE
 from sweeplet.operations.stores.files import read_tar, write_tar
 from sweeplet.operations.stores.store import Entry, check_path
+from sweeplet.workload.helper_pod import CLAIM_DIR, COPY_CONTAINER
 
 _FOLDERS_PER_COMMAND = 200
 # `test -e` is false behind a folder that cannot be entered too, which is not an absence.
@@ -89,11 +90,13 @@ class ClaimStore:
         self, script: str, *paths: str, stdin: AsyncIterator[bytes] | None = None
     ) -> Iterator[bytes]:
         session = self._session
-        arguments = [f"{ROOT}/{path}".removesuffix("/") for path in paths]
+        arguments = [f"{CLAIM_DIR}/{path}".removesuffix("/") for path in paths]
         command = ["sh", "-c", _IS_ABSENT + script, "sh", *arguments]
         try:
             yield from session.stream(
-                session.api.execute(session.namespace, self._pod, CONTAINER, command, stdin=stdin)
+                session.api.execute(
+                    session.namespace, self._pod, COPY_CONTAINER, command, stdin=stdin
+                )
             )
         except SweepletError as error:
             # The words of a shell only choose the advice.

@@ -10,9 +10,10 @@ from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.stores.claim import ClaimStore
-from sweeplet.operations.stores.claim_pod import ClaimAccess, run_claim_pod
+from sweeplet.operations.stores.claim_pod import run_claim_pod
 from sweeplet.operations.stores.object_store import ObjectStore
 from sweeplet.operations.stores.store import Store
+from sweeplet.workload.helper_pod import ClaimAccess
 
 if TYPE_CHECKING:
     from sweeplet.operations.archive.reader import Archive

@@ -11,24 +11,21 @@ from pydantic import ValidationError
 
 from sweeplet.api.cleaning import MAX_FOLDERS, CleanRequest
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.names import CLEAN_ANNOTATION, DELETES_ANNOTATION
+from sweeplet.api.names import CLEAN_ANNOTATION
 from sweeplet.api.trial import ENDED, Phase, StatusWarning, Trial, TrialStatus, WarningReason
-from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteStatus
+from sweeplet.plan.actions import CreateJob, DeleteJob, TrialPlan, WriteStatus
 from sweeplet.plan.cleanup.helper_job import (
-    FOLDER_DIR,
     SLOW_START,
     HelperJob,
-    create_helper_job,
-    helper_job_name,
 )
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.results.unneeded_files import find_unneeded, list_own_paths
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.helper_jobs import HelperTask, build_clean_job
 from sweeplet.workload.storage import experiment_folder, locate
 
-_TASK = "clean"
 _WRITES_AT_ONCE = 100
 # One Job then serves many trials.
 _GATHER = timedelta(seconds=30)
@@ -47,7 +44,7 @@ def plan_file_cleanup(
     yield from islice(
         _give_up_files(snapshot, busy | snapshot.index.being_cleaned), _WRITES_AT_ONCE
     )
-    helper = _find_job(snapshot)
+    helper = HelperJob.find(snapshot, HelperTask.CLEAN)
     if helper is None:
         yield from _start_job(snapshot, state)
     elif helper.has_succeeded:
@@ -62,7 +59,7 @@ def plan_file_cleanup(
 
 def find_cleanup_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
     warn = WarningReason.CLEANUP_FAILED.warn
-    experiment, helper = snapshot.experiment, _find_job(snapshot)
+    experiment, helper = snapshot.experiment, HelperJob.find(snapshot, HelperTask.CLEAN)
     if CLEAN_ANNOTATION in (experiment.metadata.annotations or {}) and not _read_request(
         experiment
     ):
@@ -125,18 +122,8 @@ def _start_job(snapshot: Snapshot, state: ExperimentState) -> Iterator[TrialPlan
             paths += list_own_paths(experiment, trial.spec.number, place)
         if len(paths) >= MAX_FOLDERS:
             break
-    children = [path.partition("/")[2] for path in paths]
-    yield TrialPlan(
-        create_helper_job(
-            experiment,
-            first,
-            locate(store, experiment_folder(experiment)),
-            task=_TASK,
-            on_claim=["rm", "-rf", *(f"{FOLDER_DIR}/{child}" for child in children)],
-            at_url=children,
-            annotations={DELETES_ANNOTATION: " ".join(paths)},
-        )
-    )
+    folder = locate(store, experiment_folder(experiment))
+    yield TrialPlan(CreateJob(None, *build_clean_job(experiment, first, folder, paths)))
 
 
 def _wait_or_replace(helper: HelperJob, snapshot: Snapshot) -> TrialPlan:
@@ -171,10 +158,6 @@ def _read_request(experiment: Experiment) -> CleanRequest | None:
         return CleanRequest.model_validate_json(text) if text else None
     except ValidationError:
         return None
-
-
-def _find_job(snapshot: Snapshot) -> HelperJob | None:
-    return HelperJob.find(snapshot, helper_job_name(snapshot.experiment, _TASK))
 
 
 def _explain_failure(helper: HelperJob, now: datetime) -> str | None:

@@ -5,10 +5,8 @@ a Job looks at each directory that came with one. A directory that has changed s
 One that has not is kept, or copied if the original may still reach it.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from importlib.resources import files
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,27 +16,21 @@ from sweeplet.api.names import RESTORE_DONE_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.api.restore import FilesChecked, locate_own_copy, may_share_store
 from sweeplet.api.search import Take
 from sweeplet.api.trial import ENDED, Checkpoint, Phase, Trial
-from sweeplet.plan.actions import Action, DeleteJob, MarkTrial, WriteStatus
+from sweeplet.plan.actions import Action, CreateJob, DeleteJob, MarkTrial, WriteStatus
 from sweeplet.plan.cleanup.helper_job import (
-    FOLDER_DIR,
     HelperJob,
-    create_helper_job,
-    helper_job_name,
 )
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
-from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
+from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, Question
 from sweeplet.results.unneeded_files import list_own_paths
 from sweeplet.terminal_text import one_line
+from sweeplet.workload.helper_jobs import HelperTask, build_check_job, parse_check_answers
 from sweeplet.workload.storage import experiment_folder, locate, locate_new_checkpoint
 
-_TASK = "check"
-_SCRIPT = (files("sweeplet.plan.restore") / "check.sh").read_text(encoding="utf-8")
-_ANSWERS_FILE = "/dev/termination-log"
-_ANSWER = re.compile(f"^([0-9]+)=({SAME}|{COPIED}|{CHANGED}|{MISSING})$", re.MULTILINE)
-# Their answers must fit in a termination message.
+# The answers for this many must fit in a termination message.
 _PER_JOB = 200
 _AFTER_A_DISRUPTION = timedelta(seconds=30)
 _CHECKING = "Checking that its Trials' files are as they were at the time of the backup"
@@ -53,7 +45,7 @@ def plan_check(snapshot: Snapshot) -> Check | None:
     """None once every directory is settled, and the Job is gone."""
     experiment = snapshot.experiment
     trials = list(islice(_list_unchecked(snapshot), _PER_JOB))
-    helper = HelperJob.find(snapshot, helper_job_name(experiment, _TASK))
+    helper = HelperJob.find(snapshot, HelperTask.CHECK)
     if helper is None:
         return Check((_ask(experiment, trials),)) if trials else None
     job, pod = helper.job, helper.pod
@@ -64,7 +56,7 @@ def plan_check(snapshot: Snapshot) -> Check | None:
     if failure := helper.failure:
         return _give_up(snapshot, trials, failure)
     if helper.has_succeeded and pod and pod.exit:
-        answers = {int(number): answer for number, answer in _ANSWER.findall(pod.exit.message)}
+        answers = parse_check_answers(pod.exit.message)
         if not answers:
             return _give_up(snapshot, trials, "its Job gave no answer")
         answered = (trial for trial in trials if trial.spec.number in answers)
@@ -127,15 +119,8 @@ def _ask(experiment: Experiment, trials: Sequence[Trial]) -> Action:
     name = experiment_folder(experiment)
     folder = locate(_place(trials[0]), name)
     asked = (trial for trial in trials if locate(_place(trial), name) == folder)
-    questions = [_build_question(experiment, trial).to_text() for trial in asked]
-    return create_helper_job(
-        experiment,
-        trials[0],
-        folder,
-        task=_TASK,
-        on_claim=["sh", "-c", _SCRIPT, _TASK, FOLDER_DIR, _ANSWERS_FILE, *questions],
-        at_url=[_ANSWERS_FILE, *questions],
-    )
+    questions = [_build_question(experiment, trial) for trial in asked]
+    return CreateJob(None, *build_check_job(experiment, trials[0], folder, questions))
 
 
 def _build_question(experiment: Experiment, trial: Trial) -> Question:

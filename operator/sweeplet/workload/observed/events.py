@@ -37,6 +37,16 @@ class ReasonMessage(NamedTuple):
         return any(words in self.message.lower() for words in _OWN_DISK_LIMITS)
 
     @property
+    def is_root_refused(self) -> bool:
+        """Whether the kubelet refuses a container because its image's user is, or may be, root."""
+        return "runAsNonRoot" in self.message
+
+    @property
+    def is_not_found(self) -> bool:
+        """Whether something that the pod names, such as its claim, does not exist."""
+        return "not found" in self.message
+
+    @property
     def blocks_start(self) -> bool:
         return self.reason in _BLOCK_A_START
 

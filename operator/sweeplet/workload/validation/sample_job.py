@@ -1,17 +1,17 @@
 """Jobs that are built only to be validated or previewed."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
-from sweeplet.api.attempt import Attempt, Rank, Trigger
+from sweeplet.api.attempt import Rank
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import job_name, trial_name, worker_name
 from sweeplet.api.trial import Trial, TrialSpec
 from sweeplet.search import Slot, make_sampler
 from sweeplet.search_space import build_scheduler, build_space
+from sweeplet.workload.inputs import SAMPLE_ATTEMPT
 from sweeplet.workload.manifest import build_job, template_hash
 from sweeplet.workload.new_trial import build_trial, experiment_seed
 from sweeplet.workload.storage import locate_logs, locate_new_checkpoint
@@ -57,15 +57,12 @@ def draw_first_trial(experiment: Experiment) -> Trial:
 def build_first_job(experiment: Experiment, trial: Trial) -> Json:
     """Return the Job that the Trial would get as the Experiment's first."""
     spec, checkpoint = experiment.spec, locate_new_checkpoint(experiment, trial)
-    attempt = Attempt(
-        number=1,
-        trigger=Trigger.NEW,
+    attempt = SAMPLE_ATTEMPT.but(
         job=job_name(trial.metadata.name, 1),
         seed=trial.spec.seed,
         fidelity=spec.fidelity and build_scheduler(spec).first_fidelity(1),
         template_hash=template_hash(spec),
         ranks=(Rank(),) * spec.pods if spec.pods > 1 else None,
-        opened_at=datetime.fromtimestamp(0, UTC),
     )
     logs = locate_logs(checkpoint, 1) if checkpoint and spec.keeps_logs else None
     status = trial.status.but(checkpoint=checkpoint, logs=logs)
