@@ -7,12 +7,11 @@ import numpy as np
 
 from benchmarks.pbt.model import SPACE, Checkpoint, measure_loss, train
 from sweeplet.search import (
-    PBT,
     Observation,
     Point,
+    RemainingBudget,
     Slot,
     TrialState,
-    breed,
     derive_seed,
     make_sampler,
     make_scheduler,
@@ -35,26 +34,27 @@ def search_randomly(seed: int) -> list[Checkpoint]:
 
 def search_by_pbt(seed: int) -> list[Checkpoint]:
     pbt = make_scheduler("PBT", low=1, high=EPOCHS, population=POPULATION, interval=INTERVAL)
-    assert isinstance(pbt, PBT)
+    budget = RemainingBudget(trials=10**6, fidelity=None, resumes=True)
     history: list[Observation] = []
     models: dict[int | None, Checkpoint] = {}
-    while generation := pbt.find_generation(history):
+    for start in range(0, EPOCHS, INTERVAL):
         members: list[tuple[int | None, Point]] = [(None, point) for point in draw_points(seed)]
-        if generation.start:
-            children = breed(pbt, generation, SPACE, seed=seed, last_number=len(history))
+        if children := pbt.propose_children(
+            history, SPACE, last_number=len(history), budget=budget, seed=seed
+        ):
             members = [(child.parent.number, child.point) for child in children]
         for number, (parent, point) in enumerate(members, start=len(history) + 1):
-            epochs, own_seed = generation.fidelity - generation.start, derive_seed(seed, number)
+            epochs, own_seed = INTERVAL, derive_seed(seed, number)
             models[number] = train(models.get(parent), point, epochs=epochs, seed=own_seed)
             history.append(
                 Observation(
                     number=number,
                     point=point,
                     state=TrialState.DONE,
-                    rungs={generation.fidelity: measure_loss(models[number], "validation")},
-                    fidelity=generation.fidelity,
+                    rungs={start + INTERVAL: measure_loss(models[number], "validation")},
+                    fidelity=start + INTERVAL,
                     parent=parent,
-                    inherited=generation.start,
+                    inherited=start,
                 )
             )
     assert len(history) * INTERVAL == POPULATION * EPOCHS

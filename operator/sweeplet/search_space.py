@@ -13,6 +13,7 @@ def build_space(spec: ExperimentSpec) -> Space:
     return Space([_dimension(each) for each in spec.parameters], where=spec.search.where)
 
 
+@cache_for_each_spec
 def build_scheduler(spec: ExperimentSpec) -> Scheduler:
     low, high = (spec.fidelity.min, spec.fidelity.max) if spec.fidelity else (1, 1)
     given = spec.search.scheduler

@@ -14,7 +14,6 @@ from sweeplet.search import (
     RemainingBudget,
     Space,
     TrialState,
-    breed,
     make_scheduler,
 )
 
@@ -43,12 +42,16 @@ def search(seed, faults):
         for move in batch:
             history = list(trials.values())
             assert pbt.allocate(history, last_number=last, slots=1, budget=budget) == [move]
-            generation, point, parent = pbt.find_generation(history, budget), SPACE.draw(rng), None
-            if generation.start:
-                child = next(breed(pbt, generation, SPACE, seed=seed, last_number=last))
+            point, parent, start = SPACE.draw(rng), None, move.fidelity - move.cost
+            children = pbt.propose_children(
+                history, SPACE, last_number=last, budget=budget, seed=seed
+            )
+            assert (children is None) == (start == 0)
+            if children is not None:
+                child = children[0]
                 point, parent = child.point, child.parent.number
-                assert parent in pbt.find_needed(history)
-                assert math.isfinite(trials[parent].rungs[generation.start])
+                assert parent in pbt.find_needed_checkpoints(history)
+                assert math.isfinite(trials[parent].rungs[start])
                 assert move.cost == move.fidelity - trials[parent].fidelity
                 assert point["width"] == child.parent.point["width"]
                 assert (point != child.parent.point, SPACE.find_error(point)) == (
@@ -62,7 +65,7 @@ def search(seed, faults):
                 state=TrialState.RUNNING,
                 fidelity=move.fidelity,
                 parent=parent,
-                inherited=generation.start,
+                inherited=start,
             )
             left = None if budget.fidelity is None else budget.fidelity - move.cost
             budget = replace(budget, trials=budget.trials - 1, fidelity=left)

@@ -3,7 +3,6 @@
 from typing import NamedTuple, TypeAlias
 
 from sweeplet.api.model import Json
-from sweeplet.api.search import SchedulerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import (
     MAX_IMPORTED_RUNGS,
@@ -14,7 +13,7 @@ from sweeplet.api.trial import (
     Trial,
 )
 from sweeplet.results.trial_summary import find_reached_fidelity
-from sweeplet.search_space import build_space
+from sweeplet.search_space import build_scheduler, build_space
 
 
 class EarlierResult(NamedTuple):
@@ -45,7 +44,7 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
             return LeftOut(label, f"it is {status.phase}")
         if trial.spec.parent:
             return LeftOut(label, "it began from another trial's checkpoint")
-        is_first_generation = spec.scheduler is SchedulerName.PBT
+        is_first_generation = not build_scheduler(spec).extends_trials
         pruned = status.phase is not Phase.SUCCEEDED or is_first_generation
         reached = find_reached_fidelity(status, spec)
         rungs = (

@@ -37,7 +37,6 @@ from sweeplet.search import (
     Observation,
     Point,
     RungAgreement,
-    Scheduler,
     TrialState,
     measure_agreement,
     pareto_front,
@@ -58,33 +57,23 @@ end_of = attrgetter("succeeded_at", "number")
 class TrialIndex:
     """It stays valid through any edit of the spec that leaves `describe_indexed` the same."""
 
-    def __init__(
-        self,
-        spec: ExperimentSpec,
-        summaries: Iterable[TrialSummary] = (),
-        scheduler: Scheduler | None = None,
-    ) -> None:
+    def __init__(self, spec: ExperimentSpec, summaries: Iterable[TrialSummary] = ()) -> None:
         self._spec = spec
         self.summaries = sorted(summaries, key=_NUMBER)
         self.imported: Sequence[Imported] = ()
         """The results that did not run here. Nothing but the sampler sees them."""
-        self._scheduler = scheduler
+        self.scheduler = build_scheduler(spec)
         self._pruned: dict[int, set[int]] = {}
         self._unpacked: dict[bytes, Trial] = {}
         self._inherited: dict[bytes, Trial] = {}
         self._deletions: tuple[tuple[int, int], ...] = ()
         """For the latest changes that deleted Trials: how many, and the sum of their refunds."""
 
-    @cached_property
-    def scheduler(self) -> Scheduler:
-        """Passed on from index to index, with whatever it has cached."""
-        return self._scheduler or build_scheduler(self._spec)
-
     def apply_changes(
         self, removed: Sequence[TrialSummary], added: Sequence[TrialSummary]
     ) -> "TrialIndex":
         """A new index. The totals that every pass needs are updated rather than recounted."""
-        index = TrialIndex(self._spec, (), self.scheduler)
+        index = TrialIndex(self._spec)
         index.summaries = _exchange(self.summaries, removed, added)
         index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
         index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
@@ -114,7 +103,7 @@ class TrialIndex:
         index._update_best_result(self.best_result, [*removed, *added])
         success = self.last_success
         if not (success and success[1] in map(_NUMBER, removed)):
-            latest = TrialIndex(self._spec, added, self.scheduler).last_success
+            latest = TrialIndex(self._spec, added).last_success
             index.last_success = max(filter(None, [success, latest]), default=None)
         return index
 
@@ -217,6 +206,11 @@ class TrialIndex:
         groups = groupby(observations, key=lambda each: point_number(each.number, repeats))
         return [_merge_seeds(number, list(members), repeats) for number, members in groups]
 
+    @property
+    def scheduler_history(self) -> list[Observation]:
+        """The history, if the spec names a scheduler. Otherwise none is read, so none is built."""
+        return self.history if self._spec.scheduler else []
+
     @cached_property
     def sampler_history(self) -> list[Observation]:
         """What a sampler sees: what lies in the present space, of the imported and the history."""
@@ -308,9 +302,10 @@ class TrialIndex:
         return rank_imported(self.imported, self._spec) if self.imported else []
 
     def pruned(self, last_number: int) -> set[int]:
-        if self._spec.scheduler and last_number not in self._pruned:
-            self._pruned[last_number] = self.scheduler.pruned(self.history, last_number=last_number)
-        return self._pruned.get(last_number, set())
+        if last_number not in self._pruned:
+            history = self.scheduler_history
+            self._pruned[last_number] = self.scheduler.pruned(history, last_number=last_number)
+        return self._pruned[last_number]
 
     @cached_property
     def best_result(self) -> Result | None:

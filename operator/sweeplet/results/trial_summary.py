@@ -202,8 +202,8 @@ def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
         scores=scores,
         curve=points,
         cleared=max((rung.fidelity for rung in status.rungs if rung.cleared), default=0),
-        restarts=status.files_deleted_at is not None
-        or (spec.breeds and state is TrialState.DONE and status.checkpoint is None),
+        restarts=status.files_deleted_at is not None,
+        has_checkpoint=status.checkpoint is not None,
         parent=trial.spec.parent.number if trial.spec.parent else None,
         inherited=trial.spec.inherited_fidelity,
     )
@@ -241,7 +241,7 @@ def find_full_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
 
 
 def _find_stranding(status: TrialStatus, spec: ExperimentSpec) -> int | None:
-    if spec.fidelity is None or spec.breeds:
+    if spec.fidelity is None or not build_scheduler(spec).extends_trials:
         return None
     if status.phase is Phase.SUCCEEDED:
         level = find_full_fidelity(status, spec)

@@ -9,7 +9,6 @@ from sweeplet.api.trial import Checkpoint, Phase
 from sweeplet.results.ranking import find_results, parse_trial_number, rank_key
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
-from sweeplet.search import PBT
 from sweeplet.search.repeats import point_number, sibling_trials
 from sweeplet.workload.storage import CHECKPOINT_NAME, experiment_folder
 
@@ -44,8 +43,7 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
         spared.add(point_number(parse_trial_number(member.trial), repeats))
     if len(spec.objectives) > 1:
         spared |= index.whole_front
-    if isinstance(index.scheduler, PBT):
-        spared |= index.scheduler.find_needed(index.history)
+    spared |= index.scheduler.find_needed_checkpoints(index.scheduler_history)
     return [each for each in over if point_number(each.number, repeats) not in spared]
 
 

@@ -18,8 +18,6 @@ from sweeplet.search.history import Observation, Score, TrialState, sum_violatio
 from sweeplet.search.pareto import pareto_front
 from sweeplet.search.samplers.registry import make_sampler
 from sweeplet.search.samplers.sampler import Sampler, Slot
-from sweeplet.search.schedulers.breeding import breed
-from sweeplet.search.schedulers.pbt import PBT
 from sweeplet.search.schedulers.registry import make_scheduler
 from sweeplet.search.schedulers.rung_agreement import RungAgreement, measure_agreement
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
@@ -31,7 +29,6 @@ from sweeplet.search.where import WhereError, check_choices
 
 __all__ = [
     "MAX_LISTED",
-    "PBT",
     "ActiveWhen",
     "Allocation",
     "Choice",
@@ -52,7 +49,6 @@ __all__ = [
     "SpaceError",
     "TrialState",
     "WhereError",
-    "breed",
     "check_choices",
     "compute_sort_keys",
     "derive_seed",

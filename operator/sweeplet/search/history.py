@@ -54,6 +54,8 @@ class Observation:
     """For ASHAStopping, the fidelity of the highest rung at which it was let through."""
     restarts: bool = False
     """Its checkpoint is gone, so a promotion would train it from the start."""
+    has_checkpoint: bool = True
+    """It has a checkpoint directory, from which a child could start."""
     parent: int | None = None
     """For PBT, the trial whose checkpoint it starts from."""
     inherited: int = 0

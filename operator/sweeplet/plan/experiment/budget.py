@@ -98,7 +98,11 @@ def _count_untried(snapshot: Snapshot, last: int, grid: GridProgress | None) -> 
     spec, index = snapshot.experiment.spec, snapshot.index
     if grid:
         return count_untried_points(snapshot, grid)
-    if spec.breeds or not spec.parameters or (size := build_space(spec).size) is None:
+    if (
+        index.scheduler.repeats_points
+        or not spec.parameters
+        or (size := build_space(spec).size) is None
+    ):
         return None
     # A deleted Trial's point is not known, but it is spent.
     deleted = (

@@ -13,8 +13,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialSpec
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_index import TrialIndex
-from sweeplet.search import PBT, Allocation, Observation, RemainingBudget, TrialState
-from sweeplet.search_space import build_scheduler
+from sweeplet.search import Allocation, Observation, RemainingBudget, TrialState
 
 MAX_ALLOCATIONS = 100
 
@@ -65,10 +64,8 @@ def grant_first_fidelity(
     ledger: FidelityLedger, spec: ExperimentSpec, trial: TrialSpec, index: TrialIndex
 ) -> FidelityLedger:
     """The ledger is unchanged if the budget cannot pay for it."""
-    scheduler, start = build_scheduler(spec), trial.inherited_fidelity
-    first = scheduler.first_fidelity(trial.number)
-    if isinstance(scheduler, PBT):
-        first = scheduler.find_fidelity(index.history, start)
+    start = trial.inherited_fidelity
+    first = index.scheduler.first_grant(index.scheduler_history, trial.number, start)
     left = _remaining_fidelity(ledger, spec)
     if left is not None and first - start > left:
         return ledger

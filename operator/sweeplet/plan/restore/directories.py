@@ -26,6 +26,7 @@ from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, Question
 from sweeplet.results.unneeded_files import list_own_paths
+from sweeplet.search_space import build_scheduler
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.helper_jobs import HelperTask, build_check_job, parse_check_answers
 from sweeplet.workload.storage import experiment_folder, locate, locate_new_checkpoint
@@ -143,7 +144,8 @@ def _find_newest_time(experiment: Experiment, trial: Trial) -> int:
     spec, status = experiment.spec, trial.status
     if status.phase is Phase.SUCCEEDED and not spec.fidelity:
         return 0
-    is_last_leg = not spec.fidelity or spec.breeds or status.fidelity == spec.fidelity.max
+    is_only_grant = not build_scheduler(spec).extends_trials
+    is_last_leg = not spec.fidelity or is_only_grant or status.fidelity == spec.fidelity.max
     takes_best = any(objective.take is Take.BEST for objective in spec.objectives)
     needs_every_report = takes_best or (spec.scheduler and not spec.pauses)
     if status.open_attempt and is_last_leg and not needs_every_report:

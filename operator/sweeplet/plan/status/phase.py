@@ -9,7 +9,6 @@ from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_count
 from sweeplet.plan.attempt.judge import find_execution
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
-from sweeplet.plan.experiment.generations import has_last_generation_ended
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -118,7 +117,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     only_imported = counts.imported and not budget.last_number
     succeeded = bool(counts.succeeded or best or was or only_imported)
     limit = ExperimentReason.FIDELITY_SPENT if budget.trials else budget.limit
-    if has_last_generation_ended(snapshot.index) and not state.target_reached:
+    index = snapshot.index
+    if index.scheduler.has_ended(index.scheduler_history) and not state.target_reached:
         limit = ExperimentReason.LAST_GENERATION_ENDED
     sentences = [_explain_end(limit, may_repeat=may_repeat_points(snapshot, state))]
     if best:

@@ -8,7 +8,6 @@ from sweeplet.api.spec_cache import cache_for_each_spec
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.results.trial_summary import count_steps_left
-from sweeplet.search import PBT
 from sweeplet.search_space import build_scheduler
 
 _TRIALS_AVERAGED = 1000
@@ -44,8 +43,8 @@ def _count_planned_trials(state: ExperimentState) -> int | None:
     budget, scheduler = state.budget, build_scheduler(state.spec)
     is_endless = budget.limit is ExperimentReason.TRIAL_LIMIT_REACHED
     allowed = budget.last_number + budget.trials
-    if isinstance(scheduler, PBT):
-        return min(allowed, max(budget.last_number, scheduler.population * len(scheduler.rungs)))
+    if scheduler.max_trials:
+        return min(allowed, max(budget.last_number, scheduler.max_trials))
     return None if is_endless else allowed
 
 
@@ -55,24 +54,13 @@ def _plan_training(state: ExperimentState, trials: int | None, spent: int) -> in
         limits.append(spec.budget.fidelity)
     if trials is not None:
         usual, to_come = _estimate_cost(spec), trials - state.budget.last_number
-        # Only a trial that pauses can cost more than it has been granted.
-        is_owed = spec.pauses and not spec.breeds
+        # Only a trial that is promoted can cost more than it has been granted.
+        is_owed = build_scheduler(spec).promotes
         limits.append(round(trials * usual if is_owed else spent + to_come * usual))
     return max(spent, min(limits)) if limits else None
 
 
 @cache_for_each_spec
 def _estimate_cost(spec: ExperimentSpec) -> float:
-    """Of the average trial. One that may be stopped early is granted all, and refunded later."""
-    scheduler = build_scheduler(spec)
-    rungs = scheduler.rungs
-    if not spec.pauses or spec.breeds:
-        return rungs[-1] / (len(rungs) if spec.breeds else 1)
     count = min(spec.budget.trials or _TRIALS_AVERAGED, _TRIALS_AVERAGED)
-    total = 0.0
-    for first in map(scheduler.first_fidelity, range(1, count + 1)):
-        reached = 0
-        for promotions, rung in enumerate(rungs[rungs.index(first) :]):
-            total += (rung - reached) / scheduler.eta**promotions
-            reached = rung if spec.checkpoints else 0
-    return total / count
+    return build_scheduler(spec).estimate_cost(count, resumes=spec.checkpoints is not None)

@@ -29,11 +29,12 @@ def complete_trial(
     """An attempt has given a result: the trial pauses at its rung, or has done its training."""
     if spec.fidelity is None or status.fidelity is None:
         return transition(status, Transition.SUCCEED, reading=None)
-    rungs, name = build_scheduler(spec).rungs, spec.fidelity.name
+    scheduler, name = build_scheduler(spec), spec.fidelity.name
+    rungs = scheduler.rungs
     before = status.reached_fidelity or 0
     training = measure_training(reports, granted=status.fidelity, rungs=rungs, before=before)
-    if spec.breeds:
-        # A member is judged in its generation, and its child makes up for what it left out.
+    if not scheduler.extends_trials:
+        # It is judged at its grant, and its child makes up for any steps that it left out.
         trained = max(training.trained, training.granted)
         training, rungs = replace(training, trained=trained, stopped_itself=False), ()
     status = _refund(status, training.granted - training.trained).but(
@@ -46,7 +47,7 @@ def complete_trial(
     rung = max([training.granted, *(each for each in rungs if each <= training.reached)])
     if spec.scheduler and status.value is not None:
         status = add_rungs(status.but(fidelity=rung), {rung: collect_values(spec, status)}, spec)
-        if spec.pauses and rung < spec.fidelity.max and not spec.breeds:
+        if scheduler.promotes and rung < spec.fidelity.max:
             return transition(
                 status,
                 Transition.PAUSE,

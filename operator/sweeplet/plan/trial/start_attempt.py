@@ -8,7 +8,7 @@ from sweeplet.api.attempt import Attempt, BareCause, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint, hash_objectives
 from sweeplet.api.names import job_name, worker_name
-from sweeplet.api.outcomes import RETRIABLE
+from sweeplet.api.outcomes import RETRIABLE, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
 from sweeplet.formatting import as_text, format_display_parameters
@@ -16,7 +16,7 @@ from sweeplet.logs import ReportedMetrics, resume
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, store_reports
-from sweeplet.search_space import build_space
+from sweeplet.search_space import build_scheduler, build_space
 from sweeplet.workload.manifest import find_image, template_hash
 from sweeplet.workload.observed.pod import Pod
 from sweeplet.workload.storage import locate_logs, locate_new_checkpoint
@@ -97,8 +97,10 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
     last, uses_helper = status.attempts[-1], status.reading and status.reading.uses_helper
     if migration.had_other_objectives(last.objectives_hash, hash_objectives(spec)):
         return True
-    may_have_saved = last.started_at or last.outcome == "Lost"
-    return bool(spec.breeds and may_have_saved) and not (uses_helper or passes_fidelity(spec))
+    may_have_saved = last.started_at or last.outcome == Outcome.LOST
+    if build_scheduler(spec).extends_trials or not may_have_saved:
+        return False
+    return not (uses_helper or passes_fidelity(spec))
 
 
 def restart_bare(status: TrialStatus, cause: BareCause) -> TrialStatus:
@@ -187,7 +189,7 @@ def _has_run(status: TrialStatus) -> bool:
     """An attempt that was lost, or whose worker's log was, may have run unseen."""
     has_gap = bool(status.reading and status.reading.unsure)
     return has_gap or any(
-        attempt.started_at or attempt.outcome == "Lost" for attempt in status.attempts
+        attempt.started_at or attempt.outcome == Outcome.LOST for attempt in status.attempts
     )
 
 

@@ -12,7 +12,6 @@ from sweeplet.search.samplers.sampler import Sampler
 from sweeplet.search.samplers.sobol import SobolSampler
 from sweeplet.search.samplers.tpe import TPESampler
 from sweeplet.search.schedulers.scheduler import Scheduler
-from sweeplet.search.schedulers.stopping import FullFidelity
 from sweeplet.search.space import Space
 
 
@@ -28,8 +27,9 @@ def make_sampler(
 
     One that learns nothing from results may be given the keys of the `tried` points and no history.
     """
-    if type(scheduler) is FullFidelity:
+    if type(scheduler) is Scheduler:
         scheduler = None
+    rungs = scheduler.modelled_rungs if scheduler else ()
     match name:
         case "Random":
             return RandomSampler(space=space, seed=seed, tried=tried)
@@ -40,9 +40,9 @@ def make_sampler(
             _refuse_priors(name, space)
             return SobolSampler(space=space, seed=seed, tried=tried)
         case "GP":
-            return GPSampler(space=space, seed=seed, rungs=scheduler.rungs if scheduler else ())
+            return GPSampler(space=space, seed=seed, rungs=rungs)
         case "TPE":
-            return TPESampler(space=space, seed=seed, rungs=scheduler.rungs if scheduler else ())
+            return TPESampler(space=space, seed=seed, rungs=rungs)
         case "CMAES":
             _check_for_cmaes(space, scheduler)
             return CMAESSampler(space=space, seed=seed)

@@ -12,12 +12,10 @@ from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDec
 
 
 class ASHA(PausingScheduler):
+    """It prunes nothing, since enough worse results would lift any paused trial to the top."""
+
     def first_fidelity(self, number: int) -> int:
         return self.rungs[0]
-
-    def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
-        """None: enough worse results would lift any paused trial into the top of its rung."""
-        return set()
 
     def _decide(
         self,

@@ -13,12 +13,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import ClassVar
 
 from sweeplet.search.history import Observation, TrialState
 from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.rung_standings import Heat, Standings
-from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
+from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,17 +36,17 @@ class Ladder:
     running: list[Observation]
 
 
-@dataclass(frozen=True, kw_only=True)
-class PausingScheduler(ABC):
-    rungs: tuple[int, ...]
-    eta: int
-    pauses: ClassVar[bool] = True
+class PausingScheduler(Scheduler, ABC):
+    pauses = True
 
-    @abstractmethod
-    def first_fidelity(self, number: int) -> int: ...
-
-    @abstractmethod
-    def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]: ...
+    def estimate_cost(self, trials: int, *, resumes: bool) -> float:
+        total = 0.0
+        for first in map(self.first_fidelity, range(1, trials + 1)):
+            reached = 0
+            for promotions, rung in enumerate(self.rungs[self.rungs.index(first) :]):
+                total += (rung - reached) / self.eta**promotions
+                reached = rung if resumes else 0
+        return total / trials
 
     @abstractmethod
     def _decide(

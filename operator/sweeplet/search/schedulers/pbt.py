@@ -7,12 +7,21 @@ start from the same fidelity are one generation, so nothing has to be remembered
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from random import Random
 
+from sweeplet.search.dimensions import Choice, Float, Int
 from sweeplet.search.history import Observation, TrialState
 from sweeplet.search.schedulers.rung_standings import best_at
-from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
+from sweeplet.search.schedulers.scheduler import Allocation, Child, RemainingBudget, Scheduler
+from sweeplet.search.seeds import derive_rng
+from sweeplet.search.space import Space
+from sweeplet.search.values import JsonValue, Point
 
 _UNLIMITED = RemainingBudget(trials=10**9, fidelity=None, resumes=True)
+_REDRAWN = 0.25
+_STEP = 0.1
+"""Of the range, on its own scale. The paper's factor of 1.2 suits neither 0 nor a momentum."""
+_TRIES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,26 +37,40 @@ class Generation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PBT:
-    rungs: tuple[int, ...]
+class PBT(Scheduler):
+    """It prunes nothing: a member that loses has already ended, and simply has no child."""
+
     population: int
     eta: int = 4
     """One member in this many is replaced, by a copy of one of as many at the top."""
-    pauses: bool = True
+
+    pauses = True
+    extends_trials = False
+    repeats_points = True
+
+    @property
+    def modelled_rungs(self) -> tuple[int, ...]:
+        """None, since the sampler draws only the first generation."""
+        return ()
+
+    @property
+    def max_trials(self) -> int:
+        return self.population * len(self.rungs)
 
     def first_fidelity(self, number: int) -> int:
-        """For a trial with no parent."""
         return self.rungs[0]
 
-    def find_fidelity(self, history: Sequence[Observation], start: int) -> int:
+    def first_grant(self, history: Sequence[Observation], number: int, inherited: int) -> int:
+        return self._find_fidelity(history, inherited)
+
+    def estimate_cost(self, trials: int, *, resumes: bool) -> float:
+        return self.rungs[-1] / len(self.rungs)
+
+    def _find_fidelity(self, history: Sequence[Observation], start: int) -> int:
         """How far a generation trains. Once it has begun, a raised maximum must not split it."""
         granted = (t.fidelity for t in reversed(history) if t.inherited == start and t.fidelity)
         above = (rung for rung in self.rungs if rung > start)
         return next(granted, None) or next(above, self.rungs[-1])
-
-    def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
-        """None: a member that loses has already ended, and simply has no child."""
-        return set()
 
     def allocate(
         self,
@@ -57,7 +80,7 @@ class PBT:
         slots: int,
         budget: RemainingBudget,
     ) -> list[Allocation]:
-        if (generation := self.find_generation(history, budget)) is None:
+        if (generation := self._find_generation(history, budget)) is None:
             return []
         fidelity, cost = generation.fidelity, generation.fidelity - generation.start
         return [
@@ -65,7 +88,38 @@ class PBT:
             for index in range(min(slots, generation.vacancies))
         ]
 
-    def find_generation(
+    def propose_children(
+        self,
+        history: Sequence[Observation],
+        space: Space,
+        *,
+        last_number: int,
+        budget: RemainingBudget,
+        seed: int,
+    ) -> list[Child] | None:
+        """Return a child for each vacancy, those of the best members first.
+
+        A budget that runs out thus drops the worst.
+        """
+        if (generation := self._find_generation(history, budget)) is None:
+            return []
+        if not generation.start:
+            return None
+        replaced, parents = max(1, self.population // self.eta), generation.parents
+        continued = {member.parent for member in generation.members}
+        children = [
+            Child(parent=parent, point=space.complete(parent.point), explores=False)
+            for parent in parents[: self.population - replaced]
+            if parent.number not in continued
+        ]
+        for index in range(len(children), generation.vacancies):
+            rng = derive_rng(seed, "explore", last_number + 1 + index)
+            parent = rng.choice(parents[:replaced])
+            point = _explore(space, parent.point, rng)
+            children.append(Child(parent=parent, point=point, explores=True))
+        return children[: generation.vacancies]
+
+    def _find_generation(
         self, history: Sequence[Observation], budget: RemainingBudget = _UNLIMITED
     ) -> Generation | None:
         """The one that is under way or due. None once the last has ended with a result."""
@@ -81,10 +135,10 @@ class PBT:
         """Whether a member has a result at full fidelity."""
         return any(_has_result(each) and each.fidelity == self.rungs[-1] for each in history)
 
-    def find_needed(self, history: Sequence[Observation]) -> set[int]:
+    def find_needed_checkpoints(self, history: Sequence[Observation]) -> set[int]:
         """The trials whose checkpoints a member may yet start from, if only in a retry."""
         needed = {t.parent for t in history if t.parent and t.state is not TrialState.DONE}
-        if history and (generation := self.find_generation(history)):
+        if history and (generation := self._find_generation(history)):
             oldest = min(generation.start, history[-1].inherited)
             needed |= {t.number for t in history if _has_result(t) and (t.fidelity or 0) >= oldest}
         return needed
@@ -101,7 +155,7 @@ class PBT:
         members = [each for each in history if each.inherited == start]
         generation = Generation(
             start=start,
-            fidelity=self.find_fidelity(members, start),
+            fidelity=self._find_fidelity(members, start),
             parents=best_at(parents, start),
             members=members,
             vacancies=0,
@@ -133,4 +187,28 @@ def _has_result(trial: Observation) -> bool:
 
 
 def _can_be_parent(trial: Observation) -> bool:
-    return _has_result(trial) and not trial.restarts
+    return _has_result(trial) and trial.has_checkpoint and not trial.restarts
+
+
+def _explore(space: Space, point: Point, rng: Random) -> Point:
+    """A Choice or a condition may shape the model, whose checkpoint would then no longer fit."""
+    point = space.complete(point)
+    conditions = {d.when.parameter for d in space.dimensions if d.when}
+    free = [
+        d
+        for d in space.dimensions
+        if not isinstance(d, Choice) and d.name in point and d.name not in conditions
+    ]
+    for _ in range(_TRIES):
+        moved = point | {d.name: _perturb(d, point[d.name], rng) for d in free}
+        if moved != point and space.allows(moved):
+            return moved
+    return point
+
+
+def _perturb(dimension: Float | Int, value: JsonValue, rng: Random) -> JsonValue:
+    if rng.random() < _REDRAWN or dimension.find_error(value):
+        return dimension.draw(rng)
+    step = max(_STEP, 1 / dimension.count) if dimension.count else _STEP
+    unit = dimension.to_unit(value) + rng.choice((-step, step))
+    return dimension.from_unit(min(max(unit, 0.0), 1.0))

@@ -4,7 +4,7 @@ from sweeplet.search.schedulers.asha import ASHA
 from sweeplet.search.schedulers.hyperband import Hyperband
 from sweeplet.search.schedulers.pbt import PBT, rungs_every
 from sweeplet.search.schedulers.scheduler import Scheduler, rungs_between
-from sweeplet.search.schedulers.stopping import ASHAStopping, FullFidelity, MedianStopping
+from sweeplet.search.schedulers.stopping import ASHAStopping, MedianStopping
 
 
 def make_scheduler(
@@ -15,7 +15,7 @@ def make_scheduler(
         raise ValueError("a scheduler needs 1 <= min <= max, and an eta of at least 2")
     match name:
         case None:
-            return FullFidelity(rungs=(high,), eta=eta)
+            return Scheduler(rungs=(high,), eta=eta)
         case "ASHA":
             return ASHA(rungs=rungs_between(low, high, eta), eta=eta)
         case "Hyperband":

@@ -1,10 +1,12 @@
-"""What a scheduler is asked, and what it promises."""
+"""The interface behind which all schedulers stand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
 from sweeplet.search.history import Observation
+from sweeplet.search.space import Space
+from sweeplet.search.values import Point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,31 +30,63 @@ class Allocation:
     cost: int
 
 
-class Scheduler(Protocol):
-    """A function of the history, which is in number order, whatever it was asked before.
+@dataclass(frozen=True, kw_only=True)
+class Child:
+    """A new trial that starts from another trial's checkpoint."""
 
-    It may cache, so one that is kept answers sooner than a new one.
-    A number that is missing at or below `last_number` was deleted, and fills its slot as failed.
+    parent: Observation
+    point: Point
+    explores: bool
+    """It replaces one of the worst. Otherwise it goes on with its parent's values."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scheduler:
+    """Decides how far each trial trains. The base class trains every trial to full fidelity.
+
+    Each answer is a function of the history, which is in number order. A scheduler may cache, so
+    one that is kept answers sooner than a new one. A number that is missing at or below
+    `last_number` was deleted, and counts as failed.
     """
 
-    @property
-    def rungs(self) -> tuple[int, ...]:
-        """The fidelities at which trials are compared, rising. The last is full fidelity."""
-        ...
+    rungs: tuple[int, ...]
+    """The fidelities at which trials are compared, rising. The last is full fidelity."""
+    eta: int
+    """The reduction factor: one trial in this many goes on from a rung."""
+
+    pauses: ClassVar[bool] = False
+    """Whether an attempt exits at a rung. If not, every attempt is granted full fidelity."""
+    extends_trials: ClassVar[bool] = True
+    """Whether a trial that has used its grant can get another. If not, a child trains on for it."""
+    repeats_points: ClassVar[bool] = False
+    """Whether several trials may have one point, so that a finite space is never exhausted."""
 
     @property
-    def eta(self) -> int:
-        """One trial in this many goes on from a rung."""
-        ...
+    def promotes(self) -> bool:
+        """Whether a trial waits at a lower rung, to be promoted from there."""
+        return self.pauses and self.extends_trials
 
     @property
-    def pauses(self) -> bool:
-        """Whether an attempt exits at a rung. If not, every attempt is granted full fidelity."""
-        ...
+    def modelled_rungs(self) -> tuple[int, ...]:
+        """The rungs whose results a sampler may learn from."""
+        return self.rungs
+
+    @property
+    def max_trials(self) -> int | None:
+        """How many trials a whole search has, if the scheduler ends it by itself."""
+        return None
 
     def first_fidelity(self, number: int) -> int:
-        """What the trial of this number is granted when it is created."""
-        ...
+        """Return the fidelity at which a trial with this number and no parent first ends."""
+        return self.rungs[-1]
+
+    def first_grant(self, history: Sequence[Observation], number: int, inherited: int) -> int:
+        """Return the fidelity to grant a new trial that inherits this much training."""
+        return self.first_fidelity(number)
+
+    def estimate_cost(self, trials: int, *, resumes: bool) -> float:
+        """Return the mean fidelity that so many trials are granted, before any refund."""
+        return self.rungs[-1]
 
     def allocate(
         self,
@@ -62,16 +96,41 @@ class Scheduler(Protocol):
         slots: int,
         budget: RemainingBudget,
     ) -> list[Allocation]:
-        """What to do with at most `slots` free slots, at a cost that the room allows.
+        """Fill at most `slots` free slots with promotions and new trials, within the budget.
 
-        A batch equals as many single calls, each seeing the earlier moves as RUNNING. The search
-        is over when nothing is RUNNING and there is no move for a free slot.
+        A batch equals as many single calls, each seeing the earlier allocations as RUNNING. The
+        search is over when nothing is RUNNING and a free slot gets no allocation.
         """
-        ...
+        top = self.rungs[-1]
+        affordable = slots if budget.fidelity is None else budget.fidelity // top
+        return [
+            Allocation(number=last_number + 1 + index, fidelity=top, cost=top)
+            for index in range(min(slots, budget.trials, affordable))
+        ]
+
+    def propose_children(
+        self,
+        history: Sequence[Observation],
+        space: Space,
+        *,
+        last_number: int,
+        budget: RemainingBudget,
+        seed: int,
+    ) -> list[Child] | None:
+        """Return the next new trials, or None if the sampler chooses them."""
+        return None
 
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
-        """The paused trials that have lost for good, and the running ones to stop now."""
-        ...
+        """Return the paused trials that have lost for good, and the running ones to stop now."""
+        return set()
+
+    def find_needed_checkpoints(self, history: Sequence[Observation]) -> set[int]:
+        """Return the trials whose checkpoints another trial may still start from."""
+        return set()
+
+    def has_ended(self, history: Sequence[Observation]) -> bool:
+        """Whether the search is complete, so that no budget would bring another trial."""
+        return False
 
 
 def rungs_between(low: int, high: int, eta: int) -> tuple[int, ...]:

@@ -9,47 +9,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from statistics import median
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from sweeplet.search.history import Observation, TrialState, sortable_loss, sum_violations
 from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.rung_standings import Heat, Standings
-from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget
+from sweeplet.search.schedulers.scheduler import Scheduler
 
 _MIN_PEERS = 3
 _LATEST_PEERS = 48
 _FURTHEST_PEERS = 16
-
-
-@dataclass(frozen=True, kw_only=True)
-class FullFidelity:
-    """Stops nothing: the scheduler of an Experiment that names none."""
-
-    rungs: tuple[int, ...]
-    eta: int
-    pauses: ClassVar[bool] = False
-
-    def first_fidelity(self, number: int) -> int:
-        return self.rungs[-1]
-
-    def allocate(
-        self,
-        history: Sequence[Observation],
-        *,
-        last_number: int,
-        slots: int,
-        budget: RemainingBudget,
-    ) -> list[Allocation]:
-        top = self.rungs[-1]
-        count = min(
-            slots, budget.trials, slots if budget.fidelity is None else budget.fidelity // top
-        )
-        return [
-            Allocation(number=last_number + 1 + i, fidelity=top, cost=top) for i in range(count)
-        ]
-
-    def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
-        return set()
 
 
 class _Tally(NamedTuple):
@@ -62,7 +31,7 @@ class _Tally(NamedTuple):
     """How many ended without a result on their way to the next. Zero stands for the start."""
 
 
-class ASHAStopping(FullFidelity):
+class ASHAStopping(Scheduler):
     """Judges a trial once at each rung, against the trials that got there before it."""
 
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
@@ -94,7 +63,7 @@ class ASHAStopping(FullFidelity):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MedianStopping(FullFidelity):
+class MedianStopping(Scheduler):
     """Stops a trial whose best loss is worse than the median of its peers' running means.
 
     A trial that is further from meeting the constraints is no peer, so it stops no better one.
