@@ -19,7 +19,8 @@ from sweeplet.kube.api import (
     Unreachable,
 )
 from sweeplet.results.earlier_results import EarlierResult
-from sweeplet.results.importing import build_manifest, select_results
+from sweeplet.results.importing import select_results
+from sweeplet.workload.new_trial import build_manifest
 from tests.sim import backup
 from tests.sim.connection import LOG, MISHAPS
 from tests.sim.world import template
