@@ -6,8 +6,8 @@ from sweeplet.api.attempt import Attempt, BareCause
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
+from sweeplet.logs.metrics.steps import measure_training
 from sweeplet.protocol.pod import LOG_NOT_KEPT, NOT_SAVED, SCRIPT_RELOADED
-from sweeplet.results.steps import measure_training
 from sweeplet.search_space import build_scheduler
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.unused_inputs import find_unused_inputs

@@ -10,9 +10,9 @@ import re
 from collections.abc import Collection
 
 from sweeplet.logs.metrics import advice
+from sweeplet.logs.metrics.counters import CounterReader
 from sweeplet.logs.metrics.reports import Report, ReportKind
 from sweeplet.logs.metrics.selection import Reading, ValueSelector
-from sweeplet.logs.metrics.steps import StepTracker
 from sweeplet.protocol.metric_records import parse_number
 
 SECTION_MARK = b"/  "
@@ -24,7 +24,7 @@ _MAX_NAMES = 1000
 
 class BoxParser:
     def __init__(
-        self, metrics: Collection[str], selector: ValueSelector, steps: StepTracker
+        self, metrics: Collection[str], selector: ValueSelector, steps: CounterReader
     ) -> None:
         self.is_open = False
         self._metrics, self._selector, self._steps = metrics, selector, steps

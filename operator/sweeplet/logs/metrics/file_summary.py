@@ -6,6 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sweeplet.logs.metrics.fold import add_reports
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind
+from sweeplet.logs.metrics.steps import find_file_offset
 from sweeplet.masking import mask_secrets
 from sweeplet.protocol.curves import to_step
 from sweeplet.protocol.metric_summary import Summary
@@ -65,7 +66,7 @@ def _add_curve(
     if not points:
         return reports, 0
     is_history = len(points) > 1
-    shift = _find_shift(reports, name, points[-1][0], granted) if is_counted else 0
+    shift = find_file_offset(reports, name, points[-1][0], granted) if is_counted else 0
     # The file goes over steps that the log has shown, which is no restart of the training.
     start = ReportedMetrics(
         step=reports.step,
@@ -97,16 +98,3 @@ def _add_other_curves(
     }
     more.append(Report(lone, 1 if reports.step is None else reports.step))
     return replace(reports, other_curves=add_reports(reports, query, more).other_curves)
-
-
-def _find_shift(reports: ReportedMetrics, name: str, count: int, granted: int | None) -> int:
-    """What to add to the positions of a file that has no steps."""
-    step = reports.step or 0
-    if reports.step is None or count == granted:
-        return 0
-    if name in reports.inherited:
-        return max(0, granted - count) if granted and count == 1 else step
-    # The file ends where the log did, which may have counted from 0.
-    if reports.step_is_printed or count == 1:
-        return max(-1, step - count)
-    return 0

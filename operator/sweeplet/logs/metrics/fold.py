@@ -10,6 +10,7 @@ from math import isfinite
 
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportedMetrics, ReportKind, Source
 from sweeplet.logs.metrics.sources import SourceHistory
+from sweeplet.logs.metrics.steps import StepCount
 from sweeplet.protocol.curves import CURVE_POINTS, Curve, ThinnedCurve, share_points
 
 _NEW, _PARTIAL = ReportKind.NEW, ReportKind.PARTIAL
@@ -51,9 +52,7 @@ class _Fold:
         self._unreadable, self._ambiguous = dict(start.unreadable), dict(start.ambiguous)
         self._alerts, self._uses_helper = dict(start.alerts), start.uses_helper
         self._sources = SourceHistory(start.sources)
-        self._step, self._step_is_printed = start.step, start.step_is_printed
-        self._steps_before_restart = start.steps_before_restart
-        self._steps_before_resume = start.steps_before_resume
+        self._count = StepCount(start)
         self._curve = ThinnedCurve(start.curve, CURVE_POINTS)
         self._others: dict[str, ThinnedCurve] = {}
         """Those that have had a report in this fold."""
@@ -75,10 +74,10 @@ class _Fold:
             ambiguous=self._ambiguous,
             sources=self._sources.seen,
             uses_helper=self._uses_helper,
-            step=self._step,
-            step_is_printed=self._step_is_printed,
-            steps_before_restart=self._steps_before_restart,
-            steps_before_resume=self._steps_before_resume,
+            step=self._count.step,
+            step_is_printed=self._count.is_printed,
+            steps_before_restart=self._count.before_restart,
+            steps_before_resume=self._count.before_resume,
             curve=self._curve.freeze(),
             other_curves=self._freeze_others() if self._others else self._start.other_curves,
             alerts=self._alerts,
@@ -86,7 +85,7 @@ class _Fold:
         )
 
     def add(self, report: Report) -> None:
-        self._steps_before_restart += report.epochs_before_restart
+        self._count.before_restart += report.epochs_before_restart
         if report.sources.items() <= self._sources.settled.items():
             self._add(report)
             return
@@ -120,14 +119,14 @@ class _Fold:
             # It is no new report, so what was in doubt about it stays so.
             unsure, inherited = self._unsure, self._inherited
             self._unsure, self._inherited = set(), set()
-            step = self._step if self._step_is_printed else None
+            step = self._count.step if self._count.is_printed else None
             self._add(Report({name: self._latest[name]}, step))
             self._unsure, self._inherited = unsure, inherited
 
     def _add(self, report: Report) -> None:
         values, step, kind, alerts, unreadable, _, from_helper, _ = report
         if self._unsure:
-            if not self._continues(step):
+            if not self._count.follows_on(step, self._curve):
                 self._incomplete |= self._unsure.intersection(values, self._query.take_best)
             self._unsure.difference_update(values)
         for name, value in values.items():
@@ -142,7 +141,7 @@ class _Fold:
             ):
                 self._best[name] = value
         if self._first in values and kind is not _PARTIAL:
-            self._add_step(self._first, values[self._first], step, kind)
+            self._add_to_curve(values[self._first], step, kind)
         if len(values) > (self._first in values) and kind is not _PARTIAL:
             self._add_to_other_curves(values, step, kind)
         if self._inherited:
@@ -167,22 +166,13 @@ class _Fold:
         if name != self._first:
             self._open_curve(name).clear()
             return
-        if self._curve.steps and not self._step_is_printed:
-            self._step = self._curve.steps[0] - 1 or None
+        self._count.uncount(self._curve)
         self._curve.clear()
 
-    def _add_step(self, name: str, value: float, step: int | None, kind: ReportKind) -> None:
-        before = self._step or 0
-        if step is None:
-            is_counted = kind is _NEW and not self._step_is_printed
-            step = before + 1 if is_counted or self._step is None else before
-        else:
-            if step < before and self._step_is_printed and name not in self._inherited:
-                self._steps_before_restart += before
-            elif name in self._inherited and self._step_is_printed and step <= min(1, before):
-                self._steps_before_resume += before + (self._curve.steps[:1] == [0])
-            self._step_is_printed = True
-        self._step = step
+    def _add_to_curve(self, value: float, printed: int | None, kind: ReportKind) -> None:
+        step = self._count.advance(
+            printed, self._curve, kind is _NEW, self._first in self._inherited
+        )
         self._curve.add(step, value)
         while self._ahead and self._ahead[0] <= step:
             self._milestones[self._ahead.pop(0)] = self._collect_results()
@@ -190,10 +180,11 @@ class _Fold:
     def _add_to_other_curves(
         self, values: Mapping[str, float], step: int | None, kind: ReportKind
     ) -> None:
+        is_own = kind is _NEW and self._first not in values
         for name, value in values.items():
             if name != self._first:
                 curve = self._others.get(name) or self._open_curve(name)
-                curve.add(self._count_step(curve, values, kind) if step is None else step, value)
+                curve.add(self._count.count_other(curve, is_own) if step is None else step, value)
 
     def _freeze_others(self) -> dict[str, Curve]:
         curves = {**self._start.other_curves, **{n: c.freeze() for n, c in self._others.items()}}
@@ -204,21 +195,7 @@ class _Fold:
         self._others[name] = ThinnedCurve(self._start.other_curves.get(name, ()), limit)
         return self._others[name]
 
-    def _count_step(
-        self, curve: ThinnedCurve, values: Mapping[str, float], kind: ReportKind
-    ) -> int:
-        """A metric on a line of its own may come before the first, so it has its own count."""
-        is_counted = kind is _NEW and not self._step_is_printed and self._first not in values
-        own = curve.steps[-1] + is_counted if curve.steps else int(self._step is None)
-        return max(own, self._step or 0)
-
     def _collect_results(self) -> dict[str, float]:
         results = {k: v for k, v in self._latest.items() if k not in self._diverged}
         results |= {k: v for k, v in self._best.items() if k in self._query.take_best}
         return {k: results[k] for k in (self._first, *self._query.judged) if k in results}
-
-    def _continues(self, step: int | None) -> bool:
-        """Whether a report's step shows that none was missed before it."""
-        steps = [0, *self._curve.steps[-2:]]
-        interval = max(1, steps[-1] - steps[-2]) if self._curve.steps else 1
-        return step is not None and step <= (self._step or 0) + interval

@@ -7,8 +7,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from sweeplet.logs.metrics.counters import CounterReader
 from sweeplet.logs.metrics.reports import MetricQuery, Report, Source
-from sweeplet.logs.metrics.steps import StepTracker
 from sweeplet.protocol.metric_labels import FOLDS, HELPER, SPLITS, UNLABELLED, names_its_split
 
 EPOCH = "epoch"
@@ -77,7 +77,7 @@ class EpochWatch:
     """Notes where the epoch goes back, for a search that counts reports and so reads no step."""
 
     def __init__(self, metric: str) -> None:
-        self._metric, self._epochs = metric, StepTracker(EPOCH)
+        self._metric, self._epochs = metric, CounterReader(EPOCH)
         self._reported, self._last_words = 0, b""
 
     def mark(self, block: bytes, reports: Reports) -> Iterator[tuple[int, Report]]:

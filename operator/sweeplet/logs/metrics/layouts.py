@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sweeplet.logs.lines import ZEROED
+from sweeplet.logs.metrics.counters import CounterContext
 from sweeplet.logs.metrics.reports import Source
 from sweeplet.logs.metrics.selection import Reading, Span
-from sweeplet.logs.metrics.steps import StepContext
 from sweeplet.terminal_text import to_bytes
 
 _REMEMBERED_BYTES = 128 * 1024
@@ -22,7 +22,7 @@ _PLAIN_NUMBER = re.compile(rb"(?i)[-+.\de]+|[-+]?(?:nan|inf)")
 class Layout(NamedTuple):
     values: tuple[tuple[str, slice], ...]
     sources: Mapping[str, Source]
-    step: tuple[slice, StepContext] | None
+    step: tuple[slice, CounterContext] | None
     fixed: tuple[tuple[slice, bytes], ...]
     """The digits that must be the same in another line."""
 
@@ -47,7 +47,7 @@ class Layouts:
         shape: bytes,
         line: bytes,
         reading: Reading,
-        step: tuple[re.Match[str], StepContext] | None,
+        step: tuple[re.Match[str], CounterContext] | None,
     ) -> None:
         text = line.decode(errors="replace")
         if reading.spans is None or "\ufffd" in text:

@@ -2,9 +2,9 @@
 
 import re
 
+from sweeplet.logs.metrics.counters import CounterReader
 from sweeplet.logs.metrics.name_value import NAME_START
 from sweeplet.logs.metrics.reports import MetricQuery
-from sweeplet.logs.metrics.steps import StepTracker
 from sweeplet.logs.metrics.tables import find_headings
 from sweeplet.logs.metrics.whole_text import read_text
 from sweeplet.protocol.metric_labels import COUNTER
@@ -48,7 +48,7 @@ def find_step_names(text: str) -> tuple[str, ...]:
     words = dict.fromkeys(word for line in lines for word in _WORD.findall(line))
     headings = {heading for line in lines for heading in find_headings(line)}
     for name in [word for word in words if COUNTER.fullmatch(word)][:_NAMES_TRIED]:
-        steps = StepTracker(name)
+        steps = CounterReader(name)
         printed = [at for line in lines if name in line and (at := steps.locate(line))]
         if name in headings or (printed and not _is_setting(name, printed)):
             found.setdefault(name.lower(), name)

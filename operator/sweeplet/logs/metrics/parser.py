@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from sweeplet.logs import json_lines
 from sweeplet.logs.lines import TO_BE_CONTINUED
 from sweeplet.logs.metrics.boxes import SECTION_MARK, BoxParser
+from sweeplet.logs.metrics.counters import CounterContext, CounterReader
 from sweeplet.logs.metrics.headings import EPOCH, EpochWatch, Headings, find_headings
 from sweeplet.logs.metrics.layouts import Layouts
 from sweeplet.logs.metrics.progress_bars import ProgressBar, split_drawing
 from sweeplet.logs.metrics.reports import MetricQuery, Report, ReportKind
 from sweeplet.logs.metrics.selection import Reading, ValueSelector
-from sweeplet.logs.metrics.steps import StepContext, StepTracker
 from sweeplet.logs.metrics.tables import TableParser
 from sweeplet.logs.patterns import compile_pattern, searchable, valid_utf8
 from sweeplet.protocol.curves import to_step
@@ -37,7 +37,7 @@ class ReportParser:
         plain = tuple(name for name in query.metrics if name not in query.only_by_pattern)
         self._selector = ValueSelector(query)
         self._table = TableParser(plain)
-        self._steps = StepTracker(query.step_name)
+        self._steps = CounterReader(query.step_name)
         self._box = BoxParser(plain, self._selector, self._steps)
         self._bar = ProgressBar(query.metrics[0] if query.metrics else None)
         self._headings = Headings(query)
@@ -47,7 +47,7 @@ class ReportParser:
         names = [*query.metrics, query.step_name or ""]
         self._layouts = Layouts(names)
         self._unfinished: Report | None = None
-        self._plain: tuple[Reading, tuple[re.Match[str], StepContext] | None] | None = None
+        self._plain: tuple[Reading, tuple[re.Match[str], CounterContext] | None] | None = None
         self._is_closing = False
         self._lines_before = self._line_number = 0
         # Nested JSON spells `val/loss` in two places, so look for a name's last part.

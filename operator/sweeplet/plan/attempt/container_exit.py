@@ -17,11 +17,11 @@ from sweeplet.logs import (
     find_hidden_crash,
     find_metric_names,
 )
+from sweeplet.logs.metrics.steps import has_trained_to
 from sweeplet.plan.attempt.pod_fate import SIGKILLED
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
 from sweeplet.protocol.pod import SHELLS
 from sweeplet.results.reported_metrics import objective_value
-from sweeplet.results.steps import has_trained_to
 from sweeplet.workload.observed.pod import ContainerExit
 
 

@@ -11,6 +11,7 @@ from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics, mark_gap
+from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
 from sweeplet.plan.attempt.doubts import apply_doubts
 from sweeplet.plan.attempt.execution import Execution
@@ -38,7 +39,6 @@ from sweeplet.plan.observed.attempt import (
 )
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.results.reported_metrics import build_query, load_reports
-from sweeplet.results.steps import cap_counted_steps, has_trained_to
 from sweeplet.workload.observed.pod import ContainerExit, Pod
 
 _EXIT_MARGIN = timedelta(seconds=1)

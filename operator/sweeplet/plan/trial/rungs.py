@@ -8,10 +8,10 @@ from sweeplet.api.search import SchedulerName, Take
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, Phase, Reading, Rung, Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics
+from sweeplet.logs.metrics.steps import count_steps, measure_training
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.constraints import collect_rung_values, collect_values, note_infeasible
 from sweeplet.results.reported_metrics import add_rungs, set_values
-from sweeplet.results.steps import count_steps, measure_training
 from sweeplet.results.trial_summary import find_full_fidelity, find_reached_fidelity
 from sweeplet.search_space import build_scheduler
 

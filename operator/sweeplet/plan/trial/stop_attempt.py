@@ -7,6 +7,7 @@ from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.api.units import parse_duration
+from sweeplet.logs.metrics.steps import has_trained_to, may_end_from_zero
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.verdict import Stop
 from sweeplet.plan.attempt.waits import is_blocked, run_timeout
@@ -14,7 +15,6 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, set_values
-from sweeplet.results.steps import has_trained_to, may_end_from_zero
 
 STOPPED_ON_REQUEST = "Stopped on request"
 TARGET_REACHED = "Another trial reached the target"
