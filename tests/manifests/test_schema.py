@@ -8,7 +8,7 @@ from tests.sim.world import manifest
 def problems(body):
     with pytest.raises(SchemaError) as caught:
         parse_experiment(body)
-    return caught.value.problems
+    return [*map(str, caught.value.problems)]
 
 
 def test_all_that_the_api_server_refuses_is_refused():

@@ -68,7 +68,8 @@ def test_typed_drops_what_is_inactive_all_down_a_chain():
     ],
 )
 def test_a_typed_point_has_exactly_the_active_parameters(optimizer, rest, problem):
-    assert CHAIN.find_error({"optimizer": optimizer, **rest}) == problem
+    misfit = CHAIN.find_error({"optimizer": optimizer, **rest})
+    assert (misfit and str(misfit)) == problem
 
 
 def test_the_finite_branches_of_a_continuous_space_are_not_repeated():

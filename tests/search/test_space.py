@@ -84,14 +84,16 @@ def test_a_point_of_the_space_has_no_problem(change):
     ],
 )
 def test_a_problem_names_the_cause_and_the_fix(change, problem):
-    assert SPACE.find_error(POINT | change).startswith(problem)
+    assert str(SPACE.find_error(POINT | change)).startswith(problem)
 
 
 def test_a_missing_parameter_is_named():
-    assert SPACE.find_error({"lr": 1}) == "dropout is missing; give a value for every parameter"
+    assert (
+        str(SPACE.find_error({"lr": 1})) == "dropout is missing; give a value for every parameter"
+    )
 
 
 def test_a_problem_is_one_short_line_whatever_was_typed():
-    problem = SPACE.find_error(POINT | {"extra": "line\n" * 1000})
+    problem = str(SPACE.find_error(POINT | {"extra": "line\n" * 1000}))
     assert "\n" not in problem
     assert len(problem) < 250

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import (
     AwareDatetime,
@@ -104,12 +104,24 @@ class Metadata(Model):
         return cls.model_validate(body, extra="ignore")
 
 
-def describe_error(error: ValidationError) -> str:
-    """The first of pydantic's complaints, in the form that kubectl would give it."""
+class FieldError(NamedTuple):
+    """What is wrong with one field of an object."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+
+def find_first_error(error: ValidationError) -> FieldError:
     first = error.errors()[0]
-    path = field_path(first["loc"])
-    message = first["msg"].removeprefix("Value error, ")
-    return f"{path}: {message}" if path else message
+    return FieldError(field_path(first["loc"]), first["msg"].removeprefix("Value error, "))
+
+
+def describe_error(error: ValidationError) -> str:
+    """Return pydantic's first error, in the form that kubectl would give it."""
+    return str(find_first_error(error))
 
 
 def field_path(place: tuple[str | int, ...]) -> str:

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from sweeplet.api.model import Json
+from sweeplet.api.model import FieldError, Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.convert import katib, wandb
 from sweeplet.convert.fields import ConversionError, Diagnostics, Fields
 from sweeplet.manifests import Document, Source, parse_documents
-from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.workload.validation import find_spec_errors
+from sweeplet.manifests.schema import find_manifest_errors
 
 _ORDER = ("objectives", "parameters", "fidelity", "search", "budget", "parallelism", "podsPerTrial")
 
@@ -75,25 +74,14 @@ def _convert_document(
         "metadata": metadata,
         "spec": {key: spec[key] for key in keys if spec.get(key) not in (None, {}, [])},
     }
-    if problems := _find_errors(manifest):
-        reworded = (_use_input_keys(each, tool.INPUT_KEYS) for each in problems)
-        raise ConversionError(*(f"the result would be invalid: {each}" for each in reworded))
+    if errors := find_manifest_errors(manifest):
+        raise ConversionError(*(_explain(error, tool.INPUT_KEYS) for error in errors))
     return manifest
 
 
-def _use_input_keys(problem: str, keys: dict[str, str]) -> str:
-    """Advice is of use only if it names a key of the file that the user can edit."""
-    for field, key in keys.items():
-        problem = re.sub(rf"\b(?:spec\.)?{re.escape(field)}\b", key, problem)
-    return problem
-
-
-def _find_errors(manifest: Json) -> list[str]:
-    try:
-        experiment = parse_experiment(manifest)
-    except SchemaError as error:
-        return [
-            f"{problem}. Give another with --name" if "metadata.name:" in problem else problem
-            for problem in error.problems
-        ]
-    return find_spec_errors(experiment)
+def _explain(error: FieldError, input_keys: dict[str, str]) -> str:
+    """Describe an error in the result by the keys of the input, which the user can edit."""
+    text = f"{error}. Give another with --name" if error.path == "metadata.name" else str(error)
+    for field, key in input_keys.items():
+        text = re.sub(rf"\b(?:spec\.)?{re.escape(field)}\b", key, text)
+    return f"the result would be invalid: {text}"

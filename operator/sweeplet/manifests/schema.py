@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 
 from sweeplet.api.crd import experiment_crd
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.model import Json, field_path
+from sweeplet.api.model import FieldError, Json, field_path
+from sweeplet.workload.validation import find_spec_errors
 
 # Valid on any object, and of no concern to the models.
 _OTHER_METADATA = frozenset(
@@ -56,19 +57,19 @@ _SYNONYMS = {
 
 
 class SchemaError(Exception):
-    def __init__(self, problems: list[str]) -> None:
-        super().__init__("; ".join(problems))
+    def __init__(self, problems: list[FieldError]) -> None:
+        super().__init__("; ".join(map(str, problems)))
         self.problems = problems
-        """Each is `path: what is wrong`."""
 
 
 def parse_experiment(body: Json) -> Experiment:
+    """Return the Experiment in a manifest, or raise SchemaError with all that is wrong."""
     body = {key: value for key, value in body.items() if key != "status"}  # dropped on create
     if isinstance(metadata := body.get("metadata"), dict):
         body["metadata"] = {k: v for k, v in metadata.items() if k not in _OTHER_METADATA}
         if isinstance(prefix := metadata.get("generateName"), str):
             body["metadata"].setdefault("name", f"{prefix}xxxxx")
-    problems = [f"{key}: is required" for key in ("apiVersion", "kind") if key not in body]
+    problems = [FieldError(key, "is required") for key in ("apiVersion", "kind") if key not in body]
     problems += _find_unknown_fields(body, _load_crd_schema(), ())
     try:
         # In JSON mode, strictness still lets a list be a tuple and a string an enum's member.
@@ -81,13 +82,23 @@ def parse_experiment(body: Json) -> Experiment:
     return experiment
 
 
+def find_manifest_errors(body: Json) -> list[FieldError]:
+    """Return what the schema finds wrong with a manifest, or else what the operator would."""
+    try:
+        return find_spec_errors(parse_experiment(body))
+    except SchemaError as error:
+        return error.problems
+
+
 @cache
 def _load_crd_schema() -> Json:
     schema: Json = experiment_crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     return schema
 
 
-def _find_unknown_fields(value: Any, schema: Json, place: tuple[str | int, ...]) -> Iterator[str]:
+def _find_unknown_fields(
+    value: Any, schema: Json, place: tuple[str | int, ...]
+) -> Iterator[FieldError]:
     """Uses the CRD, because pydantic silently ignores a field under its Python name."""
     if isinstance(value, list) and "items" in schema:
         for index, item in enumerate(value):
@@ -97,7 +108,9 @@ def _find_unknown_fields(value: Any, schema: Json, place: tuple[str | int, ...])
             if key in known:
                 yield from _find_unknown_fields(item, known[key], (*place, key))
             elif not schema.get("x-kubernetes-preserve-unknown-fields"):
-                yield f"{field_path((*place, key))}: unknown field. {_suggest_field(key, known)}"
+                yield FieldError(
+                    field_path((*place, key)), f"unknown field. {_suggest_field(key, known)}"
+                )
 
 
 def _suggest_field(key: str, known: Json) -> str:
@@ -119,7 +132,7 @@ def _is_redundant(error: ErrorDetails, errors: list[ErrorDetails]) -> bool:
     return error["type"] == "too_short" and any(other["loc"][:-1] == place for other in errors)
 
 
-def _explain_error(error: ErrorDetails) -> str:
+def _explain_error(error: ErrorDetails) -> FieldError:
     kind, found = error["type"], error["input"]
     if kind in _EXPECTED:
         message = f"must be {_EXPECTED[kind]}, not {json.dumps(found, ensure_ascii=False)[:40]}"
@@ -133,4 +146,4 @@ def _explain_error(error: ErrorDetails) -> str:
             .removeprefix("Value error, ")
             .replace(" after validation", "")
         )
-    return f"{field_path(error['loc']) or 'metadata.name'}: {message}"
+    return FieldError(field_path(error["loc"]) or "metadata.name", message)

@@ -82,9 +82,9 @@ def _fit(spec: ExperimentSpec, space: Space, row: Row) -> Row:
         return LeftOut(row.label, "it was not fully trained, and no scheduler here compares it")
     if missing := [name for name in spec.judged_metrics if name not in result.metrics]:
         return LeftOut(row.label, f"it has no value of {missing[0]}")
-    if problem := space.find_error(point):
+    if misfit := space.find_error(point):
         # Without the advice to use another value: a result belongs to the point that gave it.
-        return LeftOut(row.label, problem.partition("; use ")[0])
+        return LeftOut(row.label, misfit.problem)
     metrics = {name: result.metrics[name] for name in spec.metric_names if name in result.metrics}
     return row._replace(point=space.typed(point), result=result.but(metrics=metrics))
 

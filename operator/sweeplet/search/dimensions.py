@@ -11,11 +11,22 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from random import Random
-from typing import Literal, TypeAlias, cast
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 from sweeplet.search.values import JsonValue, Point, format_json, value_key
 
 Confidence: TypeAlias = Literal["Low", "Medium", "High"]
+
+
+class Misfit(NamedTuple):
+    """Why a value or a point is not in the space."""
+
+    problem: str
+    alternative: str = ""
+    """What to use in its place, if there is something."""
+
+    def __str__(self) -> str:
+        return f"{self.problem}; use {self.alternative}" if self.alternative else self.problem
 
 
 @dataclass(frozen=True)
@@ -103,9 +114,9 @@ class Float:
     def typed(self, value: JsonValue) -> float:
         return float(cast(float, value))
 
-    def find_error(self, value: JsonValue) -> str | None:
+    def find_error(self, value: JsonValue) -> Misfit | None:
         if isinstance(value, bool) or not isinstance(value, (int, float)):
-            return f"is not a number; use one from {self.low} to {self.high}"
+            return Misfit("is not a number", f"one from {self.low} to {self.high}")
         return _range_problem(self, value)
 
 
@@ -155,9 +166,9 @@ class Int:
     def typed(self, value: JsonValue) -> int:
         return int(cast(float, value))
 
-    def find_error(self, value: JsonValue) -> str | None:
+    def find_error(self, value: JsonValue) -> Misfit | None:
         if isinstance(value, bool) or not isinstance(value, (int, float)) or value % 1:
-            return f"is not a whole number; use one from {self.low} to {self.high}"
+            return Misfit("is not a whole number", f"one from {self.low} to {self.high}")
         return _range_problem(self, value)
 
 
@@ -202,10 +213,10 @@ class Choice:
         index = self._indexes.get(value_key(value))
         return value if index is None else self.values[index]
 
-    def find_error(self, value: JsonValue) -> str | None:
+    def find_error(self, value: JsonValue) -> Misfit | None:
         if value_key(value) in self._indexes:
             return None
-        return f"is not one of the values; use one of {format_json(self.values)}"
+        return Misfit("is not one of the values", f"one of {format_json(self.values)}")
 
 
 Dimension: TypeAlias = Float | Int | Choice
@@ -226,13 +237,15 @@ def has_default(dimension: Dimension) -> bool:
     return dimension.default is not None or is_null_first
 
 
-def _range_problem(dimension: Float | Int, value: float) -> str | None:
+def _range_problem(dimension: Float | Int, value: float) -> Misfit | None:
     if not dimension.low <= value <= dimension.high:
-        return f"is out of range; use a value from {dimension.low} to {dimension.high}"
+        return Misfit("is out of range", f"a value from {dimension.low} to {dimension.high}")
     if dimension.count is not None:
         nearest = dimension.at(dimension.index(value))
         if nearest != dimension.typed(value):
-            return f"is off the steps of {dimension.step} from {dimension.low}; use {nearest}"
+            return Misfit(
+                f"is off the steps of {dimension.step} from {dimension.low}", str(nearest)
+            )
     return None
 
 

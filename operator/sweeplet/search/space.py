@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from sweeplet.search.dimensions import Dimension, Float, fits_type, has_default
+from sweeplet.search.dimensions import Dimension, Float, Misfit, fits_type, has_default
 from sweeplet.search.values import JsonValue, Point, format_json
 from sweeplet.search.where import Where, WhereError
 
@@ -116,24 +116,28 @@ class Space:
         point = self.complete(point)
         return None if self.find_error(point) else point
 
-    def find_error(self, point: Point) -> str | None:
+    def find_error(self, point: Point) -> Misfit | None:
         """Why a point that a user typed is not in the space, and how to fix it."""
         names = [d.name for d in self.dimensions]
         for name in point:
             if name not in names:
                 fix = f"remove it or use one of {format_json(names)}" if names else "remove it"
-                return f"{format_json(name)} is not a parameter; {fix}"
+                return Misfit(f"{format_json(name)} is not a parameter; {fix}")
         for dimension in self.dimensions:
             name, when = dimension.name, dimension.when
             if when and not when.holds(point):
                 if name in point:
-                    return f"{name} is used only when {when}; remove it"
+                    return Misfit(f"{name} is used only when {when}; remove it")
             elif name not in point:
                 fix = f"it is needed when {when}" if when else "give a value for every parameter"
-                return f"{name} is missing; {fix}"
-            elif problem := dimension.find_error(point[name]):
-                return f"{name}: {format_json(point[name])} {problem}"
-        return None if self.allows(point) else f"it does not pass search.where: {self.where}"
+                return Misfit(f"{name} is missing; {fix}")
+            elif misfit := dimension.find_error(point[name]):
+                return Misfit(
+                    f"{name}: {format_json(point[name])} {misfit.problem}", misfit.alternative
+                )
+        return (
+            None if self.allows(point) else Misfit(f"it does not pass search.where: {self.where}")
+        )
 
     def allows(self, point: Point) -> bool:
         """Whether it passes `where`. One for which the expression fails does not."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.model import Json
+from sweeplet.api.model import FieldError, Json
 from sweeplet.api.spec import Code, ExperimentSpec
 from sweeplet.protocol.code_bundle import KEY
 from sweeplet.protocol.pod import RUNNER_COMMAND
@@ -48,7 +48,7 @@ def add_code(template: Json, spec: ExperimentSpec) -> None:
     ]
 
 
-def find_code_errors(spec: ExperimentSpec) -> Iterator[str]:
+def find_code_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
     container = spec.template["spec"]["containers"][0]
     if spec.code is None or not (given := container.get("workingDir")):
         return
@@ -61,9 +61,10 @@ def find_code_errors(spec: ExperimentSpec) -> Iterator[str]:
         why = "no volume can be mounted just there"
     else:
         return
-    yield (
-        f"spec.template.spec.containers[0].workingDir: the shipped code replaces this folder, so "
-        f"{why}. Remove workingDir, or name another folder"
+    yield FieldError(
+        "spec.template.spec.containers[0].workingDir",
+        f"the shipped code replaces this folder, so "
+        f"{why}. Remove workingDir, or name another folder",
     )
 
 

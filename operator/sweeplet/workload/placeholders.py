@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sweeplet.api.model import FieldError
 from sweeplet.formatting import as_text
 
 REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
@@ -20,6 +21,10 @@ _NEEDS = {"fidelity": "spec.fidelity", "checkpointDir": "spec.checkpoints"}
 
 class TemplateError(Exception):
     """The template cannot be used. The message says where, and what to do."""
+
+    def __init__(self, path: str, message: str) -> None:
+        self.error = FieldError(path, message)
+        super().__init__(str(self.error))
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,9 @@ class Placeholders:
             values = self._parameter(match[1], path, fallback=[])
             if not isinstance(values, list):
                 raise TemplateError(
-                    f"{path}: {item} spreads a list, but {match[1]} can be {as_text(values)}. "
-                    "Make each of its values a list, or drop the dots"
+                    path,
+                    f"{item} spreads a list, but {match[1]} can be {as_text(values)}. "
+                    "Make each of its values a list, or drop the dots",
                 )
             return [escape_dollars(as_text(value)) for value in values]
         return [self.fill(item, path)]
@@ -111,27 +117,30 @@ class Placeholders:
         if escape:
             return match[0][1:]
         if not closing:
-            raise TemplateError(f"{path}: ${{{inside[:70]} has no closing brace")
+            raise TemplateError(path, f"${{{inside[:70]} has no closing brace")
         reference, has_fallback, fallback = inside.partition(":-")
         if reference == "params" or reference.endswith("..."):
             raise TemplateError(
-                f"{path}: {match[0]} must be a whole item of command or args. "
-                f"Write ${match[0]} to keep it as text"
+                path,
+                f"{match[0]} must be a whole item of command or args. "
+                f"Write ${match[0]} to keep it as text",
             )
         family, _, name = reference.partition(".")
         if family == "params":
             if name in self.conditional and not has_fallback:
                 raise TemplateError(
-                    f"{path}: {name} is conditional, so {match[0]} needs a fallback for the "
-                    f"trials that lack it, as in ${{params.{name}:-0}}"
+                    path,
+                    f"{name} is conditional, so {match[0]} needs a fallback for the "
+                    f"trials that lack it, as in ${{params.{name}:-0}}",
                 )
             text = as_text(self._parameter(name, path, fallback=fallback))
         elif isinstance(fact := self._fact(name, path), PodField):
             if not _EXPANDED.search(path):
                 raise TemplateError(
-                    f"{path}: a trial's pods share one template, so {match[0]} works only in a "
+                    path,
+                    f"a trial's pods share one template, so {match[0]} works only in a "
                     "container's command, args and env values. In a mount's subPathExpr, write "
-                    f"$({fact.variable})"
+                    f"$({fact.variable})",
                 )
             return f"$({fact.variable})"
         elif fact is not None:
@@ -139,22 +148,21 @@ class Placeholders:
         elif has_fallback:
             return fallback
         else:
-            raise TemplateError(f"{path}: {match[0]} needs {_NEEDS[name]}")
+            raise TemplateError(path, f"{match[0]} needs {_NEEDS[name]}")
         return escape_dollars(text) if _EXPANDED.search(path) else text
 
     def _parameter(self, name: str, path: str, *, fallback: object) -> object:
         if name not in self.parameters and name not in self.conditional:
             known = ", ".join(dict.fromkeys([*self.parameters, *self.conditional])) or "none"
             raise TemplateError(
-                f"{path}: unknown placeholder ${{params.{name}}}. The parameters are: {known}"
+                path, f"unknown placeholder ${{params.{name}}}. The parameters are: {known}"
             )
         return self.parameters.get(name, fallback)
 
     def _fact(self, name: str, path: str) -> str | int | PodField | None:
         if name not in self.trial:
             raise TemplateError(
-                f"{path}: unknown placeholder ${{trial.{name}}}. "
-                f"A trial has: {', '.join(self.trial)}"
+                path, f"unknown placeholder ${{trial.{name}}}. A trial has: {', '.join(self.trial)}"
             )
         return self.trial[name]
 

@@ -12,8 +12,7 @@ from sweeplet.api.names import API_VERSION
 from sweeplet.api.units import parse_quantity
 from sweeplet.convert.quick.command import parse_command
 from sweeplet.convert.quick.distributions import BadArgument
-from sweeplet.manifests.schema import SchemaError, parse_experiment
-from sweeplet.workload.validation import find_spec_errors
+from sweeplet.manifests.schema import find_manifest_errors
 
 _DEFAULT_TRIALS = 20
 _LEAST_MEMORY = 4 * 2**20
@@ -114,13 +113,9 @@ def _build_resources(flags: Flags) -> Json:
 
 
 def _validate(manifest: Json, sources: Sequence[str]) -> None:
-    """An error names what the user typed, in place of the field that it became."""
-    try:
-        problems = find_spec_errors(parse_experiment(manifest))
-    except SchemaError as error:
-        problems = error.problems
-    if problems:
-        path, _, problem = problems[0].partition(": ")
+    """Raise BadArgument for the first error, naming what the user typed in place of its field."""
+    if errors := find_manifest_errors(manifest):
+        path, problem = errors[0]
         typed = _FLAGS_BY_FIELD | {f"spec.parameters[{i}]": s for i, s in enumerate(sources)}
         place = next((text for field, text in typed.items() if path.startswith(field)), path)
         raise BadArgument(f"{place:.200}: {problem}")

@@ -50,6 +50,8 @@ class ContainerExit:
     """On a worker, what failed before the trial's own work could begin."""
     is_runners_word: bool = False
     """The runner did start, and it is the command that could not."""
+    lacks_python: bool = False
+    """The runner could not start, because the image has no `python3` or one that is too old."""
 
     @property
     def never_started(self) -> bool:
@@ -111,7 +113,7 @@ class Pod:
     def lacks_python(self) -> bool:
         """CRI-O says so while the container waits, and containerd when it has failed to start."""
         if self.exit:
-            return self.exit.never_started and self.exit.message.startswith(NEEDS_PYTHON)
+            return self.exit.lacks_python
         why = self.waiting_reason
         is_refused = why is not None and why.reason in ("CreateContainerError", "RunContainerError")
         return bool(why and is_refused and not self.running_init and _NO_PYTHON.search(why.message))
@@ -277,9 +279,10 @@ def _see_through_runner(end: ContainerExit | None, container: Json) -> Container
         return end
     if end.code == START_ERROR_CODE and end.message.startswith(CANNOT_START):
         message = end.message.removeprefix(CANNOT_START)
-        return replace(end, reason="StartError", message=message, is_runners_word=True)
+        end = replace(end, reason="StartError", message=message, is_runners_word=True)
+        return replace(end, lacks_python=message.startswith(NEEDS_PYTHON))
     if end.never_started and _NO_PYTHON.search(end.message):
-        return replace(end, message=NEEDS_PYTHON)
+        return replace(end, message=NEEDS_PYTHON, lacks_python=True)
     # After a failure the message may be the end of the log, with lines that are not the command's.
     lines = end.message.splitlines(keepends=True)
     return replace(end, message="".join(x for x in lines if not x.startswith((PREFIX, *NOTES))))

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from sweeplet.api.containers import memory_of
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.model import Json, describe_error
+from sweeplet.api.model import FieldError, Json, find_first_error
 from sweeplet.api.spec import ExperimentSpec, RunnerUse
 from sweeplet.api.units import parse_quantity
 from sweeplet.formatting import as_text
@@ -74,20 +74,21 @@ def _require_runner(spec: ExperimentSpec) -> None:
         return
     if spec.runner is RunnerUse.NEVER:
         raise TemplateError(
-            "spec.runner: the runner writes ${trial.paramsFile}. Remove runner: Never"
+            "spec.runner", "the runner writes ${trial.paramsFile}. Remove runner: Never"
         )
     raise TemplateError(
-        "spec.template.spec.containers[0].command: Sweeplet's runner needs a command, "
-        "since it cannot see the image's ENTRYPOINT"
+        "spec.template.spec.containers[0].command",
+        "Sweeplet's runner needs a command, since it cannot see the image's ENTRYPOINT",
     )
 
 
-def find_template_errors(experiment: Experiment) -> Iterator[str]:
+def find_template_errors(experiment: Experiment) -> Iterator[FieldError]:
     spec = experiment.spec
     if (size := len(as_text(spec.template).encode())) > MAX_TEMPLATE_BYTES:
-        yield (
-            f"spec.template: it takes {size} bytes, and the limit is {MAX_TEMPLATE_BYTES}. "
-            "Move scripts and data to the image or a ConfigMap"
+        yield FieldError(
+            "spec.template",
+            f"it takes {size} bytes, and the limit is {MAX_TEMPLATE_BYTES}. "
+            "Move scripts and data to the image or a ConfigMap",
         )
     try:
         template = _Template.model_validate(spec.template)
@@ -100,37 +101,35 @@ def find_template_errors(experiment: Experiment) -> Iterator[str]:
             for value in [v for v in parameter.values or () if not isinstance(v, list)][:1]:
                 build_sample_job(unconditional, {parameter.name: value})
     except ValidationError as error:
-        yield f"spec.template.{describe_error(error).partition(' or instance of')[0]}"
+        path, message = find_first_error(error)
+        # Pydantic goes on to name a class of this module.
+        yield FieldError(f"spec.template.{path}", message.partition(" or instance of")[0])
     except TemplateError as error:
-        yield str(error)
+        yield error.error
     else:
         yield from find_code_errors(spec)
         for index, variable in enumerate(template.spec.containers[0].env or ()):
             if variable.name.startswith("SWEEPLET_"):
-                yield (
-                    f"spec.template.spec.containers[0].env[{index}]: names that begin with "
-                    f"SWEEPLET_ are the operator's. Rename {variable.name}"
+                yield FieldError(
+                    f"spec.template.spec.containers[0].env[{index}]",
+                    f"names that begin with SWEEPLET_ are the operator's. Rename {variable.name}",
                 )
         resources = job["spec"]["template"]["spec"]["containers"][0].get("resources")
         for index, rule in enumerate(spec.failure_policy.rules):
             if rule.memory_factor and memory_of(resources) is None:
-                yield (
-                    f"spec.failurePolicy.rules[{index}].memoryFactor: there is nothing to "
-                    "multiply. Give the trial's container a memory limit or request"
+                yield FieldError(
+                    f"spec.failurePolicy.rules[{index}].memoryFactor",
+                    "there is nothing to "
+                    "multiply. Give the trial's container a memory limit or request",
                 )
 
 
-def find_container_errors(experiment: Experiment) -> list[str]:
-    """Common mistakes for which the API server refuses a Job. The template must be well formed."""
-    return list(_check_containers(experiment.spec.template))
-
-
-def _check_containers(template: Json) -> Iterator[str]:
-    """The API server reads a null as an empty string or list, so a null is no error."""
-    for index, container in enumerate(template["spec"]["containers"]):
+def find_container_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
+    """Yield common mistakes for which the API server refuses a Job. It reads a null as empty."""
+    for index, container in enumerate(spec.template["spec"]["containers"]):
         path = f"spec.template.spec.containers[{index}]"
         if not container.get("image"):
-            yield f"{path}.image: is required"
+            yield FieldError(f"{path}.image", "is required")
         texts = {
             f"env[{at}].value": variable.get("value")
             for at, variable in enumerate(container.get("env") or ())
@@ -139,8 +138,8 @@ def _check_containers(template: Json) -> Iterator[str]:
             if isinstance(words := container.get(field), list):
                 texts |= {f"{field}[{at}]": word for at, word in enumerate(words)}
             elif words is not None:
-                yield f"{path}.{field}: must be a list, as in [python, train.py]"
+                yield FieldError(f"{path}.{field}", "must be a list, as in [python, train.py]")
         for place, value in texts.items():
             if not isinstance(value, str | None):
                 found = json.dumps(value)[:40]
-                yield f"{path}.{place}: must be text, not {found}. Put it in quotes"
+                yield FieldError(f"{path}.{place}", f"must be text, not {found}. Put it in quotes")

@@ -29,10 +29,10 @@ def check_experiment(
     try:
         experiment = parse_experiment(document.body)
     except SchemaError as error:
-        return found | {"errors": error.problems}
+        return found | {"errors": [*map(str, error.problems)]}
     spec = experiment.spec
     if errors := find_spec_errors(experiment):
-        return found | {"errors": errors}
+        return found | {"errors": [*map(str, errors)]}
     found["sampler"] = experiment.sampler
     found["budget"] = spec.budget.to_json()
     if experiment.sampler == "Grid":
