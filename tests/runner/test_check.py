@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pytest
 
-from sweeplet.runner.check import check
+from sweeplet.runner.store_commands import check
 
 THEN = 1_700_000_000
 

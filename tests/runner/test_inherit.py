@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweeplet
-from sweeplet.runner.inherit import inherit
+from sweeplet.runner.store_commands import inherit
 
 PACKAGE = Path(sweeplet.__file__).parent
 SAVE = """

@@ -15,20 +15,26 @@ def main(arguments: list[str]) -> None:
 
 
 def _dispatch(name: str, *arguments: str) -> int:
-    """Call the function of that name in the module of that name, and import no other."""
+    """Call the function of that name, and import no module but the one that has it."""
     if name == "unpack":
-        return _unpack(list(arguments))
-    module = __import__(f"sweeplet.runner.{name}", fromlist=[name])
+        return _unpack(*arguments)
+    home = name if name in ("run", "work") else "store_commands"
+    module = __import__(f"sweeplet.runner.{home}", fromlist=[name])
     return int(getattr(module, name)(list(arguments)))
 
 
-def _unpack(arguments: list[str]) -> int:
-    """Unpack the shipped code, and go on with another subcommand."""
-    from sweeplet.protocol.code_bundle import CannotUnpack
-    from sweeplet.runner.code import unpack_here
+def _unpack(*arguments: str) -> int:
+    """`unpack --archive=PATH [--mounted=PATH]... SUBCOMMAND...`: fill the working directory."""
+    from itertools import takewhile
+    from pathlib import Path
 
+    from sweeplet.protocol.code_bundle import KEY, CannotUnpack, unpack
+
+    options = takewhile(lambda word: word.startswith("--"), arguments)
+    archive, *mounted = (word.partition("=")[2] for word in options)
     try:
-        rest = unpack_here(arguments)
-    except CannotUnpack as error:
-        return fail_to_start(f"cannot unpack the code: {error}")
-    return _dispatch(*rest)
+        unpack(Path(archive).read_bytes(), Path.cwd(), spare=mounted)
+    except (CannotUnpack, OSError) as error:
+        why = error if isinstance(error, CannotUnpack) else f"its ConfigMap has no {KEY}"
+        return fail_to_start(f"cannot unpack the code: {why}")
+    return _dispatch(*arguments[1 + len(mounted) :])

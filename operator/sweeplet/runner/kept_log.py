@@ -1,18 +1,15 @@
-"""One attempt's output, stored by a thread so that the trial never waits for the store.
-
-An object cannot be appended to, so the log is a folder of segments. `<offset>.log` holds the
-output from that byte on, and an empty `<size>.end` says that the runner saw the output end.
-Whatever is missing thus shows in the names. Stored logs and archives rely on this format.
-"""
+"""One attempt's output, stored by a thread so that the trial never waits for the store."""
 
 from __future__ import annotations
 
 import os
 import threading
 import time
+from pathlib import Path
 
 from sweeplet.protocol.pod import POD_VARIABLE
-from sweeplet.runner.log_stores import LogStore, open_log_store
+from sweeplet.protocol.store_layout import name_log_file, name_log_folder
+from sweeplet.protocol.url_store import UrlStore, explain_in_pod
 
 _SEGMENT_BYTES = 1 << 20
 _FEWEST_SEGMENTS = 16
@@ -26,16 +23,70 @@ _CLOSE_SECONDS = 20.0
 
 
 def keep_log(address: str, attempt: str, max_bytes: int) -> KeptLog:
-    if (rank := os.environ.get("SWEEPLET_RANK", "0")) != "0":
-        attempt = f"{attempt}.{rank}"
-    # A Job that a queue has resumed gives its next pod the same attempt number.
-    return KeptLog(open_log_store(f"{address}/{attempt}-{os.environ[POD_VARIABLE]}"), max_bytes)
+    name = name_log_folder(attempt, os.environ.get("SWEEPLET_RANK", "0"), os.environ[POD_VARIABLE])
+    return KeptLog((_AtUrl if "://" in address else _OnClaim)(f"{address}/{name}"), max_bytes)
+
+
+class _OnClaim:
+    name = "the claim"
+    interval_seconds = 0.25
+    """How long new output may wait."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+
+    def load(self) -> None:
+        pass
+
+    def write(self, name: str, data: bytes, *, unchanged: int = 0) -> None:
+        """The first `unchanged` bytes were written before."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / name
+        start = unchanged if path.exists() else 0
+        with path.open("r+b" if start else "wb") as file:
+            file.seek(start)
+            file.write(data[start:])
+
+    def remove(self, name: str) -> None:
+        (self._folder / name).unlink(missing_ok=True)
+
+    def explain(self, error: Exception) -> str:
+        return f"cannot write to the claim: {getattr(error, 'strerror', None) or error}"
+
+
+class _AtUrl:
+    interval_seconds = 3.0  # Each write is a request that is paid for.
+
+    def __init__(self, url: str) -> None:
+        self.name = url
+
+    def load(self) -> None:
+        """Load the driver, which is slow however well the store is."""
+        import logging
+        import warnings
+
+        # What a driver prints would pass for the trial's output.
+        logging.disable()
+        warnings.simplefilter("ignore")
+        self._store = UrlStore(self.name)
+        # s3fs would spend seconds of a busy processor on its client, in the first write.
+        if connect := getattr(self._store.filesystem, "connect", None):
+            connect()
+
+    def write(self, name: str, data: bytes, *, unchanged: int = 0) -> None:
+        self._store.write(f"{self._store.root}/{name}", data)
+
+    def remove(self, name: str) -> None:
+        self._store.remove_file(f"{self._store.root}/{name}")
+
+    def explain(self, error: Exception) -> str:
+        return explain_in_pod(error, self.name, f"write to {self.name}")
 
 
 class KeptLog:
     """Of a log beyond `max_bytes`, the first half and the last half of that size are kept."""
 
-    def __init__(self, store: LogStore, max_bytes: int) -> None:
+    def __init__(self, store: _OnClaim | _AtUrl, max_bytes: int) -> None:
         self._store = store
         self._segment_bytes = min(_SEGMENT_BYTES, max_bytes // _FEWEST_SEGMENTS)
         self._room = max_bytes // self._segment_bytes
@@ -44,7 +95,7 @@ class KeptLog:
         self._unsent: dict[int, bytearray] = {}
         self._stored: dict[int, int] = {}
         """How many bytes of each segment the store has, by the segment's index."""
-        self._is_closed = False
+        self._is_loaded = self._is_closed = False
         self._error: str | None = None
         self._answer_due: float | None = time.monotonic() + _CLOSE_SECONDS
         self._wakeup = threading.Event()
@@ -106,8 +157,9 @@ class KeptLog:
             self._wakeup.clear()
 
     def _send(self, *, is_last: bool) -> None:
-        if not self._store.is_loaded:
+        if not self._is_loaded:
             self._store.load()
+            self._is_loaded = True
             self._note_answer()
         with self._lock:
             indexes = list(self._unsent)
@@ -115,7 +167,7 @@ class KeptLog:
             self._send_segment(index)
         if is_last:
             self._await_answer()
-            self._store.write(f"{self._size:015}.end", b"")
+            self._store.write(name_log_file(self._size, is_end=True), b"")
             self._note_answer()
 
     def _send_segment(self, index: int) -> None:
@@ -137,7 +189,7 @@ class KeptLog:
                 self._unsent.pop(index, None)
 
     def _name(self, index: int) -> str:
-        return f"{index * self._segment_bytes:015}.log"
+        return name_log_file(index * self._segment_bytes)
 
     def _await_answer(self) -> None:
         """Only a success moves the deadline, so a store that fails slowly gains no time."""

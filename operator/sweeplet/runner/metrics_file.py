@@ -24,8 +24,8 @@ from sweeplet.protocol.pod import (
     METRICS_UNCHANGED,
     WANTED_VARIABLE,
 )
+from sweeplet.protocol.store_layout import INHERITED_ROWS
 
-_INHERITED_ROWS = ".sweeplet-inherited-rows"
 _CLOCK_TICK_SECONDS = 0.02
 _WRITE_IT = "Have the command write it, or correct spec.metrics.file"
 
@@ -75,7 +75,7 @@ class MetricsFile:
 
     def _recall_inherited(self, directory: Path, trial: str) -> _Prefix:
         """What the file held when this trial first ran, which its first attempt writes down."""
-        record = directory / _INHERITED_ROWS
+        record = directory / INHERITED_ROWS
         with suppress(OSError, ValueError):
             owner, *prefix = json.loads(record.read_bytes())
             if owner == trial:

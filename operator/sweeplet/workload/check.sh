@@ -1,4 +1,4 @@
-# check FOLDER ANSWERS QUESTION...: what runner/check.py does for a URL, on a claim with no Python.
+# check FOLDER ANSWERS QUESTION...: what the runner does for a URL, on a claim with no Python.
 set -eu
 cd "$1"
 answers=$2

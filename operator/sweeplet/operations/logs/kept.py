@@ -1,6 +1,5 @@
-"""Reading back what the runner stored. `runner/kept_log.py` describes the format."""
+"""Reading back what the runner stored. `protocol/store_layout.py` describes the format."""
 
-import re
 import shutil
 import tempfile
 from collections import defaultdict
@@ -13,9 +12,8 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import Trial
 from sweeplet.operations.stores import Store
+from sweeplet.protocol.store_layout import LOG_FILE, LOG_FOLDER
 
-_FOLDER = re.compile(r"([0-9]{1,9})(?:\.([0-9]{1,9}))?-(.+)")
-_FILE = re.compile(r"([0-9]{15})\.(log|end)")
 _CHUNK_BYTES = 1 << 20
 
 
@@ -82,7 +80,7 @@ def find_log_folders(store: Store, trial: Trial) -> dict[tuple[int, int], str]:
     # A Job's next pod still has the number of the attempt that the Job was made for.
     own_pods = {pod: key for key, pod in pods.items() if not listed[key[0]].worker}
     found = defaultdict(list)
-    for match in filter(None, map(_FOLDER.fullmatch, store.list_folders(status.logs.path))):
+    for match in filter(None, map(LOG_FOLDER.fullmatch, store.list_folders(status.logs.path))):
         number, pod = int(match[1]), match[3]
         key = own_pods.get(pod, (number, int(match[2] or 0)))
         if pods.get(key) == pod or (key not in pods and _may_have_run_unseen(key[0], listed)):
@@ -102,7 +100,7 @@ def fetch_log(store: Store, folder: str) -> Iterator[KeptLog]:
     with tempfile.TemporaryFile() as spool:
         segments, size = [], None
         for entry in store.read_folder(folder):
-            match = _FILE.fullmatch(entry.path)
+            match = LOG_FILE.fullmatch(entry.path)
             if match and match[2] == "end":
                 size = int(match[1])
             elif match and entry.content and entry.size:

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.stores.files import CHUNK_BYTES, open_chunks, read_chunks, save_files
 from sweeplet.operations.stores.store import Entry, check_path, contain_link
-from sweeplet.protocol.url_store import read_modified
+from sweeplet.protocol.url_store import UrlStore, read_modified
 
 _DRIVERS = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 
@@ -19,11 +18,10 @@ class ObjectStore:
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
         with self._explained():
-            import fsspec
-
-            self._fs, self._root = fsspec.url_to_fs(self._url)
+            self._store = UrlStore(self._url)
+            self._fs, self._root = self._store.filesystem, self._store.root
             # Otherwise a misspelt bucket would pass for one with no files.
-            if (bucket := self._root.partition("/")[0]) and not self._list(self._root):
+            if (bucket := self._root.partition("/")[0]) and not self._store.list_folder(self._root):
                 try:
                     with suppress(PermissionError):  # Rights may be for the prefix alone.
                         self._fs.ls(bucket)
@@ -32,18 +30,18 @@ class ObjectStore:
 
     def list_folders(self, folder: str) -> list[str]:
         with self._explained():
-            found = self._list(self._locate(folder, may_be_root=True))
+            found = self._store.list_folder(self._locate(folder, may_be_root=True))
         return sorted(e["name"].rpartition("/")[2] for e in found if e["type"] == "directory")
 
     def measure(self, folders: Iterable[str]) -> dict[str, int]:
         with self._explained():
-            found = {folder: list(self._walk(self._locate(folder))) for folder in folders}
+            found = {folder: list(self._store.walk(self._locate(folder))) for folder in folders}
         return {name: sum(e["size"] for e in files) for name, files in found.items() if files}
 
     def read_folder(self, folder: str) -> Iterator[Entry]:
         top = self._locate(folder)
         with self._explained():
-            files = list(self._walk(top, with_folders=self._is_local))
+            files = list(self._store.walk(top, with_folders=self._is_local))
         if not files:
             raise Missing(f"there is nothing under {self._url}/{folder}")
         for file in files:
@@ -71,22 +69,12 @@ class ObjectStore:
             with tempfile.TemporaryDirectory() as spool, self._explained():
                 with (source := Path(spool, "file")).open("wb") as file:
                     file.writelines(read_chunks(entry))
-                if (
-                    not self._fs.async_impl
-                ):  # Object stores have no folders, and would make a bucket.
-                    self._fs.makedirs(target.rpartition("/")[0], exist_ok=True)
-                self._fs.put_file(str(source), target)
+                self._store.upload(str(source), target)
 
     def remove_folder(self, folder: str) -> None:
         top = self._locate(folder)
-        if set(top) & set("*?["):
-            raise SweepletError(f"{folder} is not removed, since fsspec would read it as a pattern")
         with self._explained():
-            with suppress(FileNotFoundError):
-                self._fs.rm(top, recursive=True)
-            # A driver may drop the errors of a bulk delete.
-            if next(self._walk(top), None):
-                raise PermissionError(f"files are left in {folder}")
+            self._store.remove_folder(top)
 
     @property
     def _is_local(self) -> bool:
@@ -94,24 +82,6 @@ class ObjectStore:
 
     def _locate(self, path: str, *, may_be_root: bool = False) -> str:
         return f"{self._root}/{check_path(path, may_be_root=may_be_root)}".removesuffix("/")
-
-    def _list(self, folder: str) -> list[dict[str, Any]]:
-        self._fs.invalidate_cache()
-        try:
-            found = self._fs.ls(folder, detail=True)
-        except FileNotFoundError:
-            return []
-        named = (each | {"name": each["name"].rstrip("/")} for each in found)
-        return [each for each in named if each["name"] != folder]
-
-    def _walk(self, folder: str, *, with_folders: bool = False) -> Iterator[dict[str, Any]]:
-        """fsspec's own `find` takes a folder that it cannot read for an empty one."""
-        for each in self._list(folder):
-            if each["type"] == "directory" and not each.get("islink"):
-                yield from [each] * with_folders
-                yield from self._walk(each["name"], with_folders=with_folders)
-            else:
-                yield each
 
     def _read(self, name: str) -> Iterator[bytes]:
         with self._explained():
