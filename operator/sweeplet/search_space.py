@@ -3,8 +3,7 @@
 from typing import Any
 
 from sweeplet.api.search import Parameter, ParameterType
-from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.spec_cache import cache_for_each_spec
+from sweeplet.api.spec import ExperimentSpec, cache_for_each_spec
 from sweeplet.search import ActiveWhen, Choice, Float, Int, Scheduler, Space, make_scheduler
 
 

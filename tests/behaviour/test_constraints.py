@@ -8,7 +8,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.results import format_results_table
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.report.results import Results
-from sweeplet.report.view import build_view
+from tests.report.cases import Case
 from tests.sim.world import NAMESPACE, World, grid
 
 LIMIT = [{"metric": "ms", "max": 6}]
@@ -43,7 +43,7 @@ def read_experiment(world):
 
 def show(world):
     experiment, trials = read_experiment(world), world.trials()
-    page = build_view(experiment, trials, datetime.now(UTC))
+    page = Case(experiment, trials, datetime.now(UTC)).view()
     return list(format_results_table(experiment, trials)), str(page)
 
 

@@ -11,7 +11,7 @@ from sweeplet.kube.api import EXPERIMENT
 from sweeplet.operations.results import build_study
 from sweeplet.operations.results.dataframes import build_dataframe
 from sweeplet.operations.status.watch import WatchState
-from sweeplet.report.view import build_view
+from tests.report.cases import Case
 from tests.sim import backup
 from tests.sim.world import World, prints, template
 
@@ -144,6 +144,6 @@ def test_tables_studies_and_the_report_hold_every_trial():
     assert (study.best_params["kind"], study.best_params["depth"]) == ("[1]", 4)
     header, best, *_ = map(str.split, format_results_table(experiment, trials))
     assert (header[3:], best[4:6]) == (["x", "kind", "depth", "rate"], ["[1]", "4"])
-    view = build_view(experiment, trials, now=now)
+    view = Case(experiment, trials, now=now).view()
     assert all(None not in row[4:7] for row in view["table"]["rows"])
     assert "NaN" not in json.dumps(view)

@@ -11,8 +11,7 @@ from sweeplet.api.attempt import Rank
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Trial
 from sweeplet.kube.api import EXPERIMENT
-from sweeplet.report import render
-from sweeplet.report.view import build_view
+from sweeplet.report import Feed
 from tests.sim.process import OutOfMemory
 from tests.sim.world import NAMESPACE, World, prints, traceback
 
@@ -48,11 +47,14 @@ class Case(NamedTuple):
     trials: list[Trial]
     now: datetime
 
+    def feed(self, **options):
+        return Feed(lambda: (self.experiment, self.trials), now=lambda: self.now, **options)
+
     def view(self):
-        return build_view(*self)
+        return self.feed().state["view"]["reports"][0]
 
     def page(self, **options):
-        return render(self.experiment, self.trials, now=self.now, **options)
+        return self.feed(**options).render()
 
     def renamed(self, name):
         experiment, best = self.experiment, self.experiment.status.best

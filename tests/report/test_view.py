@@ -9,7 +9,7 @@ import pytest
 from sweeplet.api.search import Constraint, Direction, Objective
 from sweeplet.api.trial import Failure, Phase
 from sweeplet.formatting import format_elapsed
-from sweeplet.report import excerpts
+from sweeplet.report.failures import split_excerpt
 from sweeplet.report.labels import shorten_apart
 from sweeplet.report.plots import curves, figure, parallel, progress, timeline
 from sweeplet.report.plots.axes import ObjectiveAxis
@@ -261,7 +261,7 @@ def test_long_texts_are_never_cut_alike(texts, labels):
     ],
 )
 def test_an_excerpt_is_split_at_its_error(message, log, error):
-    parts = excerpts.split_excerpt(Failure(reason="Error", cause="c", message=message, log=log))
+    parts = split_excerpt(Failure(reason="Error", cause="c", message=message, log=log))
     assert (parts[1], "".join(parts)) == (error, log)
 
 

@@ -2,8 +2,11 @@
 
 import json
 import re
+import weakref
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar
+from functools import wraps
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import Field, WithJsonSchema
 
@@ -51,6 +54,7 @@ PodTemplate = Annotated[
         }
     ),
 ]
+T = TypeVar("T")
 
 
 class Budget(SpecModel):
@@ -287,3 +291,17 @@ class ExperimentSpec(SpecModel):
     def metric_names(self) -> tuple[str, ...]:
         """Every metric to read, the objectives first."""
         return tuple(dict.fromkeys([*self.judged_metrics, *self.metrics.extra]))
+
+
+def cache_for_each_spec(function: Callable[[ExperimentSpec], T]) -> Callable[[ExperimentSpec], T]:
+    """By identity, since a spec cannot be hashed. A result must not refer to its spec."""
+    results: dict[int, T] = {}
+
+    @wraps(function)
+    def cached(spec: ExperimentSpec) -> T:
+        if id(spec) not in results:
+            results[id(spec)] = function(spec)
+            weakref.finalize(spec, results.pop, id(spec), None)
+        return results[id(spec)]
+
+    return cached

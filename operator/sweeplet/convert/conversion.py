@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from sweeplet.api.model import FieldError, Json
 from sweeplet.api.names import API_VERSION
-from sweeplet.convert import katib, wandb
 from sweeplet.convert.fields import ConversionError, Diagnostics, Fields
+from sweeplet.convert.katib import experiment as katib
+from sweeplet.convert.wandb import sweep as wandb
 from sweeplet.manifests import Document, Source, parse_documents
 from sweeplet.manifests.schema import find_manifest_errors
 

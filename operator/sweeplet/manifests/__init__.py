@@ -1,7 +1,7 @@
 """Manifest files, read as kubectl reads them, so that a file means the same to both."""
 
 from sweeplet.manifests.documents import Document, parse_documents
-from sweeplet.manifests.dumper import to_yaml
+from sweeplet.manifests.scalars import to_yaml
 from sweeplet.manifests.source import MAX_BYTES, ManifestError, Source, read_source
 
 __all__ = [

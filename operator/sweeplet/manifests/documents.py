@@ -13,7 +13,6 @@ from sweeplet.api.names import GROUP
 from sweeplet.manifests.loader import MAX_DEPTH, KubectlLoader
 from sweeplet.manifests.scalars import normalize_number
 from sweeplet.manifests.source import ManifestError, Source
-from sweeplet.manifests.whole_floats import warn_of_whole_floats
 
 # In our own kinds these hold any JSON, so a null inside them is a value.
 _ANY_JSON = ("values", "prior", "enqueue")
@@ -42,7 +41,7 @@ def parse_documents(source: Source, *, as_python: bool = False) -> list[Document
             # What a null means in other kinds is for their own schemas to say.
             is_ours = str(written.get("apiVersion")).startswith(f"{GROUP}/")
             body = _copy(written, drop_nulls=is_ours, as_python=as_python)
-            own = warn_of_whole_floats(written) if is_ours else ()
+            own = _warn_of_whole_floats(written) if is_ours else ()
             documents.append(Document(body, line, (*(() if index else warnings), *own)))
     if not documents:
         raise source.error("it holds no objects. Name a file with a manifest in it")
@@ -142,3 +141,25 @@ def _explain_syntax_error(source: Source, error: yaml.YAMLError) -> ManifestErro
     else:
         fix = "Check the indentation, quotes and brackets here and just above"
     return source.error(f"not valid YAML: {error.problem}. {fix}", line=at + 1)
+
+
+def _warn_of_whole_floats(written: dict[str, Any]) -> Iterator[str]:
+    """One warning for each parameter. The manifest has not been validated yet."""
+    match written:
+        case {"spec": {"parameters": [*parameters]}}:
+            for index, parameter in enumerate(parameters):
+                values = parameter.get("values") if isinstance(parameter, dict) else None
+                if (number := next(_find_whole_floats(values), None)) is not None:
+                    yield (
+                        f"spec.parameters[{index}].values: the trial gets {number:.1f} as "
+                        f"{int(number)}, since Kubernetes stores it so. If it needs the point, "
+                        f'write "{number:.1f}" in quotes, or use a Float with a step'
+                    )
+
+
+def _find_whole_floats(value: Any) -> Iterator[float]:
+    if isinstance(value, float) and isinstance(normalize_number(value), int):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _find_whole_floats(item)

@@ -5,7 +5,6 @@ saved file and a live page are the same page, and most of it can be tested witho
 """
 
 from sweeplet.report.feed import Feed
-from sweeplet.report.page import render
 from sweeplet.report.server import ReportServer
 
-__all__ = ["Feed", "ReportServer", "render"]
+__all__ = ["Feed", "ReportServer"]

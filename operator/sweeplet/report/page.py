@@ -3,36 +3,17 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from string import Template
 
-from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.trial import Trial
-from sweeplet.report.origin import Origin
-from sweeplet.report.view import build_page_view
 
 _SCRIPTS = (
     *("dom.js", "patch.js", "place.js", "numbers.js", "cells.js", "excerpt.js", "summary.js"),
     *("failures.js", "plots.js", "highlight.js", "query.js", "search.js", "table.js", "trial.js"),
     *("sides.js", "compare.js", "experiments.js", "page.js"),
 )
-
-
-def render(
-    experiment: Experiment,
-    trials: Sequence[Trial],
-    *,
-    now: datetime | None = None,
-    cluster_flags: str = "",
-) -> str:
-    """A report that works offline. `cluster_flags` goes at the end of the commands it suggests."""
-    now = now or datetime.now(UTC)
-    view = build_page_view([(experiment, trials)], (), now, Origin(cluster_flags))
-    return render_page({"asOf": now.isoformat(), "view": view}, live=False)
 
 
 def render_page(state: Json, *, live: bool) -> str:

@@ -9,8 +9,8 @@ from sweeplet.api.model import Json
 from sweeplet.api.search import Direction, Objective, Parameter
 from sweeplet.api.trial import WITH_RESULT, Phase, Trial
 from sweeplet.formatting import as_text
-from sweeplet.report.excerpts import collect_excerpts
-from sweeplet.report.nodes import group_ranks, name_ranks
+from sweeplet.report.failures import collect_excerpts
+from sweeplet.report.plots.timeline import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.search import Point

@@ -40,13 +40,6 @@ def build_page_view(
     }
 
 
-def build_view(
-    experiment: Experiment, trials: Sequence[Trial], now: datetime, cluster_flags: str = ""
-) -> Json:
-    """The part of the page that is about one Experiment."""
-    return _build_report(Results(experiment, trials), now, Origin(cluster_flags))
-
-
 def _build_report(results: Results, now: datetime, origin: Origin) -> Json:
     metadata = results.experiment.metadata
     return {

@@ -1,18 +1,20 @@
 """Failed trials grouped by cause, for `status.failures`, `sweeplet failures` and the report."""
 
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from sweeplet.api.containers import memory_of
 from sweeplet.api.experiment import MAX_FAILURE_GROUPS, Experiment, FailureGroup
+from sweeplet.api.model import Metadata
+from sweeplet.api.names import RETRY_ANNOTATION
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Failure, Phase, Trial
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
 from sweeplet.formatting import format_ranges
-from sweeplet.results.retry_command import build_sweeplet_retry
 from sweeplet.results.trial_summary import TrialSummary
 
 T = TypeVar("T")
@@ -103,3 +105,18 @@ def _suggest_overrides(
         if limits := list(filter(None, [experiment.spec.timeouts.run, *own])):
             return {"timeout": format_duration(2 * max(map(parse_duration, limits)))}
     return {}
+
+
+def build_sweeplet_retry(name: str, cause: str, overrides: Mapping[str, str], flags: str) -> str:
+    """Retries one failure group. `flags` selects the namespace and cluster, and is quoted."""
+    options = (word for key, value in overrides.items() for word in (f"--{key}", value))
+    return shlex.join(["sweeplet", "retry", name, "--cause", cause, *options]) + flags
+
+
+def build_kubectl_retry(experiment: Metadata) -> str:
+    """Retries every failed trial. It is for the status, whose reader may have only kubectl."""
+    selector = f"spec.experiment={experiment.name},status.phase=Failed"
+    return (
+        f"kubectl annotate swtrial -n {experiment.namespace} --field-selector {selector} "
+        f"{RETRY_ANNOTATION}=true"
+    )

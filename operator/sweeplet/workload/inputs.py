@@ -7,14 +7,15 @@ from sweeplet.api.attempt import Attempt, Trigger
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
+from sweeplet.protocol.metric_summary import Wanted
 from sweeplet.protocol.pod import (
     INHERITS_VARIABLE,
     METRICS_RANK_VARIABLE,
+    PARAMS_DIR,
     PARAMS_FILE_VARIABLE,
     WANTED_VARIABLE,
 )
 from sweeplet.search_space import build_space
-from sweeplet.workload.files import describe_wanted, locate_params_file
 from sweeplet.workload.peers import find_peers
 from sweeplet.workload.placeholders import Placeholders
 from sweeplet.workload.storage import CHECKPOINT_DIR, address_in_pod
@@ -28,6 +29,7 @@ SAMPLE_ATTEMPT = Attempt(
     opened_at=datetime.fromtimestamp(0, UTC),
 )
 """Stands in for an attempt where a template must be filled and none has been opened."""
+_VOLUME = "sweeplet-params"
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,19 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
         container = placeholders.fill(spec.template)["spec"]["containers"][0]
         variables = peers.build_torch_defaults(container) | variables | peers.variables
     return Inputs(placeholders, variables)
+
+
+def locate_params_file(trial: str, attempt: int) -> str:
+    """Each attempt has its own name, so a worker reloads a script that may have read the last."""
+    return f"{PARAMS_DIR}/params-{trial}-{attempt}.json"
+
+
+def mount_params_dir(pod: Json, container: Json) -> None:
+    """The root file system may be read-only."""
+    pod["volumes"].append({"name": _VOLUME, "emptyDir": {}})
+    container["volumeMounts"].append({"name": _VOLUME, "mountPath": PARAMS_DIR})
+
+
+def describe_wanted(spec: ExperimentSpec, path: str) -> Wanted:
+    step = spec.fidelity.name if spec.fidelity else None
+    return {"path": path, "metrics": list(spec.metric_names), "step": step}

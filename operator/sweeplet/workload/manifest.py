@@ -10,8 +10,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
-from sweeplet.api.spec import ExperimentSpec, RunnerUse
-from sweeplet.api.spec_cache import cache_for_each_spec
+from sweeplet.api.spec import ExperimentSpec, RunnerUse, cache_for_each_spec
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.api.units import parse_duration
 from sweeplet.workload.code import add_code

@@ -18,7 +18,7 @@ from sweeplet.protocol.pod import (
     VERSION,
 )
 from sweeplet.workload.config_maps import build_config_map
-from sweeplet.workload.files import mount_params_dir
+from sweeplet.workload.inputs import mount_params_dir
 from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.storage import LOGS_DIR, address_in_pod, mount
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sweeplet.api.cleaning import MAX_FOLDERS, CleanRequest
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import CLEAN_ANNOTATION
+from sweeplet.api.requests import MAX_FOLDERS, CleanRequest
 from sweeplet.api.trial import Checkpoint, Trial, WarningReason
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials

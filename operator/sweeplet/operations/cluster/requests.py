@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 
-from sweeplet.api.retry_annotation import BadRequest, parse_overrides
+from sweeplet.api.requests import BadRequest, parse_overrides
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.kube.api import TRIAL
 from sweeplet.operations.cluster.lookup import parse_object

@@ -9,9 +9,9 @@ from itertools import chain, islice
 
 from pydantic import ValidationError
 
-from sweeplet.api.cleaning import MAX_FOLDERS, CleanRequest
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.names import CLEAN_ANNOTATION
+from sweeplet.api.requests import MAX_FOLDERS, CleanRequest
 from sweeplet.api.trial import ENDED, Phase, StatusWarning, Trial, TrialStatus, WarningReason
 from sweeplet.plan.actions import CreateJob, DeleteJob, TrialPlan, WriteStatus
 from sweeplet.plan.cleanup.helper_job import (

@@ -9,7 +9,7 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Phase
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.results.retry_command import build_kubectl_retry
+from sweeplet.results.failure_groups import build_kubectl_retry
 from sweeplet.results.trial_summary import TrialSummary
 
 CORRECT_OBJECTIVE = (

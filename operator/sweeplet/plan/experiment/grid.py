@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from sweeplet.api import migration
 from sweeplet.api.experiment import GridProgress
 from sweeplet.api.fingerprint import fingerprint
-from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.spec_cache import cache_for_each_spec
+from sweeplet.api.spec import ExperimentSpec, cache_for_each_spec
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.search_space import build_space
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from sweeplet.api.experiment import ExperimentReason, Progress
-from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.spec_cache import cache_for_each_spec
+from sweeplet.api.spec import ExperimentSpec, cache_for_each_spec
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.results.trial_summary import count_steps_left

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
 from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
-from sweeplet.api.retry_annotation import FORMS, YES, BadRequest, parse_overrides
+from sweeplet.api.requests import FORMS, YES, BadRequest, parse_overrides
 from sweeplet.api.trial import (
     MAX_REQUEST_LENGTH,
     WITH_RESULT,

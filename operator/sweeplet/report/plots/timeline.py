@@ -10,8 +10,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, Phase, Trial
-from sweeplet.formatting import format_elapsed
-from sweeplet.report.nodes import group_ranks, name_ranks
+from sweeplet.formatting import format_elapsed, format_ranges
 from sweeplet.report.plots import figure, marks
 from sweeplet.report.results import Results
 
@@ -27,6 +26,7 @@ _COLOURS = {
     "Preempted or lost": figure.DISRUPTED,
     "Failed": figure.FAILED,
 }
+NO_NODE = "(no node)"
 
 
 @dataclass(kw_only=True)
@@ -238,3 +238,15 @@ def _arrows(recoveries: Sequence[tuple[_Bar, _Bar]]) -> Json:
         },
         "hoverinfo": "skip",
     }
+
+
+def group_ranks(attempt: Attempt) -> dict[str, list[int]]:
+    """The ranks on each node, from rank 0's on."""
+    ranks: dict[str, list[int]] = {}
+    for rank, node in enumerate([each.node for each in attempt.ranks or ()] or [attempt.node]):
+        ranks.setdefault(node or NO_NODE, []).append(rank)
+    return ranks
+
+
+def name_ranks(ranks: list[int]) -> str:
+    return f"{'ranks' if ranks[1:] else 'rank'} {format_ranges(ranks)}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.cli.options import fail
 from sweeplet.protocol.metric_summary import MAX_FILE_BYTES, Summary, summarize
-from sweeplet.workload.files import describe_wanted
+from sweeplet.workload.inputs import describe_wanted
 
 
 class SampleFile:

@@ -1,10 +1,13 @@
-"""The text of a `sweeplet.dev/retry` annotation."""
+"""The requests that users put in annotations: `sweeplet.dev/retry` and `sweeplet.dev/clean`."""
 
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from sweeplet.api.model import Model
 from sweeplet.api.search import MAX_SEED
 from sweeplet.api.trial import MAX_REQUEST_LENGTH
 from sweeplet.api.units import is_duration, is_memory
@@ -30,6 +33,7 @@ _CHECKS: dict[str, tuple[Callable[[str], object], str]] = {
     "checkpoint": (lambda value: value.lower() == "discard", "discard"),
 }
 _VARIABLE = re.compile(r"env\.(?!SWEEPLET_)[A-Za-z_][A-Za-z0-9_.-]{0,127}")
+MAX_FOLDERS = 500
 
 
 class BadRequest(Exception):
@@ -94,3 +98,10 @@ def _from_json(text: str) -> list[tuple[str, str]]:
         if not isinstance(value, str | int | float):
             raise BadRequest(f"{key[:40]} must be a string or a number")
     return [(key, value if isinstance(value, str) else json.dumps(value)) for key, value in flat]
+
+
+class CleanRequest(Model):
+    """It names exact folders, which are never used again, so one that lingers does no harm."""
+
+    keep: Annotated[int, Field(ge=0)]
+    paths: Annotated[frozenset[str], Field(max_length=MAX_FOLDERS)]
