@@ -42,7 +42,7 @@ def format_parameter(value: object) -> str:
 
 
 def format_point(parameters: Mapping[str, object]) -> str:
-    """`lr=0.001 optimizer=adam`."""
+    """Return the parameters on one line, as in `lr=0.001 optimizer=adam`."""
     return " ".join(
         f"{one_line(name)}={one_line(format_parameter(value), 60)}"
         for name, value in parameters.items()
@@ -70,7 +70,7 @@ def format_elapsed(span: timedelta) -> str:
 
 
 def format_ranges(numbers: Iterable[int]) -> str:
-    """`1,2,15-20`."""
+    """Return the numbers in order, with runs shortened, as in `1,2,15-20`."""
     parts: list[str] = []
     for _, run in groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0]):
         members = [str(number) for _, number in run]

@@ -1,6 +1,7 @@
 """Terminal output made safe to store in a status and to print on someone's screen."""
 
 import re
+from collections.abc import Sequence
 
 from sweeplet.masking import mask_secrets
 
@@ -11,6 +12,8 @@ _TEXT_ESCAPES = re.compile(_ESCAPES)
 _BYTE_ESCAPES = re.compile(_ESCAPES.encode())
 # Control characters, and those that break or reorder a line or cannot be encoded.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+EXCERPT_BYTES = 2048
+_EXCERPT_LINE = 400
 
 
 def strip_escapes(block: bytes) -> bytes:
@@ -47,3 +50,22 @@ def shorten(line: str, limit: int) -> str:
     if len(line) <= limit:
         return line
     return line[: limit - 1] + "…" if limit > 0 else ""
+
+
+def excerpt(tail: str) -> str:
+    """The last lines of a log, cleaned and masked, in at most 2,048 bytes."""
+    return last_lines(screen_lines(tail))
+
+
+def last_lines(lines: Sequence[str], *, room: int = EXCERPT_BYTES) -> str:
+    """As many of the last lines as fit in `room` bytes. No one line crowds out the others."""
+    kept: list[str] = []
+    for line in reversed(lines):
+        if not line and not kept:
+            continue
+        short = shorten(mask_secrets(line), _EXCERPT_LINE)
+        room -= len(short.encode()) + 1
+        if room < 0:
+            break
+        kept.append(short)
+    return "\n".join(reversed(kept)).lstrip("\n")

@@ -115,8 +115,11 @@ def test_each_of_the_runners_warnings_is_shown(world):
     assert "its command differs" in said["ScriptReloaded"]
 
 
-def test_the_runners_warning_is_not_the_cause_of_a_failure(world):
-    world.train_with(prints(f"no such column\n{WARNING}", exit_code=1))
-    world.apply(**KEPT)
+@pytest.mark.parametrize("before", ["", "setting " * 400], ids=["whole", "cut"])
+def test_the_cause_of_a_failure_is_neither_the_runners_warning_nor_a_cut_line(world, before):
+    world.train_with(prints(f"{before}\nno such column\n{WARNING}", exit_code=1))
+    own = template(command=["train"], terminationMessagePolicy="FallbackToLogsOnError")
+    world.apply(**KEPT | {"template": own})
     world.finish()
-    assert (world.trial().failure.message, world.trial().failure.log) == ("no such column",) * 2
+    failure = world.trial().failure
+    assert failure.message == failure.log.splitlines()[-1] == "no such column"

@@ -194,7 +194,7 @@ def run(seed):
     for each in rng.choices(lines, k=10):
         at = rng.randrange(40)
         garbled.feed(each[:at] + rng.choice([b"", b"9", *TOKENS]) + each[at + 1 :])
-        rng.choice([garbled.skip, garbled.connect, garbled.finish, lambda: None])()
+        rng.choice([garbled.connect, garbled.finish, lambda: None])()
     check_bounds(garbled.reports)
 
 

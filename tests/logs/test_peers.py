@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from sweeplet.logs import blames_a_peer
 from tests.logs.test_diagnosis import CHILD_FAILED, crash, explained
 from tests.logs.test_samples import sample
 
@@ -40,9 +39,9 @@ def ended_by(signal):
     ],
 )
 def test_what_torchrun_prints(name, words, is_second_hand):
-    message = explained(torchrun(name)).message
-    assert words in message
-    assert blames_a_peer(message) == is_second_hand
+    found = explained(torchrun(name))
+    assert words in found.message
+    assert found.blames_a_peer == is_second_hand
 
 
 def test_an_error_has_one_signature_from_any_rank():
@@ -98,7 +97,7 @@ def test_among_the_processes_of_one_pod_the_first_hand_error_wins(other, is_reco
     ids=lambda value: str(value)[-40:],
 )
 def test_second_hand_errors(tail, exit_code):
-    assert blames_a_peer(explained(tail, exit_code).message)
+    assert explained(tail, exit_code).blames_a_peer
 
 
 @pytest.mark.parametrize(
@@ -120,4 +119,4 @@ def test_second_hand_errors(tail, exit_code):
     ],
 )
 def test_first_hand_errors(exception):
-    assert not blames_a_peer(explained(crash(exception) + CHILD_FAILED).message)
+    assert not explained(crash(exception) + CHILD_FAILED).blames_a_peer

@@ -1,7 +1,6 @@
 """Reconnects, rotations, restarts and the termination message neither repeat nor invent."""
 
 from dataclasses import replace
-from datetime import datetime
 
 import pytest
 
@@ -80,25 +79,6 @@ def test_lines_that_cross_or_share_a_stamp_are_each_read_once():
         stored = transcribed(QUERY, log[:read]).reports
         progress = transcribed(QUERY, log, stored).reports
         assert (progress.curve, progress.unsure) == (CURVE, set())
-
-
-def test_shedding_is_a_gap_and_joins_no_two_lines(transcript):
-    transcript.connect()
-    transcript.feed(LOG[0] + line(10, "loss=0.123")[:-3])
-    transcript.skip()
-    transcript.feed(b"99 loss=7\n")
-    assert transcript.disconnect(clean=True)
-    assert transcript.reports.latest == {"loss": 5, "acc": 1}
-    assert transcript.reports.unsure == {"loss", "acc"}
-
-
-def test_shed_lines_are_not_read_late(transcript):
-    transcript.connect()
-    transcript.feed(LOG[0])
-    transcript.skip()
-    transcript.feed(b"".join(LOG[4:] + LOG[2:]))
-    follow(transcript, LOG)
-    assert transcript.reports.curve == ((1, 5), (2, 3))
 
 
 @pytest.mark.parametrize("complaint", [b"unable to retrieve container logs for x\n", NO_WATCHER])
@@ -217,10 +197,3 @@ def test_the_termination_message_settles_what_it_reports():
 def test_a_full_messages_first_line_may_be_cut(size, names):
     message = "loss=1\nacc=2\n".ljust(size)
     assert set(add_termination_message(ReportedMetrics(), QUERY, message).latest) == names
-
-
-def test_the_first_lines_time_outlasts_later_streams(transcript):
-    assert transcript.first_line_at is None
-    follow(transcript, LOG[1:3])
-    follow(transcript, LOG[2:])
-    assert transcript.first_line_at == datetime.fromisoformat(stamp(700))

@@ -5,17 +5,15 @@ a missing metric fails loudly and a wrong one quietly steers the search.
 """
 
 from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose, find_hidden_crash
-from sweeplet.logs.crashes.peers import blames_a_peer
-from sweeplet.logs.excerpts import excerpt
 from sweeplet.logs.frames.frame_log import FrameLog
-from sweeplet.logs.frames.single_frame import SingleFrame
-from sweeplet.logs.frames.splitter import FrameSplitter, Piece
+from sweeplet.logs.frames.splitter import FrameSplitter, Piece, SingleFrame
 from sweeplet.logs.metrics.file_summary import add_summary, parse_summary
 from sweeplet.logs.metrics.names import find_metric_names, find_step_names
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics, mark_gap, resume
 from sweeplet.logs.metrics.whole_text import add_termination_message, read_chunks, read_text
 from sweeplet.logs.patterns import first_match, pattern_error
 from sweeplet.logs.stream.log_stream import LogStream
+from sweeplet.terminal_text import excerpt
 
 __all__ = [
     "Diagnosis",
@@ -28,7 +26,6 @@ __all__ = [
     "SingleFrame",
     "add_summary",
     "add_termination_message",
-    "blames_a_peer",
     "diagnose",
     "excerpt",
     "find_hidden_crash",

@@ -42,7 +42,7 @@ class Pattern:
 
 @lru_cache(maxsize=256)
 def compile_pattern(regex: str) -> Pattern | None:
-    """None for an invalid pattern: validation reports those, and a reader passes them over."""
+    """Return the pattern, or None if it is invalid. It is for validation to report that."""
     try:
         return Pattern(regex)
     except re2.error:
@@ -55,7 +55,7 @@ def searchable(block: bytes) -> bytes:
 
 
 def valid_utf8(block: bytes) -> bytes:
-    """RE2's `.` matches no invalid byte, so each becomes a replacement character."""
+    """Replace each invalid byte with a character, since RE2's `.` would not match it."""
     return block if block.isascii() else block.decode(errors="replace").encode()
 
 

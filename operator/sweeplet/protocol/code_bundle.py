@@ -19,7 +19,7 @@ class CannotUnpack(Exception):
 
 
 def unpack(archive: bytes, target: Path, *, spare: Sequence[str] = ()) -> None:
-    """Overwrites nothing, and writes nothing outside the target or at the paths to spare.
+    """Unpack it, overwriting nothing, and writing nothing outside the target or at spared paths.
 
     Python 3.9 may have no extraction filters, so `extractall` will not do.
     """

@@ -44,7 +44,7 @@ def _read_json(text: str) -> Iterator[Row]:
 
 
 def _unfold(document: object, keys: tuple[str, ...]) -> Iterator[Row]:
-    """A list is a history, and the single values beside it sum that up, so they come last."""
+    """Yield a row for each item of a list, and last the single values, which sum the lists up."""
     singles: Row = {}
     columns: dict[int, dict[tuple[str, ...], list[Any]]] = {}
     for path, value in flatten(document, keys).items():

@@ -120,7 +120,10 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
 
 
 def _drop_old(points: list[_Point], old: list[_Point]) -> list[_Point]:
-    """A new 0.55 begins like an old 0.5, and is no addition to it. NaN equals only as text."""
+    """Drop the old points, if the new begin with them. NaN equals itself only as text.
+
+    Bytes cannot tell, since a new 0.55 begins like an old 0.5.
+    """
     return points[len(old) :] if repr(points[: len(old)]) == repr(old) else points
 
 
@@ -173,7 +176,7 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
 
 
 def _find_fold(row: Row, step_names: Sequence[str]) -> str:
-    """Where folds are the steps, each row is a report like any other."""
+    """Return the fold, seed or run that a row is of, unless that field is the step."""
     labels = {keys[-1].lower(): cell for keys, cell in row.items() if keys and cell not in BLANKS}
     return " ".join(str(labels[k]).lower() for k in FOLDS if k in labels and k not in step_names)
 
@@ -181,7 +184,7 @@ def _find_fold(row: Row, step_names: Sequence[str]) -> str:
 def _draw_curve(
     points: list[_Point], positions: dict[int, int], limit: int
 ) -> list[tuple[float, float]]:
-    """Points with no steps are counted. `positions` has the first metric's count, by row."""
+    """Return the thinned curve. With no steps, a row has the first metric's count."""
     curve, last = ThinnedCurve((), limit), (0, 0.0)
     is_counted = all(each.step is None for each in points)
     for point in points:

@@ -54,7 +54,7 @@ NEEDS_PYTHON = "Sweeplet's runner needs python3 (3.9 or later) in the image"
 
 
 def mark_prefix(pod_uid: str) -> str:
-    """No trial prints this by accident, since it is not told the UID."""
+    """Return how a mark begins. No trial prints this by accident, since it is not told the UID."""
     return PREFIX + pod_uid + " "
 
 

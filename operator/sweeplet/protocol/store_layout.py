@@ -26,7 +26,7 @@ LOG_FILE = re.compile(r"([0-9]{15})\.(log|end)")
 
 
 def name_log_folder(attempt: str, rank: str, pod: str) -> str:
-    """It has the pod's name, since a Job that is resumed gives its next pod the same attempt."""
+    """Name it by the pod too, since a Job that is resumed gives its next pod the same attempt."""
     return f"{attempt}-{pod}" if rank == "0" else f"{attempt}.{rank}-{pod}"
 
 

@@ -16,7 +16,7 @@ Listed = dict[str, Any]
 
 
 class UrlStore:
-    """Paths are the driver's own, and begin with `root`.
+    """A store at a URL. Paths are the driver's own, and begin with `root`.
 
     Nothing is answered from a cache, and a read that fails raises an error. fsspec's own `find`
     and `exists` would take it for an empty folder or an absent file.

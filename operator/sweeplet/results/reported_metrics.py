@@ -11,7 +11,7 @@ from sweeplet.search_space import build_scheduler
 
 
 def build_query(spec: ExperimentSpec) -> MetricQuery:
-    """Leaves out broken patterns, since running trials are read under an invalid spec too."""
+    """Say what to look for in a log. Broken patterns are left out, so that reading can go on."""
     patterns = [p for p in spec.metrics.patterns if not pattern_error(p.regex, groups=1)]
     alerts = [rule.log_pattern for rule in spec.failure_policy.rules if rule.log_pattern]
     stops_at_rungs = spec.scheduler is SchedulerName.ASHA_STOPPING

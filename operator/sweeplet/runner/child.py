@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from sweeplet.protocol.pod import SHELLS
+from sweeplet.protocol.pod import POD_UID_VARIABLE, POD_VARIABLE, SHELLS
 
 STREAMS = (1, 2)
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
@@ -21,6 +21,7 @@ _FILTER_SECONDS, _FILTER_BYTES = 1.0, 4 * _LARGEST_PIPE
 _OWN_SIGNALS = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TTIN TTOU"
 
 OnOutput = Callable[[int, bytes], None]
+_LIBRARY = os.path.normpath(f"{__file__}/../../../lib")
 
 
 class CannotStart(Exception):
@@ -147,7 +148,7 @@ class Supervisor:
         return [each for each in ready if each in also]
 
     def finish(self, child: Child, on_output: OnOutput) -> None:
-        """A container ends with its command, and so does what that has left running."""
+        """Kill what the command has left running, as the end of a container would."""
         child.send(signal.SIGKILL)
         self._children.remove(child)
         child.drain(on_output)
@@ -183,3 +184,22 @@ def _open_channel(stream: int) -> tuple[int, int]:
         reader, writer = os.pipe()
     os.set_blocking(reader, False)
     return reader, writer
+
+
+def read_environment() -> dict[bytes, bytes]:
+    """Return the container's variables, without those that are meant for the runner."""
+    try:  # Python sets LC_CTYPE as it starts.
+        with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
+            entries = file.read().split(b"\0")
+        environment = dict(entry.partition(b"=")[::2] for entry in entries if entry)
+    except OSError:
+        environment = dict(os.environb)
+    for name in (POD_VARIABLE, POD_UID_VARIABLE):
+        environment.pop(name.encode(), None)
+    return environment
+
+
+def add_library(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """Return the variables with `sweeplet.trial` at the end of the Python path."""
+    paths = [environment.get(b"PYTHONPATH"), os.fsencode(_LIBRARY)]
+    return environment | {b"PYTHONPATH": b":".join(filter(None, paths))}

@@ -37,7 +37,7 @@ def point_at(link: Path, directory: str | None) -> None:
 
 
 def adopt_orphans() -> None:
-    """Process 1 does so anyway, but in a pod that shares its processes that is another."""
+    """Become the parent of orphans, even in a pod where another process is number 1."""
     if os.getpid() != 1:
         with suppress(ImportError, AttributeError):
             import ctypes
@@ -46,7 +46,7 @@ def adopt_orphans() -> None:
 
 
 def kill_children() -> None:
-    """Their own children are then adopted. A probe or a `kubectl exec` is no child."""
+    """Kill the runner's children, and so adopt theirs. A probe or a `kubectl exec` is spared."""
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
             if find_parent(int(path.name)) == os.getpid():
@@ -73,7 +73,7 @@ class OomWatch:
 
 
 def _find_oom_counter(cgroups: Path) -> Path | None:
-    """A container sees its own cgroup at the root, unless it is privileged."""
+    """Find the file that counts OOM kills. A privileged container sees every cgroup."""
     own = {}
     with suppress(OSError):
         lines = Path("/proc/self/cgroup").read_text().splitlines()

@@ -27,9 +27,8 @@ from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
 from sweeplet.runner.params_file import write_params_file
 from sweeplet.runner.pod_log import PodLog
-from sweeplet.runner.script import Script
+from sweeplet.runner.script import Script, mentions_serve
 from sweeplet.runner.serve_channel import SOCKET_VARIABLE, VERSION_VARIABLE, ServeChannel
-from sweeplet.runner.serve_search import mentions_serve
 from sweeplet.runner.worker_queue import WorkerQueue
 
 _POLL_SECONDS = 0.025

@@ -7,7 +7,7 @@ import os
 from sweeplet.protocol.pod import find_message_file
 from sweeplet.protocol.queue import Launch
 from sweeplet.protocol.references import PROBE_PREFIX, expand
-from sweeplet.runner.environment import add_library
+from sweeplet.runner.child import add_library
 
 _DIFFERS = "differs from the last attempt's. Read what varies with trial.param"
 

@@ -84,7 +84,7 @@ class _AtUrl:
 
 
 class KeptLog:
-    """Of a log beyond `max_bytes`, the first half and the last half of that size are kept."""
+    """A log on its way to a store. Beyond `max_bytes`, half of that is kept from either end."""
 
     def __init__(self, store: _OnClaim | _AtUrl, max_bytes: int) -> None:
         self._store = store
@@ -192,7 +192,7 @@ class KeptLog:
         return name_log_file(index * self._segment_bytes)
 
     def _await_answer(self) -> None:
-        """Only a success moves the deadline, so a store that fails slowly gains no time."""
+        """Set a deadline unless one is running, so that a store that fails slowly gains no time."""
         if self._answer_due is None:
             self._answer_due = time.monotonic() + _ANSWER_SECONDS
 

@@ -74,7 +74,7 @@ class Inventory:
                     self._files[entry.path] = _read_version(entry.path)
 
     def remove_additions(self) -> None:
-        """Raises OSError if something cannot be removed."""
+        """Remove what is not in the inventory. Raise OSError if that fails."""
         mounted = self._scope.spare_new_mounts()
         for folder, names in self._names.items():
             if not f"{folder}/".startswith(mounted):

@@ -45,10 +45,10 @@ class _Prefix(NamedTuple):
 
 
 class MetricsFile:
-    """Made just before the command starts. An old file is left alone: a script may resume by it.
+    """The file as it was before the command started, so that new rows can be told from old.
 
-    In the checkpoint directory, old rows are the trial's own history, unless they came from its
-    parent. Anywhere else they are another's.
+    An old file is left alone, since a script may resume by it. In the checkpoint directory, its
+    rows are the trial's own history, unless they came from its parent. Elsewhere they are not.
     """
 
     def __init__(self, variables: Mapping[str, str]) -> None:

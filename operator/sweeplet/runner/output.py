@@ -45,7 +45,7 @@ class Output:
             self._warn()
 
     def say(self, line: str) -> None:
-        """On a line of its own, which the operator can tell from the trial's."""
+        """Print a line of the runner's own, after ending any line that the trial has left open."""
         while self._in_mid_line:
             self._pass_on(self._in_mid_line.pop(), b"\n")
         self._pass_on(STREAMS[1], line.encode(errors="replace") + b"\n")

@@ -17,8 +17,7 @@ from sweeplet.protocol.pod import (
     WANTED_VARIABLE,
     fail_to_start,
 )
-from sweeplet.runner.child import CannotStart, Supervisor
-from sweeplet.runner.environment import add_library, read_environment
+from sweeplet.runner.child import CannotStart, Supervisor, add_library, read_environment
 from sweeplet.runner.output import Output
 from sweeplet.runner.pod_log import PodLog
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
+import tokenize
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ from sweeplet.runner.serve_channel import ServeChannel
 
 _VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|FIDELITY|CHECKPOINT_DIR)")
 _INPUTS = ("SWEEPLET_PARAMS", "SWEEPLET_FIDELITY")
+_CALL = ["trial", ".", "serve", "("]
+_LARGEST_SCRIPT = 1 << 20
 
 
 @dataclass
@@ -59,7 +63,7 @@ class Script:
         return f"the served function does not read {unread[0]}. {fix}" if unread else None
 
     def list_unread_inputs(self, other: Invocation) -> list[str]:
-        """Those in which that attempt differs from its first, and which its last did not read."""
+        """Return the inputs that differ in that attempt, but that the function did not read."""
         own = self.invocation.own
         return self._list_unread([name for name in _INPUTS if own.get(name) != other.own.get(name)])
 
@@ -77,4 +81,24 @@ class Script:
 def _holds_files(directory: str) -> bool:
     with suppress(OSError):
         return any(Path(directory).iterdir())
+    return False
+
+
+def mentions_serve(command: Sequence[str]) -> bool:
+    """Whether a command was going to call `trial.serve`. A wrong yes halts the search."""
+    text = " ".join(re.sub(r"#.*", "", word) for word in command)
+    files = re.findall(r"(?<![^\s'\"])[^\s'\"]+\.py\b", text)
+    for module in re.findall(r"\s-m\s*([\w.]+)", text):
+        files += [module.replace(".", "/") + ending for ending in (".py", "/__main__.py")]
+    return bool(re.search(r"\btrial\.serve\(", text)) or any(map(_calls_serve, map(Path, files)))
+
+
+def _calls_serve(script: Path) -> bool:
+    last: list[str] = []
+    with suppress(OSError, ValueError, SyntaxError, tokenize.TokenError):
+        if script.is_file() and script.stat().st_size <= _LARGEST_SCRIPT:
+            with script.open("rb") as file:
+                for token in tokenize.tokenize(file.readline):
+                    if (last := [*last[-3:], token.string]) == _CALL:
+                        return True
     return False

@@ -8,13 +8,17 @@ The socket has a name, since a wrapper may close the descriptors that it inherit
 from __future__ import annotations
 
 import json
+import os
+import re
+import shlex
 import socket
 import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from sweeplet.runner.wrappers import may_run_more_after
+from sweeplet.protocol.pod import SHELLS
+from sweeplet.runner.container import find_parent
 
 SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
 VERSION_VARIABLE = b"SWEEPLET_WORKER_VERSION"
@@ -81,7 +85,7 @@ class ServeChannel:
                 self._peer.sendall(json.dumps(variables).encode() + b"\n")
 
     def hang_up(self) -> None:
-        """`trial.serve` then returns, once its function has."""
+        """Close the connection, which makes `trial.serve` return once its function has."""
         if self._peer:
             self._peer.close()
         self._peer = self.pid = None
@@ -101,4 +105,30 @@ class ServeChannel:
                 return
             credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             self._peer, self.pid = peer, _CREDENTIALS.unpack(credentials)[0]
-            self.has_sequel = may_run_more_after(self.pid)
+            self.has_sequel = _may_run_more_after(self.pid)
+
+
+def _may_run_more_after(pid: int) -> bool:
+    """Whether a shell has, or may have, another command to run once this process has ended."""
+    with suppress(OSError):
+        while (parent := find_parent(pid)) != os.getpid():
+            program, *arguments = _read_command(parent)
+            if Path(program).name in SHELLS and not _ends_with(arguments, pid):
+                return True
+            pid = parent
+    return False
+
+
+def _ends_with(shell_arguments: list[str], pid: int) -> bool:
+    """Whether a shell's `-c` text ends in this process's arguments. A shim may change its name."""
+    program, *words = _read_command(pid)
+    words = words or [program]
+    for option, text in zip(shell_arguments, shell_arguments[1:]):
+        if re.fullmatch(r"-[a-z]*c[a-z]*", option):
+            with suppress(ValueError):
+                return shlex.split(text.replace("\\\n", ""))[-len(words) :] == words
+    return False
+
+
+def _read_command(pid: int) -> list[str]:
+    return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).removesuffix("\0").split("\0")

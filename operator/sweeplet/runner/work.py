@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sweeplet.protocol.pod import POD_UID_VARIABLE
 from sweeplet.protocol.queue import ABANDONED_SECONDS, HOME, QUEUE_FILE
+from sweeplet.runner.child import read_environment
 from sweeplet.runner.container import empty_message, read_message
-from sweeplet.runner.environment import read_environment
 from sweeplet.runner.executor import Executor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.leftovers import Scope

@@ -36,13 +36,13 @@ class WorkerQueue:
 
     @property
     def is_closed(self) -> bool:
-        """No other attempt is to begin."""
+        """Whether no other attempt may begin."""
         most = self._queue.get("maxTrials")
         return bool(self._queue.get("leave") or (most and self._count >= most))
 
     @property
     def wants_stop(self) -> bool:
-        """Of the attempt that runs. One that is no longer listed has nobody waiting for it."""
+        """Whether the running attempt is to stop, as it is when the queue no longer lists it."""
         if self._running is None:
             return False
         entry = self._listed.get(self._running["id"])

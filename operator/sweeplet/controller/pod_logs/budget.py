@@ -14,7 +14,7 @@ _BURST_SECONDS = 4.0
 
 
 class LogBudget:
-    """The whole process has one."""
+    """The thread that parses logs, and the time that it may take. The whole process has one."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="logs")

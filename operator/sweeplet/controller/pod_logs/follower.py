@@ -13,7 +13,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.progress import may_skip, skipped_nothing
 from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts, OpenFrame
 from sweeplet.kube.api import Api, ApiError, Forbidden, NotFound, Unreachable
 from sweeplet.logs import mark_gap
@@ -95,7 +94,7 @@ class Follower:
             tail=transcript.tail,
             notes=transcript.notes,
             errors=transcript.errors,
-            reported_at=frame.clock.note(frame.reports, self._now()),
+            reported_at=frame.date_last_report(self._now()),
             burst_at=self._reader.burst_at,
             live=_clock() >= self._live_at,
             done=bool(is_closed) or log.done,
@@ -110,7 +109,7 @@ class Follower:
         """
         behind = self._reader
         frame = behind.frames.get(running := behind.running or "")
-        if frame is None or not may_skip(frame.log.query, frame.reports):
+        if frame is None or _needs_every_line(frame):
             return False
         earlier = {running: mark_gap(frame.reports, frame.log.query, certain=True)}
         reader = LogReader(self._share, self._pod, replace(self._attempts, earlier=earlier.get))
@@ -120,7 +119,10 @@ class Follower:
         last = reader.frames.get(running)
         if last is None or reader.worker.count > max(1, behind.worker.count):
             return False
-        if skipped := skipped_nothing(frame.reports, last.reports):
+        if (
+            skipped := not last.reports.unsure
+            and last.reports.milestones == frame.reports.milestones
+        ):
             reader.frames = behind.frames | reader.frames
             reader.worker = replace(reader.worker, count=behind.worker.count)
             self._reader = reader
@@ -246,6 +248,12 @@ async def stop_followers(followers: dict[str, Follower], *, keep: Collection[str
     await asyncio.gather(*(follower.task for follower in stopped), return_exceptions=True)
     for follower in stopped:
         del follower.task  # Its traceback leads back here, and the cycle would hold the log.
+
+
+def _needs_every_line(frame: OpenFrame) -> bool:
+    query = frame.log.query
+    counts_steps = query.step_name and not frame.reports.step_is_printed
+    return bool(query.take_best or query.alerts or counts_steps)
 
 
 class _SkippedToTheEnd(Exception):

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from sweeplet.controller.pod_logs.budget import LogShare
-from sweeplet.controller.pod_logs.progress import ReportClock
 from sweeplet.controller.pod_logs.start_check import StartCheck
 from sweeplet.logs import (
     FrameLog,
@@ -39,12 +38,21 @@ class OpenAttempts:
 
 
 class OpenFrame:
-    """A frame as it stood after the last slice, since the thread may be in the next."""
+    """An open attempt's frame. `mark` and `reports` are copies, since the thread may be at work."""
 
     def __init__(self, query: MetricQuery, earlier: ReportedMetrics, *, is_only: bool) -> None:
-        self.log, self.clock = FrameLog(query, earlier, is_only=is_only), ReportClock(earlier)
+        self.log = FrameLog(query, earlier, is_only=is_only)
         self.mark: Mark | None = None
         self.reports = earlier
+        self._progress = earlier.step, earlier.latest, earlier.diverged
+        self._reported_at: datetime | None = None
+
+    def date_last_report(self, now: datetime) -> datetime | None:
+        """Return when the last report was first seen, which is now if it is new."""
+        progress = self.reports.step, self.reports.latest, self.reports.diverged
+        if progress != self._progress:
+            self._progress, self._reported_at = progress, now
+        return self._reported_at
 
     def publish(self) -> bool:
         """Returns whether there is something to act on."""
@@ -60,7 +68,7 @@ _Work = list[tuple[OpenFrame, Piece]]
 
 
 class LogReader:
-    """It is fed in the budget's thread, and may be looked at meanwhile."""
+    """Turns a pod's log into frames. It can be looked at while the budget's thread parses."""
 
     def __init__(self, share: LogShare, pod: Pod, attempts: OpenAttempts) -> None:
         self.frames: dict[str, OpenFrame] = {}

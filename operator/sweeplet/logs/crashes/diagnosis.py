@@ -11,14 +11,18 @@ from dataclasses import dataclass, replace
 from sweeplet.logs import json_lines
 from sweeplet.logs.crashes.error_lines import (
     ErrorLine,
+    find_child_error,
+    find_child_signal,
     find_fatal_line,
     find_last_complaint,
     find_last_error,
     is_report,
 )
-from sweeplet.logs.crashes.gpu_memory import says_gpu_is_full
-from sweeplet.logs.crashes.launchers import find_child_error, find_child_signal
-from sweeplet.logs.crashes.peers import is_broken_collective
+from sweeplet.logs.crashes.known_errors import (
+    is_broken_collective,
+    may_have_lost_a_peer,
+    says_gpu_is_full,
+)
 from sweeplet.logs.crashes.root_cause import (
     Crash,
     ends_in_a_crash,
@@ -26,11 +30,9 @@ from sweeplet.logs.crashes.root_cause import (
     points_elsewhere,
 )
 from sweeplet.logs.crashes.tracebacks import Frame, is_handled, parse_frame, split_prefix
-from sweeplet.logs.excerpts import EXCERPT_BYTES, last_lines
 from sweeplet.logs.metrics.whole_text import whole_lines
 from sweeplet.masking import mask_secrets
-from sweeplet.protocol.pod import LOG_NOT_KEPT
-from sweeplet.terminal_text import one_line, screen_lines
+from sweeplet.terminal_text import EXCERPT_BYTES, last_lines, one_line, screen_lines
 
 _MESSAGE = 300
 _LINES = 10_000
@@ -57,6 +59,13 @@ class Diagnosis:
     excerpt: str
     """The telling part of the log, in at most 2,048 bytes."""
     out_of_gpu_memory: bool
+    signal: str | None = None
+    """The signal that killed the command or its child, if that is the cause."""
+
+    @property
+    def blames_a_peer(self) -> bool:
+        """Whether this failure may only follow from that of another pod of the attempt."""
+        return self.signal == "SIGTERM" or may_have_lost_a_peer(self.message)
 
 
 def find_hidden_crash(tail: str) -> Diagnosis | None:
@@ -68,8 +77,7 @@ def find_hidden_crash(tail: str) -> Diagnosis | None:
 
 def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:
     """Explain an exit from the end of the log and the termination message; either may be empty."""
-    # The message may be the log's last lines, with the runner's among them.
-    said = [s for s in screen_lines(whole_lines(message)) if not s.startswith(LOG_NOT_KEPT)]
+    said = screen_lines(whole_lines(message))
     lines = screen_lines(tail)[-_LINES:] if tail.strip() else said
     signal = _signal_of(exit_code)
     crash = find_fatal_crash(lines) or find_fatal_crash(said)
@@ -78,11 +86,12 @@ def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:
     if crash and not crash.is_second_hand:
         found = _from_crash(crash, lines)
     elif dump := _from_dump(lines, signal):
-        found = dump
+        found = replace(dump, signal=signal)
     elif crash:
         found = _from_messenger(crash, lines)
     else:
         found = _without_traceback(lines, said, exit_code)
+        found = replace(found, signal=signal or found.signal)
     recorded = _from_record(said) or _from_record(lines)
     if recorded is None or (crash and _goes_deeper(crash, recorded)):
         return found
@@ -173,7 +182,7 @@ def _from_crash(crash: Crash, lines: Sequence[str]) -> Diagnosis:
 
 
 def _from_messenger(crash: Crash, lines: Sequence[str]) -> Diagnosis:
-    """The exception says only that another process failed, which may have said why."""
+    """Explain a crash that only says that another process failed, by that one's last words."""
     first = crash.chain[0][0]
     before = lines[: first.end - len(first.lines) + 1]
     number = find_child_signal(lines)
@@ -190,8 +199,8 @@ def _from_killed_child(number: int, lines: Sequence[str], *, before: Sequence[st
     signal = _signal_of(128 + number) or f"signal {number}"
     text = f"A child process was killed by {signal} (exit code -{number})"
     if signal != "SIGKILL" and (error_line := find_child_error(before)):
-        return _from_error_line(error_line, lines, lead=f"{text}: ")
-    return _diagnosis(text, type=None, excerpt=last_lines(lines))
+        return replace(_from_error_line(error_line, lines, lead=f"{text}: "), signal=signal)
+    return replace(_diagnosis(text, type=None, excerpt=last_lines(lines)), signal=signal)
 
 
 def _from_dump(lines: Sequence[str], signal: str | None) -> Diagnosis | None:
@@ -203,9 +212,8 @@ def _from_dump(lines: Sequence[str], signal: str | None) -> Diagnosis | None:
     current = next((i for i, line in enumerate(dump) if line.startswith("Current thread")), 0)
     frame = next((f for f in map(parse_frame, dump[current:]) if f and f.is_users), None)
     text = dump[0].partition("Fatal Python error: ")[2]
-    if (last_words := find_fatal_line(lines[: starts[-1]])) and is_broken_collective(
-        last_words.text
-    ):
+    last_words = find_fatal_line(lines[: starts[-1]])
+    if last_words and is_broken_collective(last_words.text):
         text = last_words.text
     return _diagnosis(
         f"Killed by {signal}: {text}" if signal else text,

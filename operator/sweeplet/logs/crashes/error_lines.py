@@ -1,6 +1,7 @@
 """The most telling line of a log that holds no Python traceback.
 
-It is seldom the very last: R signs off with `Execution halted`, Go and Java with a stack.
+It is seldom the very last: R signs off with `Execution halted`, Go and Java with a stack. And a
+launcher, such as torchrun, writes its own lines after those of a child that has died.
 """
 
 import re
@@ -49,6 +50,14 @@ _WORK = re.compile(
 )
 _PAIR = re.compile(r"""(?<![\w/.-])[\w/.-]++["']? ?[=:] ?["']?(?:[-+.\d]\S*|nan|inf)""")
 _WORD = re.compile(r"[^\W\d]{2,}")
+_SIGTERM = 15
+_SIGNAL_NUMBER = re.compile(
+    r"(?i)(?:(?:exit|return) ?(?:code|status)[ :=]{1,6}-|\bSIG[A-Z]{3,4}\(-"
+    r"|<Signals\.\w{1,10}: |exited on signal )([1-9]\d?)\b"
+)
+_LAUNCHERS_OWN = re.compile(
+    r"torch[./]distributed[./]elastic|\[launch\.py:|Primary job +terminated|non-zero exit code\."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +117,7 @@ def is_report(line: str) -> bool:
 
 
 def _find_next_line(process: str, following: Sequence[str]) -> str:
-    """R marks an error with an exclamation mark, and its context with an information sign."""
+    """Return the same process's next line, passing over the context that R puts first."""
     own = (text.strip() for tag, text in map(split_prefix, following) if tag == process)
     return next((text for text in own if not text.startswith("\u2139")), "").removeprefix("! ")
 
@@ -130,3 +139,21 @@ def _last(lines: Sequence[str], count: int) -> range:
 
 def _shows_work(line: str) -> bool:
     return bool(_WORK.match(line[:300])) and not _is_complaint(line[:300])
+
+
+def find_child_signal(lines: Sequence[str]) -> int | None:
+    """The number of the signal that killed a child after training had stopped."""
+    last = lines[-_REACH:]
+    since = last[find_last_training_line(last) + 1 :]
+    numbers = [int(number) for line in since for number in _SIGNAL_NUMBER.findall(line)]
+    # A launcher ends the other children with SIGTERM, so any other signal is the cause.
+    causes = [number for number in numbers if number != _SIGTERM] or numbers
+    return causes[-1] if causes else None
+
+
+def find_child_error(lines: Sequence[str]) -> ErrorLine | None:
+    """The children's last error, among lines that the launcher has also written to."""
+    theirs = [
+        "" if _LAUNCHERS_OWN.search(line) or _SIGNAL_NUMBER.search(line) else line for line in lines
+    ]
+    return find_fatal_line(theirs) or find_last_complaint(theirs)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeplet.logs.crashes.error_lines import find_fatal_line, find_last_training_line
-from sweeplet.logs.crashes.peers import is_broken_collective
+from sweeplet.logs.crashes.known_errors import is_broken_collective
 from sweeplet.logs.crashes.tracebacks import HANDLED, Frame, Traceback, find_tracebacks
 
 _CHAINS = re.compile(
@@ -69,7 +69,7 @@ class Crash:
 
     @property
     def reached_the_top(self) -> bool:
-        """A traceback that was caught and logged starts at the function that caught it."""
+        """Whether nothing caught it. A logged traceback starts at the function that did."""
         outermost = [link[0] for link in self.chain]
         return any(each.frames[0].function in _ENTRY_POINTS for each in outermost if each.frames)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sweeplet.logs.crashes.gpu_memory import says_gpu_is_full
+from sweeplet.logs.crashes.known_errors import says_gpu_is_full
 
 HANDLED = re.compile(r"(?i)warn|retry|ignor|skip|continu|fall(?:ing)? ?back")
 
@@ -143,7 +143,7 @@ def _to_pattern(margin: str) -> str:
 
 
 def _find_cause(texts: Sequence[str]) -> str:
-    """NCCL ends its message with the real error, and others name a full GPU only further down."""
+    """Return a later line of the message that has the real error, as NCCL's last does."""
     if texts[0].endswith(":") or says_gpu_is_full(texts[0]):
         return ""
     for previous, text in pairwise(texts):
@@ -155,7 +155,7 @@ def _find_cause(texts: Sequence[str]) -> str:
 
 
 def _blank_quoted_stacks(texts: Iterable[str]) -> Iterator[str]:
-    """A message may quote the stack that defined a graph's node. Nothing was raised there."""
+    """Blank each stack that a message quotes to show where a graph's node was defined."""
     is_quoted = False
     for text in texts:
         goes_on = is_quoted and _INSIDE_QUOTED_STACK.match(text)

@@ -1,11 +1,10 @@
 """One attempt's part of a pod's log."""
 
-from sweeplet.logs.frames.marks import claims_lines, is_first
 from sweeplet.logs.frames.splitter import CutOff, Loss, Piece
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics
 from sweeplet.logs.stream.positions import LineRun
 from sweeplet.logs.stream.transcript import Transcript
-from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.marks import Mark, claims_lines, is_first
 
 
 class FrameLog:
@@ -53,7 +52,7 @@ class FrameLog:
             self.transcript.finish()
 
     def _join(self, piece: Piece) -> None:
-        """Without its begin, a frame is whole only if an earlier operator read as far as this."""
+        """Start the frame. With no begin it has a gap, unless it was read this far before."""
         self._first, mark = piece.position, piece.content
         if isinstance(mark, dict) and (is_first(mark, "begin") or mark["event"] == "return"):
             return

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
-from sweeplet.logs.frames.marks import claims_lines, is_first, parse_mark
 from sweeplet.logs.stream.positions import LineRun, position_at, time_of
-from sweeplet.protocol.marks import REPEAT_SECONDS, Mark
-from sweeplet.protocol.pod import mark_prefix
+from sweeplet.protocol.marks import REPEAT_SECONDS, Mark, claims_lines, is_first, parse_mark
+from sweeplet.protocol.pod import ONLY_ATTEMPT, mark_prefix
 
 _HELD_BYTES = 1024 * 1024
 _VOUCHED_FOR = timedelta(seconds=REPEAT_SECONDS)
@@ -107,7 +106,7 @@ class FrameSplitter:
             self._is_after_gap = True
 
     def finish(self) -> None:
-        """A worker that is being stopped prints no more marks."""
+        """Give the held lines to the running attempt, since no mark will claim them now."""
         self._release(self._owner)
 
     def _add_lines(self, positions: list[bytes], texts: list[bytes]) -> None:
@@ -166,3 +165,33 @@ class FrameSplitter:
 
     def _emit(self, attempt: str | None, content: Mark | CutOff | Loss) -> None:
         self._pieces.append(Piece(attempt, self._position, content))
+
+
+class SingleFrame(FrameSplitter):
+    """The log of a pod that runs one attempt, so that every line is that attempt's.
+
+    No line needs a mark to vouch for it, so this also reads a pod that has no runner.
+    """
+
+    def add_cut_off(self, texts: list[bytes]) -> None:
+        self._emit(ONLY_ATTEMPT, CutOff(texts))
+
+    def doubt_start(self) -> None:
+        self._lose(Loss.PERHAPS)
+
+    def note_gap(self) -> None:
+        self._lose(Loss.HERE)
+
+    def note_gap_before(self, position: bytes) -> None:
+        self._missed_a_frame = True
+        self._pieces.append(Piece(ONLY_ATTEMPT, position, Loss.BEFORE))
+
+    def _lose(self, loss: Loss) -> None:
+        self._missed_a_frame = True
+        self._emit(ONLY_ATTEMPT, loss)
+
+    def _add_lines(self, positions: list[bytes], texts: list[bytes]) -> None:
+        self._emit_lines(ONLY_ATTEMPT, positions, texts)
+
+    def _add_mark(self, mark: Mark) -> None:
+        self._emit(ONLY_ATTEMPT, mark)

@@ -13,7 +13,7 @@ _LABELS = {VALIDATION: r"(?i:\b(?:e?val|dev)[a-z]*\b)", TEST: r"(?i:\btest[a-z]*
 
 
 def explain_doubt(name: str, line: str, mention: Mention, *, label: str = "") -> str:
-    """`label` is the word before the name that sets this line apart from training lines."""
+    """Say why a line was skipped. `label` is a word that sets it apart from training lines."""
     assert isinstance(mention.value, Doubt)
     word, at, only = rf"\b{escape_name(name)}\b", mention.start, bool(label)
     if label:

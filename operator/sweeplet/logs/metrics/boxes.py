@@ -34,7 +34,7 @@ class BoxParser:
         self._captured = Reading()
 
     def read(self, line: str) -> Report | None:
-        """If the box is open afterwards, the line was part of it."""
+        """Return the report that this line gives. If the box is then open, the line was in it."""
         if section := _SECTION.fullmatch(line):
             self.is_open, self._section = True, section[1]
             return None

@@ -60,7 +60,7 @@ def add_summary(
 def _add_curve(
     reports: ReportedMetrics, query: MetricQuery, summary: Summary, granted: int | None
 ) -> tuple[ReportedMetrics, int]:
-    """Also returns what it added to the file's steps."""
+    """Add the file's curve of the first metric. Also return the offset of its steps."""
     name, is_counted = query.metrics[0], summary.is_counted
     points = [(at, v) for step, v in summary.curve if (at := to_step(step)) is not None]
     if not points:
@@ -84,7 +84,7 @@ def _add_curve(
 def _add_other_curves(
     reports: ReportedMetrics, query: MetricQuery, summary: Summary, shift: int
 ) -> ReportedMetrics:
-    """A lone value with no step belongs to the step at which the trial ended."""
+    """Add the file's other curves. A lone value with no step gets the trial's last step."""
     more = [
         Report({name: value}, at + shift)
         for name, curve in summary.other_curves.items()

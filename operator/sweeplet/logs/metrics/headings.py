@@ -34,7 +34,10 @@ def find_headings(block: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
 
 
 class Headings:
-    """A split lasts until the next heading. A fold labels one report, as a summary may follow."""
+    """Labels reports with the headings above them.
+
+    A split lasts until the next heading. A fold labels one report, as a summary may follow.
+    """
 
     def __init__(self, query: MetricQuery) -> None:
         self._step_name = (query.step_name or "").lower()

@@ -65,5 +65,5 @@ def _is_setting(name: str, printed: list[re.Match[str]]) -> bool:
 
 
 def _cut_window(text: str) -> str:
-    """The underscore spoils a name that is cut in two."""
+    """Return the end of the text. The underscore spoils a name that is cut in two."""
     return text if len(text) <= _NAMES_WINDOW else "_" + text[-_NAMES_WINDOW:]

@@ -16,6 +16,7 @@ from sweeplet.logs.metrics.reports import (
     ReportKind,
 )
 from sweeplet.logs.metrics.sources import drop_outranked
+from sweeplet.protocol.pod import NOTES, PREFIX
 from sweeplet.terminal_text import to_bytes
 
 _MESSAGE_BYTES = 4096
@@ -67,6 +68,16 @@ def whole_lines(message: str) -> str:
     size = len(to_bytes(message))
     is_full = size >= _MESSAGE_BYTES or size in _FALLBACK_BYTES
     return message.partition("\n")[2] if is_full else message
+
+
+def drop_runners_lines(message: str) -> str:
+    """Return the command's own part of a termination message, which may be the end of the log.
+
+    A first line that was cut goes too, since the size of what is left no longer shows the cut.
+    """
+    lines = whole_lines(message).splitlines(keepends=True)
+    own = [line for line in lines if not line.startswith((PREFIX, *NOTES))]
+    return message if own == lines else "".join(own)
 
 
 def _reports(parser: ReportParser, chunks: Iterable[bytes]) -> Iterator[Report]:

@@ -61,11 +61,6 @@ class LogStream:
         # A stream's last line, if it had no newline: more of it may come, until the container ends.
         self._open_line: list[LineRun] = []
 
-    @property
-    def first_line_at(self) -> datetime | None:
-        """When the first line that any stream delivered was printed. None until one has come."""
-        return time_of(self._first) if self._first else None
-
     def find_burst(self) -> datetime | None:
         """Return when the last line was printed, if output was so fast that a runtime may lag."""
         size = 0
@@ -89,14 +84,6 @@ class LogStream:
                 self._has_lines = True
                 self._take(run)
 
-    def skip(self) -> None:
-        """The caller dropped bytes here. The next chunk may begin anywhere in a line."""
-        self._lines.take_rest()
-        self._positions.skip()
-        # Within a replay nothing is lost, so long as the awaited line still comes.
-        if not self._awaited:
-            self._note_gap()
-
     def disconnect(self, *, clean: bool) -> bool:
         """End a stream. Returns whether it was really the log, read to its present end."""
         rest = self._lines.take_rest()
@@ -116,7 +103,7 @@ class LogStream:
         return True
 
     def finish(self) -> None:
-        """The container has ended, so a last line without a newline is whole or was cut off."""
+        """Pass on a last line that has no newline, once the container has ended."""
         if rest := self._lines.take_rest():
             self._open_line = self._positions.place([rest]) or self._open_line
         unread = [run for run in self._open_line if run.positions[-1] > self.position]
@@ -129,10 +116,10 @@ class LogStream:
         self._open_line = []
 
     def _may_be_cut_off(self, end: bytes) -> bool:
-        """A runtime that is behind when the container ends drops the rest, even in mid-line.
+        """Whether the runtime may have dropped the rest of the last line as the container ended.
 
-        It was not behind on a short output, nor if the trial had just paused. A line so long that
-        it came in pieces is a progress bar, which needs no newline.
+        It does so if it is behind, which it is not on a short output, nor after a pause. A line so
+        long that it came in pieces is a progress bar, which needs no newline.
         """
         is_short = self._size <= _PIPE_BYTES and not self._had_gap
         if is_short or self._is_in_long_line:
@@ -171,9 +158,10 @@ class LogStream:
         self._sink.note_gap()
 
     def _note_replay(self, start: bytes) -> None:
-        """A follower that fell behind skips to the newest file, and then opens it once more.
+        """Note that the stream has jumped back, and a gap if it jumped to a later file.
 
-        So the place that it jumps back to is the only trace of where lines were lost.
+        A kubelet that fell behind skips to the newest file, and then opens it once more. So the
+        place that it jumps back to is the only trace of where lines were lost.
         """
         self._awaited = max(self.position, self._cursor)
         if start > self._first:

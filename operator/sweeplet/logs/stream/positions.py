@@ -37,12 +37,12 @@ def time_of(position: bytes) -> datetime:
 
 
 def position_at(time: datetime) -> bytes:
-    """That of the first line with this stamp, which is in UTC."""
+    """Return the position of the first line that has this time, which is in UTC."""
     return time.isoformat(timespec="microseconds")[:26].encode() + b"000"
 
 
 def replay_from(position: bytes) -> bytes:
-    """A whole second early enough to bring back this line and all that crossed it."""
+    """Return a `sinceTime` early enough to bring back this line and all that crossed it."""
     return (time_of(position) - timedelta(seconds=1)).isoformat()[:19].encode()
 
 
@@ -56,10 +56,7 @@ class Positions:
         self._stamps: list[bytes] = []
         self._newest = self._previous = self._previous_text = self._second = b""
         self._since_newest = 0
-        self._is_in_line = self._has_skipped = False
-
-    def skip(self) -> None:
-        self._is_in_line, self._has_skipped = False, True
+        self._is_in_line = False
 
     def place(self, lines: list[bytes]) -> list[LineRun]:
         run = self._place_regular(lines)
@@ -68,8 +65,8 @@ class Positions:
         return runs
 
     def _place_regular(self, lines: list[bytes]) -> LineRun | None:
-        """All at once, if their stamps are in the kubelet's usual form and rise within a minute."""
-        if self._has_skipped or not lines:
+        """Place all lines at once, if their stamps have the usual form and rise within a minute."""
+        if not lines:
             return None
         heads = [line[:31] for line in lines]
         first, last = heads[0], heads[-1]
@@ -101,7 +98,7 @@ class Positions:
             else:
                 self._place_unstamped(line, runs[-1])
                 continue
-            if stamp > self._newest and not self._has_skipped:
+            if stamp > self._newest:
                 self._stamps.append(stamp)
                 position = self._newest = stamp
                 self._since_newest = 0
@@ -128,14 +125,11 @@ class Positions:
         if self._is_in_line and line.startswith(CONTINUATION):
             run.positions.append(self._next_position())
             run.texts.append(line[1:])
-        elif not self._has_skipped:
+        else:
             self._is_in_line, self.stray = False, line
 
     def _place_irregular(self, stamp: bytes, runs: list[LineRun]) -> bytes:
         index = bisect_left(self._stamps, stamp)
-        if self._has_skipped:
-            # What was skipped is not remembered, and must not pass for late lines if replayed.
-            self._floor, self._has_skipped = stamp, False
         if stamp == self._previous:
             return self._next_position()
         if stamp <= self._newest:

@@ -29,9 +29,10 @@ _NOTES = {beginning.encode(): beginning for beginning in NOTES}
 
 
 class Transcript:
-    """Lines up to `earlier.cursor` rebuild the tail.
+    """Collects an attempt's reports, notes and last output from its lines.
 
-    Only the last of them are parsed, to rebuild the parser's state, and none is folded in again.
+    The lines up to `earlier.cursor` have been folded in before. They rebuild the tail, and the last
+    of them are parsed again to rebuild the parser's state.
     """
 
     def __init__(self, query: MetricQuery, earlier: ReportedMetrics) -> None:
@@ -97,7 +98,7 @@ class Transcript:
     def _take_notes(
         self, positions: list[bytes], texts: list[bytes]
     ) -> tuple[list[bytes], list[bytes]]:
-        """They must not pass for a report, a cause of failure, or the trial's last words."""
+        """Move the runner's and the helper's notes to `notes`, and return the trial's own lines."""
         own = []
         for index, text in enumerate(texts):
             if start := next(filter(text.startswith, _NOTES), None):

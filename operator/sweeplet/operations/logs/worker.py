@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from sweeplet.logs import FrameSplitter, LogStream, Piece
-from sweeplet.logs.frames.marks import claims_lines, is_first
 from sweeplet.logs.frames.splitter import CutOff, Loss
 from sweeplet.logs.lines import join_lines
 from sweeplet.logs.stream.positions import LineRun
+from sweeplet.protocol.marks import claims_lines, is_first
 
 
 def find_part(

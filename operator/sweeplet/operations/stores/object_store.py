@@ -58,7 +58,7 @@ class ObjectStore:
         return self._read(self._locate(path))
 
     def write_files(self, folder: str, entries: Iterable[Entry]) -> None:
-        """An object takes the time of its upload, so only the order of the entries can be kept."""
+        """Upload the files in order. Each object gets the time of its upload, not its own."""
         top = self._locate(folder, may_be_root=True)
         if self._is_local:
             save_files((replace(each, path=check_path(each.path)) for each in entries), Path(top))

@@ -7,7 +7,7 @@ from functools import cached_property
 from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import TrialStatus
-from sweeplet.logs import Diagnosis, ReportedMetrics, blames_a_peer, diagnose
+from sweeplet.logs import Diagnosis, ReportedMetrics, diagnose
 from sweeplet.plan.attempt.pod_fate import (
     SIGKILLED,
     classify_end,
@@ -170,7 +170,7 @@ def find_hung_crash(fates: list[RankFate]) -> tuple[RankFate, Diagnosis] | None:
 
 
 def _is_second_hand(found: Diagnosis) -> bool:
-    return blames_a_peer(found.message) and not found.out_of_gpu_memory
+    return found.blames_a_peer and not found.out_of_gpu_memory
 
 
 def _raised_at(fate: RankFate, now: datetime) -> datetime:

@@ -16,11 +16,10 @@ from sweeplet.api.names import (
     WORKER_LABEL,
 )
 from sweeplet.api.ownership import owner_uid
+from sweeplet.logs.metrics.whole_text import drop_runners_lines
 from sweeplet.protocol.pod import (
     CANNOT_START,
     NEEDS_PYTHON,
-    NOTES,
-    PREFIX,
     RUNNER_COMMAND,
     START_ERROR_CODE,
 )
@@ -283,9 +282,7 @@ def _see_through_runner(end: ContainerExit | None, container: Json) -> Container
         return replace(end, lacks_python=message.startswith(NEEDS_PYTHON))
     if end.never_started and _NO_PYTHON.search(end.message):
         return replace(end, message=NEEDS_PYTHON, lacks_python=True)
-    # After a failure the message may be the end of the log, with lines that are not the command's.
-    lines = end.message.splitlines(keepends=True)
-    return replace(end, message="".join(x for x in lines if not x.startswith((PREFIX, *NOTES))))
+    return replace(end, message=drop_runners_lines(end.message))
 
 
 def _waiting_reason(conditions: Json, statuses: Json) -> ReasonMessage | None:

@@ -1,4 +1,4 @@
-"""Errors by which one process of a distributed run says that another has gone."""
+"""How libraries say that another process has gone, or that a GPU's memory is full."""
 
 import re
 
@@ -25,7 +25,23 @@ _FROM_A_SOCKET = re.compile(
     re.VERBOSE,
 )
 _FROM_THE_WEB = re.compile(r"HTTP|URL|https?://")
-_WAS_TOLD_TO_STOP = re.compile(r"illed by SIGTERM|SignalException: .* signal: 15\b")
+_WAS_TOLD_TO_STOP = re.compile(r"SignalException: .* signal: 15\b")
+_GPU_IS_FULL = re.compile(
+    r"""\b(?:CUDA|HIP|XPU|GPU|MPS\ backend)
+        (?:\w{0,20}\ failed|\ (?:runtime|error|failure))*+ [\ \d:'"(\]]{1,12} out\ of\ memory
+      | out.of.memory (?:\ error)? (?:\ on\ GPU|:\ CUDA) | rmm::out_of_memory
+      | (?:torch|cuda|cupy)[\w.]{0,20}\.OutOfMemoryError | NCudaLib::TOutOfMemoryError
+      | (?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory) | CUDA_ERROR_OUT_OF_MEMORY
+      | (?:BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED | CUFFT_ALLOC_FAILED
+      | CL_MEM_OBJECT_ALLOCATION_FAILURE
+      | RESOURCE_EXHAUSTED:\ .{0,80}(?:out\ of\ memory|allocat)
+      | OOM\ when\ allocating(?!.{0,300}cpu)
+      | ResourceExhaustedError.{0,200}failed\ to\ allocate\ memory
+      | Out\ of\ memory\.\ Requested\ [\d.]+\ MB;\ Free              # CatBoost
+      | No\ available\ memory\ for\ the\ cache\ blocks               # vLLM
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def is_broken_collective(message: str) -> bool:
@@ -33,9 +49,16 @@ def is_broken_collective(message: str) -> bool:
     return _FROM_A_COLLECTIVE.search(message) is not None
 
 
-def blames_a_peer(message: str) -> bool:
-    """A doubtful match costs little: the order of an attempt's failures, and one free rerun."""
+def may_have_lost_a_peer(message: str) -> bool:
+    """Whether this error may only follow from the end of another process.
+
+    A doubtful match costs little: the order of an attempt's failures, and one free rerun.
+    """
     is_broken_socket = _FROM_A_SOCKET.search(message) and not _FROM_THE_WEB.search(message)
     return is_broken_collective(message) or bool(
         is_broken_socket or _WAS_TOLD_TO_STOP.search(message)
     )
+
+
+def says_gpu_is_full(text: str) -> bool:
+    return _GPU_IS_FULL.search(text) is not None
