@@ -8,20 +8,33 @@ from pydantic import ValidationError
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.search import Parameter
 from tests.api.refusals import REFUSED
+from tests.sim.world import manifest
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize(("manifest", "message"), REFUSED, ids=[message for _, message in REFUSED])
-def test_refusals(manifest, message):
+@pytest.mark.parametrize(("body", "message"), REFUSED, ids=[message for _, message in REFUSED])
+def test_refusals(body, message):
     with pytest.raises(ValidationError, match=re.escape(message)):
-        Experiment.model_validate(manifest)
+        Experiment.model_validate(body)
 
 
-@pytest.mark.parametrize("prior", [False, "", {}, 0])
-def test_a_prior_that_looks_empty_is_still_sent(prior):
+@pytest.mark.parametrize("name", ["lr\0 x", "lr\n"])
+def test_a_rule_sees_the_whole_of_a_string(name):
+    with pytest.raises(ValidationError, match="must be letters"):
+        Parameter(name=name, type="Choice", values=[1])
+
+
+@pytest.mark.parametrize("prior", [False, "", {}, 0, 10**30])
+def test_any_json_can_be_a_prior(prior):
     parameter = Parameter(name="a", type="Choice", values=[prior, 1], prior=prior)
     assert parameter.to_json()["prior"] == prior
+
+
+@pytest.mark.parametrize("name", ["Upper", "-dash", "dash-", "a_b", "\ud800"])
+def test_a_name_that_kubernetes_refuses_is_refused(name):
+    with pytest.raises(ValidationError, match="lower-case letters"):
+        Experiment.model_validate(manifest(name=name))
 
 
 def nodes(schema, path):

@@ -144,7 +144,7 @@ class Attempt(Model):
 
     @property
     def was_resuming(self) -> bool:
-        """It followed a disruption and never reported, so the parameters may not be to blame."""
+        """Whether it was resuming and never reported, so its parameters may not be at fault."""
         return self.trigger in (Trigger.RECOVERY, Trigger.RESUME) and self.reported_at is None
 
 

@@ -107,6 +107,8 @@ def _crd(model: type[Model], *, short_name: str, first_status: Json, version: Js
 
 
 def _structural(node: Json, definitions: Json, *, defaults: bool) -> Json:
+    """Return a pydantic schema as a structural one, with its defaults only if `defaults`."""
+
     def convert(child: Json) -> Json:
         return _structural(child, definitions, defaults=defaults)
 
@@ -136,7 +138,7 @@ def _structural(node: Json, definitions: Json, *, defaults: bool) -> Json:
 
 
 def _resolved(node: Json, definitions: Json) -> Json:
-    """The node with its reference inlined, and `X | None` reduced to X."""
+    """Return the node with its reference inlined, and `X | None` reduced to X."""
     node = {key: value for key, value in node.items() if key != "title"}
     if "$ref" in node:
         name = node.pop("$ref").rpartition("/")[2]

@@ -309,11 +309,11 @@ class Experiment(Model):
 
     @property
     def sampler(self) -> SamplerName:
-        """The one in use. With none named, a search keeps its own even if the default changes."""
+        """The sampler in use. If the spec names none, a search keeps the one that it began with."""
         spec, status = self.spec, self.status
         if spec.named_sampler or not spec.objectives:
             return spec.named_sampler or SamplerName.RANDOM
-        # The others do not fit every space, and nothing checks an edit for them once unnamed.
+        # Only these fit any space. The rules for the others apply only while the spec names them.
         if status.sampler in (SamplerName.GP, SamplerName.TPE, SamplerName.PRIOR_BAND):
             return SamplerName(status.sampler)
         if earlier_default := migration.infer_sampler(status):

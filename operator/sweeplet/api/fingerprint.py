@@ -12,4 +12,5 @@ def fingerprint(*values: Any) -> str:
 
 
 def hash_objectives(spec: ExperimentSpec) -> str:
+    """Return the hash of the objectives' metrics, which each attempt records."""
     return fingerprint([objective.metric for objective in spec.objectives])

@@ -1,6 +1,6 @@
-"""What must outlast an Experiment's UID, which a restore changes.
+"""The facts about an Experiment that must survive a restore, which changes its UID.
 
-It is an annotation, on the Experiment and on each Trial, because a copy of an object keeps its
+They are an annotation on the Experiment and on each Trial, because a copy of an object keeps its
 annotations and loses its status.
 """
 
@@ -45,7 +45,10 @@ class Identity(Model):
 
 
 def read_identity(metadata: Metadata, experiment: str) -> Identity | None:
-    """None unless it is of an Experiment with this name, so that it names no other's folder."""
+    """Return the identity in the annotation, if it is valid for an Experiment of this name.
+
+    The name is checked so that an annotation cannot point at another Experiment's folder.
+    """
     if (text := (metadata.annotations or {}).get(IDENTITY_ANNOTATION)) is None:
         return None
     try:
@@ -56,7 +59,7 @@ def read_identity(metadata: Metadata, experiment: str) -> Identity | None:
 
 
 def find_identity(experiment: Experiment) -> Identity:
-    """The one that is recorded, or else the one that follows from the UID."""
+    """Return the recorded identity, or else the one that follows from the Experiment's UID."""
     return read_identity(experiment.metadata, experiment.metadata.name) or new_identity(experiment)
 
 

@@ -52,7 +52,7 @@ class Model(BaseModel):
         return (self.model_extra or {}) | known
 
     def __eq__(self, other: object) -> bool:
-        # Pydantic would tell a model that was read from one that was built, by its private state.
+        # Pydantic's own comparison includes private state, in which parsed and built models differ.
         return self is other or (
             isinstance(other, type(self))
             and self.__dict__ == other.__dict__
@@ -60,7 +60,7 @@ class Model(BaseModel):
         )
 
     def but(self, **changes: Any) -> Self:
-        """A copy with some fields changed, or itself if they already are so."""
+        """Return a copy with some fields changed, or this object if nothing would change."""
         if changes.items() <= self.__dict__.items():
             return self
         assert changes.keys() <= self.__dict__.keys(), changes.keys() - self.__dict__.keys()
@@ -71,7 +71,7 @@ class Model(BaseModel):
 
     @classmethod
     def from_api(cls, body: Mapping[str, Any]) -> Self:
-        """Read what the API server sent, keeping fields of later versions to write them back."""
+        """Parse what the API server sent, keeping later releases' fields to write them back."""
         if "metadata" in body:
             body = {**body, "metadata": Metadata.from_api(body["metadata"])}
         return cls.model_validate(body, extra="allow")
@@ -79,7 +79,7 @@ class Model(BaseModel):
 
 @cache
 def _list_empty_defaults(model: type[Model]) -> list[tuple[str, str | None, object]]:
-    """The name, alias and default of each field that is left out while it has that default."""
+    """Return the name, alias and default of each field that is left out at its default."""
     return [
         (name, field.alias, field.default)
         for name, field in model.model_fields.items()
@@ -100,7 +100,7 @@ class Metadata(Model):
 
     @classmethod
     def from_api(cls, body: Mapping[str, Any]) -> Self:
-        """The rest of it is large, and never written back."""
+        """Parse the known fields and drop the rest, which is large and never written back."""
         return cls.model_validate(body, extra="ignore")
 
 
@@ -125,6 +125,6 @@ def describe_error(error: ValidationError) -> str:
 
 
 def field_path(place: tuple[str | int, ...]) -> str:
-    """As in `spec.parameters[0].min`."""
+    """Return a place in an object as text, such as `spec.parameters[0].min`."""
     steps = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     return "".join(steps).removeprefix(".")

@@ -36,8 +36,11 @@ def imported_trial_name(experiment: str, key: str) -> str:
     return f"{experiment}-imported-{key}"
 
 
-def is_named_rightly(name: str, experiment: str, number: int) -> bool:
-    """The name is what keeps two Trials from having one number. An imported one has number 0."""
+def is_valid_trial_name(name: str, experiment: str, number: int) -> bool:
+    """Whether a Trial has the name for its number, which keeps numbers unique.
+
+    An imported Trial has number 0.
+    """
     if number:
         return name == trial_name(experiment, number)
     return name.startswith(imported_trial_name(experiment, ""))
@@ -48,15 +51,15 @@ def job_name(trial: str, attempt: int) -> str:
 
 
 def service_name(experiment: str) -> str:
-    """Unlike an Experiment's name, a Service's must start with a letter."""
+    """Return the headless Service's name. It has a prefix because it must start with a letter."""
     return f"sweeplet-{experiment}"
 
 
 def attempt_id(trial: str, attempt: int) -> str:
-    """What a worker's queue and its marks call an attempt."""
+    """Return an attempt's id in a worker's queue and marks."""
     return f"{trial}/{attempt}"
 
 
 def worker_name(experiment: str, key: str) -> str:
-    """With the longest name of an Experiment, this is as long as a Job's may be."""
+    """Return a worker's Job name. The key is cut so that the longest name still fits a Job."""
     return f"{experiment}-worker-{key[:7]}"

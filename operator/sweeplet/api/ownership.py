@@ -1,4 +1,4 @@
-"""Who owns an object. A name can be used again after a delete, so only the UID tells."""
+"""Owner references. An owner is matched by UID, since a deleted name can be used again."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Values from numpy and pandas, as the JSON that they stand for. Neither library is imported."""
+"""Converts values from numpy and pandas to plain JSON, without importing either library."""
 
 from collections.abc import Mapping
 from math import isnan
@@ -16,7 +16,10 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def to_plain(value: Any) -> Any:
-    """A row of a table stands for its point. What has no JSON form is left for others to refuse."""
+    """Return the value as JSON. A row of a table becomes its point.
+
+    A value with no JSON form is returned as it is, for validation to refuse.
+    """
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Mapping):
@@ -30,7 +33,7 @@ def to_plain(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         return value
     if getattr(getattr(value, "dtype", None), "kind", None) == "f":
-        # By its digits, or a float32's 0.1 would become 0.10000000149.
+        # Convert through text, so that a float32's 0.1 does not become 0.10000000149.
         return [to_plain(each) for each in value] if value.ndim else float(str(value))
     return to_plain(value.tolist())
 
@@ -40,12 +43,12 @@ def is_table(value: object) -> bool:
 
 
 def is_row(value: Any) -> bool:
-    """A pandas Series whose labels are names. A column's are numbers."""
+    """Whether it is a pandas Series indexed by names. A column is indexed by numbers."""
     return hasattr(value, "iloc") and value.index.inferred_type == "string" and not is_table(value)
 
 
 def to_point(row: Any) -> Json:
-    """The parameters in a row. One that is missing there is inactive, but None is a value."""
+    """Return the parameters in a row. NaN and NA mean inactive, but None is a value."""
     cells = dict(row.items())
     columns = [key for key in cells if key.startswith(PARAMETER_PREFIX)]
     point = {key.removeprefix(PARAMETER_PREFIX): cells[key] for key in columns} or cells
@@ -58,11 +61,11 @@ def _is_missing(cell: Any) -> bool:
 
 
 class SpecModel(Model):
-    # For the parts of a spec that users build in Python. A docstring would reach the schemas.
+    # A model that accepts numpy and pandas values. A docstring here would appear in the CRDs.
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, build: GetCoreSchemaHandler) -> CoreSchema:
-        # JSON must pass no validator, after which a strict reading would refuse its lists.
+        # Only Python input is converted. After a validator, strict mode would refuse JSON's lists.
         schema = build(source)
         from_python = core_schema.no_info_before_validator_function(to_plain, schema)
         return core_schema.json_or_python_schema(schema, from_python)

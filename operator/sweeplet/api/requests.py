@@ -41,7 +41,7 @@ class BadRequest(Exception):
 
 
 def parse_overrides(text: str) -> dict[str, str]:
-    """Checked values by key: `memory`, `env.DEBUG` and so on."""
+    """Return the validated overrides of a retry, under keys such as `memory` and `env.DEBUG`."""
     if len(text) > MAX_REQUEST_LENGTH:
         raise BadRequest(f"it is longer than {MAX_REQUEST_LENGTH} characters")
     text = text.strip().removeprefix("\ufeff")
@@ -101,7 +101,10 @@ def _from_json(text: str) -> list[tuple[str, str]]:
 
 
 class CleanRequest(Model):
-    """It names exact folders, which are never used again, so one that lingers does no harm."""
+    """The folders that `sweeplet clean` asks the operator to delete.
+
+    Folder names are never reused, so a request that stays on the Experiment does no harm.
+    """
 
     keep: Annotated[int, Field(ge=0)]
     paths: Annotated[frozenset[str], Field(max_length=MAX_FOLDERS)]

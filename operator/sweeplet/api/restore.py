@@ -1,4 +1,4 @@
-"""How a client with ordinary rights, which cannot write a status, restores a search."""
+"""The annotations by which a client restores a search, since users cannot write a status."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ Body = Mapping[str, Any]
 def build_restored(
     body: Body, trials: Sequence[Body] | None = None, *, found_files: bool = False
 ) -> Json:
-    """The manifest that makes a saved Experiment or Trial again. Add `metadata.namespace` to it.
+    """Return the manifest for a saved Experiment or Trial. Add `metadata.namespace` to it.
 
     With an Experiment, give all of its saved `trials`, since its status may have lagged them.
 
@@ -53,10 +53,10 @@ def build_restored(
 
 
 class FilesChecked(Model):
-    """On a Trial, that a restore has written its directory or found it as it should be."""
+    """A Trial's annotation which says that a restore has written or checked its directory."""
 
     uid: str
-    """That of the Trial, or of its Experiment if it had none yet. A further copy has another."""
+    """The UID of the Trial, or of its Experiment. Another UID shows a later copy."""
     at: AwareDatetime
 
     def to_annotations(self) -> dict[str, str]:
@@ -72,15 +72,16 @@ class FilesChecked(Model):
 
 
 def may_share_store(store: Checkpoint | Checkpoints, *, moved: bool) -> bool:
-    """Whether the original may still be using the store in which a restore finds its files.
+    """Whether the original search may still be using the store that a restore finds.
 
-    A claim belongs to one namespace, which cannot hold both searches, as they have one name.
+    A URL is always shared. A claim is shared only if the search has moved to another namespace,
+    since two searches of one name cannot be in the same namespace.
     """
     return bool(store.url) or moved
 
 
 def locate_own_copy(place: Checkpoint, experiment: Experiment) -> Checkpoint:
-    """The directory that stands for this one in a restored Experiment, and in no other."""
+    """Return where a restored Experiment keeps its private copy of a checkpoint directory."""
     folder, _, name = place.path.partition("/")
     number_and_generation = "-".join(name.split("-")[:2])
     return place.but(path=f"{folder}/{number_and_generation}-{experiment.metadata.uid[:8]}")
@@ -92,7 +93,7 @@ def is_same_search(first: Experiment, second: Experiment) -> bool:
 
 
 def is_restoring(experiment: Experiment) -> bool:
-    """Until this is false, some of its Trials may be absent or without their status."""
+    """Whether a restore is under way, so that Trials may be absent or lack their status."""
     is_saved = SAVED_STATUS_ANNOTATION in (experiment.metadata.annotations or {})
     return is_saved or experiment.status.reason == ExperimentReason.RESTORING
 

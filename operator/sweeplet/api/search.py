@@ -51,7 +51,7 @@ class Objective(SpecModel):
     """Which report is the trial's value: its last, or its best."""
 
     def loss(self, value: float) -> float:
-        """The value on a scale where lower is better."""
+        """Return the value on a scale where lower is better."""
         return value if self.direction is Direction.MINIMIZE else -value
 
 
@@ -71,7 +71,10 @@ class Constraint(Model):
     )
 
     def violation(self, value: float | None) -> float:
-        """Positive if it is broken. It is relative to the bound, so that units do not matter."""
+        """Return how far the value is out of bounds, which is positive only if it is.
+
+        The distance is relative to the bound, so that units do not matter.
+        """
         if value is None:
             return math.inf
         below = -math.inf if self.min is None else self.min - value

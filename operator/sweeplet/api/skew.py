@@ -28,7 +28,7 @@ class Unknown(NamedTuple):
 
 
 def find_unknown(kind: type[Any], value: object, place: Place = ()) -> Iterator[Unknown]:
-    """What this JSON holds, at any depth, that the model or enum has no place for."""
+    """Yield each field and enum value in this JSON, at any depth, that the model lacks."""
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from find_unknown(kind, item, (*place, index))
@@ -46,7 +46,7 @@ def find_unknown(kind: type[Any], value: object, place: Place = ()) -> Iterator[
 
 
 def read_leniently(model: type[M], body: Mapping[str, Any]) -> M:
-    """As `from_api`, but an unknown enum value is kept, as a member that equals no other."""
+    """Parse as `from_api` does, but keep an unknown enum value as a member of its own."""
     try:
         return model.from_api(body)
     except ValidationError:
@@ -67,7 +67,7 @@ def _list_field_kinds(model: type[Model]) -> dict[str, type[Any] | None]:
 
 
 def _find_kind(annotation: object) -> type[Any] | None:
-    """The model or enum within an annotation such as `tuple[X, ...] | None`."""
+    """Return the model or enum within an annotation such as `tuple[X, ...] | None`."""
     if arguments := get_args(annotation):
         return next(filter(None, map(_find_kind, arguments)), None)
     if isinstance(annotation, type) and issubclass(annotation, Model | StrEnum):

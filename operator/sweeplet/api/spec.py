@@ -1,4 +1,4 @@
-"""What the user asks for: an Experiment's spec."""
+"""An Experiment's spec: what the user asks for."""
 
 import json
 import re
@@ -223,7 +223,7 @@ class ExperimentSpec(SpecModel):
 
     @property
     def named_sampler(self) -> SamplerName | None:
-        """For checks of the spec. `Experiment.sampler` is the one in use."""
+        """The sampler that the spec names, if any. `Experiment.sampler` is the one in use."""
         return self.search.sampler.name if self.search.sampler else None
 
     @property
@@ -272,18 +272,18 @@ class ExperimentSpec(SpecModel):
 
     @property
     def needs_runner(self) -> bool:
-        """Whether a trial cannot run without it."""
+        """Whether a trial cannot run without the runner."""
         return self.has_runner_fields or self.has_params_file
 
     @property
     def allows_runner(self) -> bool:
-        """Without a `command` it could not know what the image would have started."""
+        """Whether the runner may be used. It needs a `command`, as it cannot see an ENTRYPOINT."""
         has_command = bool(self.template["spec"]["containers"][0].get("command"))
         return has_command and self.runner is not RunnerUse.NEVER
 
     @property
     def judged_metrics(self) -> tuple[str, ...]:
-        """Those that decide a trial's rank: the objectives, and then the constraints."""
+        """The metrics that decide a trial's rank: the objectives, and then the constraints."""
         judged: tuple[Objective | Constraint, ...] = (*self.objectives, *(self.constraints or ()))
         return tuple(dict.fromkeys(each.metric for each in judged))
 
@@ -294,7 +294,11 @@ class ExperimentSpec(SpecModel):
 
 
 def cache_for_each_spec(function: Callable[[ExperimentSpec], T]) -> Callable[[ExperimentSpec], T]:
-    """By identity, since a spec cannot be hashed. A result must not refer to its spec."""
+    """Cache a function of a spec for as long as that spec object lives.
+
+    The key is its identity, since a spec cannot be hashed. A result must not refer to its spec, or
+    neither would be freed.
+    """
     results: dict[int, T] = {}
 
     @wraps(function)

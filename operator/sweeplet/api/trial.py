@@ -361,6 +361,7 @@ class TrialStatus(Model):
 
     @property
     def failed_rank(self) -> int | None:
+        """The rank that caused the failure, if the trial has several pods."""
         return self.attempts[-1].rank if self.failure and self.attempts else None
 
     @property
@@ -401,6 +402,6 @@ class Trial(Model):
 
     @property
     def is_asked(self) -> bool:
-        """A retry or a stop is on its way from an annotation to an answer."""
+        """Whether a request to retry or stop it has yet to be answered."""
         annotated = {RETRY_ANNOTATION, STOP_ANNOTATION} & (self.metadata.annotations or {}).keys()
         return bool(annotated or self.unanswered_request)

@@ -24,7 +24,7 @@ def is_duration(text: str) -> bool:
 
 
 def is_memory(text: str) -> bool:
-    """Stricter than a quantity: a bare `2` or `512m` is far more often a slip than meant."""
+    """Whether it is an amount with a unit. A bare `2` or `512m` is usually a mistake."""
     return bool(re.fullmatch(_MEMORY, text) and re.search("[1-9]", text))
 
 
@@ -60,7 +60,7 @@ def format_duration(span: timedelta) -> str:
 
 
 def parse_quantity(quantity: object) -> Decimal | None:
-    """The amount in a Kubernetes quantity, or None if it is not one."""
+    """Return the amount in a Kubernetes quantity, or None if it is not one."""
     match = _QUANTITY.fullmatch(str(quantity))
     if match is None or match[2] not in _SCALES:
         return None

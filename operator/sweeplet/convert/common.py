@@ -28,7 +28,7 @@ def convert_budget(fields: Fields, key: str, *, is_grid: bool) -> Json:
 def convert_range(
     fields: Fields, low: float, high: float, *, whole: bool, log: bool, step: float | None, key: str
 ) -> Json:
-    """A Float or an Int. `key` is the input's name for the step."""
+    """Return a Float or an Int parameter. `key` is the input's name for the step."""
     parameter: Json = {"type": "Int" if whole else "Float", "min": low, "max": high}
     if whole and step == 1:
         step = None
@@ -43,7 +43,7 @@ def convert_range(
 
 
 def round_range(low: float, high: float, step: float, *, log: bool) -> tuple[float, float]:
-    """The least and the greatest multiple of `step` that a draw from the range is rounded to."""
+    """Return the least and the greatest multiple of `step` that a draw can be rounded to."""
     start, end, unit = (Fraction(repr(number)) for number in (low, high, step))
     # A bound halfway between two multiples rounds inwards, as no draw falls on it exactly.
     first = math.floor(start / unit + Fraction(1, 2))

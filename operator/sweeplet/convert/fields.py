@@ -42,19 +42,19 @@ class Fields:
         return iter(self._body)
 
     def get_raw(self, key: str) -> Any:
-        """The value, unchecked. All the keys inside it count as read."""
+        """Return the value, unchecked. All the keys inside it count as read."""
         self._read.add(key)
         return self._body.get(key)
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
-        """With no default, the key is required."""
+        """Return a value of this type. With no default, the key is required."""
         value = self._get_or_default(key, default)
         if not isinstance(value, kind):
             raise self._build_type_error(key, _NAMES[kind])
         return value
 
     def get_number(self, key: str, default: float | None = None) -> float:
-        """Katib writes numbers as text."""
+        """Return a number, which may be written as text, as Katib does."""
         value = self._get_or_default(key, default)
         try:
             number = math.nan if isinstance(value, bool) else float(value)
@@ -93,7 +93,7 @@ class Fields:
         ]
 
     def get_settings(self, key: str) -> "Fields":
-        """A list of names and values, as if it were an object."""
+        """Return a list of names and values as one object."""
         body: Json = {}
         for item in self.get_objects(key):
             if (name := item.get("name", str)) in body:
@@ -102,7 +102,7 @@ class Fields:
         return self._add_child(body, self._join_path(key))
 
     def derive(self, key: str, body: Json) -> "Fields":
-        """An object that was built from the key's value, and whose messages name that key."""
+        """Wrap an object built from the key's value, so that its messages name that key."""
         return self._add_child(body, self._join_path(key))
 
     def warn(self, key: str, message: str) -> None:

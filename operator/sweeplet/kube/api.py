@@ -1,4 +1,4 @@
-"""The few calls that Sweeplet makes, on plain JSON. The tests' in-memory cluster has them too."""
+"""The calls that Sweeplet makes to the API server, on plain JSON, and their errors."""
 
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -26,7 +26,7 @@ SERVICE = Kind("v1", "Service")
 EVENT = Kind("v1", "Event")
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 
-# Admission picks its own status code and details, so only these words mark the server's validation.
+# Only its wording tells the server's own validation from admission, which may use any status code.
 _OWN_VALIDATION = re.compile(
     r'\S+ "[^"]*" is invalid: '
     r"|\S+ in version \S+ cannot be handled as a \S+: (strict decoding error: )?"
@@ -86,24 +86,26 @@ class CommandFailed(ApiError):
 
 
 class Api(Protocol):
+    """The API server's interface, which `KubeClient` and the tests' in-memory cluster implement."""
+
     async def get(self, kind: Kind, namespace: str, name: str) -> Json: ...
 
     def list(
         self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
-        """One consistent list, in at least one page."""
+        """Yield one consistent list, in at least one page."""
 
     async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
-        """Unknown fields are refused."""
+        """Create an object. Unknown fields are refused."""
 
     async def replace(self, kind: Kind, body: Json, *, status: bool = False) -> Json:
-        """The body's resourceVersion is a precondition."""
+        """Replace an object or its status. The body's resourceVersion is a precondition."""
 
     async def patch(self, kind: Kind, body: Json) -> Json:
-        """A merge patch. The body's resourceVersion is a precondition."""
+        """Apply a merge patch. The body's resourceVersion is a precondition."""
 
     async def delete(self, kind: Kind, namespace: str, name: str, *, uid: str) -> None:
-        """What the object owns goes after it."""
+        """Delete an object, and in the background all that it owns."""
 
     def log(
         self,
@@ -115,4 +117,4 @@ class Api(Protocol):
         follow: bool,
         last_lines: int | None = None,
     ) -> AsyncGenerator[bytes]:
-        """Timestamped lines, in chunks. The first chunk is empty, and says that it has begun."""
+        """Yield timestamped lines in chunks. An empty first chunk says that the log is open."""

@@ -48,7 +48,7 @@ _ERRORS = {
 _CHUNK = 32 * 1024
 _WATCH_SECONDS = 300
 _TOO_MANY_TO_SCAN = 1000
-_STDOUT, _STDERR, _VERDICT = b"\x01", b"\x02", b"\x03"
+_STDOUT, _STDERR, _STATUS = b"\x01", b"\x02", b"\x03"
 _STDIN, _CLOSE = b"\x00", b"\xff"
 
 
@@ -56,7 +56,11 @@ _STDIN, _CLOSE = b"\x00", b"\xff"
 async def connect(
     credentials: Credentials, *, lists_from_cache: bool = False
 ) -> AsyncIterator["KubeClient"]:
-    """With `lists_from_cache`, a list of Trials takes a call more, and is quick among many."""
+    """Open a client for the cluster that the credentials name.
+
+    With `lists_from_cache`, a filtered list of Trials takes one more call, and is quick where there
+    are many.
+    """
     login = await credentials.load()
     # Each followed log holds a connection, and must never leave the other calls without one.
     login.configuration.connection_pool_maxsize = 0
@@ -168,7 +172,7 @@ class KubeClient:
     async def watch(
         self, kind: Kind, namespace: str, *, fields: str, since: str
     ) -> AsyncGenerator[tuple[str, Json]]:
-        """Each event's type and object, bookmarks included, for a few minutes."""
+        """Yield each event's type and object, bookmarks included, for a few minutes."""
         query = {
             "watch": "true",
             "fieldSelector": fields,
@@ -198,7 +202,10 @@ class KubeClient:
         *,
         stdin: AsyncIterator[bytes] | None = None,
     ) -> AsyncGenerator[bytes]:
-        """Run a command in a container, and yield its output. It must follow another call."""
+        """Run a command in a container, and yield its output.
+
+        Another call must come first, because that opens the connection pool.
+        """
         query = [("container", container), ("stdout", "true"), ("stderr", "true")]
         query += [("stdin", "true")] if stdin else []
         _, url, headers, _, _ = await self._transport.param_serialize(
@@ -207,9 +214,9 @@ class KubeClient:
             query_params=query + [("command", word) for word in command],
             auth_settings=["BearerToken"],
         )
-        rest, complaints = self._transport.rest_client, b""
-        verdict = {"message": "the connection to the pod was cut"}
-        with _as_api_errors(), _as_refusal():
+        rest, stderr = self._transport.rest_client, b""
+        status = {"message": "the connection to the pod was cut"}
+        with _as_api_errors(), _as_exec_errors():
             async with (
                 rest.pool_manager.ws_connect(
                     url,
@@ -227,12 +234,12 @@ class KubeClient:
                     if frame.startswith(_STDOUT):
                         yield frame[1:]
                     elif frame.startswith(_STDERR):
-                        complaints = (complaints + frame[1:])[:_CHUNK]
-                    elif frame.startswith(_VERDICT) and frame[1:]:
-                        verdict = json.loads(frame[1:])
-        if verdict.get("status") != "Success":
-            first = complaints.decode(errors="replace").partition("\n")[0]
-            raise CommandFailed(first or verdict.get("message", ""))
+                        stderr = (stderr + frame[1:])[:_CHUNK]
+                    elif frame.startswith(_STATUS) and frame[1:]:
+                        status = json.loads(frame[1:])
+        if status.get("status") != "Success":
+            first = stderr.decode(errors="replace").partition("\n")[0]
+            raise CommandFailed(first or status.get("message", ""))
 
     async def _call(
         self, method: str, path: str, query: Json | None = None, body: Json | None = None
@@ -245,7 +252,7 @@ class KubeClient:
     async def _open(
         self, method: str, path: str, query: Json, body: Json | None, limits: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
-        """Asks again only when the server has said that it did nothing."""
+        """Send a request. It is repeated only after 429 or 401, when nothing was done."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         for tries_left in reversed(range(4)):
             _, url, headers, _, _ = await self._transport.param_serialize(
@@ -259,7 +266,7 @@ class KubeClient:
             response: aiohttp.ClientResponse = reply.response
             if response.ok:
                 return response
-            error = await _error_of(response)
+            error = await _read_error(response)
             if response.status == 429 and tries_left:
                 await asyncio.sleep(_retry_after(response))
             elif response.status == 401 and tries_left > 2:
@@ -280,7 +287,7 @@ def _retry_after(response: aiohttp.ClientResponse) -> int:
     return min(int(seconds), 10) if seconds.isdecimal() else 1
 
 
-async def _error_of(response: aiohttp.ClientResponse) -> ApiError:
+async def _read_error(response: aiohttp.ClientResponse) -> ApiError:
     text = (await response.read()).decode(errors="replace")
     try:
         status = json.loads(text)
@@ -302,7 +309,7 @@ def _as_api_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _as_refusal() -> Iterator[None]:
+def _as_exec_errors() -> Iterator[None]:
     try:
         yield
     except aiohttp.WSServerHandshakeError as error:
@@ -320,7 +327,7 @@ async def _feeding(
     """Send a command's input while its output is read. If the input fails, so does the block."""
 
     async def feed(chunks: AsyncIterator[bytes]) -> None:
-        with suppress(ConnectionError):  # The command has ended, and its verdict says why.
+        with suppress(ConnectionError):  # The command has ended, and its status says why.
             try:
                 async for chunk in chunks:
                     await socket.send_bytes(_STDIN + chunk)

@@ -33,7 +33,7 @@ class Credentials:
     context: str | None = None
 
     async def load(self) -> Login:
-        """Read afresh each time, since tokens are rotated."""
+        """Read the credentials. Nothing is cached, since tokens are rotated."""
         configuration = client.Configuration()
         path = self.kubeconfig or os.environ.get("KUBECONFIG")
         try:
@@ -83,7 +83,7 @@ def _check_proxy(configuration: Any) -> None:
 
 
 def _existing(paths: str | None) -> str:
-    """Like kubectl, pass over the missing files of a list. The loader would log each one."""
+    """Return the files of a list that exist, as kubectl does. The loader would log the others."""
     listed = filter(None, (paths or "~/.kube/config").split(os.pathsep))
     if found := [path for path in listed if Path(path).expanduser().exists()]:
         return os.pathsep.join(found)

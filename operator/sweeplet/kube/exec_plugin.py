@@ -26,7 +26,7 @@ class PluginFailed(ApiError):
 
 
 async def run_exec_plugin(plugin: Json, *, folder: Path) -> dict[str, str]:
-    """The credentials that it gives, as the fields of a kubeconfig's user."""
+    """Run the plugin, and return its credentials as the fields of a kubeconfig's user."""
     command = plugin["command"]
     path = str(folder / command) if os.sep in command else command
     title = f"the kubeconfig's exec plugin {command}"
@@ -42,7 +42,7 @@ async def run_exec_plugin(plugin: Json, *, folder: Path) -> dict[str, str]:
 
 
 async def _run(command: list[str], plugin: Json) -> tuple[int, bytes, str]:
-    """Its exit code, its output, and the last that it wrote to stderr."""
+    """Return the plugin's exit code, its output, and the end of its stderr."""
     is_interactive = plugin.get("interactiveMode") != "Never" and os.isatty(0)
     request = {
         "apiVersion": plugin["apiVersion"],
@@ -50,10 +50,10 @@ async def _run(command: list[str], plugin: Json) -> tuple[int, bytes, str]:
         "spec": {"interactive": is_interactive},
     }
     env = os.environ | {each["name"]: each["value"] for each in plugin.get("env") or ()}
-    said: deque[str] = deque(maxlen=_QUOTED)
+    tail: deque[str] = deque(maxlen=_QUOTED)
     # A thread, since a browser that the plugin opens may hold this pipe long after it has ended.
     reading, writing = os.pipe()
-    relay = threading.Thread(target=_relay, args=(reading, said), daemon=True)
+    relay = threading.Thread(target=_relay, args=(reading, tail), daemon=True)
     relay.start()
     try:
         process = await asyncio.create_subprocess_exec(
@@ -73,16 +73,16 @@ async def _run(command: list[str], plugin: Json) -> tuple[int, bytes, str]:
         await process.wait()
         raise
     await asyncio.to_thread(relay.join, 1)
-    return await process.wait(), output, " ".join("".join(said).split())
+    return await process.wait(), output, " ".join("".join(tail).split())
 
 
-def _relay(pipe: int, said: deque[str]) -> None:
-    """A prompt may lack a newline, so this goes by chunks."""
+def _relay(pipe: int, tail: deque[str]) -> None:
+    """Copy the plugin's stderr to ours, in chunks because a prompt may lack a newline."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     with os.fdopen(pipe, "rb", buffering=0) as stream:
         while chunk := stream.read(4096):
             text = decoder.decode(chunk)
-            said.extend(text)
+            tail.extend(text)
             print(text, end="", file=sys.stderr, flush=True)
 
 

@@ -28,7 +28,10 @@ class Document:
 
 
 def parse_documents(source: Source, *, as_python: bool = False) -> list[Document]:
-    """`as_python` is for the files of Python tools, where `y` is text and `1.0` is not `1`."""
+    """Return the objects in a file, with each List unpacked.
+
+    `as_python` is for the files of Python tools, where `y` is text and `1.0` is not `1`.
+    """
     try:
         parsed = _parse_json_stream(source.text) or list(
             KubectlLoader(source, as_python=as_python).load_documents()
@@ -66,7 +69,7 @@ def _flatten_lists(value: Any, source: Source, line: int) -> Iterator[dict[str, 
 
 
 def _copy(value: Any, *, drop_nulls: bool, as_python: bool) -> Any:
-    """A deep copy, so that editing an alias does not change its anchor."""
+    """Return a deep copy, so that editing an alias does not change its anchor."""
     if isinstance(value, list):
         return [_copy(item, drop_nulls=drop_nulls, as_python=as_python) for item in value]
     if isinstance(value, dict):
@@ -79,7 +82,7 @@ def _copy(value: Any, *, drop_nulls: bool, as_python: bool) -> Any:
 
 
 def _parse_json_stream(text: str) -> list[tuple[Any, int, list[str]]]:
-    """JSON objects in a row, as jq prints them. Empty if the text is not that, and so is YAML."""
+    """Parse JSON objects in a row, as jq prints them. Return none if the text is not JSON."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_reject_duplicate_keys,
         parse_float=_parse_number,
@@ -144,7 +147,10 @@ def _explain_syntax_error(source: Source, error: yaml.YAMLError) -> ManifestErro
 
 
 def _warn_of_whole_floats(written: dict[str, Any]) -> Iterator[str]:
-    """One warning for each parameter. The manifest has not been validated yet."""
+    """Warn of each Choice that lists a float such as 1.0, which Kubernetes stores as 1.
+
+    Only the file shows that a float was meant. The manifest has not been validated yet.
+    """
     match written:
         case {"spec": {"parameters": [*parameters]}}:
             for index, parameter in enumerate(parameters):

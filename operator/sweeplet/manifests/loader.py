@@ -40,7 +40,7 @@ class KubectlLoader(Composer, yaml.CSafeLoader):
         self._size_and_height: dict[yaml.Node | None, tuple[int, int]] = {}
 
     def load_documents(self) -> Iterator[tuple[Any, int, list[str]]]:
-        """Each document's value, its first line, and its warnings."""
+        """Yield each document's value, its first line, and its warnings."""
         while self.check_node() and (node := self.get_node()):
             self._warnings = []
             yield self.construct_document(node), _line(node), self._warnings

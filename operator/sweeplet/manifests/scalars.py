@@ -44,7 +44,7 @@ def parse_scalar(text: str) -> Scalar:
 
 
 def normalize_number(value: Scalar) -> Scalar:
-    """Go writes 1.0 as 1, and holds whole numbers in 64 bits. Anything else stays as it is."""
+    """Return a number as Go would write it: 1.0 is 1, and an integer beyond 64 bits a float."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
     return int(value) if abs(value) < 2**63 and value == int(value) else float(value)
@@ -76,5 +76,5 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def to_yaml(documents: Iterable[dict[str, Any]]) -> str:
-    """All ASCII, so that it survives any terminal and any shell's redirection."""
+    """Return YAML that kubectl reads back to the same values. It is ASCII, to suit any shell."""
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=1000)

@@ -99,7 +99,7 @@ def _load_crd_schema() -> Json:
 def _find_unknown_fields(
     value: Any, schema: Json, place: tuple[str | int, ...]
 ) -> Iterator[FieldError]:
-    """Uses the CRD, because pydantic silently ignores a field under its Python name."""
+    """Find fields that the CRD lacks. Pydantic would ignore a field under its Python name."""
     if isinstance(value, list) and "items" in schema:
         for index, item in enumerate(value):
             yield from _find_unknown_fields(item, schema["items"], (*place, index))
@@ -114,7 +114,7 @@ def _find_unknown_fields(
 
 
 def _suggest_field(key: str, known: Json) -> str:
-    """A synonym comes before a likely typo, or `low` would be taken for `log`."""
+    """Suggest the field that was meant. Synonyms come first, so that `low` is not `log`."""
     word = re.sub("[-_]", "", key.lower())
     meant = [
         field

@@ -11,7 +11,7 @@ MAX_BYTES = 3 * 1024**2  # the most that the API server takes in one request
 
 
 class ManifestError(Exception):
-    """One line: the file, the place in it, and the fix."""
+    """A file cannot be read. The message gives the file, the line and the fix."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _Decoder(Reader):
     """PyYAML's decoding: UTF-8, or UTF-16 after a byte-order mark, as in kubectl."""
 
     def check_printable(self, data: str) -> None:
-        """Left to the parsers, since JSON allows characters that YAML does not."""
+        """Accept any character, since JSON allows some that YAML does not."""
 
 
 def read_source(path_or_dash: str) -> Source:

@@ -26,7 +26,7 @@ def _list_goals(every: Sequence[Results]) -> set[tuple[str, Direction]]:
 
 
 def _find_winners(every: Sequence[Results]) -> list[int]:
-    """The places of those with the best result, if they have the same first objective."""
+    """Return the indexes of the Experiments with the best result, if they share an objective."""
     losses = {
         place: results.spec.objectives[0].loss(best.value)
         for place, results in enumerate(every)

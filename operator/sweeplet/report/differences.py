@@ -1,4 +1,4 @@
-"""The fields in which several specs differ. A page is passed around, so it shows no secret."""
+"""The fields in which several specs differ, with secrets masked because pages get shared."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class _Field(NamedTuple):
 
 
 def list_differences(specs: Sequence[ExperimentSpec]) -> list[tuple[str, list[str | None]]]:
-    """Each path that differs, with what each spec has there."""
+    """Return each path that differs, with what each spec has there."""
     every = [dict(_flatten(spec.to_json(), ())) for spec in specs]
     paths = {path for fields in every for path in fields}
     # Where one has `budget: {}` and another `budget.trials`, the second row says it all.
@@ -38,7 +38,7 @@ def list_differences(specs: Sequence[ExperimentSpec]) -> list[tuple[str, list[st
 
 
 def _flatten(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], _Field]]:
-    """Named items go by their names, so that one more parameter does not shift the others."""
+    """Yield each leaf by its path. Named items are keyed by name, so an insertion shifts none."""
     if (
         value
         and isinstance(value, list)
@@ -72,7 +72,7 @@ def _mask_word(word: str) -> str:
 
 
 def _show(row: Sequence[_Field | None]) -> list[str | None]:
-    """Only what all of them share is cut. Values that are masked alike get numbers."""
+    """Return the texts of a row, without long shared ends. Values masked alike are numbered."""
     fields = list(dict.fromkeys(field for field in row if field))
     texts = [field.shown for field in fields]
     labels = _drop_shared_ends(texts) if len(set(texts)) > 1 else texts

@@ -19,7 +19,7 @@ MAX_EXCERPTS = 2000
 
 def build_failures(results: Results, origin: Origin) -> Json:
     experiment, namespace = results.experiment, results.experiment.metadata.namespace
-    groups = describe_failures(experiment, results.trials, origin.reach_cluster(namespace))
+    groups = describe_failures(experiment, results.trials, origin.flags_for_writing(namespace))
     failed = sum(len(group.trials) for group in groups)
     note = f"{format_count(failed, 'trial')}, {format_count(len(groups), 'cause')}."
     if len(groups) > MAX_FAILURE_GROUPS:
@@ -52,7 +52,10 @@ def _build_group(group: FailureDetails, spec: ExperimentSpec) -> Json:
 
 
 def split_excerpt(failure: Failure) -> tuple[str, str, str]:
-    """What comes before the error's line, that line, and the rest. A kill leaves no such line."""
+    """Split an excerpt into the text before the error's line, that line, and the rest.
+
+    A trial that was killed has no such line.
+    """
     lines = failure.log.splitlines(keepends=True)
     texts = [" ".join(line.split()) for line in lines]
     headline = re.sub(r"^Rank \d+: | \([^()]*\)$", "", failure.message)[:40]
@@ -65,9 +68,9 @@ def split_excerpt(failure: Failure) -> tuple[str, str, str]:
 
 
 def collect_excerpts(trials: Sequence[Trial]) -> Json:
-    """Each different one once, and for each trial the place of its own.
+    """Return each distinct excerpt once, and for each failed trial the index of its own.
 
-    A place beyond the end means that the excerpt was left out, and None that there is none.
+    An index beyond the end means that the excerpt was left out, and None that there is none.
     """
     failures = {t.spec.number: t.status.failure for t in trials if t.status.failure}
     different = {failure.log: failure for failure in failures.values() if failure.log}

@@ -15,7 +15,7 @@ from sweeplet.terminal_text import one_line
 
 _MIN_REST_SECONDS = 1.5
 _SETTLING_SECONDS = 30
-"""How long no further Trial must vanish, to show that it is not the whole search that is going."""
+"""How long deleted Trials stay on the page, in case their Experiment is being deleted too."""
 
 
 class _Followed:
@@ -53,7 +53,7 @@ class _Followed:
         self.reading, self.is_deleted = reading, False
 
     def _keep_vanished(self, reading: Reading, clock: float) -> Reading:
-        """Add the trials that have just gone, since a namespace may lose its Trials first."""
+        """Keep showing Trials that have just gone, since a deleted namespace loses them first."""
         experiment, trials = reading
         present = {trial.spec.number for trial in trials}
         gone = {t.spec.number: t for t in self.reading[1] if t.spec.number not in present}
@@ -72,9 +72,10 @@ class _Followed:
 
 
 class Feed:
-    """The latest state. An error in the first fetch is raised; a later one is shown on the page.
+    """The latest state of a page, from one fetch for each Experiment.
 
-    There is a fetch for each Experiment. One that raises `missing` says that it was deleted.
+    An error in the first fetch is raised, and a later one is shown on the page. A fetch that raises
+    one of `missing` says that its Experiment was deleted.
     """
 
     def __init__(
@@ -95,7 +96,7 @@ class Feed:
         self._due = clock() + _MIN_REST_SECONDS
 
     def render(self) -> str:
-        """The state as a page that works offline."""
+        """Return the state as a page that works offline."""
         return render_page(self.state, live=False)
 
     def refresh(self) -> None:

@@ -1,4 +1,4 @@
-"""Long texts cut to fit, in such a way that they can still be told apart."""
+"""Shortens long texts so that they can still be told apart."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def shorten_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
-    """A label of its own for each text, of at most `limit` characters."""
+    """Return a distinct label for each text, of at most `limit` characters."""
     lines = {text: one_line(text, sys.maxsize) for text in texts}
     whole = list(lines.values())
     for cut in (_keep_start, _drop_shared_words, _keep_difference, _number):
@@ -39,7 +39,7 @@ def _drop_shared_words(lines: Sequence[str], limit: int) -> Sequence[str]:
 
 
 def _keep_difference(lines: Sequence[str], limit: int) -> Sequence[str]:
-    """Its start, and the place where it parts from the line that is most like it."""
+    """Keep each line's start, and the place where it first differs from the most similar line."""
     ordered, head = sorted(lines), limit // 4
     room = limit - head - 1
     parting = dict.fromkeys(lines, 0)

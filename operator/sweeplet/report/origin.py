@@ -1,4 +1,4 @@
-"""The commands that a page suggests. It is read elsewhere and later, so they say where to look."""
+"""Where a page's data came from, so that the commands it suggests work from anywhere."""
 
 import shlex
 from typing import NamedTuple
@@ -10,18 +10,18 @@ class Origin(NamedTuple):
     cluster_flags: str = ""
     archive: str | None = None
 
-    def reach_cluster(self, namespace: str) -> str:
-        """The flags of a command that changes something, which only a cluster can."""
+    def flags_for_writing(self, namespace: str) -> str:
+        """Return the flags for a command that changes something, and so needs the cluster."""
         return f" -n {namespace}{self.cluster_flags}"
 
-    def reach_source(self, namespace: str) -> str:
-        """The flags of a command that reads what the page has read."""
+    def flags_for_reading(self, namespace: str) -> str:
+        """Return the flags for a command that reads the same cluster or archive as the page did."""
         if self.archive is None:
-            return self.reach_cluster(namespace)
+            return self.flags_for_writing(namespace)
         return f" --archive {shlex.quote(self.archive)}"
 
     def restore(self, namespace: str) -> str | None:
-        """The command that brings an archive's Experiment back to a cluster."""
+        """Return the command that brings an archive's Experiment back to a cluster."""
         if self.archive is None:
             return None
-        return f"sweeplet restore {shlex.quote(self.archive)}{self.reach_cluster(namespace)}"
+        return f"sweeplet restore {shlex.quote(self.archive)}{self.flags_for_writing(namespace)}"

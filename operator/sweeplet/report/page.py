@@ -17,6 +17,7 @@ _SCRIPTS = (
 
 
 def render_page(state: Json, *, live: bool) -> str:
+    """Return the page. A live one may ask its server for a new state."""
     ours = "\n".join(map(_asset, _SCRIPTS))
     panels = (panel for report in state["view"]["reports"] for panel in report["panels"])
     plotly = _plotly() if live or any(panel["figure"] for panel in panels) else ""
@@ -35,7 +36,7 @@ def render_page(state: Json, *, live: bool) -> str:
 
 
 def to_json(value: Json) -> str:
-    """With no `<`, so that no text can close or comment out the script element that holds it."""
+    """Return JSON with `<` escaped, so that no text can close the script element that holds it."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 

@@ -33,17 +33,20 @@ class Results:
 
     @cached_property
     def ranked(self) -> list[Result]:
-        """Best first, as the operator ranks them."""
+        """The results, best first, as the operator ranks them."""
         return rank_results(self.experiment, self._index.summaries)
 
     @cached_property
     def plotted(self) -> list[Result]:
-        """Those with as many seeds as the best. A mean of fewer is not comparable with theirs."""
+        """The finite results with as many seeds as the best. A mean of fewer is not comparable."""
         whole = (result for result in self.ranked if all(map(math.isfinite, result.losses)))
         return [result for result in whole if result.seeds == self.ranked[0].seeds]
 
     def comparable(self, enough: int) -> list[Result]:
-        """Values at one rung, best first: the highest with enough, or else the fullest."""
+        """Return the results at one rung, best first.
+
+        It is the highest rung that has `enough` results, or else the one that has the most.
+        """
         if not self.spec.scheduler:
             return self.plotted
         rungs: dict[int, list[Result]] = defaultdict(list)
@@ -80,7 +83,7 @@ class Results:
         }
 
     def label(self, name: str, value: object) -> str:
-        """A parameter's value in short. No two values of a Choice are cut alike."""
+        """Return a short label for a parameter's value. No two values of a Choice share one."""
         text = format_parameter(value)
         return self._labels[name].get(text, text)
 
@@ -101,12 +104,12 @@ class Results:
         return max((a.finished_at for a in attempts if a.finished_at), default=None)
 
     def at_shared_fidelity(self, compared: Sequence[Result]) -> str:
-        """Where the results at the best one's rung were reported, if they agree on that."""
+        """Return `at_fidelity` for the best result's rung, if all results there have one step."""
         steps = {each.step for each in compared if each.fidelity == compared[0].fidelity}
         return self.at_fidelity(steps.pop()) if len(steps) == 1 else ""
 
     def at_fidelity(self, fidelity: int) -> str:
-        """Such as ` at epoch 9`, or nothing if there is no scheduler."""
+        """Return words such as ` at epoch 9`, or nothing if there is no scheduler."""
         if self.spec.scheduler and self.spec.fidelity and fidelity:
             return f" at {self.spec.fidelity.name} {fidelity}"
         return ""

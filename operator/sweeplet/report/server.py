@@ -17,7 +17,7 @@ _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?", re.IGNOREC
 class ReportServer(ThreadingHTTPServer):
     def __init__(self, feed: Feed, *, port: int = 0) -> None:
         self.feed = feed
-        # Every user of this machine can reach the port.
+        # The path is a secret, because every user of this machine can reach the port.
         self.root = f"/{secrets.token_urlsafe(16)}/"
         super().__init__(("127.0.0.1", port), _Handler)
 
@@ -37,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
         feed, root = self.server.feed, self.server.root
         path, _, query = self.path.partition("?")
         has_token = secrets.compare_digest(path[: len(root)].encode(), root.encode())
-        # Any site can point a name of its own at 127.0.0.1, but it cannot hide that name.
+        # Checking Host stops DNS rebinding, in which a site points its own name at 127.0.0.1.
         if not (has_token and _LOOPBACK.fullmatch(self.headers.get("Host", ""))):
             refusal = "Open the whole address that sweeplet report printed.\n"
             self._send(HTTPStatus.FORBIDDEN, "text/plain", refusal)
@@ -64,4 +64,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A line every few seconds would bury the address that the command printed."""
+        """Log nothing, since a line every few seconds would bury the printed address."""

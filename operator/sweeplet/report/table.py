@@ -147,7 +147,7 @@ def _parent(trial: Trial) -> Cell:
 
 
 def _explain_ruled_out(results: Results) -> dict[int, str]:
-    """For each trial whose point has no rank because of another of its seeds, the reason."""
+    """Return the reason for each trial whose point has no rank because of another of its seeds."""
     spec = results.spec
     reasons: dict[int, str] = {}
     ranked = {number for result in results.ranked for number in result.trials}

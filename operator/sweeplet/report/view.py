@@ -26,7 +26,10 @@ Reading = tuple[Experiment, Sequence[Trial]]
 def build_page_view(
     readings: Sequence[Reading], chosen: Sequence[str], now: datetime, origin: Origin
 ) -> Json:
-    """`chosen` names the trials to compare. Several Experiments bring their best by default."""
+    """Return the view of a page. `chosen` names the trials to compare.
+
+    With several Experiments, each that has none chosen contributes its best.
+    """
     every = [Results(*reading) for reading in readings]
     trials = []
     for results in every:
@@ -44,7 +47,7 @@ def _build_report(results: Results, now: datetime, origin: Origin) -> Json:
     metadata = results.experiment.metadata
     return {
         "uid": metadata.uid,
-        "flags": origin.reach_source(metadata.namespace),
+        "flags": origin.flags_for_reading(metadata.namespace),
         "summary": build_summary(results, now, origin.cluster_flags),
         "panels": [
             *plot_pareto_front(results),

@@ -36,7 +36,7 @@ Row: TypeAlias = EarlierResult | LeftOut
 
 
 def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
-    """A Trial of another Experiment, whose spec this is."""
+    """Return the result of a Trial of another Experiment, whose spec this is."""
     status, result = trial.status, trial.spec.imported_result
     label = trial.metadata.name if result else f"trial {trial.spec.number}"
     if result is None:
@@ -69,7 +69,10 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
 
 
 def read_metrics(trial: Trial, spec: ExperimentSpec) -> dict[str, float]:
-    """An objective's result need not be its last report, and one that diverged has none."""
+    """Return a trial's last metrics, with its result in place of each objective's last report.
+
+    A metric that diverged is left out.
+    """
     status = trial.status
     results = zip(spec.objectives, status.values or (status.value,), strict=False)
     metrics = (status.metrics or {}) | {objective.metric: value for objective, value in results}

@@ -1,4 +1,4 @@
-"""The space that tables and plots need: one that holds every trial, however it has been edited."""
+"""A search space that holds every trial, however the spec was edited, for tables and plots."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from sweeplet.search_space import build_space
 
 
 def widen_parameters(spec: ExperimentSpec, trials: Sequence[Trial]) -> ExperimentSpec:
-    """The spec with room for all their values. A parameter that was removed becomes a Choice."""
+    """Return the spec with room for all the trials' values. A removed parameter is a Choice."""
     space = build_space(spec)
     dimensions = {dimension.name: dimension for dimension in space.dimensions}
     outside: dict[str, list[Any]] = {}
@@ -39,7 +39,7 @@ def _widen_range(parameter: Parameter, values: list[Any]) -> Parameter:
 def _list_values(name: str, declared: Parameter | None, values: list[Any]) -> Parameter:
     listed = declared.values or () if declared else ()
     distinct = {value_key(value): value for value in [*listed, *values]}
-    # There may be more than a user could list.
+    # Skip the schema's limits, since there may be more values than a spec may list.
     return Parameter.model_construct(
         name=name,
         type=ParameterType.CHOICE,

@@ -23,7 +23,7 @@ _MAX_RANKS_NAMED = 4
 
 @dataclass(frozen=True, kw_only=True)
 class FailureDetails:
-    """A failure group with what only whole Trials can tell."""
+    """A failure group, with the details that only whole Trials hold."""
 
     trials: Sequence[Trial]
     failure: Failure
@@ -34,6 +34,7 @@ class FailureDetails:
 
 
 def summarize_failures(failed: Sequence[TrialSummary]) -> tuple[FailureGroup, ...]:
+    """Return the largest groups, for `status.failures`."""
     groups = _group_by_cause((each.cause.id, each) for each in failed if each.cause)
     return tuple(
         FailureGroup(
@@ -51,14 +52,14 @@ def summarize_failures(failed: Sequence[TrialSummary]) -> tuple[FailureGroup, ..
 def describe_failures(
     experiment: Experiment, trials: Sequence[Trial], flags: str
 ) -> list[FailureDetails]:
-    """`flags` goes at the end of each retry command, to select the namespace and cluster."""
+    """Return every group in detail. `flags` selects the namespace and cluster in its command."""
     failed = ((t, t.status.failure) for t in trials if t.status.phase is Phase.FAILED)
     groups = _group_by_cause((failure.cause, (t, failure)) for t, failure in failed if failure)
     return [_describe_group(experiment, group, flags) for group in groups]
 
 
 def _group_by_cause(members: Iterable[tuple[str, T]]) -> list[list[T]]:
-    """The largest group first. Ties, and the members of each group, keep their order."""
+    """Group members by cause, the largest group first. Ties and members keep their order."""
     groups: dict[str, list[T]] = defaultdict(list)
     for cause, member in members:
         groups[cause].append(member)
@@ -66,7 +67,7 @@ def _group_by_cause(members: Iterable[tuple[str, T]]) -> list[list[T]]:
 
 
 def _name_ranks(message: str, ranks: Sequence[int | None]) -> str:
-    """The message is the first trial's, and begins with a rank that the others may not share."""
+    """Return the first trial's message, with its leading rank replaced by all of the group's."""
     *others, last = sorted({rank or 0 for rank in ranks})
     if not others:
         return message
@@ -94,7 +95,7 @@ def _describe_group(
 def _suggest_overrides(
     experiment: Experiment, trials: Sequence[Trial], reason: str
 ) -> dict[str, str]:
-    """Twice the memory or time that ran out, because a plain retry would fail in the same way."""
+    """Suggest twice the memory or time that ran out, since a plain retry would fail again."""
     if reason == Outcome.OUT_OF_MEMORY:
         resources = (a.resources for trial in trials for a in trial.status.attempts[-1:])
         amounts = (parse_quantity(memory_of(each)) for each in resources)
@@ -108,13 +109,13 @@ def _suggest_overrides(
 
 
 def build_sweeplet_retry(name: str, cause: str, overrides: Mapping[str, str], flags: str) -> str:
-    """Retries one failure group. `flags` selects the namespace and cluster, and is quoted."""
+    """Return the command that retries one group. `flags` must already be quoted."""
     options = (word for key, value in overrides.items() for word in (f"--{key}", value))
     return shlex.join(["sweeplet", "retry", name, "--cause", cause, *options]) + flags
 
 
 def build_kubectl_retry(experiment: Metadata) -> str:
-    """Retries every failed trial. It is for the status, whose reader may have only kubectl."""
+    """Return the command that retries every failed trial, for a reader who has only kubectl."""
     selector = f"spec.experiment={experiment.name},status.phase=Failed"
     return (
         f"kubectl annotate swtrial -n {experiment.namespace} --field-selector {selector} "

@@ -39,7 +39,11 @@ def select_results(
     held: Iterable[tuple[Point, Mapping[str, float]]],
     imported: int,
 ) -> Selection:
-    """`held` has the points and metrics of its results, and `imported` counts those imported."""
+    """Sort rows into new Trials, results that are known already, and rows that are left out.
+
+    `held` has the points and metrics of the Experiment's results, and `imported` counts the
+    imported ones.
+    """
     spec, space, selection = experiment.spec, build_space(experiment.spec), Selection()
     known = {_identify(spec, space.complete(point), metrics) for point, metrics in held}
     first_rows: dict[str, str] = {}
@@ -66,7 +70,7 @@ def format_origin(source: str, label: str) -> str:
 
 
 def _fit(spec: ExperimentSpec, space: Space, row: Row) -> Row:
-    """The row in this Experiment's terms. Parameters that it does not use are dropped."""
+    """Return the row in this Experiment's terms, without the parameters that it does not use."""
     if isinstance(row, LeftOut):
         return row
     result, values = row.result, space.complete(row.point)
@@ -90,7 +94,7 @@ def _fit(spec: ExperimentSpec, space: Space, row: Row) -> Row:
 
 
 def _snap(dimension: Dimension, value: JsonValue) -> JsonValue:
-    """Other tools add up their steps in binary, and so write 0.3 as 0.30000000000000004."""
+    """Round a value to the nearest step or bound, since other tools write 0.30000000000000004."""
     if not (isinstance(dimension, Float) and fits_type(dimension, value)):
         return value
     number = dimension.typed(value)
@@ -101,6 +105,8 @@ def _snap(dimension: Dimension, value: JsonValue) -> JsonValue:
 
 
 def _identify(spec: ExperimentSpec, point: Point, metrics: Mapping[str, float]) -> str:
+    """Return a hash of a result's point and values, which is also the end of its Trial's name."""
+
     def round_off(value: JsonValue) -> JsonValue:
         return float(f"{value:.{_DIGITS}g}") if isinstance(value, float) else value
 

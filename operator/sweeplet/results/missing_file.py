@@ -20,7 +20,7 @@ _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
 
 
 def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
-    """Name the file and say how to send it. `error` is what the trial printed. Empty if no file."""
+    """Return how to send the file that the trial's error names, or nothing if it names none."""
     if not (name := _find_missing(spec, error)):
         return ""
     if spec.code is None:
@@ -35,6 +35,7 @@ def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
 
 
 def _find_missing(spec: ExperimentSpec, error: str) -> str | None:
+    """Return the missing file or module, if it belongs in the trial's working directory."""
     container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
     words = " ".join(map(str, [*container.get("command", ()), *container.get("args", ())])).split()
     if match := _NO_MODULE.search(error):

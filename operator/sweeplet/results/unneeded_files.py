@@ -1,4 +1,4 @@
-"""Whose files may be deleted: the one rule, for `checkpoints.keep` and for `sweeplet clean`."""
+"""Decides which trials' files may be deleted, for `checkpoints.keep` and `sweeplet clean`."""
 
 import re
 from itertools import islice
@@ -18,7 +18,7 @@ MAX_GENERATIONS = 100
 
 
 def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> list[TrialSummary]:
-    """The trials that have files and are over, but for the best. A point's seeds go together."""
+    """Return the ended trials that have files, except those of the `keep` best points."""
     spec, status, repeats = experiment.spec, experiment.status, experiment.spec.search.repeats
     granted = {grant.trial for grant in status.fidelity.grants} if status.fidelity else set()
 
@@ -48,10 +48,10 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
 
 
 def list_own_paths(experiment: Experiment, number: int, place: Checkpoint | None) -> list[str]:
-    """This checkpoint directory, and those that the trial discarded before it.
+    """Return this checkpoint directory, and those that the trial discarded before it.
 
-    There are none unless it is this trial's, in this Experiment's folder: a restore lets a user
-    write any status.
+    None are returned unless it is this trial's, in this Experiment's folder, because a restore lets
+    a user write any status.
     """
     folder, _, name = place.path.partition("/") if place else ("", "", "")
     match = CHECKPOINT_NAME.fullmatch(name)

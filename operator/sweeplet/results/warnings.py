@@ -1,4 +1,4 @@
-"""What looks wrong in a trial's output but may be meant. `sweeplet check --log` asks the same."""
+"""Warnings about a trial's output, for the operator and for `sweeplet check --log`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -16,7 +16,7 @@ _MAX_MESSAGE = 512
 
 
 def add_warnings(status: TrialStatus, found: Iterable[StatusWarning]) -> TrialStatus:
-    """The first warning for each reason is the one that stays."""
+    """Add warnings to a status. Only the first for each reason is kept."""
     warnings = {warning.reason: warning for warning in status.warnings}
     for warning in found:
         warnings.setdefault(
@@ -39,7 +39,7 @@ def find_runner_warnings(said: Mapping[str, str]) -> Iterator[StatusWarning]:
 
 
 def find_input_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iterator[StatusWarning]:
-    """What the template leaves out, unless the output shows that the trial has it anyway."""
+    """Warn of inputs that the template never passes, unless the output shows that they arrived."""
     if reports.uses_helper:
         return
     for warning in find_unused_inputs(spec):
@@ -50,7 +50,7 @@ def find_input_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Itera
 def find_silence_warnings(
     printed: ReportedMetrics | None, spec: ExperimentSpec
 ) -> Iterator[StatusWarning]:
-    """What needs reports while a trial runs, which `metrics.file` cannot give."""
+    """Warn if a scheduler or a timeout needs reports, and the trial has only `metrics.file`."""
     if not (spec.metrics.file and spec.metric_names) or (printed and printed.step is not None):
         return
     fix = f"metrics.file is read only at the end. Print {spec.metric_names[0]}=VALUE too"
@@ -65,7 +65,7 @@ def find_silence_warnings(
 
 
 def find_output_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iterator[StatusWarning]:
-    """What can be seen while a trial runs."""
+    """Yield the warnings that can be seen while a trial runs."""
     if spec.fidelity and reports.steps_before_restart:
         name = spec.fidelity.name
         yield WarningReason.STEP_RESTARTED.warn(
@@ -84,7 +84,7 @@ def find_output_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iter
 def find_result_warnings(
     reports: ReportedMetrics, spec: ExperimentSpec, *, granted: int | None, log: str
 ) -> Iterator[StatusWarning]:
-    """What can be seen once an attempt has completed."""
+    """Yield the warnings that can be seen once an attempt has completed."""
     reported = {*reports.latest, *reports.diverged}
     constrained = [each.metric for each in spec.constraints or ()]
     for field, names in (("constraints", constrained), ("metrics.extra", spec.metrics.extra)):

@@ -17,7 +17,7 @@ _VOLUME, _ARCHIVE_VOLUME = "sweeplet-code", "sweeplet-code-archive"
 
 
 def with_code(experiment: Experiment, config_map: str | None) -> Experiment:
-    """The Experiment as it was when an attempt recorded that code."""
+    """Return the Experiment with the shipped code that an attempt recorded."""
     if experiment.spec.code_name == config_map:
         return experiment
     code = Code(config_map=config_map) if config_map else None
@@ -25,7 +25,7 @@ def with_code(experiment: Experiment, config_map: str | None) -> Experiment:
 
 
 def add_code(template: Json, spec: ExperimentSpec) -> None:
-    """The template's first container must already start the runner."""
+    """Unpack the shipped code before the command. The container must already start the runner."""
     if spec.code is None:
         return
     pod, container = template["spec"], template["spec"]["containers"][0]

@@ -24,7 +24,7 @@ def template_config_map_name(experiment: Experiment, template_hash: str) -> str:
 
 
 def build_template_config_map(experiment: Experiment, template_hash: str) -> Json:
-    """The fields that the hash covers, as they stand in the spec."""
+    """Return the ConfigMap that records a version of the template, for `sweeplet reproduce`."""
     spec = experiment.spec
     fields: Json = {"template": spec.template, "parameterFormat": spec.parameter_format}
     if spec.pods_per_trial:

@@ -12,13 +12,14 @@ _FOREIGN_NAME = re.compile(r"(?!SWEEPLET_)[-.\w]+", re.ASCII)
 
 
 def merge_environment(entries: list[Json], values: Json) -> list[Json]:
+    """Like `set_variables`, and also set PYTHONUNBUFFERED unless the template does."""
     if all(entry["name"] != "PYTHONUNBUFFERED" for entry in entries):
         values = values | {"PYTHONUNBUFFERED": values.get("PYTHONUNBUFFERED", "1")}
     return set_variables(entries, values)
 
 
 def set_variables(entries: list[Json], values: Json) -> list[Json]:
-    """The template's entries with these values set, each before any entry that refers to it."""
+    """Return the entries with these values set, each before any entry that refers to it."""
     ours = {name: _build_entry(name, value) for name, value in values.items() if value is not None}
     unplaced, merged = dict(ours), []
     for entry in entries:
@@ -37,7 +38,11 @@ def _build_entry(name: str, value: object) -> Json:
 
 
 def build_probes(container: Json) -> list[Json]:
-    """One for each name that a launch may refer to, and that `env` does not set."""
+    """Return entries that show a worker what the kubelet would expand `$(NAME)` to.
+
+    There is one for each name that a launch may refer to and that `env` does not set, such as one
+    from `envFrom`.
+    """
     entries = container.get("env") or []
     texts = [*(container.get("command") or ()), *(container.get("args") or ())]
     texts += [entry.get("value") for entry in find_varying_entries(entries)]
@@ -50,7 +55,7 @@ def build_probes(container: Json) -> list[Json]:
 
 
 def find_varying_entries(entries: list[Json], overridden: Iterable[str] = ()) -> list[Json]:
-    """The literal entries whose values differ between attempts, if only by what they refer to."""
+    """Return the literal entries that differ between attempts, directly or by a reference."""
     names, varying = set(overridden), []
     for entry in (each for each in entries if not each.get("valueFrom")):
         value = str(entry.get("value"))

@@ -23,7 +23,10 @@ def inherits_by_runner(trial: Trial) -> bool:
 
 
 def add_inheritance(template: Json, experiment: Experiment, trial: Trial) -> None:
-    """Every attempt has it, since only the store knows whether an earlier copy was completed."""
+    """Add the init container that copies the parent's checkpoint, if the trial has a parent.
+
+    Every attempt has it, since only the store knows whether an earlier copy was completed.
+    """
     parent, place, store = trial.spec.parent, trial.status.checkpoint, experiment.spec.checkpoints
     if parent is None or place is None:
         return
@@ -44,7 +47,7 @@ def add_inheritance(template: Json, experiment: Experiment, trial: Trial) -> Non
 
 
 def build_inherit_command(parent_path: str, place: Checkpoint) -> list[str]:
-    """It needs the runner, or on a claim the place's folder at FILES_DIR."""
+    """Return the command that copies. It needs the runner, or the claim's folder at FILES_DIR."""
     if place.url:
         command = [*RUNNER_COMMAND, "inherit", locate(place, parent_path).address, place.address]
     else:

@@ -1,4 +1,4 @@
-"""What one attempt is told, through placeholders and through its environment."""
+"""What one attempt is given, through placeholders and through its environment."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -83,16 +83,20 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
 
 
 def locate_params_file(trial: str, attempt: int) -> str:
-    """Each attempt has its own name, so a worker reloads a script that may have read the last."""
+    """Return the path of an attempt's parameter file.
+
+    Each attempt has its own, so that a worker reloads a script that may have read the last one.
+    """
     return f"{PARAMS_DIR}/params-{trial}-{attempt}.json"
 
 
 def mount_params_dir(pod: Json, container: Json) -> None:
-    """The root file system may be read-only."""
+    """Mount an emptyDir for the parameter file, since the root file system may be read-only."""
     pod["volumes"].append({"name": _VOLUME, "emptyDir": {}})
     container["volumeMounts"].append({"name": _VOLUME, "mountPath": PARAMS_DIR})
 
 
 def describe_wanted(spec: ExperimentSpec, path: str) -> Wanted:
+    """Return what the runner is to read from `metrics.file`."""
     step = spec.fidelity.name if spec.fidelity else None
     return {"path": path, "metrics": list(spec.metric_names), "step": step}

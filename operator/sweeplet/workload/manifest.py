@@ -25,7 +25,10 @@ from sweeplet.workload.storage import CHECKPOINT_DIR, mount
 
 @cache_for_each_spec
 def template_hash(spec: ExperimentSpec) -> str:
-    """Covers all that a user might correct to make a trial's pod work."""
+    """Return a hash of all that a user might correct to make a trial's pod work.
+
+    Attempts store it, so a new field may enter it only when that field is set.
+    """
     store = spec.checkpoints and (spec.checkpoints.claim_name or spec.checkpoints.url)
     runner = ["runner"] if spec.needs_runner else []
     workers = [] if spec.workers is None else ["workers"]
@@ -68,6 +71,7 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
 
 
 def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Json) -> Json:
+    """Return a Job that runs the pod template once, and never replaces the pod."""
     container = template["spec"]["containers"][0]["name"]
     for_kueue = {
         key: value
@@ -158,13 +162,13 @@ def find_image(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> str:
 
 
 def _setdefault(parent: Json, key: str, empty: Any) -> Any:
-    """Like `setdefault`, but YAML's `key:` with nothing after it is absent too."""
+    """Like `dict.setdefault`, but also replace None, which YAML's bare `key:` gives."""
     parent[key] = parent.get(key) or empty
     return parent[key]
 
 
 def override_template(template: Json, overrides: Overrides) -> Json:
-    """A template that gives every trial's container what these overrides gave one."""
+    """Return a copy of the template that gives every trial these overrides."""
     template = deepcopy(template)
     container = template["spec"]["containers"][0]
     _apply_overrides(container, overrides)
@@ -187,7 +191,7 @@ def _apply_overrides(container: Json, overrides: Overrides) -> None:
 
 
 def _avoid_nodes(pod: Json, nodes: tuple[str, ...]) -> None:
-    """Only a preference, since Karpenter launches no node for a pod that requires this."""
+    """Prefer other nodes. It is not required, since Karpenter would then launch no node."""
     if not nodes:
         return
     affinity = _setdefault(_setdefault(pod, "affinity", {}), "nodeAffinity", {})
@@ -198,7 +202,7 @@ def _avoid_nodes(pod: Json, nodes: tuple[str, ...]) -> None:
 
 
 def _tolerate_unreachable_node(pod: Json, *, seconds: int) -> None:
-    """Otherwise Kubernetes evicts after five minutes, whatever `timeouts.nodeLost` says."""
+    """Tolerate a lost node for `timeouts.nodeLost`, in place of Kubernetes' five minutes."""
     tolerations = _setdefault(pod, "tolerations", [])
     for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):
         if all(toleration.get("key") != key for toleration in tolerations):

@@ -61,7 +61,7 @@ def build_trial_annotations(experiment: Experiment) -> dict[str, str]:
 
 
 def list_entries_by_id(spec: ExperimentSpec) -> dict[str, Json]:
-    """An entry is known by its content, so the list can be edited and reordered freely."""
+    """Return the entries of `search.enqueue` by a hash of each, so that they can be reordered."""
     seen: Counter[str] = Counter()
     entries = {}
     for point in spec.search.enqueue:

@@ -33,7 +33,10 @@ class Peers(NamedTuple):
         }
 
     def build_torch_defaults(self, container: Json) -> Json:
-        """`torchrun` takes the default of each of its flags from `PET_<FLAG>`."""
+        """Return PyTorch's variables that the container does not set itself.
+
+        `torchrun` takes the default of each of its flags from `PET_<FLAG>`.
+        """
         limits = (container.get("resources") or {}).get("limits") or {}
         gpus = sum(parse_quantity(limits.get(resource)) or 0 for resource in _GPUS)
         defaults = {
@@ -69,7 +72,7 @@ def build_service(experiment: Experiment) -> Json:
 
 
 def spread_over_pods(job: Json, experiment: str, pods: int) -> None:
-    """Turn a Job of one pod into an Indexed Job. It needs `build_service`."""
+    """Turn a Job of one pod into an Indexed Job. Its pods need the Service of `build_service`."""
     spec, pod = job["spec"], job["spec"]["template"]["spec"]
     # A pod's own failure ends only its index. If it failed the Job, the Job controller would
     # delete the other pods, and their logs with them.

@@ -1,4 +1,4 @@
-"""`${params.lr}` and its kin, filled into a pod template."""
+"""Fills placeholders such as `${params.lr}` into a pod template."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -36,17 +36,20 @@ class PodField:
 
 
 def escape_dollars(text: str) -> str:
-    """Text that the kubelet passes on as it is, though it expands `$(VAR)`."""
+    """Escape text so that the kubelet, which expands `$(VAR)`, passes it on unchanged."""
     return text.replace("$", "$$")
 
 
 def escape_references(text: str) -> str:
-    """Text in which placeholders work, and which the kubelet otherwise leaves as it is."""
+    """Escape what the kubelet would expand, and leave placeholders as they are."""
     return re.sub(rf"{_PLACEHOLDER.pattern}|\$(?=[$(])", lambda m: m[0] if m[2] else "$$", text)
 
 
 def _expose(reference: str, text: str) -> str:
-    """In a shell's `$(cat $(NAME))`, the kubelet would look up `cat $(NAME` and expand nothing."""
+    """Escape a shell's `$(` around a reference, so that the kubelet expands the reference.
+
+    In `$(cat $(NAME))` it would otherwise look up `cat $(NAME`, and expand nothing.
+    """
 
     def escape_opening(match: re.Match[str]) -> str:
         opening, found, _ = match[0].partition(reference)
@@ -60,7 +63,7 @@ def escape_placeholders(text: str) -> str:
 
 
 def find_placeholders(node: Any, path: str = "spec.template") -> Iterator[tuple[str, str]]:
-    """The place and the text of each one that is not escaped."""
+    """Yield the path and the text of each placeholder that is not escaped."""
     if isinstance(node, str):
         yield from ((path, match[0]) for match in _PLACEHOLDER.finditer(node) if not match[1])
     elif isinstance(node, dict):
@@ -75,12 +78,13 @@ def find_placeholders(node: Any, path: str = "spec.template") -> Iterator[tuple[
 @dataclass(frozen=True, kw_only=True)
 class Placeholders:
     parameters: Mapping[str, object]
-    """The active ones."""
+    """The active parameters."""
     conditional: Collection[str]
     trial: Mapping[str, str | int | PodField | None]
     parameter_format: str
 
     def fill(self, node: Any, path: str = "spec.template") -> Any:
+        """Return a copy of the node with its placeholders filled in, or raise TemplateError."""
         if isinstance(node, str):
             text = _PLACEHOLDER.sub(lambda match: self._replace(match, path), node)
             for field in (fact for fact in self.trial.values() if isinstance(fact, PodField)):
@@ -134,7 +138,7 @@ class Placeholders:
                     f"trials that lack it, as in ${{params.{name}:-0}}",
                 )
             text = as_text(self._parameter(name, path, fallback=fallback))
-        elif isinstance(fact := self._fact(name, path), PodField):
+        elif isinstance(fact := self._trial_value(name, path), PodField):
             if not _EXPANDED.search(path):
                 raise TemplateError(
                     path,
@@ -159,7 +163,7 @@ class Placeholders:
             )
         return self.parameters.get(name, fallback)
 
-    def _fact(self, name: str, path: str) -> str | int | PodField | None:
+    def _trial_value(self, name: str, path: str) -> str | int | PodField | None:
         if name not in self.trial:
             raise TemplateError(
                 path, f"unknown placeholder ${{trial.{name}}}. A trial has: {', '.join(self.trial)}"
@@ -168,4 +172,4 @@ class Placeholders:
 
 
 NO_VALUES = Placeholders(parameters={}, conditional=(), trial={}, parameter_format="")
-"""Filling with these copies a template, and turns what is escaped into text."""
+"""For a template with no placeholders: filling copies it, and unescapes `$${...}`."""

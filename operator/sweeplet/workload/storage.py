@@ -25,16 +25,17 @@ _VOLUME = "sweeplet-checkpoints"
 
 
 def experiment_folder(experiment: Experiment) -> str:
-    """The folder, from the store's root, that holds all of the Experiment's files."""
+    """Return the folder, from the store's root, that holds all of the Experiment's files."""
     return find_identity(experiment).folder
 
 
 def locate(store: Checkpoints | Checkpoint, path: str) -> Checkpoint:
-    """Another path in the same store."""
+    """Return another path in the same store."""
     return Checkpoint(claim_name=store.claim_name, url=store.url, path=path)
 
 
 def locate_new_checkpoint(experiment: Experiment, trial: Trial) -> Checkpoint | None:
+    """Return the directory for the trial's next checkpoint, if the Experiment has a store."""
     if experiment.spec.checkpoints is None:
         return None
     generation = trial.status.counters.discarded_checkpoints + 1
@@ -45,18 +46,18 @@ def locate_new_checkpoint(experiment: Experiment, trial: Trial) -> Checkpoint | 
 
 
 def locate_logs(checkpoint: Checkpoint, number: int) -> Checkpoint:
-    """Where the logs of the trial with this checkpoint directory and this number are kept."""
+    """Return where the logs are kept of the trial with this checkpoint and number."""
     folder = checkpoint.path.partition("/")[0]
     return locate(checkpoint, f"{folder}/{LOGS_FOLDER}/{number}")
 
 
 def address_in_pod(place: Checkpoint, mount_path: str) -> str:
-    """What a pod calls the place, once `mount` has been given the same arguments."""
+    """Return the place's URL, or else the path at which `mount` puts it in a pod."""
     return place.address if place.url else mount_path
 
 
 def mount(pod: Json, container: Json, place: Checkpoint, mount_path: str) -> None:
-    """An object store needs no mount."""
+    """Mount the place in a container if it is on a claim. An object store needs no mount."""
     if place.url:
         return
     # A claim that is listed as two volumes keeps the pod from starting.

@@ -32,6 +32,7 @@ def _dump(spec: ExperimentSpec) -> str:
 
 
 def _passes(text: str, placeholder: str, variable: str) -> bool:
+    """Whether the template uses this placeholder, or names the variable that holds the same."""
     pattern = rf"(?<!\$)\$\{{{re.escape(placeholder)}(\}}|:-|\.\.\.)"
     return variable in text or re.search(pattern, text) is not None
 

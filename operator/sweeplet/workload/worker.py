@@ -58,7 +58,7 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
 
 
 def _drop_launch(template: Json) -> Json:
-    """The template without what each launch brings."""
+    """Return the template without the command and the variables that differ by attempt."""
     first, *others = template["spec"]["containers"]
     entries = first.get("env") or []
     varying = find_varying_entries(entries)
@@ -68,7 +68,7 @@ def _drop_launch(template: Json) -> Json:
 
 
 def _list_scratch_mounts(pod: Json) -> list[str]:
-    """Where the first container has an empty volume that no other running container can see."""
+    """Return where the first container mounts an emptyDir that no other running one can see."""
     first, *others = pod["containers"]
     others += filter(is_sidecar, pod.get("initContainers") or ())
     shared = {mount.get("name") for each in others for mount in each.get("volumeMounts") or ()}
@@ -77,6 +77,7 @@ def _list_scratch_mounts(pod: Json) -> list[str]:
 
 
 def _mount_home(pod: Json, container: Json) -> None:
+    """Mount the worker's own folder, and its queue from the pod's annotation."""
     directory, _, file = QUEUE_FILE.rpartition("/")
     field = {"fieldPath": f"metadata.annotations['{names.QUEUE_ANNOTATION}']"}
     pod["volumes"] += [
@@ -91,6 +92,7 @@ def _mount_home(pod: Json, container: Json) -> None:
 
 
 def build_launch(experiment: Experiment, trial: Trial, attempt: Attempt) -> Launch:
+    """Return what a worker needs to start this attempt: its command, variables and files."""
     spec, status = experiment.spec, trial.status
     container, inputs = spec.template["spec"]["containers"][0], build_inputs(spec, trial, attempt)
     fill = inputs.placeholders.fill
@@ -119,7 +121,7 @@ def _address_in_worker(place: Checkpoint) -> str:
 
 
 def fits_a_worker(experiment: Experiment, trial: Trial) -> bool:
-    """Whether the pod that all workers share will do for this trial's next attempt."""
+    """Whether the trial's next attempt can run in the pod that all workers share."""
     store, overrides = experiment.spec.checkpoints, trial.status.overrides or Overrides()
     checkpoint = trial.status.checkpoint or locate_new_checkpoint(experiment, trial)
     if overrides.memory or overrides.cpu or overrides.image or overrides.avoid_nodes:
@@ -137,6 +139,7 @@ def fits_a_worker(experiment: Experiment, trial: Trial) -> bool:
 
 
 def _is_within_reach(place: Checkpoint, experiment: Experiment) -> bool:
+    """Whether a worker can reach the place: at a URL, or in the folder that it mounts."""
     store = experiment.spec.checkpoints
     return bool(place.url) or (
         store is not None

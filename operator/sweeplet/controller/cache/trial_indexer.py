@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import IDENTITY_ANNOTATION, VELERO_STATUS_ANNOTATION, is_named_rightly
+from sweeplet.api.names import IDENTITY_ANNOTATION, VELERO_STATUS_ANNOTATION, is_valid_trial_name
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.skew import read_leniently
 from sweeplet.api.spec import ExperimentSpec
@@ -112,7 +112,7 @@ class TrialIndexer:
     ) -> TrialSummary | None:
         body = unpack_body(packed)
         number = body["spec"]["number"]
-        is_ours = is_named_rightly(name, body["spec"]["experiment"], number)
+        is_ours = is_valid_trial_name(name, body["spec"]["experiment"], number)
         if not is_ours or body["metadata"].get("deletionTimestamp"):
             return None
         if owner_uid(body) is None:

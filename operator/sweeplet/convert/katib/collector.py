@@ -15,7 +15,7 @@ _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\(\?P?<\w+>|\(\??
 
 
 def convert_collector(source: Fields, metrics: list[str], spec: Json) -> Json:
-    """Fields of the spec's `metrics`. For a file of metrics, the template is changed too."""
+    """Return fields of the spec's `metrics`. For a file of metrics, change the template too."""
     template, file = spec.get("template"), None
     collector, origin = source.get_object("collector"), source.get_object("source")
     kind = collector.get("kind", str, "StdOut")
@@ -59,7 +59,10 @@ def _warn_of_shell(container: Json, source: Fields) -> None:
 
 
 def _convert_file(source: Fields, pod: Json, is_followed: bool) -> str | None:
-    """`metrics.file`, or a link to stdout for free text and for a scheduler, which cannot wait."""
+    """Return the path for `metrics.file`, or else link the file to stdout.
+
+    The link is for free text, and for a scheduler, which needs reports while the trial runs.
+    """
     path = source.get("path", str, _DEFAULT_FILE)
     source.get_enum("kind", {"File": None}, "File")
     is_json = source.get_enum("format", {"TEXT": False, "JSON": True}, "TEXT")
@@ -86,7 +89,7 @@ def _convert_file(source: Fields, pod: Json, is_followed: bool) -> str | None:
 
 
 def _convert_filter(regex: str, metric: str) -> str | None:
-    """Katib's filter, with this name in place of its first group, and only its second captured."""
+    """Return Katib's filter with the metric's name as its first group, capturing the second."""
     parts: list[str] = []
     groups, depth, name_depth = 0, 0, None
     for token in _TOKEN.findall(regex):

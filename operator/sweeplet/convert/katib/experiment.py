@@ -23,7 +23,7 @@ def is_experiment(body: Json) -> bool:
 
 
 def translate(root: Fields, *, name: str | None, image: str | None) -> tuple[Json, Json]:
-    """The Experiment's metadata and spec."""
+    """Return the Experiment's metadata and spec."""
     root.get_enum("apiVersion", {"kubeflow.org/v1beta1": None})
     root.get_raw("kind")
     metadata, source = _convert_metadata(root.get_object("metadata"), name), root.get_object("spec")

@@ -18,7 +18,7 @@ class Framework(NamedTuple):
 
 
 def _build_torch_env(spec: Fields, template: Json, pods: int) -> dict[str, str]:
-    """`init_process_group` reads the plain names, and torchrun those that begin with PET_."""
+    """Return the plain names for `init_process_group`, and the PET_ ones for torchrun."""
     port = _find_port(template, "pytorchjob-port") or "23456"
     processes = str(spec.get_raw("nprocPerNode") or "auto")
     size = pods * int(processes) if processes.isdecimal() and len(processes) < 10 else pods
@@ -52,7 +52,7 @@ def _build_paddle_env(_spec: Fields, template: Json, _pods: int) -> dict[str, st
 
 
 def _find_port(node: Any, name: str) -> str | None:
-    """The number of the container port with this name, anywhere in a pod template."""
+    """Return the number of the container port with this name, anywhere in a pod template."""
     if isinstance(node, dict):
         if node.get("name") == name and "containerPort" in node:
             return str(node["containerPort"])

@@ -11,7 +11,7 @@ _MAX_GENERATIONS = 1000
 
 
 def convert_pbt(source: Fields, settings: Fields, spec: Json, *, name: str) -> None:
-    """Once the budget and the template are converted."""
+    """Add PBT to a spec whose budget and template are already converted."""
     population = settings.get_int("n_population", least=2)
     trials = spec["budget"]["trials"]
     generations = min(max(2, math.ceil(trials / population)), _MAX_GENERATIONS)

@@ -29,8 +29,10 @@ _DEFAULT_START_STEP = 4
 
 
 def convert_search(source: Fields) -> tuple[Json, dict[str, str], Fields | None]:
-    """The spec's parameters and search, the placeholder for each of Katib's parameters, and
-    under PBT its settings, which concern the template too."""
+    """Return the spec's parameters and search, their placeholders, and PBT's settings.
+
+    The placeholders are keyed by Katib's names. PBT's settings also concern the template.
+    """
     if "nasConfig" in source:
         raise source.error("nasConfig", "neural architecture search has no equivalent")
     algorithm = source.get_object("algorithm")

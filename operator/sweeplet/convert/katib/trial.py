@@ -18,7 +18,7 @@ _MAX_RETRIES = 100
 def convert_trial_template(
     source: Fields, placeholders: dict[str, str], *, namespace: str | None, image: str | None
 ) -> Json:
-    """The spec's template, pods, retries and timeout. Empty if the Job has no equivalent."""
+    """Return the spec's template, pods, retries and timeout, or nothing if the Job is refused."""
     if "configMap" in source:
         source.refuse("configMap", "the template is in a cluster. Paste it in as trialSpec")
         return {}
@@ -121,7 +121,7 @@ def _move_primary_container_first(containers: list[Json], source: Fields) -> Non
 
 
 def _add_variables(container: Json, variables: dict[str, str]) -> None:
-    """They go first, so that the container's own can refer to them."""
+    """Add variables before the container's own, so that those can refer to them."""
     if variables and isinstance(own := container.get("env", []), list):
         names = [each.get("name") for each in own if isinstance(each, dict)]
         added = [{"name": k, "value": v} for k, v in variables.items() if k not in names]

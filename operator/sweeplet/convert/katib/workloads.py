@@ -27,7 +27,7 @@ class Workload:
 
 
 def read_workload(job: Fields) -> Workload | None:
-    """None if it is refused."""
+    """Return the pod template and limits of a `trialSpec`, or None if it is refused."""
     kind = f"{job.get('apiVersion', str)} {job.get('kind', str)}"
     if kind == "batch/v1 Job":
         return _read_job(job.get_object("spec"))
@@ -49,7 +49,7 @@ def _read_job(spec: Fields) -> Workload:
 
 
 def _read_train_job(spec: Fields) -> Workload | None:
-    """Most of its pod is in a runtime, which is in a cluster and may have any name."""
+    """Read a TrainJob. Most of its pod is in a runtime, which only the cluster has."""
     runtime, trainer = spec.get_object("runtimeRef").get("name", str), spec.get_object("trainer")
     pods, is_torch = trainer.get_int("numNodes", 1, least=1), "torch" in runtime
     if pods > 1 and not is_torch:

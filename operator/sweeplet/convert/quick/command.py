@@ -54,7 +54,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
 
 
 def _is_searched(match: re.Match[str]) -> bool:
-    """No option has ~ in its name, but `a~b` may be a file and `y~log(x)` a formula."""
+    """Whether an argument with ~ is a parameter, and not a file `a~b` or a formula `y~log(x)`."""
     prefix, _, _, word, rest = match.groups()
     if prefix.startswith("-") or (word in FORMS and rest[:1] in ("", "[", "{", ":")):
         return True

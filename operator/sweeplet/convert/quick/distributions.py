@@ -1,4 +1,4 @@
-"""`uniform(0,1)` and its kin, as the fields of a parameter."""
+"""Parses distributions such as `uniform(0,1)` into the fields of a parameter."""
 
 import json
 import math
@@ -76,7 +76,7 @@ def _parse_values(text: str) -> list[JsonValue]:
 
 
 def _find_comma(text: str, start: int) -> int:
-    """The next one outside brackets, or else the end."""
+    """Return the index of the next comma outside brackets, or else the end."""
     depth = 0
     for index in range(start, len(text)):
         depth += (text[index] in "([{") - (text[index] in ")]}")
@@ -88,7 +88,7 @@ def _find_comma(text: str, start: int) -> int:
 
 
 def _parse_bare_value(text: str) -> JsonValue:
-    """It stays text unless the trial would get the same spelling back, so 010 and 3.10 do."""
+    """Parse a value as JSON only if the trial would get the same spelling, so 3.10 stays text."""
     if not text:
         raise BadArgument('a value is missing. Write choice(A,B,...), with "" for empty text')
     if text[0] in "\"'":

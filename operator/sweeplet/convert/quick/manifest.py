@@ -10,11 +10,11 @@ from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.units import parse_quantity
+from sweeplet.convert.common import DEFAULT_TRIALS
 from sweeplet.convert.quick.command import parse_command
 from sweeplet.convert.quick.distributions import BadArgument
 from sweeplet.manifests.schema import find_manifest_errors
 
-_DEFAULT_TRIALS = 20
 _LEAST_MEMORY = 4 * 2**20
 _FLAGS_BY_FIELD = {
     "metadata.name": "--name",
@@ -28,7 +28,7 @@ _FLAGS_BY_FIELD = {
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """Each is None unless it was given."""
+    """The flags of `sweeplet run` that describe a search. Each is None unless it was given."""
 
     image: str | None
     minimize: Sequence[str] | None
@@ -47,7 +47,7 @@ class Flags:
 
 
 def build_manifest(flags: Flags, arguments: Sequence[str]) -> tuple[Json, list[str]]:
-    """A valid manifest, and warnings."""
+    """Return a valid manifest and its warnings, or raise BadArgument."""
     if not arguments:
         raise BadArgument("the command is missing. Put it last, as in: -- python train.py")
     if not flags.image:
@@ -64,7 +64,7 @@ def build_manifest(flags: Flags, arguments: Sequence[str]) -> tuple[Json, list[s
     spec = {
         "objectives": [{"metric": m, "direction": d} for d, ms in directions.items() for m in ms],
         "parameters": command.parameters or None,
-        "budget": {"trials": flags.trials or _DEFAULT_TRIALS},
+        "budget": {"trials": flags.trials or DEFAULT_TRIALS},
         "parallelism": flags.parallelism,
         "workers": {} if flags.workers else None,
         "template": {"spec": {"containers": [container]}},
@@ -80,7 +80,10 @@ def build_manifest(flags: Flags, arguments: Sequence[str]) -> tuple[Json, list[s
 
 
 def name_by_content(manifest: Json, code: str | None) -> str:
-    """Results belong together if only the budget, the parallelism or the resources differ."""
+    """Return a name that ends in a hash of the search, so that the same command continues it.
+
+    The budget, the parallelism and the resources are not hashed, since they change no result.
+    """
     spec = manifest["spec"]
     container = spec["template"]["spec"]["containers"][0]
     search = spec["objectives"], spec.get("parameters"), container["image"], container["command"]

@@ -12,7 +12,7 @@ _PLAIN = ("${args}", "${args_no_hyphens}", "${args_no_equals}", "${args_no_boole
 
 
 def convert_command(root: Fields, spec: Json, originals: dict[str, str]) -> list[str]:
-    """Also changes the spec's values and `parameterFormat`, to give the same arguments.
+    """Return the command, and change the spec's values and `parameterFormat` to match it.
 
     `originals` has the sweep's name for each parameter, which is the one that the program expects.
     """
@@ -83,7 +83,7 @@ def _expand_arguments(style: str, spec: Json, originals: dict[str, str]) -> list
 
 
 def _escape(word: str) -> str:
-    """An agent expands neither `$$` nor `$(NAME)`, and the kubelet would."""
+    """Escape `$$` and `$(NAME)`, which the kubelet would expand and an agent does not."""
     return escape_placeholders(re.sub(r"\$(?=[$(])", "$$", word))
 
 
@@ -96,7 +96,7 @@ def _has_flag(parameter: Json) -> bool:
 
 
 def _format_as_python(parameter: Json, name: str, root: Fields, *, flags: bool) -> list[object]:
-    """An agent writes values as Python does, `True` and `1.0`, where Sweeplet writes JSON."""
+    """Return a Choice's values as an agent writes them, such as `True`, and not as JSON."""
     values = parameter["values"]
     if flags and _has_flag(parameter):
         root.warn("parameters", f"each value of {name} is now the list of arguments that it gives")

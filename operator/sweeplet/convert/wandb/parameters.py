@@ -70,7 +70,7 @@ def _read_step(entry: Fields) -> float:
 
 
 def _convert_grid_steps(entry: Fields) -> Json:
-    """W&B's grid does not round. It takes `numpy.arange(min, max, q)`, which stops short of max."""
+    """Convert `q_uniform` in a grid, for which W&B takes `numpy.arange(min, max, q)`."""
     low, end, step = entry.get_number("min"), entry.get_number("max"), _read_step(entry)
     if not 0 < (steps := (end - low) / step) < math.inf:
         raise entry.error("max", "must be above min, by a finite number of steps")

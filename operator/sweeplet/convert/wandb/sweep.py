@@ -24,7 +24,7 @@ def is_sweep(body: Json) -> bool:
 
 
 def translate(root: Fields, *, name: str | None, image: str | None) -> tuple[Json, Json]:
-    """The Experiment's metadata and spec."""
+    """Return the Experiment's metadata and spec."""
     metadata: Json = {"name": _convert_name(root, name)}
     if description := root.get("description", str, ""):
         metadata["annotations"] = {"kubernetes.io/description": description}
@@ -80,7 +80,7 @@ def _convert_objective(metric: Fields) -> Json:
 
 
 def _convert_hyperband(source: Fields) -> tuple[Json, Json]:
-    """W&B's Hyperband only ever stops runs, at one series of bands, and so does ASHAStopping."""
+    """Return the scheduler and the fidelity. Like ASHAStopping, W&B's Hyperband only stops runs."""
     source.get_enum("type", {"hyperband": None})
     eta = source.get_int("eta", 3, least=2)
     message = "ASHAStopping judges a trial once at each band, by its report there"

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json, describe_error
-from sweeplet.api.names import is_named_rightly
+from sweeplet.api.names import is_valid_trial_name
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL, Kind
 from sweeplet.operations.archive import layout
 from sweeplet.operations.archive.layout import Header, Link, Progress, ignore_progress
@@ -202,7 +202,7 @@ def _add_object(objects: dict[str, _Object], text: bytes, kind: Kind) -> None:
     name, spec = outline.metadata.name, outline.spec
     if name in objects:
         raise Damaged(f"it holds the {kind.name} {name} twice")
-    if kind is TRIAL and not is_named_rightly(name, spec.experiment, spec.number):
+    if kind is TRIAL and not is_valid_trial_name(name, spec.experiment, spec.number):
         raise Damaged(f"the Trial {name} is not named by its Experiment and its number")
     fields = {
         "metadata.name": name,

@@ -20,7 +20,7 @@ class ParameterAxis:
     dimension: Dimension
 
     def position(self, point: Point) -> float | None:
-        """None where the point does not use the parameter."""
+        """Return the position from 0 to 1, or None if the point does not use the parameter."""
         name = self.parameter.name
         if name not in point or self.dimension.find_error(point[name]):
             return None
@@ -41,7 +41,7 @@ class ParameterAxis:
 
 
 def parameter_axes(spec: ExperimentSpec) -> list[ParameterAxis]:
-    """Those that vary. A constant explains nothing."""
+    """Return an axis for each parameter that varies."""
     pairs = zip(spec.parameters, build_space(spec).dimensions, strict=True)
     return [ParameterAxis(p, dimension) for p, dimension in pairs if dimension.count != 1]
 
@@ -52,7 +52,7 @@ def _decades(low: float, high: float) -> list[float]:
 
 
 class ObjectiveAxis:
-    """The best value is at 1, whatever the direction."""
+    """An objective's values on a scale whose best is 1, whatever the direction."""
 
     def __init__(self, objective: Objective, values: Sequence[float]) -> None:
         self.log = wants_log(values)

@@ -39,7 +39,7 @@ def build_panel(
     size: str = "half",
     marks: Json | None = None,
 ) -> Json:
-    """A card on the page. One with no data shows only its notes, which then say why."""
+    """Return a card of the page. One with no data shows only its notes, which then say why."""
     figure = {"data": list(data), "layout": layout or {}} if data else None
     note = " ".join(filter(None, notes))
     return {
@@ -53,12 +53,12 @@ def build_panel(
 
 
 def escape_label(text: str, limit: int = 63) -> str:
-    """Plotly reads tags, entities and `%{}` in every string. This one it will show as it is."""
+    """Escape the tags, entities and `%{}` that Plotly would interpret in any string."""
     return html.escape(one_line(text, limit), quote=False).replace("%", "&#37;")
 
 
 def escape_labels(texts: Sequence[str], limit: int) -> list[str]:
-    """For texts that stand side by side, and must not be cut alike."""
+    """Escape and shorten texts that stand side by side, keeping them distinct."""
     labels = shorten_apart(texts, limit)
     return [escape_label(labels[text], limit) for text in texts]
 
@@ -92,14 +92,14 @@ def describe_direction(objective: Objective) -> str:
 
 
 def sample_evenly(items: Sequence[T], limit: int) -> list[T]:
-    """At most `limit` of them, evenly spread, with the first and the last."""
+    """Return at most `limit` items, evenly spread, with the first and the last."""
     if len(items) <= limit or limit < 2:
         return list(items[: max(limit, 0)])
     return [items[index * (len(items) - 1) // (limit - 1)] for index in range(limit)]
 
 
 def sample_with_best(ranked: Sequence[T], limit: int) -> list[T]:
-    """The best, which readers look for, and an even sample of the others."""
+    """Return the best items, which readers look for, and an even sample of the others."""
     top = limit // 10
     return [*ranked[:top], *sample_evenly(ranked[top:], limit - top)]
 
@@ -134,7 +134,7 @@ def format_tooltip(results: Results, result: Result) -> str:
 
 
 def build_scatter(results: Results, shown: Sequence[Result], name: str, **trace: object) -> Json:
-    """A marker for each result. `customdata` is the trial that a click opens."""
+    """Return a trace with a marker for each result. `customdata` is the trial a click opens."""
     return {
         "type": "scatter",
         "mode": "markers",

@@ -25,7 +25,7 @@ _COLOURS = (figure.RESULT, figure.BEST, figure.RUNNING, figure.DISRUPTED)
 
 
 def plot_importance(results: Results) -> Iterator[Json]:
-    # The fullest rung: those who got further all have good values of what matters most.
+    # Use the fullest rung. At higher ones, the parameters that matter most hardly vary.
     axes, ranked = parameter_axes(results.spec), results.comparable(len(results.trials))
     if len(axes) < 2 or not ranked:
         return
@@ -102,7 +102,10 @@ def _shares(
 def _explained_variance(
     axis: ParameterAxis, points: Sequence[Point], ranks: Sequence[float]
 ) -> float:
-    """A conditional parameter can explain only the results that use it."""
+    """Return the variance of the ranks that a parameter explains beyond chance.
+
+    A conditional parameter can explain only the results that use it.
+    """
     positions = map(axis.position, points)
     used = [(unit, rank) for unit, rank in zip(positions, ranks, strict=True) if unit is not None]
     units = [unit for unit, _ in used]
@@ -122,7 +125,7 @@ def _explained_variance(
 
 
 def _ranks(values: Sequence[float]) -> list[float]:
-    """Ties share the middle of their places."""
+    """Return each value's rank. Ties share the middle of their places."""
     ordered = sorted(values)
     return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]
 

@@ -1,6 +1,6 @@
-"""Where every trial lies in a plot, so that a search can show one that thinning left out.
+"""Every trial's position in a plot, so that a search can show a trial that was thinned out.
 
-A mark is only numbers. The page's highlight.js makes traces of those that match.
+A mark holds only numbers. The page's highlight.js draws the marks that match a search.
 """
 
 from collections.abc import Iterable, Sequence
@@ -42,12 +42,12 @@ def name_phase(phase: Phase) -> str:
 def mark_result(
     results: Results, result: Result, x: Sequence[float | str] | None, y: Sequence[float]
 ) -> list[Mark]:
-    """One for each of its seeds, since a search may find any of them."""
+    """Return a mark for each of a result's seeds, since a search may find any of them."""
     return [Mark(number, name_phase(results.phase(number)), x, y) for number in result.trials]
 
 
 def mark_dots(results: Results, some: Sequence[Result], places: Json, limit: int) -> Json:
-    """`places` has an `x` and a `y` for each result."""
+    """Return marks that are dots. `places` has an `x` and a `y` for each result."""
     dots = zip(some, places["x"], places["y"], strict=True)
     marks = (mark for result, x, y in dots for mark in mark_result(results, result, [x], [y]))
     return build_marks(marks, _DOTS, limit)
@@ -56,7 +56,7 @@ def mark_dots(results: Results, some: Sequence[Result], places: Json, limit: int
 def build_marks(
     marks: Iterable[Mark], style: Json, limit: int, colours: dict[str, str] = PHASE_COLOURS
 ) -> Json:
-    """The best come first. At most `limit` trials are drawn at a time."""
+    """Return the marks, given best first, as JSON. At most `limit` trials are drawn at a time."""
     hover = f"<b>Trial %{{customdata}}</b>{style.get('hovertemplate', '')}<extra></extra>"
     places = {kind: place for place, kind in enumerate(colours)}
     return {
@@ -72,6 +72,6 @@ def build_marks(
 
 
 def _round(value: float) -> float:
-    """Shorter, unless the page would then round it to another number than the table shows."""
+    """Round to seven digits, unless the plot would then show another number than the table."""
     short = float(f"{value:.7g}")
     return short if format_value(short) == format_value(value) else value

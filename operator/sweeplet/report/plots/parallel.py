@@ -109,7 +109,7 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
 
 
 def _trace(name: str, lines: Sequence[_Line], opacity: float, **style: object) -> Json:
-    """Many lines as one trace, with a gap after each."""
+    """Return many lines as one trace, with a gap after each."""
     points = [(x, y, line) for line in lines for x, y in enumerate([*line.heights, None])]
     return {
         "type": "scatter",

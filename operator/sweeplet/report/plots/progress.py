@@ -75,7 +75,7 @@ def _progress(results: Results, index: int) -> Json:
 
 
 def list_records(results: Sequence[Result], index: int) -> list[Result]:
-    """Those that were better than all before them."""
+    """Return the results that were better than all before them."""
     records: list[Result] = []
     for result in results:
         if not records or result.losses[index] < records[-1].losses[index]:

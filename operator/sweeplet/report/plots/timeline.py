@@ -123,7 +123,7 @@ def _mark(bar: _Bar) -> marks.Mark:
 
 
 def _list_drawn(trial: Trial) -> list[Attempt]:
-    """One that was requeued never ran, but some of its pods may have held a node."""
+    """Return the attempts to draw. A requeued one counts only if some of its pods held a node."""
     return [
         attempt
         for attempt in trial.status.attempts
@@ -141,9 +141,9 @@ def _thin(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _place(bars: Sequence[_Bar], left_out: Sequence[_Bar]) -> dict[str, tuple[float, float]]:
-    """Give each bar a row where it overlaps no other. Returns each node's first and last row.
+    """Give each bar a row where it overlaps no other, and return each node's first and last row.
 
-    Those left out are drawn only by a search, in the rows that their node has anyway.
+    The bars in `left_out` appear only in a search, in rows that their node already has.
     """
     by_node: dict[str, list[_Bar]] = {bar.node: [] for bar in (*bars, *left_out)}
     for bar in sorted(bars, key=lambda each: each.start):
@@ -241,7 +241,7 @@ def _arrows(recoveries: Sequence[tuple[_Bar, _Bar]]) -> Json:
 
 
 def group_ranks(attempt: Attempt) -> dict[str, list[int]]:
-    """The ranks on each node, from rank 0's on."""
+    """Return the ranks on each node, starting with rank 0's node."""
     ranks: dict[str, list[int]] = {}
     for rank, node in enumerate([each.node for each in attempt.ranks or ()] or [attempt.node]):
         ranks.setdefault(node or NO_NODE, []).append(rank)

@@ -1,4 +1,4 @@
-"""What the cluster says in words, and the facts that only Events hold."""
+"""The facts that only Events hold, or only the wording of Kubernetes' messages."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class ReasonMessage(NamedTuple):
 
     @property
     def is_disk_limit(self) -> bool:
-        """The kubelet gives one reason, Evicted, for a pod's own disk limit and for a full node."""
+        """Whether an eviction is for the pod's own disk limit. A full node has the same reason."""
         return any(words in self.message.lower() for words in _OWN_DISK_LIMITS)
 
     @property
@@ -55,12 +55,12 @@ class ReasonMessage(NamedTuple):
 
 
 def is_count_quota(refusal: str) -> bool:
-    """Whether a quota that finished Jobs count against is full. Only the words say which it is."""
+    """Whether a refusal is for a quota that finished Jobs count against."""
     return "exceeded quota" in refusal and any(name in refusal for name in _COUNTED_WHEN_FINISHED)
 
 
 def find_warning(events: Iterable[Json]) -> ReasonMessage | None:
-    """The latest warning that no progress has followed. One that blocks the start comes first."""
+    """Return the latest warning that no progress has followed, preferring one that blocks."""
     found = None
     for event in _in_order(events):
         if event.get("type") != "Warning":
@@ -71,7 +71,7 @@ def find_warning(events: Iterable[Json]) -> ReasonMessage | None:
 
 
 def find_suspension(events: Iterable[Json]) -> ReasonMessage | None:
-    """Why Kueue last stopped a Job, unless it has started it since."""
+    """Return why Kueue last stopped a Job, unless it has started the Job since."""
     turns = [_words(e) for e in _in_order(events) if e.get("reason") in ("Started", "Stopped")]
     return turns[-1] if turns and turns[-1].reason == "Stopped" else None
 

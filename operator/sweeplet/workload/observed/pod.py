@@ -110,7 +110,10 @@ class Pod:
 
     @property
     def lacks_python(self) -> bool:
-        """CRI-O says so while the container waits, and containerd when it has failed to start."""
+        """Whether the runner could not start for lack of `python3`.
+
+        CRI-O says so while the container waits, and containerd when it has failed to start.
+        """
         if self.exit:
             return self.exit.lacks_python
         why = self.waiting_reason
@@ -132,9 +135,9 @@ class Pod:
         return _disturbance(self.disruption, deleted=bool(self.deleted_at) or self.gone)
 
     def after(self, earlier: Self | None) -> Self:
-        """This state, but with the exit that was seen first.
+        """Return this state, but with the exit and the start that were seen first.
 
-        A pod that finished and was evicted later ends up looking like one evicted in mid-run.
+        A pod that finished and was evicted later would otherwise look like one evicted in mid-run.
         """
         if earlier is None:
             return self
@@ -175,7 +178,7 @@ class Pod:
             started_at=_time(
                 (state.get("running") or state.get("terminated") or {}).get("startedAt")
             ),
-            exit=_see_through_runner(_exit(own, disturbance), container),
+            exit=_unwrap_runner_exit(_exit(own, disturbance), container),
             running_init=_running_init(status, sidecars),
             failed_init=_failed_init(c for c in inits if c["name"] not in sidecars),
             others_run=any(
@@ -202,7 +205,7 @@ class Pod:
 
 
 def find_attempt_pods(pods: Collection[Pod], attempts: Sequence[Attempt]) -> list[Pod | None]:
-    """The last attempt's pods by rank, out of its Job's. One that was suspended has had others."""
+    """Return the last attempt's pods by rank. A Job that was suspended also has earlier pods."""
     used = {name for attempt in attempts for name in attempt.pod_names}
 
     def find(rank: int, name: str | None) -> Pod | None:
@@ -217,7 +220,7 @@ def find_attempt_pods(pods: Collection[Pod], attempts: Sequence[Attempt]) -> lis
 
 
 def find_kubelet_kill(events: Iterable[Json], pod: Pod) -> ReasonMessage | None:
-    """Why the kubelet ended the trial's container, if the pod's Events say that it did."""
+    """Return why the kubelet ended the trial's container, if the pod's Events say that it did."""
     own, killed, probe = f"spec.containers{{{pod.container}}}", False, None
     for event in events:
         reason = ReasonMessage(event.get("reason", ""), event.get("message", ""))
@@ -231,7 +234,7 @@ def find_kubelet_kill(events: Iterable[Json], pod: Pod) -> ReasonMessage | None:
 
 
 def is_being_killed(events: Iterable[Json], pod: Pod) -> bool:
-    """Whether the kubelet has begun to stop the trial's container, as it says before any hook."""
+    """Whether the kubelet has begun to stop the trial's container. It says so before any hook."""
     own = f"spec.containers{{{pod.container}}}"
     return any(
         (event.get("reason"), event["involvedObject"].get("fieldPath")) == ("Killing", own)
@@ -272,8 +275,12 @@ def _exit(container: Json, disturbance: ReasonMessage | None = None) -> Containe
     )
 
 
-def _see_through_runner(end: ContainerExit | None, container: Json) -> ContainerExit | None:
-    """A command that the runner cannot start is one that the runtime could not have started."""
+def _unwrap_runner_exit(end: ContainerExit | None, container: Json) -> ContainerExit | None:
+    """Return a container's exit as it would have been without the runner.
+
+    A command that the runner cannot start becomes a StartError, and the runner's own lines are
+    dropped from the message.
+    """
     if end is None or container.get("command", [])[: len(RUNNER_COMMAND)] != RUNNER_COMMAND:
         return end
     if end.code == START_ERROR_CODE and end.message.startswith(CANNOT_START):
@@ -319,7 +326,10 @@ def _has_kubelet_limits(spec: Json, own: Json) -> bool:
 
 
 def _unreachable_since(conditions: Json, spec: Json) -> datetime | None:
-    """Only the node controller marks a pod unready while all its containers stand as ready."""
+    """Return when the pod's node stopped answering.
+
+    Only the node controller marks a pod unready while all its containers are ready.
+    """
     unready = _condition(conditions, "Ready", "False")
     if (
         unready

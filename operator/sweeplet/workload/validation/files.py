@@ -46,7 +46,7 @@ def find_file_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
 
 
 def find_shared_file_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
-    """The template must be well formed.
+    """Refuse a `metrics.file` that trials which run at once would all write.
 
     Trials that run one at a time may share the file, since only what an attempt wrote is read.
     """
@@ -105,7 +105,10 @@ def _follow_references(text: str, env: list[Json]) -> set[str]:
 
 
 def _tells_trials_apart(names: set[str], spec: ExperimentSpec) -> bool:
-    """Under repeats, points share their seeds. Under PBT, several members may have one point."""
+    """Whether a path made of these names differs for every trial.
+
+    Under repeats, points share their seeds. Under PBT, several members may have one point.
+    """
     varying = {f"params.{d.name}" for d in build_space(spec).dimensions if d.count != 1}
     has_point = bool(spec.parameters) and varying <= names and not spec.breeds
     has_seed = not names.isdisjoint({"trial.seed", "SWEEPLET_SEED"})

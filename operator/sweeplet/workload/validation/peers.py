@@ -22,7 +22,7 @@ _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|0\.0\.0\.0)(:.*)?")
 
 
 def find_peer_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
-    """The template must be well formed."""
+    """Refuse fields of the pod that keep its peers from finding it by name."""
     if spec.pods == 1:
         return
     pod = spec.template["spec"]

@@ -19,7 +19,10 @@ from sweeplet.workload.worker import build_worker_job
 
 
 def build_sample_jobs(experiment: Experiment) -> list[Json]:
-    """One of each kind. A trial's is first, since its lists are numbered as in the template."""
+    """Return a Job of each kind for a dry run.
+
+    A trial's Job is first, since the paths in its errors match those of the template.
+    """
     jobs = [build_sample_job(experiment)]
     if experiment.spec.workers is not None:
         jobs.append(build_worker_job(experiment, worker_name(experiment.metadata.name, "sample")))
@@ -28,7 +31,7 @@ def build_sample_jobs(experiment: Experiment) -> list[Json]:
 
 
 def build_sample_job(experiment: Experiment, values: Mapping[str, JsonValue] | None = None) -> Json:
-    """A Job like the Experiment's real ones, under a name that none of them has."""
+    """Return a Job like the Experiment's real ones, under a name that none of them has."""
     name = experiment.metadata.name
     first = {p.name: p.values[0] if p.values else p.min for p in experiment.spec.parameters}
     point = build_space(experiment.spec).typed({**first, **(values or {})})

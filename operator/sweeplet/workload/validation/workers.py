@@ -1,4 +1,4 @@
-"""What a template may not hold when many attempts share its pod."""
+"""Errors in a template that many attempts are to share as a worker."""
 
 import posixpath
 import re
@@ -14,7 +14,7 @@ _IN_A_LAUNCH = re.compile(rf"{_POD}\.containers\[0\]\.((command|args)\[\d+\]|env
 
 
 def find_worker_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
-    """The template must be well formed."""
+    """Check a template that has passed `find_template_errors`."""
     if spec.workers is None:
         return
     for path, placeholder in find_placeholders(spec.template):
