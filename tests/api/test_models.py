@@ -25,7 +25,7 @@ def test_a_rule_sees_the_whole_of_a_string(name):
         Parameter(name=name, type="Choice", values=[1])
 
 
-@pytest.mark.parametrize("prior", [False, "", {}, 0, 10**30])
+@pytest.mark.parametrize("prior", [False, "", {}, 0, 10**30, {"a": ["\0", 10**30]}])
 def test_any_json_can_be_a_prior(prior):
     parameter = Parameter(name="a", type="Choice", values=[prior, 1], prior=prior)
     assert parameter.to_json()["prior"] == prior

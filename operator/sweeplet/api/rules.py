@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
 from pydantic_core import CoreSchema, core_schema
@@ -98,6 +98,14 @@ def _to_cel(value: object, words: frozenset[str]) -> object:
 
 @cache
 def _list_fields(model: type[BaseModel], words: frozenset[str]) -> list[tuple[str, str, bool]]:
-    """Return each named field, its alias, and whether it is JSON, which CEL can only test for."""
-    fields: Any = model.model_fields.items()
-    return [(name, f.alias, f.annotation is JsonValue) for name, f in fields if f.alias in words]
+    """Return the name and alias of each field among the words, and whether it holds any JSON."""
+    fields = ((name, f.alias or name, f.annotation) for name, f in model.model_fields.items())
+    return [(name, alias, _holds_json(kind)) for name, alias, kind in fields if alias in words]
+
+
+def _holds_json(annotation: object) -> bool:
+    """Whether a field holds any JSON, of which CEL is only told that it is there.
+
+    The library fails on some JSON, such as an integer beyond 64 bits.
+    """
+    return annotation is JsonValue or any(map(_holds_json, get_args(annotation)))
