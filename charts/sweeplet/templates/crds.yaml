@@ -1813,6 +1813,9 @@ spec:
                       - RankLost
                       type: string
                       description: Why the operator stopped it.
+                    stopReason:
+                      type: string
+                      description: If it was stopped because it could not start, the reason, such as ImagePullBackOff.
                     doubt:
                       enum:
                       - UnreadLog

@@ -77,6 +77,8 @@ class Attempt(Model):
     """The number of the retry request that started it."""
     stop_cause: StopCause | None = None
     """Why the operator stopped it."""
+    stop_reason: str | None = None
+    """If it was stopped because it could not start, the reason, such as ImagePullBackOff."""
     doubt: Doubt | None = None
     """Why what it gave was not believed, so that the trial ran again for free."""
     values: tuple[float, ...] | None = None

@@ -1,6 +1,7 @@
-"""What a plan can ask for."""
+"""What a plan consists of: the writes that it asks for, and the errors that it has met."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -124,3 +125,15 @@ class ExperimentPlan:
     requeue_at: datetime | None = None
     errors: Mapping[str, Exception] = field(default_factory=dict)
     """Errors that planning has met, by what could not be planned. The other parts go on."""
+
+
+class Defects(dict[str, Exception]):
+    """The errors that planning has met, by a description of what could not be planned."""
+
+    @contextmanager
+    def isolate(self, what: str) -> Iterator[None]:
+        """Record an error in the block, and go on after it. The controller reports each one."""
+        try:
+            yield
+        except Exception as error:
+            self[what] = error

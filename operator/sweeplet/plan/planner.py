@@ -6,17 +6,22 @@ from itertools import islice
 from sweeplet.api.attempt import StopCause
 from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.trial import INACTIVE, Trial
-from sweeplet.plan.actions import DeleteJob, ExperimentPlan, StoreRequest, TrialPlan, WriteStatus
+from sweeplet.plan.actions import (
+    Defects,
+    DeleteJob,
+    ExperimentPlan,
+    StoreRequest,
+    TrialPlan,
+    WriteStatus,
+)
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state, is_tainted
 from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
-from sweeplet.plan.defects import Defects
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.restore.marks import keep_restorable
-from sweeplet.plan.restore.takeover import plan_restore
+from sweeplet.plan.restore.takeover import keep_restorable, plan_restore
 from sweeplet.plan.status.conditions import build_error_status
 from sweeplet.plan.status.experiment_status import build_status
 from sweeplet.plan.trial.imported_status import plan_imported_trials
@@ -126,7 +131,8 @@ def _plan_trial(
     try:
         return plan_trial(trial, observed, state, slot=slot)
     except TemplateError as error:  # Its values are older than the template, and do not fit it.
-        status = stop_attempt(trial.status, StopCause.START_FAILED, one_line(str(error), 512))
+        message = one_line(str(error), 512)
+        status = stop_attempt(trial.status, StopCause.START_FAILED, message, reason="TemplateError")
         return TrialPlan(WriteStatus(trial, status))
 
 

@@ -1,6 +1,5 @@
 """A result that did not run here. Its Trial has no number, so no budget or scheduler counts it."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -8,7 +7,7 @@ from typing import NamedTuple, Self
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, ImportedResult, Trial
-from sweeplet.results.ranking import average_losses
+from sweeplet.results.ranking import merge_seeds
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Observation, Point, Score, sum_violations, value_key
 from sweeplet.search_space import build_space
@@ -36,20 +35,9 @@ class Imported:
 
 
 def list_observations(imported: Iterable[Imported], *, repeats: int) -> list[Observation]:
-    """They are numbered below 0, to come before the trials. With repeats a point has its mean."""
-    groups: dict[Hashable, list[Observation]] = defaultdict(list)
-    for each in sorted(imported, key=attrgetter("name")):
-        if each.observation and each.observation.losses:
-            groups[value_key(each.point) if repeats > 1 else each.name].append(each.observation)
-    return [
-        replace(
-            seeds[0],
-            number=number,
-            losses=average_losses(seed.losses for seed in seeds),
-            violations=tuple(map(max, zip(*(seed.violations for seed in seeds), strict=True))),
-        )
-        for number, seeds in enumerate(groups.values(), start=-len(groups))
-    ]
+    """Return the results as a sampler sees them, numbered below 0 to come before the trials."""
+    points = _merge_by_point(imported, repeats)
+    return [replace(each, number=n) for n, (_, each) in enumerate(points, start=-len(points))]
 
 
 class ImportedPoint(NamedTuple):
@@ -61,20 +49,26 @@ class ImportedPoint(NamedTuple):
 
 def rank_imported(imported: Iterable[Imported], spec: ExperimentSpec) -> list[ImportedPoint]:
     """Rank the feasible results of full training that lie in the present space, the best first."""
-    top = spec.fidelity.max if spec.fidelity else 0
-    groups: dict[Hashable, list[tuple[Imported, Observation]]] = defaultdict(list)
-    for each in sorted(imported, key=attrgetter("name")):
-        is_whole = not each.result.pruned and (each.result.fidelity or top) >= top
-        if is_whole and each.observation and each.observation.losses:
-            key = value_key(each.point) if spec.search.repeats > 1 else each.name
-            groups[key].append((each, each.observation))
-    ranked, space = [], build_space(spec)
-    for seeds in groups.values():
-        first, point = seeds[0][0], space.place(seeds[0][0].point)
-        if point is not None and not any(sum_violations(o.violations) for _, o in seeds):
-            loss = average_losses(o.losses for _, o in seeds)[0]
-            ranked.append(ImportedPoint(loss, first.name, space.typed(point)))
+    top, space = spec.fidelity.max if spec.fidelity else 0, build_space(spec)
+    whole = (i for i in imported if not i.result.pruned and (i.result.fidelity or top) >= top)
+    ranked = [
+        ImportedPoint(each.losses[0], name, space.typed(point))
+        for name, each in _merge_by_point(whole, spec.search.repeats)
+        if (point := space.place(each.point)) is not None and not sum_violations(each.violations)
+    ]
     return sorted(ranked, key=attrgetter("loss"))
+
+
+def _merge_by_point(imported: Iterable[Imported], repeats: int) -> list[tuple[str, Observation]]:
+    """Return each result with its name. With repeats, a point has the mean, and its first name."""
+    groups: dict[Hashable, tuple[str, list[Observation]]] = {}
+    for each in sorted(imported, key=attrgetter("name")):
+        if each.observation and each.observation.losses:
+            key = value_key(each.point) if repeats > 1 else each.name
+            groups.setdefault(key, (each.name, []))[1].append(each.observation)
+    return [
+        (name, replace(seeds[0], **merge_seeds(seeds)._asdict())) for name, seeds in groups.values()
+    ]
 
 
 def _build_observation(trial: Trial, result: ImportedResult, spec: ExperimentSpec) -> Observation:

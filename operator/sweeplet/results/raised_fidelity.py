@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.results.ranking import average_losses
+from sweeplet.results.ranking import merge_seeds
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Allocation, Scheduler, Score, TrialState, compute_sort_keys
 from sweeplet.search.repeats import point_number
@@ -51,12 +51,7 @@ def _select_best(
             found[point_number(summary.number, spec.search.repeats)].append((summary, score))
     points = list(found.values())
     if spec.objectives:
-        keys = compute_sort_keys([_merge([score for _, score in seeds]) for seeds in points])
+        keys = compute_sort_keys([merge_seeds(score for _, score in seeds) for seeds in points])
         order = sorted(range(len(points)), key=keys.__getitem__)
         points = [points[index] for index in order[: max(1, len(points) // eta)]]
     return [summary for seeds in points for summary, _ in seeds]
-
-
-def _merge(seeds: Sequence[Score]) -> Score:
-    worst = map(max, zip(*(seed.violations for seed in seeds), strict=True))
-    return Score(average_losses(seed.losses for seed in seeds), tuple(worst))

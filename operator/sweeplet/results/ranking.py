@@ -16,7 +16,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.results.trial_summary import TrialSummary, select_summaries
-from sweeplet.search import Score, TrialState, sum_violations
+from sweeplet.search import Observation, Score, TrialState, sum_violations
 from sweeplet.search.repeats import point_number, sibling_trials
 
 _FIDELITY = attrgetter("fidelity")
@@ -113,8 +113,13 @@ def parse_trial_number(name: str) -> int:
     return int(name.rpartition("-")[2])
 
 
+def merge_seeds(seeds: Iterable[Score | Observation]) -> Score:
+    """Return a point's score from those of its seeds: the mean loss, and the worst violation."""
+    losses, violations = zip(*((seed.losses, seed.violations) for seed in seeds), strict=True)
+    return Score(average_losses(losses), tuple(map(max, zip(*violations, strict=True))))
+
+
 def average_losses(seeds: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
-    """The mean over the seeds, for each objective."""
     return tuple(map(_average, zip(*seeds, strict=True)))
 
 

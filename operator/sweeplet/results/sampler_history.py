@@ -1,11 +1,11 @@
 """Trials as a sampler sees them, though the space and the rungs may have changed since they ran."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.search import Observation
+from sweeplet.search import Observation, Point, Space
 from sweeplet.search_space import build_scheduler, build_space
 
 
@@ -40,3 +40,21 @@ class Placer:
 
     def _round_up(self, fidelity: int) -> int:
         return self._rungs[min(bisect_left(self._rungs, fidelity), len(self._rungs) - 1)]
+
+
+@dataclass(frozen=True)
+class TriedPoints:
+    every: frozenset[Hashable] = frozenset()
+    sampled: frozenset[Hashable] = frozenset()
+    """Without those that were only enqueued, which a grid runs in addition to its own."""
+
+    def add(self, space: Space, points: Iterable[tuple[Point, bool]]) -> "TriedPoints":
+        """Each point comes with whether it was enqueued."""
+        placed = ((space.place(point), enqueued) for point, enqueued in points)
+        keys = [(space.key(point), enqueued) for point, enqueued in placed if point is not None]
+        if not keys:
+            return self
+        return TriedPoints(
+            every=self.every.union(key for key, _ in keys),
+            sampled=self.sampled.union(key for key, enqueued in keys if not enqueued),
+        )

@@ -23,20 +23,20 @@ from sweeplet.results.imported import (
 from sweeplet.results.raised_fidelity import list_continuations
 from sweeplet.results.ranking import (
     Result,
-    average_losses,
     find_infeasible,
     find_results,
+    merge_seeds,
     rank_key,
 )
 from sweeplet.results.same_value import SameValue, find_same_value
-from sweeplet.results.sampler_history import Placer
+from sweeplet.results.sampler_history import Placer, TriedPoints
 from sweeplet.results.trial_summary import TrialSummary, select_summaries, unpack
-from sweeplet.results.tried_points import TriedPoints
 from sweeplet.search import (
     Allocation,
     Observation,
     Point,
     RungAgreement,
+    Score,
     TrialState,
     measure_agreement,
     pareto_front,
@@ -204,7 +204,7 @@ class TrialIndex:
         if (repeats := self._spec.search.repeats) == 1:
             return observations
         groups = groupby(observations, key=lambda each: point_number(each.number, repeats))
-        return [_merge_seeds(number, list(members), repeats) for number, members in groups]
+        return [_observe_point(number, list(members), repeats) for number, members in groups]
 
     @property
     def scheduler_history(self) -> list[Observation]:
@@ -358,7 +358,7 @@ def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str
     return Counter(warning for summary in summaries for warning in summary.warnings)
 
 
-def _merge_seeds(number: int, members: list[Observation], repeats: int) -> Observation:
+def _observe_point(number: int, members: list[Observation], repeats: int) -> Observation:
     """A point as the sampler sees it: failed if a seed failed, and void if a seed is missing."""
     states = {member.state for member in members} | (
         {TrialState.VOID} if len(members) < repeats else set()
@@ -368,9 +368,7 @@ def _merge_seeds(number: int, members: list[Observation], repeats: int) -> Obser
         for s in (TrialState.FAILED, TrialState.RUNNING, TrialState.VOID, TrialState.DONE)
         if s in states
     )
-    losses = average_losses(m.losses for m in members) if state is TrialState.DONE else ()
-    by_constraint = zip(*(m.violations for m in members), strict=True) if losses else ()
-    violations = tuple(map(max, by_constraint))
+    losses, violations = merge_seeds(members) if state is TrialState.DONE else Score(())
     return Observation(
         number=number, point=members[0].point, state=state, losses=losses, violations=violations
     )

@@ -86,7 +86,7 @@ class TrialSummary:
 
     @property
     def has_result(self) -> bool:
-        return self.succeeded_at is not None and self.phase in WITH_RESULT
+        return self.succeeded_at is not None and self.observation.state is TrialState.DONE
 
     @classmethod
     def of(cls, trial: Trial, spec: ExperimentSpec, packed: bytes) -> Self:
@@ -168,7 +168,7 @@ def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
     def loss(value: float | None, index: int = 0) -> float:
         return math.inf if value is None else objectives[index].loss(value)
 
-    state = _search_state(status)
+    state = _classify_trial(status)
     values: tuple[float | None, ...]
     values = (status.values or (status.value,)) if objectives and state is TrialState.DONE else ()
     if values:
@@ -214,7 +214,7 @@ def _build_score(spec: ExperimentSpec, values: Mapping[str, float]) -> Score:
     return Score(tuple(losses), measure_violations(spec, values))
 
 
-def _search_state(status: TrialStatus) -> TrialState:
+def _classify_trial(status: TrialStatus) -> TrialState:
     if status.phase in WITH_RESULT:
         return TrialState.DONE
     if status.phase not in INACTIVE:

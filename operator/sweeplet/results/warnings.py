@@ -6,9 +6,8 @@ from sweeplet.api.attempt import Attempt, BareCause
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, TrialStatus, WarningReason
 from sweeplet.logs import ReportedMetrics, find_step_names
-from sweeplet.logs.metrics.steps import measure_training
+from sweeplet.logs.metrics.steps import Training
 from sweeplet.protocol.pod import LOG_NOT_KEPT, NOT_SAVED, SCRIPT_RELOADED
-from sweeplet.search_space import build_scheduler
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.unused_inputs import find_unused_inputs
 
@@ -82,7 +81,7 @@ def find_output_warnings(reports: ReportedMetrics, spec: ExperimentSpec) -> Iter
 
 
 def find_result_warnings(
-    reports: ReportedMetrics, spec: ExperimentSpec, *, granted: int | None, log: str
+    reports: ReportedMetrics, spec: ExperimentSpec, *, training: Training | None, log: str
 ) -> Iterator[StatusWarning]:
     """Yield the warnings that can be seen once an attempt has completed."""
     reported = {*reports.latest, *reports.diverged}
@@ -96,15 +95,15 @@ def find_result_warnings(
         yield WarningReason.METRIC_NOT_REPORTED.warn(
             f"It never reported {', '.join(missing)}, which {field} names. {advice}"
         )
-    if granted is not None and reports.step is not None:
-        yield from _find_step_warnings(reports, spec, granted, log)
+    if training and reports.step is not None:
+        yield from _find_step_warnings(reports, spec, training, log)
 
 
 def _find_step_warnings(
-    reports: ReportedMetrics, spec: ExperimentSpec, granted: int, log: str
+    reports: ReportedMetrics, spec: ExperimentSpec, training: Training, log: str
 ) -> Iterator[StatusWarning]:
     assert spec.fidelity is not None
-    name = spec.fidelity.name
+    name, granted = spec.fidelity.name, training.granted
     if not reports.step_is_printed:
         counters = (*reports.file_counters, *find_step_names(log))
         others = [other for other in counters if other.lower() != name.lower()]
@@ -122,7 +121,6 @@ def _find_step_warnings(
                 f"{reports.step} where {granted} was granted. {fix}"
             )
         return
-    training = measure_training(reports, granted=granted, rungs=build_scheduler(spec).rungs)
     if training.reached == granted:
         return
     if training.reached > granted:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from sweeplet.search.values import Point
+
+Losses: TypeAlias = tuple[float, ...]
 
 
 class TrialState(Enum):

@@ -3,11 +3,8 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import TypeAlias
 
-from sweeplet.search.history import Observation, TrialState, sum_violations
-
-Losses: TypeAlias = tuple[float, ...]
+from sweeplet.search.history import Losses, Observation, TrialState, sum_violations
 
 # Thinning weighs this many candidates for each place, so that its cost has a bound.
 _CANDIDATES = 8

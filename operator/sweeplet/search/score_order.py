@@ -9,10 +9,9 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from sweeplet.search.history import Score, sortable_loss, sum_violations
+from sweeplet.search.history import Losses, Score, sortable_loss, sum_violations
 
 SortKey: TypeAlias = tuple[float, float]
-Losses: TypeAlias = tuple[float, ...]
 
 # Sorting into fronts takes quadratic time, so it compares only this many scores at once.
 GROUP_SIZE = 512

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import StatusWarning, WarningReason
+from sweeplet.search_space import build_scheduler
 
 _UNLESS = "Ignore this if the script reads {}, or uses sweeplet.trial"
 
@@ -49,7 +50,7 @@ def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
             f"it. Add ${{trial.seed}} to the command. {_UNLESS.format('SWEEPLET_SEED')}"
         )
     # Under PBT, a script may as well train for one interval whenever it is run.
-    if spec.pauses and not spec.breeds and not passes_fidelity(spec):
+    if build_scheduler(spec).promotes and not passes_fidelity(spec):
         yield WarningReason.FIDELITY_NOT_PASSED.warn(
             f"Under {spec.scheduler} a trial must stop at its fidelity, but the template never "
             "uses it. Add ${trial.fidelity} to the command. " + _UNLESS.format("SWEEPLET_FIDELITY")

@@ -1,20 +1,25 @@
 """What keeps an exit from being believed, and how often each doubt earns a free run."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+
+from pydantic import TypeAdapter, ValidationError
 
 from sweeplet.api.attempt import Attempt, Doubt, Trigger
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialStatus
 from sweeplet.logs import ReportedMetrics, excerpt
-from sweeplet.plan.attempt.unused_parameters import find_misspelling
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Result, Unproven, Verdict
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.protocol.pod import REPLACED, STOP_HEEDED, TERMINATED_CODE
+from sweeplet.protocol.pod import NAMES_DIFFER, REPLACED, STOP_HEEDED, TERMINATED_CODE
 from sweeplet.workload.observed.pod import ContainerExit
+from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
 _FREE_SIGTERMS = 2
+_NAMES = TypeAdapter(tuple[list[str], list[str]])
 
 
 def apply_doubts(
@@ -42,7 +47,7 @@ def apply_doubts(
             message += f", {_FREE_SIGTERMS + 1} times. Find what sends it"
             return Failure(Outcome.ERROR, message, signature="sigterm", log=excerpt(log.tail))
     if isinstance(verdict, Result):
-        return find_misspelling(log, spec) or verdict
+        return _find_misspelt_parameter(log, spec) or verdict
     if verdict.outcome is Outcome.NO_METRICS:
         return _doubt_silence(verdict, status, reports, log, spec)
     return verdict
@@ -96,3 +101,25 @@ def _list_recent(status: TrialStatus) -> Iterator[Attempt]:
 
 def _was_asked_since(status: TrialStatus, attempt: Attempt) -> bool:
     return any(a.trigger is Trigger.REQUEST and a.number > attempt.number for a in status.attempts)
+
+
+def _find_misspelt_parameter(log: ObservedLog, spec: ExperimentSpec) -> Failure | None:
+    """Return a failure if it asked for a name that is no parameter, and one that is has no use."""
+    if NAMES_DIFFER not in log.notes:
+        return None
+    try:
+        asked, not_asked = _NAMES.validate_json(log.notes[NAMES_DIFFER])
+    except ValidationError:  # Other output broke into the line.
+        return None
+    # The helper has searched the script's files, but cannot see one that is in the template.
+    text, declared = json.dumps(spec.template), {each.name for each in spec.parameters}
+    in_script = re.findall(r"""param\(\s*\\?["'](.*?)\\?["']""", text)
+    unknown = [name for name in asked if name not in declared]
+    unused = [n for n in list_unpassed_parameters(spec) if n in not_asked and n not in in_script]
+    if not (unknown and unused):
+        return None
+    message = (
+        f"Nothing uses the parameter {', '.join(unused)}, and the script asks for "
+        f"{', '.join(unknown)}, which the Experiment does not have. Make the names agree"
+    )
+    return Failure(Outcome.ERROR, message, signature="parameter names")

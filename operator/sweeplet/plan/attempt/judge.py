@@ -130,10 +130,9 @@ def _overrules_stop(verdict: Verdict, execution: Execution, cause: StopCause) ->
 
 def _judge_stop(attempt: Attempt, cause: StopCause) -> Verdict:
     if cause in _FAILURES:
-        # The cluster's words begin with their reason, and go on with what differs between trials.
-        words = attempt.message.removeprefix(f"Rank {attempt.rank}: ")
-        signature = words.partition(":")[0] if cause is StopCause.START_FAILED else None
-        return Failure(_FAILURES[cause], attempt.message, signature=signature, log=attempt.log)
+        return Failure(
+            _FAILURES[cause], attempt.message, signature=attempt.stop_reason, log=attempt.log
+        )
     if cause in _DISRUPTIONS:
         return Disruption(_DISRUPTIONS[cause], attempt.message)
     if cause in (StopCause.PARTLY_PLACED, StopCause.WITHDRAWN):

@@ -32,7 +32,7 @@ from sweeplet.plan.attempt.rank_fates import (
     find_successors,
 )
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Fate, NoRunner, Open, Stop, Verdict
-from sweeplet.plan.attempt.waits import is_blocked
+from sweeplet.plan.attempt.waits import find_start_error
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedRanks
 from sweeplet.plan.observed.log import ObservedLog
@@ -179,7 +179,7 @@ def _measure_progress(fate: RankFate) -> tuple[bool, ...]:
     pod = fate.observed.pod
     if pod is None:
         return (False,)
-    is_troubled = is_blocked(fate.observed) or pod.unreachable_since
+    is_troubled = find_start_error(fate.observed) or pod.unreachable_since
     return True, pod.is_over, bool(pod.node), bool(pod.started_at), not is_troubled
 
 
@@ -190,9 +190,9 @@ def _stop_after_failure(culprit: RankFate, fates: list[RankFate], now: datetime)
         if pod is None or pod.node is None or (pod.placed_at or pod.created_at) >= gave_up_at:
             message = f"Rank {culprit.rank} gave up waiting for rank {fate.rank} to find room"
             return Stop(at, StopCause.PARTLY_PLACED, message)
-        if not pod.started_at and is_blocked(fate.observed):
-            message = str(pod.waiting_reason or fate.observed.warning)
-            return Stop(at, StopCause.START_FAILED, f"Rank {fate.rank}: {message}", fate.rank)
+        if not pod.started_at and (error := find_start_error(fate.observed)):
+            message = f"Rank {fate.rank}: {error}"
+            return Stop(at, StopCause.START_FAILED, message, fate.rank, error.reason)
     message = f"Rank {culprit.rank} has failed. Waiting for the other pods to stop"
     return Stop(at, StopCause.RANK_FAILED, message, culprit.rank)
 

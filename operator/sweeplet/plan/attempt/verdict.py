@@ -115,6 +115,8 @@ class Stop(NamedTuple):
     message: str
     rank: int | None = None
     """With several pods, the one that is to blame."""
+    reason: str | None = None
+    """For a failed start, the reason that Kubernetes gives. Failures are grouped by it."""
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,18 @@ from sweeplet.api.trial import TrialStatus
 from sweeplet.plan.attempt.pod_fate import node_lost_at
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.pod import Pod
 
 _SLOW = timedelta(seconds=10)
 
 
-def is_blocked(observed: ObservedPod) -> bool:
-    """An error keeps its container from starting, as opposed to a long pull or a long download."""
+def find_start_error(observed: ObservedPod) -> ReasonMessage | None:
+    """Return the error that keeps the container from starting. A long pull or download is none."""
     pod, warning = observed.pod, observed.warning
     if pod and (pod.waiting_reason or pod.running_init):
-        return pod.waiting_reason is not None
-    return warning is not None and warning.blocks_start
+        return pod.waiting_reason
+    return warning if warning and warning.blocks_start else None
 
 
 def is_slow(pod: Pod, now: datetime) -> bool:
@@ -45,7 +46,7 @@ def explain_slow_start(observed: ObservedPod, state: ExperimentState) -> str | N
         return f"Queue {job.queue} has not admitted its Job: {job.not_admitted}"
     if pod is None and job.suspended:
         return "Its Job is suspended, as by a queue that has not admitted it yet"
-    if is_blocked(observed) or pod is None:
+    if find_start_error(observed) or pod is None:
         reason = (pod and pod.waiting_reason) or observed.warning
         return str(reason) if reason else None
     if not is_slow(pod, state.now):

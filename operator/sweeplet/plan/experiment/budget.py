@@ -1,5 +1,6 @@
 """How many more Trials may be created, and what will end the search."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,10 +9,12 @@ from sweeplet.api.model import Json
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.units import parse_duration
-from sweeplet.plan.experiment.grid import advance_grid, count_untried_points
-from sweeplet.plan.experiment.patience import is_out_of_patience
+from sweeplet.plan.experiment.best_trial import find_best, find_pareto_front
+from sweeplet.plan.experiment.grid import advance_grid
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.search.repeats import count_trials_needed, point_number
+from sweeplet.results.ranking import parse_trial_number
+from sweeplet.results.trial_index import end_of
+from sweeplet.search.repeats import count_trials_needed, point_number, sibling_trials
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import list_entries_by_id
 
@@ -43,7 +46,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
     grid = (
         advance_grid(snapshot) if is_countable and spec.named_sampler is SamplerName.GRID else None
     )
-    untried = _count_untried(snapshot, last, grid) if is_countable else None
+    untried = _count_untried_points(snapshot, last, grid) if is_countable else None
     to_exhaust = (
         None
         if untried is None
@@ -56,7 +59,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
     limits = {
         ExperimentReason.TARGET_REACHED: 0 if target_reached else None,
         ExperimentReason.SPACE_EXHAUSTED: to_exhaust,
-        ExperimentReason.PATIENCE_SPENT: asked_for if is_out_of_patience(snapshot) else None,
+        ExperimentReason.PATIENCE_SPENT: asked_for if _is_out_of_patience(snapshot) else None,
         ExperimentReason.BUDGET_SPENT: None if allowed is None else allowed - last,
         ExperimentReason.DURATION_ELAPSED: 0 if left is not None and left <= timedelta() else None,
         ExperimentReason.TRIAL_LIMIT_REACHED: MAX_TRIALS - last,
@@ -93,11 +96,14 @@ def _time_left(experiment: Experiment, now: datetime) -> timedelta | None:
     return parse_duration(duration) - experiment.status.clock.spent(now)
 
 
-def _count_untried(snapshot: Snapshot, last: int, grid: GridProgress | None) -> int | None:
-    """How many more points there are to try. None if there is no end to them."""
+def _count_untried_points(snapshot: Snapshot, last: int, grid: GridProgress | None) -> int | None:
+    """Count the points that are left to try, or return None if there is no end to them.
+
+    If a grid's Trials were deleted after an edit, the count may be too high until it reaches 0.
+    """
     spec, index = snapshot.experiment.spec, snapshot.index
     if grid:
-        return count_untried_points(snapshot, grid)
+        return (build_space(spec).size or 0) - max(grid.done, len(index.tried_points.sampled))
     if (
         index.scheduler.repeats_points
         or not spec.parameters
@@ -109,3 +115,28 @@ def _count_untried(snapshot: Snapshot, last: int, grid: GridProgress | None) -> 
         point_number(last, spec.search.repeats) - len(index.history) if last > len(index) else 0
     )
     return max(0, size - len(index.tried_points.every) - deleted)
+
+
+def _is_out_of_patience(snapshot: Snapshot) -> bool:
+    """With several objectives, any trial that joins the Pareto front is an improvement."""
+    spec = snapshot.experiment.spec
+    if spec.budget.patience is None or (best := find_best(snapshot)) is None:
+        return False
+    experiment, repeats = snapshot.experiment, spec.search.repeats
+    has_ended = experiment.status.reason == ExperimentReason.PATIENCE_SPENT
+    if has_ended and experiment.status.observed_generation == experiment.metadata.generation:
+        return True  # Deleting Trials changes no verdict.
+    front = find_pareto_front(snapshot, best)
+    leaders = [parse_trial_number(each.trial) for each in front or [best]]
+    seeds = [number for leader in leaders for number in sibling_trials(leader, repeats)]
+    index, results = snapshot.index, snapshot.index.results_by_end
+    if ends := [end_of(each) for each in map(index.get, seeds) if each and each.has_result]:
+        later = [each.number for each in results[bisect_right(results, max(ends), key=end_of) :]]
+    elif index.get(max(leaders)):
+        return False  # It has been promoted, and trains on.
+    else:
+        later = [
+            each.number for each in index.between(max(seeds) + 1, MAX_TRIALS) if each.has_result
+        ]
+    last_seeds = {point_number(n, repeats) for n in later if n % repeats == 0}
+    return len(last_seeds) >= spec.budget.patience

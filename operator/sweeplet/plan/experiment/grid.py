@@ -30,9 +30,3 @@ def _hash_space(spec: ExperimentSpec) -> str:
 def list_untried_indexes(snapshot: Snapshot, start: int) -> Iterator[int]:
     space, tried = build_space(snapshot.experiment.spec), snapshot.index.tried_points.sampled
     return (i for i in range(start, space.size or 0) if space.key(space.at(i)) not in tried)
-
-
-def count_untried_points(snapshot: Snapshot, progress: GridProgress) -> int:
-    """Exact, unless Trials were deleted after an edit. Then it may be too high, but never at 0."""
-    size = build_space(snapshot.experiment.spec).size or 0
-    return size - max(progress.done, len(snapshot.index.tried_points.sampled))

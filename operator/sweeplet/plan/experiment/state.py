@@ -9,7 +9,7 @@ from sweeplet.api.experiment import Best, BetterImport, Experiment, FidelityLedg
 from sweeplet.api.fingerprint import hash_objectives
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
-from sweeplet.plan.defects import Defects
+from sweeplet.plan.actions import Defects
 from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt

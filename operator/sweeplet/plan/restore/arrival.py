@@ -7,7 +7,11 @@ from typing import NamedTuple
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.identity import find_identity, read_identity
 from sweeplet.api.model import Metadata
-from sweeplet.api.names import SAVED_STATUS_ANNOTATION, VELERO_RESTORE_LABEL
+from sweeplet.api.names import (
+    RESTORE_DONE_ANNOTATION,
+    SAVED_STATUS_ANNOTATION,
+    VELERO_RESTORE_LABEL,
+)
 from sweeplet.formatting import format_count, format_ranges
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -96,3 +100,9 @@ def _describe_blank(blank: Sequence[Orphan]) -> str:
     numbers = sorted(orphan.number for orphan in blank)
     more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
     return f"the status of trial {format_ranges(numbers[:20])}{more}"
+
+
+def build_restore_done_command(metadata: Metadata) -> str:
+    """Return the command with which a user ends the wait for a restore."""
+    annotation = f"{RESTORE_DONE_ANNOTATION}=true"
+    return f"kubectl annotate swexp {metadata.name} -n {metadata.namespace} {annotation}"

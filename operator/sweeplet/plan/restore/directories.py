@@ -22,7 +22,7 @@ from sweeplet.plan.cleanup.helper_job import (
 )
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.plan.restore.arrival import is_annotated, is_from_velero
+from sweeplet.plan.restore.arrival import build_restore_done_command, is_annotated, is_from_velero
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, Question
 from sweeplet.results.unneeded_files import list_own_paths
@@ -203,6 +203,5 @@ def _wait_for_start(snapshot: Snapshot, trials: Sequence[Trial], why: str) -> Ch
         return _give_up(snapshot, trials, why)
     return Check(
         message=f"{_CHECKING}. {one_line(why, 512)}. To train the unfinished trials from the start "
-        f"instead: kubectl annotate swexp {metadata.name} -n {metadata.namespace} "
-        f"{RESTORE_DONE_ANNOTATION}=true"
+        f"instead: {build_restore_done_command(metadata)}"
     )

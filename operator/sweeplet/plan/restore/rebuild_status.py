@@ -8,13 +8,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sweeplet.api import migration
-from sweeplet.api.experiment import Clock, Enqueued, ExperimentStatus, FidelityLedger, TrialCounts
+from sweeplet.api.experiment import Clock, Enqueued, ExperimentStatus, FidelityLedger
 from sweeplet.api.trial import Phase
 from sweeplet.plan.experiment.budget import count_trial_budget
 from sweeplet.plan.experiment.promotions import grant_first_fidelity, update_ledger
 from sweeplet.plan.observed.orphan import Orphan, find_trial_identity
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import list_blank
+from sweeplet.plan.status.experiment_status import count_trials
 
 
 def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
@@ -23,14 +24,12 @@ def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
     snapshot = _leave_out_new_trials(snapshot)
     status, index = snapshot.experiment.status, snapshot.index
     budget = count_trial_budget(snapshot, target_reached=False)
-    deleted = budget.last_number - len(index)
-    counts = TrialCounts(deleted=deleted, **{p.lower(): n for p, n in index.phases.items()})
-    counts = counts.but(imported=len(index.imported) or None)
+    counts = count_trials(index, budget.last_number)
     return status.but(
         last_trial_number=budget.last_number,
         trials=status.trials.but(**counts.__dict__),
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
-        fidelity=_rebuild_ledger(snapshot, deleted=deleted),
+        fidelity=_rebuild_ledger(snapshot, deleted=counts.deleted),
         sampler=status.sampler or sampler,
     )
 

@@ -9,7 +9,7 @@ Each step is stored before the next is planned:
 5. Adopt the Trials.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -17,8 +17,13 @@ from itertools import islice
 from pydantic import ValidationError
 
 from sweeplet.api.experiment import Experiment, ExperimentReason, ExperimentStatus
-from sweeplet.api.identity import Identity, new_identity, read_identity
-from sweeplet.api.names import RESTORE_DONE_ANNOTATION, SAVED_STATUS_ANNOTATION
+from sweeplet.api.identity import Identity, find_identity, new_identity, read_identity
+from sweeplet.api.model import Metadata
+from sweeplet.api.names import (
+    RESTORE_DONE_ANNOTATION,
+    SAVED_STATUS_ANNOTATION,
+    VELERO_STATUS_ANNOTATION,
+)
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.restore import read_saved_status
 from sweeplet.api.skew import read_leniently
@@ -28,6 +33,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import (
     BETWEEN_CALLS,
     Wait,
+    build_restore_done_command,
     find_wait,
     has_status,
     is_annotated,
@@ -38,7 +44,7 @@ from sweeplet.plan.restore.rebuild_status import rebuild_clock, rebuild_status
 from sweeplet.plan.restore.strays import delete_strays, is_a_stray_running
 from sweeplet.plan.status.conditions import build_conditions
 from sweeplet.plan.status.phase import PhaseSummary
-from sweeplet.workload.new_trial import build_trial_annotations
+from sweeplet.workload.new_trial import build_trial_annotations, experiment_seed
 
 _AT_ONCE = 100
 _ADOPTING = "Adopting its Trials"
@@ -75,7 +81,7 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
         if wait is None and not has_taken_over and is_a_stray_running(snapshot):
             wait = Wait("the pods that the restore made to stop")
         if wait:
-            said = _say(snapshot, status, _explain(wait, experiment))
+            said = _say(snapshot, status, _describe_wait(wait, metadata))
             # A write now could make Velero's own, of the status, fail with a conflict.
             is_new = now < (metadata.creation_timestamp or now) + BETWEEN_CALLS
             return ExperimentPlan(
@@ -146,14 +152,11 @@ def _find_first_trials_identity(snapshot: Snapshot) -> Identity | None:
     return find_trial_identity(snapshot.trial(first[0].number)) if first else None
 
 
-def _explain(wait: Wait, experiment: Experiment) -> str:
-    metadata = experiment.metadata
+def _describe_wait(wait: Wait, metadata: Metadata) -> str:
     briefly = " briefly" if wait.until else ""
     return (
         f"A restore may be under way, so nothing starts. Waiting{briefly} for {wait.what}. "
-        "To go on with what has arrived: "
-        f"kubectl annotate swexp {metadata.name} -n {metadata.namespace} "
-        f"{RESTORE_DONE_ANNOTATION}=true"
+        f"To go on with what has arrived: {build_restore_done_command(metadata)}"
     )
 
 
@@ -162,3 +165,26 @@ def _say(snapshot: Snapshot, status: ExperimentStatus, message: str) -> Experime
     summary = PhaseSummary(phase=status.phase, reason=ExperimentReason.RESTORING, message=message)
     conditions = build_conditions(status, summary, snapshot.experiment.metadata, snapshot.now)
     return status.but(message=message, conditions=conditions)
+
+
+def keep_restorable(snapshot: Snapshot) -> Iterator[Action]:
+    """The part of a plan that serves restores while none is under way."""
+    experiment, metadata = snapshot.experiment, snapshot.experiment.metadata
+    identity = find_identity(experiment)
+    if not _is_marked(experiment):
+        annotations = identity.but(seed=experiment_seed(experiment)).to_annotations()
+        spent = dict.fromkeys([RESTORE_DONE_ANNOTATION, SAVED_STATUS_ANNOTATION])
+        yield MarkExperiment(metadata, annotations | spent)
+    for trial in snapshot.unmarked:
+        yield MarkTrial(trial, build_trial_annotations(experiment))
+    if identity.restored:
+        yield from delete_strays(snapshot)
+
+
+def _is_marked(experiment: Experiment) -> bool:
+    metadata = experiment.metadata
+    return (
+        read_identity(metadata, metadata.name) is not None
+        and is_annotated(metadata, VELERO_STATUS_ANNOTATION)
+        and not is_annotated(metadata, RESTORE_DONE_ANNOTATION)
+    )

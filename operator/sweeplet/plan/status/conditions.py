@@ -2,7 +2,13 @@
 
 from datetime import datetime
 
-from sweeplet.api.experiment import Condition, ExperimentPhase, ExperimentReason, ExperimentStatus
+from sweeplet.api.experiment import (
+    Clock,
+    Condition,
+    ExperimentPhase,
+    ExperimentReason,
+    ExperimentStatus,
+)
 from sweeplet.api.model import Metadata
 from sweeplet.plan.status.phase import PhaseSummary
 
@@ -58,8 +64,13 @@ def build_stalled_status(
     return before.but(
         observed_generation=metadata.generation,
         message=message,
-        clock=before.clock.but(
-            seconds=int(before.clock.spent(now).total_seconds()), running_since=None
-        ),
+        clock=update_clock(before.clock, now, runs=False),
         conditions=build_conditions(before, summary, metadata, now),
     )
+
+
+def update_clock(clock: Clock, now: datetime, *, runs: bool) -> Clock:
+    """Start or stop the clock that `budget.duration` is measured by."""
+    if runs:
+        return clock.but(running_since=clock.running_since or now)
+    return clock.but(seconds=int(clock.spent(now).total_seconds()), running_since=None)

@@ -24,7 +24,12 @@ from sweeplet.plan.attempt.worker_doubts import find_leak_warnings
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.plan.trial.retry_policy import apply_retry_policy
-from sweeplet.plan.trial.rungs import clear_rungs, complete_trial, prune_stopped_trial
+from sweeplet.plan.trial.rungs import (
+    clear_rungs,
+    complete_trial,
+    measure_attempt,
+    prune_stopped_trial,
+)
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial
@@ -56,7 +61,7 @@ def finish_attempt(
     status = _record_verdict(status, judgement, log, state)
     match verdict := judgement.verdict:
         case Result():
-            return _take_result(status, spec)
+            return _take_result(status, judgement, log, state)
         case Stopped():
             return _follow_stop(status, verdict.cause, spec)
         case Requeued():
@@ -88,24 +93,24 @@ def _record_verdict(
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
     status = status.with_last_attempt(attempt).but(message=attempt.message)
+    status = add_warnings(status, find_runner_warnings(log.notes if log else {}))
+    return add_warnings(status, find_output_warnings(reports, spec))
+
+
+def _take_result(
+    status: TrialStatus, judgement: Judgement, log: ObservedLog | None, state: ExperimentState
+) -> TrialStatus:
+    spec, reports, attempt = state.spec, judgement.reports, status.attempts[-1]
+    training = measure_attempt(status, spec)
     warnings = [
-        *find_runner_warnings(log.notes if log else {}),
-        *find_output_warnings(reports, spec),
+        *find_input_warnings(reports, spec),
+        *find_silence_warnings(log.reports if log else None, spec),
+        *find_result_warnings(reports, spec, training=training, log=judgement.evidence.tail),
+        *find_leak_warnings(status, state),
+        *find_bare_warnings(attempt),
     ]
-    if isinstance(verdict, Result):
-        tail = judgement.evidence.tail
-        warnings += find_input_warnings(reports, spec)
-        warnings += find_silence_warnings(log.reports if log else None, spec)
-        warnings += find_result_warnings(reports, spec, granted=attempt.fidelity, log=tail)
-        warnings += find_leak_warnings(status, state)
-        warnings += find_bare_warnings(attempt)
-    return add_warnings(status, warnings)
-
-
-def _take_result(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
-    was_asked_to_stop = status.attempts[-1].stop_cause is StopCause.REQUESTED
-    status = note_infeasible(complete_trial(status, load_reports(status), spec), spec)
-    is_unwanted = status.phase is Phase.PAUSED and was_asked_to_stop
+    status = note_infeasible(complete_trial(add_warnings(status, warnings), training, spec), spec)
+    is_unwanted = status.phase is Phase.PAUSED and attempt.stop_cause is StopCause.REQUESTED
     return cancel_trial(status, STOPPED_ON_REQUEST) if is_unwanted else status
 
 

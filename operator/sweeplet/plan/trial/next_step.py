@@ -5,9 +5,9 @@ always named in the status. A Job is touched only when the status has nothing ne
 """
 
 from sweeplet.api import migration
-from sweeplet.api.attempt import Attempt, BareCause, Doubt, NextAttempt, Trigger, WorkerUse
+from sweeplet.api.attempt import Attempt, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus, WarningReason
+from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus
 from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.attempt.worker_doubts import is_tainted
 from sweeplet.plan.experiment.state import ExperimentState
@@ -22,6 +22,7 @@ from sweeplet.plan.trial.stop_attempt import (
     cancel_trial,
 )
 from sweeplet.plan.trial.user_requests import answer_request, find_annotation
+from sweeplet.plan.trial.without_runner import find_bare_cause
 from sweeplet.results.reported_metrics import set_values
 from sweeplet.results.trial_summary import TrialSummary
 
@@ -77,24 +78,9 @@ def _plan_between_attempts(
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
         started = start_attempt(trial, state.experiment, now=state.now, slot=slot)
-        return _leave_out_runner(started) if _is_runner_in_the_way(status, state) else started
+        attempt = started.attempts[-1]
+        return started.with_last_attempt(attempt.but(bare=find_bare_cause(trial, attempt, state)))
     return status.but(message=_describe_wait(trial, state))
-
-
-def _is_runner_in_the_way(status: TrialStatus, state: ExperimentState) -> bool:
-    """Whether the template has worked only without the runner, or has yet to be tried so.
-
-    A shell that ends with `kill 0` is spared its own SIGTERM only as process 1.
-    """
-    if state.spec.needs_runner or not state.spec.allows_runner:
-        return False
-    is_known = (state.template_hash, WarningReason.RUNNER_NOT_USED) in state.snapshot.index.warnings
-    return is_known or [each.doubt for each in status.attempts[-2:]] == [Doubt.SIGTERM] * 2
-
-
-def _leave_out_runner(status: TrialStatus) -> TrialStatus:
-    attempt = status.attempts[-1]
-    return status.with_last_attempt(attempt.but(bare=attempt.bare or BareCause.RUNNER_FAILED))
 
 
 def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus:

@@ -19,8 +19,9 @@ from sweeplet.plan.trial.record_progress import (
     reports_due_at,
 )
 from sweeplet.plan.trial.rungs import clear_rungs
-from sweeplet.plan.trial.start_attempt import continue_in_job, restart_bare
+from sweeplet.plan.trial.start_attempt import continue_in_job
 from sweeplet.plan.trial.stop_attempt import find_next_stop, stop_attempt
+from sweeplet.plan.trial.without_runner import restart_bare
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import build_template_config_map
@@ -118,7 +119,7 @@ def _needs_the_read(status: TrialStatus, observed: ObservedPod) -> bool:
 
 def _stop(status: TrialStatus, stop: Stop, execution: Execution) -> TrialStatus:
     """The log goes with the pod, and the operator may restart before the attempt is recorded."""
-    status = stop_attempt(status, stop.cause, stop.message, stop.rank)
+    status = stop_attempt(status, stop.cause, stop.message, stop.rank, stop.reason)
     attempt = status.attempts[-1].but(log=excerpt(execution.read_tail(stop.rank)))
     return status.with_last_attempt(attempt)
 

@@ -6,7 +6,7 @@ from sweeplet.api.attempt import Attempt
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.unread_log import describe_log_error
-from sweeplet.plan.attempt.waits import describe_running, is_blocked, is_slow
+from sweeplet.plan.attempt.waits import describe_running, find_start_error, is_slow
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
@@ -74,7 +74,7 @@ def _update_attempt(attempt: Attempt, execution: Execution, now: datetime) -> At
         attempt = attempt.but(message=_explain_suspension(attempt, observed))
     # Each write has its cost, and a pod that is simply starting is no news.
     if pod and (attempt.pod or attempt.worker or _is_news(observed, pod, now)):
-        blocked = pod.node and not pod.started_at and is_blocked(observed)
+        blocked = pod.node and not pod.started_at and find_start_error(observed)
         attempt = note_pod(attempt, pod).but(
             started_at=attempt.started_at or pod.started_at,
             start_error_since=(attempt.start_error_since or now) if blocked else None,

@@ -8,10 +8,10 @@ from sweeplet.api.search import SchedulerName, Take
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, Phase, Reading, Rung, Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics
-from sweeplet.logs.metrics.steps import count_steps, measure_training
+from sweeplet.logs.metrics.steps import Training, count_steps, measure_training
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.constraints import collect_rung_values, collect_values, note_infeasible
-from sweeplet.results.reported_metrics import add_rungs, set_values
+from sweeplet.results.reported_metrics import add_rungs, load_reports, set_values
 from sweeplet.results.trial_summary import find_full_fidelity, find_reached_fidelity
 from sweeplet.search_space import build_scheduler
 
@@ -23,16 +23,24 @@ def clear_rungs(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
     return status.but(rungs=tuple(rung.but(cleared=True) for rung in status.rungs))
 
 
-def complete_trial(
-    status: TrialStatus, reports: ReportedMetrics, spec: ExperimentSpec
-) -> TrialStatus:
-    """An attempt has given a result: the trial pauses at its rung, or has done its training."""
+def measure_attempt(status: TrialStatus, spec: ExperimentSpec) -> Training | None:
+    """Return how far the completed attempt has trained, or None if there is no `spec.fidelity`."""
     if spec.fidelity is None or status.fidelity is None:
+        return None
+    rungs, before = build_scheduler(spec).rungs, status.reached_fidelity or 0
+    return measure_training(
+        load_reports(status), granted=status.fidelity, rungs=rungs, before=before
+    )
+
+
+def complete_trial(
+    status: TrialStatus, training: Training | None, spec: ExperimentSpec
+) -> TrialStatus:
+    """Return the status after a result: the trial pauses at its rung, or has succeeded."""
+    if spec.fidelity is None or training is None:
         return transition(status, Transition.SUCCEED, reading=None)
     scheduler, name = build_scheduler(spec), spec.fidelity.name
     rungs = scheduler.rungs
-    before = status.reached_fidelity or 0
-    training = measure_training(reports, granted=status.fidelity, rungs=rungs, before=before)
     if not scheduler.extends_trials:
         # It is judged at its grant, and its child makes up for any steps that it left out.
         trained = max(training.trained, training.granted)

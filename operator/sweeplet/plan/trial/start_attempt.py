@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from sweeplet.api import migration
-from sweeplet.api.attempt import Attempt, BareCause, Rank, StopCause, WorkerUse
+from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint, hash_objectives
 from sweeplet.api.names import job_name, worker_name
@@ -14,10 +14,9 @@ from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides,
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
 from sweeplet.plan.observed.worker import Worker
-from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, store_reports
 from sweeplet.search_space import build_scheduler, build_space
-from sweeplet.workload.manifest import find_image, template_hash
+from sweeplet.workload.manifest import template_hash
 from sweeplet.workload.observed.pod import Pod
 from sweeplet.workload.storage import locate_logs, locate_new_checkpoint
 from sweeplet.workload.unused_inputs import passes_fidelity
@@ -61,8 +60,6 @@ def start_attempt(
     if _must_start_afresh(status, spec):
         status = discard_checkpoint(status).but(rungs=())
         trial = trial.but(status=status)
-    if _is_known_to_lack_python(experiment, trial, attempt):
-        attempt = attempt.but(bare=BareCause.NO_PYTHON)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
     first = ReportedMetrics(step=trial.spec.inherited_fidelity or None)
     resumes = status.checkpoint is not None and (status.step != first.step or _has_run(status))
@@ -101,29 +98,6 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
     if build_scheduler(spec).extends_trials or not may_have_saved:
         return False
     return not (uses_helper or passes_fidelity(spec))
-
-
-def restart_bare(status: TrialStatus, cause: BareCause) -> TrialStatus:
-    """Take the open attempt back to before its Job. Its command never ran, so it is not counted."""
-    attempt = status.attempts[-1]
-    ranks = attempt.ranks and (Rank(),) * len(attempt.ranks)
-    attempt = attempt.but(
-        bare=cause,
-        job_uid=None,
-        pod=None,
-        node=None,
-        ranks=ranks,
-        started_at=None,
-        start_error_since=None,
-    )
-    message = "Starting without the runner, which cannot run in its image"
-    return transition(status.with_last_attempt(attempt), Transition.RESTART_BARE, message=message)
-
-
-def _is_known_to_lack_python(experiment: Experiment, trial: Trial, attempt: Attempt) -> bool:
-    spec, images = experiment.spec, experiment.status.images_without_python
-    is_optional = images and spec.allows_runner and not spec.needs_runner
-    return bool(is_optional) and find_image(spec, trial, attempt) in images
 
 
 def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:

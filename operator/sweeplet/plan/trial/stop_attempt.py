@@ -10,7 +10,7 @@ from sweeplet.api.units import parse_duration
 from sweeplet.logs.metrics.steps import has_trained_to, may_end_from_zero
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.verdict import Stop
-from sweeplet.plan.attempt.waits import is_blocked, run_timeout
+from sweeplet.plan.attempt.waits import find_start_error, run_timeout
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.state_machine import Transition, transition
@@ -22,10 +22,16 @@ _SHORTEST_TRY = timedelta(seconds=25)
 
 
 def stop_attempt(
-    status: TrialStatus, cause: StopCause, message: str, rank: int | None = None
+    status: TrialStatus,
+    cause: StopCause,
+    message: str,
+    rank: int | None = None,
+    reason: str | None = None,
 ) -> TrialStatus:
     """Stored before the Job is deleted, or after a crash the delete would pass for preemption."""
-    attempt = status.attempts[-1].but(stop_cause=cause, message=message, rank=rank)
+    attempt = status.attempts[-1].but(
+        stop_cause=cause, message=message, rank=rank, stop_reason=reason
+    )
     return transition(status.with_last_attempt(attempt), Transition.STOP, message=message)
 
 
@@ -73,7 +79,7 @@ def _can_be_pruned(status: TrialStatus, observed: ObservedPod) -> bool:
 def _is_stuck(attempt: Attempt, observed: ObservedPod) -> bool:
     if attempt.started_at:
         return False
-    return observed.job is None or observed.job.suspended or is_blocked(observed)
+    return observed.job is None or observed.job.suspended or bool(find_start_error(observed))
 
 
 def _start_limits(
@@ -82,7 +88,8 @@ def _start_limits(
     attempt, timeouts = status.attempts[-1], state.spec.timeouts
     if attempt.start_error_since:
         at = attempt.start_error_since + parse_duration(timeouts.start)
-        yield Stop(at, StopCause.START_FAILED, status.message, rank)
+        error = find_start_error(observed)
+        yield Stop(at, StopCause.START_FAILED, status.message, rank, error and error.reason)
     init = observed.pod and observed.pod.running_init
     if init and (limit := timeouts.init):
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"

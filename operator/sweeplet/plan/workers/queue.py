@@ -9,7 +9,7 @@ from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.observed.worker import Worker
+from sweeplet.plan.observed.worker import StoredQueue, Worker
 from sweeplet.plan.trial.next_step import find_hold, is_too_late
 from sweeplet.protocol.queue import Entry, Queue
 from sweeplet.workload.worker import build_launch
@@ -58,9 +58,7 @@ def update_queue(
     )
     if (resend_at := find_resend_time(worker, trials)) and resend_at <= state.now:
         is_current = False
-    if is_current and not any(_is_news(entry, worker) for entry in entries):
-        return None
-    entries = _cut_to_fit(entries)
+    entries = _cut_to_fit(entries, stored)
     if is_current and not any(_is_news(entry, worker) for entry in entries):
         return None
     queue = Queue(attempts=entries, writtenAt=state.now.isoformat())
@@ -97,8 +95,10 @@ def _is_news(entry: Entry, worker: Worker) -> bool:
     return "launch" in stored and "launch" not in entry and entry["id"] not in worker.log.frames
 
 
-def _cut_to_fit(entries: list[Entry]) -> list[Entry]:
+def _cut_to_fit(entries: list[Entry], stored: StoredQueue) -> list[Entry]:
     """Those left out are added when the ones before them have begun."""
+    if all(each is stored.entries.get(each["id"]) for each in entries if "launch" in each):
+        return entries  # They have fitted before, and measuring them in every pass would be slow.
     size, fitting = 0, []
     for entry in entries:
         size += len(json.dumps(entry)) if "launch" in entry else 0

@@ -27,7 +27,7 @@ def make_sampler(
 
     One that learns nothing from results may be given the keys of the `tried` points and no history.
     """
-    if type(scheduler) is Scheduler:
+    if type(scheduler) is Scheduler:  # The Experiment names none.
         scheduler = None
     rungs = scheduler.modelled_rungs if scheduler else ()
     match name:

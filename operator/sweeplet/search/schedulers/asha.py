@@ -4,10 +4,8 @@ A rung never sends on more than one in eta of its results. The paper has no such
 much of a small budget on trials that were only the best of the first few.
 """
 
-from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from sweeplet.search.history import Observation
 from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDecisions
 
 
@@ -17,21 +15,13 @@ class ASHA(PausingScheduler):
     def first_fidelity(self, number: int) -> int:
         return self.rungs[0]
 
-    def _decide(
-        self,
-        history: Sequence[Observation],
-        ladder: Ladder,
-        *,
-        last_number: int,
-        slots: int,
-        more_trials: bool,
-    ) -> RungDecisions:
+    def _decide(self, ladder: Ladder, *, slots: int, more_trials: bool) -> RungDecisions:
         promotions: list[tuple[int, int]] = []
         running = ladder.running
         for index, (standings, above) in enumerate(pairwise(ladder.standings)):
             rung = standings.rung
             # A deleted trial counts at the first rung.
-            size = len(standings) if index else last_number
+            size = len(standings) if index else ladder.last_number
             places = (size - sum(rung not in trial.rungs for trial in running)) // self.eta
             if (free := places - len(above)) > 0:
                 due = standings.among_best(islice(standings.paused(), min(free, slots)), places)

@@ -21,16 +21,8 @@ class Hyperband(PausingScheduler):
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
         return self._decide_blocks(history, last_number, more_trials=True).to_prune
 
-    def _decide(
-        self,
-        history: Sequence[Observation],
-        ladder: Ladder,
-        *,
-        last_number: int,
-        slots: int,
-        more_trials: bool,
-    ) -> RungDecisions:
-        return self._decide_blocks(history, last_number, more_trials=more_trials)
+    def _decide(self, ladder: Ladder, *, slots: int, more_trials: bool) -> RungDecisions:
+        return self._decide_blocks(ladder.history, ladder.last_number, more_trials=more_trials)
 
     def _decide_blocks(
         self, history: Sequence[Observation], last_number: int, *, more_trials: bool

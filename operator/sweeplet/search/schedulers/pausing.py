@@ -31,6 +31,10 @@ class RungDecisions:
 
 @dataclass(frozen=True, kw_only=True)
 class Ladder:
+    """The history, sorted onto the rungs."""
+
+    history: Sequence[Observation]
+    last_number: int
     standings: list[Standings]
     """For each rung, the trials that were granted at least that much. The first has them all."""
     running: list[Observation]
@@ -49,15 +53,7 @@ class PausingScheduler(Scheduler, ABC):
         return total / trials
 
     @abstractmethod
-    def _decide(
-        self,
-        history: Sequence[Observation],
-        ladder: Ladder,
-        *,
-        last_number: int,
-        slots: int,
-        more_trials: bool,
-    ) -> RungDecisions:
+    def _decide(self, ladder: Ladder, *, slots: int, more_trials: bool) -> RungDecisions:
         """No more than `slots` promotions from any one rung are needed."""
 
     def allocate(
@@ -71,9 +67,7 @@ class PausingScheduler(Scheduler, ABC):
         if slots <= 0:
             return []
         ladder, top = self._build_ladder(history, last_number), self.rungs[-1]
-        decisions = self._decide(
-            history, ladder, last_number=last_number, slots=slots, more_trials=budget.trials > 0
-        )
+        decisions = self._decide(ladder, slots=slots, more_trials=budget.trials > 0)
         *lower, highest = ladder.standings
         top_reached = any(self._granted(trial) == top and has_result(trial) for trial in highest)
         spending = _Budget(self.rungs, budget, top_reached=top_reached)
@@ -108,6 +102,8 @@ class PausingScheduler(Scheduler, ABC):
     def _build_ladder(self, history: Sequence[Observation], last_number: int) -> Ladder:
         blocks = list(self._blocks.summarize(history, self._split, last_number=last_number))
         return Ladder(
+            history=history,
+            last_number=last_number,
             standings=[Standings((heats[r] for heats, _ in blocks), r) for r in self.rungs],
             running=[trial for _, running in blocks for trial in running],
         )

@@ -7,6 +7,7 @@ from sweeplet.cli.commands.check.container_command import expand_command
 from sweeplet.cli.commands.check.sample_file import SampleFile
 from sweeplet.cli.commands.check.sample_log import SampleLog
 from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
+from sweeplet.logs.metrics.steps import Training, measure_training
 from sweeplet.manifests import Document
 from sweeplet.manifests.schema import SchemaError, parse_experiment
 from sweeplet.results.reported_metrics import build_query, objective_value
@@ -58,17 +59,18 @@ def check_experiment(
         if spec.metrics.file and not file:
             found["log"]["errors"] = []  # What the log lacks may be in the file.
         else:
-            granted = _guess_grant(spec, reports)
-            warnings += find_result_warnings(reports, spec, granted=granted, log=tail)
+            training = _guess_training(spec, reports)
+            warnings += find_result_warnings(reports, spec, training=training, log=tail)
     return found | {"warnings": [warning.to_json() for warning in warnings]}
 
 
-def _guess_grant(spec: ExperimentSpec, reports: ReportedMetrics) -> int | None:
+def _guess_training(spec: ExperimentSpec, reports: ReportedMetrics) -> Training | None:
     """A log does not say what its run was granted, so take the grant that fits it best."""
     if spec.fidelity is None:
         return None
-    rungs = build_scheduler(spec).rungs if spec.pauses else ()
-    return next((rung for rung in rungs if rung >= (reports.step or 0)), spec.fidelity.max)
+    rungs = build_scheduler(spec).rungs
+    grants = (rung for rung in rungs if spec.pauses and rung >= (reports.step or 0))
+    return measure_training(reports, granted=next(grants, spec.fidelity.max), rungs=rungs)
 
 
 def _preview_first_trial(experiment: Experiment) -> Json:
