@@ -168,8 +168,8 @@ def test_a_space_with_fewer_points_than_members(world):
 def test_clean_up_spares_parents_until_no_member_can_need_them(world):
     async def fail_once_slowly(process):
         await process.work(200)
-        is_doomed = process.env["SWEEPLET_TRIAL"] == "exp-7" and process.attempt == 1
-        return 1 if is_doomed else await train(process)
+        has_lost_a_rank = process.env["SWEEPLET_TRIAL"] == "exp-7" and process.attempt == 1
+        return 1 if has_lost_a_rank else await train(process)
 
     def with_files():
         return {trial.spec.number for trial in world.trials() if trial.status.checkpoint}

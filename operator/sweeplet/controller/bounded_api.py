@@ -21,7 +21,7 @@ _PAGES_AT_ONCE = 2
 _HURRY_SECONDS = 30
 
 
-class _Queue:
+class _PrioritySemaphore:
     """A semaphore that serves the highest priority first, and equal ones in order of arrival."""
 
     def __init__(self, size: int) -> None:
@@ -51,13 +51,13 @@ class _Queue:
 
 
 class RequestQueues:
-    """The whole process has one."""
+    """The queues that all of the process's requests wait in."""
 
     def __init__(self) -> None:
-        self.calls = _Queue(_CALLS_AT_ONCE)
+        self.calls = _PrioritySemaphore(_CALLS_AT_ONCE)
         # Lists of Trials are the slow ones, and a running trial must not wait for them.
-        self.trial_pages = _Queue(_PAGES_AT_ONCE)
-        self.other_pages = _Queue(_PAGES_AT_ONCE)
+        self.trial_pages = _PrioritySemaphore(_PAGES_AT_ONCE)
+        self.other_pages = _PrioritySemaphore(_PAGES_AT_ONCE)
 
 
 class BoundedApi:
@@ -119,6 +119,6 @@ class BoundedApi:
             namespace, pod, container, since=since, follow=follow, last_lines=last_lines
         )
 
-    def _turn(self, queue: _Queue) -> AbstractAsyncContextManager[None]:
+    def _turn(self, queue: _PrioritySemaphore) -> AbstractAsyncContextManager[None]:
         is_recent = asyncio.get_running_loop().time() < self._hurried_at + _HURRY_SECONDS
         return queue.turn(self._hurried_at if is_recent else -math.inf)

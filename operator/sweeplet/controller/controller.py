@@ -69,7 +69,7 @@ class Controller:
         self._health.note_event(kind)
         key = experiment_of(kind, body)
         if kind == EXPERIMENT and not deleted:
-            self._ensure(key, body)
+            self._ensure_reconciler(key, body)
         if (reconciler := self._reconcilers.get(key)) is None:
             return
         cache = reconciler.sync.cache
@@ -91,13 +91,13 @@ class Controller:
         return self._health.find_hang(self._reconcilers)
 
     def find_health_error(self) -> str | None:
-        """Say what is wrong, if the operator does not get its work done for any reason."""
+        """Say why the operator does not get its work done, if it does not."""
         return self.find_hang() or self._health.find_stall(self._reconcilers)
 
     async def _discover(self) -> bool:
         try:
             async for key, body in self._lists.read(EXPERIMENT):
-                self._ensure(key, body)
+                self._ensure_reconciler(key, body)
                 self._hurry_if_asked(key, EXPERIMENT, body)
         except ApiError as error:
             logger.warning("Cannot list Experiments: %s", error)
@@ -129,10 +129,10 @@ class Controller:
         for key, reconciler in self._reconcilers.items():
             sync = reconciler.sync
             if sync.is_at_rest and not sync.cache.table(kind).matches(listed[key]):
-                sync.doubt()
+                sync.force_resync()
                 reconciler.wake()
 
-    def _ensure(self, key: Key, experiment: Body) -> None:
+    def _ensure_reconciler(self, key: Key, experiment: Body) -> None:
         if key in self._reconcilers or self._tasks is None:
             return
         api = BoundedApi(self._api, self._queues)

@@ -70,7 +70,7 @@ class LeaderElection:
             await self._release()
 
     def find_health_error(self) -> str | None:
-        """Say what is wrong, if no operator is known to lead, or this one never does for long."""
+        """Say so if no operator is known to lead, or if this one keeps losing the Lease."""
         now = _clock()
         if self._last_error and now - self._seen_at > 2 * _DURATION:
             return f"cannot claim Lease {self._namespace}/{self._name}: {self._last_error}"

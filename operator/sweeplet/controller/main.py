@@ -43,7 +43,7 @@ class Options:
 
 
 async def run(options: Options) -> None:
-    """Until SIGTERM or SIGINT."""
+    """Run the operator until SIGTERM or SIGINT."""
     # NumPy, which samplers import later, would start a thread for each of the node's cores. On
     # small matrices and a busy node, those make it ten times slower.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -72,7 +72,7 @@ async def run(options: Options) -> None:
 
 
 async def _watch(registry: kopf.OperatorRegistry, namespaces: tuple[str, ...]) -> bool:
-    """Whether it was told to stop. kopf also stops on an error in a watch, as in an outage."""
+    """Run the watches, and return whether a signal stopped them, rather than an error."""
     try:
         await kopf.operator(
             registry=registry,

@@ -30,6 +30,8 @@ class StoreRequest:
 
 @dataclass(frozen=True)
 class CreateJob:
+    """Create a Job, after the objects that it needs."""
+
     trial: Trial | None
     """None for a Job that is no attempt."""
     manifest: Json
@@ -68,7 +70,7 @@ class WriteQueue:
 
 @dataclass(frozen=True)
 class RestoreStatus:
-    """Write a Trial's status just as it was saved."""
+    """Write a Trial's status exactly as a backup saved it."""
 
     metadata: Metadata
     status: Json
@@ -76,6 +78,8 @@ class RestoreStatus:
 
 @dataclass(frozen=True)
 class MarkTrial:
+    """Set or remove annotations on a Trial, and adopt it if an owner is given."""
+
     metadata: Metadata
     annotations: Mapping[str, str | None]
     owner: Json | None = None
@@ -84,6 +88,8 @@ class MarkTrial:
 
 @dataclass(frozen=True)
 class MarkExperiment:
+    """Set or remove annotations on the Experiment."""
+
     metadata: Metadata
     annotations: Mapping[str, str | None]
     adopts_as: Json | None = None
@@ -106,7 +112,7 @@ Action = (
 
 @dataclass(frozen=True)
 class TrialPlan:
-    """One trial's part of a plan, or one worker's."""
+    """The next step of one trial or one worker: an action, a time to plan again, or neither."""
 
     action: Action | None = None
     requeue_at: datetime | None = None
@@ -114,9 +120,10 @@ class TrialPlan:
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentPlan:
-    """Its parts are independent: any of them may fail, in any order, and leave a sound state.
+    """The status to store, the actions to carry out, and how many Trials to create.
 
-    What must come in order comes in successive plans, each made from what the last one stored.
+    The parts are independent: any of them may fail, in any order, and leave a sound state. Steps
+    that must come in order go in successive plans, each made from what the last one stored.
     """
 
     status: ExperimentStatus
@@ -128,7 +135,10 @@ class ExperimentPlan:
 
 
 class Defects(dict[str, Exception]):
-    """The errors that planning has met, by a description of what could not be planned."""
+    """Keeps an error in one part of a plan from stopping the other parts.
+
+    It holds each error by a description of what could not be planned.
+    """
 
     @contextmanager
     def isolate(self, what: str) -> Iterator[None]:

@@ -14,7 +14,7 @@ from sweeplet.plan.actions import (
     TrialPlan,
     WriteStatus,
 )
-from sweeplet.plan.attempt.worker_doubts import has_leaked_state, is_tainted
+from sweeplet.plan.attempt.worker_doubts import has_leaked_state, rests_on_leaked_state
 from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
@@ -39,21 +39,24 @@ from sweeplet.search import Allocation
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.placeholders import TemplateError
 
-_REACTIVATED_AT_ONCE = 200
+_WOKEN_AT_ONCE = 200
 # With more than this, the defect is not in single trials, and new ones would only spend the budget.
 _MAX_PASSED_OVER = 3
 
 
 def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
-    """Plan each part by itself, so that an error in one leaves the others to go on."""
+    """Return everything that should be done next for an Experiment.
+
+    Each part is planned by itself, so that an error in one leaves the others to go on.
+    """
     experiment, defects = snapshot.experiment, Defects()
     if experiment.metadata.deletion_timestamp:
         return ExperimentPlan(status=experiment.status)
     if restoring := plan_restore(snapshot):
         return restoring
     state = ExperimentState.of(snapshot, defects)
-    readable = (n for n in _reactivated(snapshot, state) if n not in snapshot.unreadable)
-    woken = islice(readable, _REACTIVATED_AT_ONCE)
+    readable = (n for n in _list_trials_to_wake(snapshot, state) if n not in snapshot.unreadable)
+    woken = islice(readable, _WOKEN_AT_ONCE)
     active = [snapshot.trial(number) for number in sorted({*snapshot.live, *woken})]
     steps, queue, slots = _plan_trials(snapshot, state, active, defects)
     with defects.isolate("plan the deletion of Jobs"):
@@ -136,14 +139,16 @@ def _plan_trial(
         return TrialPlan(WriteStatus(trial, status))
 
 
-def _reactivated(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
-    """The inactive trials that something in the Experiment has happened to."""
+def _list_trials_to_wake(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
+    """Yield the inactive trials that need a step: to be promoted, run again or pruned."""
     yield from state.grants
     for summary in snapshot.index.failed:
         if should_rerun(summary.cause and summary.cause.reason, summary, state):
             yield summary.number
     if has_leaked_state(state):
-        yield from (each.number for each in snapshot.index.summaries if is_tainted(each, state))
+        yield from (
+            each.number for each in snapshot.index.summaries if rests_on_leaked_state(each, state)
+        )
     if state.to_prune or state.search_is_over:
         yield from (r.number for r in snapshot.index.paused if should_prune(r.number, state))
 
@@ -155,9 +160,10 @@ def _wants_a_slot(trial: Trial, state: ExperimentState) -> bool:
 
 
 def _count_lent_slots(snapshot: Snapshot, state: ExperimentState, queue: list[Trial]) -> int:
-    """Trials in back-off lend their slots to new ones, unless it seems that all of them fail.
+    """Count the slots of trials in back-off that new trials may use meanwhile.
 
-    No halt counts a failure that is still to be retried, so a bug would spend the whole budget.
+    The count is capped when it seems that all trials fail. No halt counts a failure that is still
+    to be retried, so a bug in the script would otherwise spend the whole budget.
     """
     last = (trial.status.attempts[-1] for trial in queue if is_backing_off(trial, state))
     # Where one trial has found no room, or nodes that refuse it, another would fare no better.

@@ -8,7 +8,7 @@ from sweeplet.api.trial import WITH_RESULT, Phase, Rung, TrialStatus
 
 
 def collect_values(spec: ExperimentSpec, status: TrialStatus) -> dict[str, float]:
-    """Each metric's result so far: an objective's by its `take`, and any other's last report."""
+    """Return each metric's value: an objective's by its `take`, and any other's last report."""
     objectives = zip(spec.objectives, status.values or (status.value,), strict=False)
     return (status.metrics or {}) | {o.metric: v for o, v in objectives if v is not None}
 
@@ -23,7 +23,7 @@ def measure_violations(spec: ExperimentSpec, values: Mapping[str, float]) -> tup
 
 
 def explain_infeasible(spec: ExperimentSpec, status: TrialStatus) -> str:
-    """Why a trial's result cannot be the best. It is empty if it can, or if there is none."""
+    """Say which constraints a trial's result breaks. It is empty if it breaks none."""
     if not spec.constraints or status.phase not in WITH_RESULT:
         return ""
     values = collect_values(spec, status)
@@ -44,7 +44,7 @@ def note_infeasible(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
 
 
 def _describe_violation(constraint: Constraint, value: float | None) -> str:
-    """Not rounded, since a value may miss by less than rounding would hide."""
+    """Say how a value breaks a constraint. It is not rounded, which could hide a near miss."""
     if value is None:
         return f"{constraint.metric} was not reported as a finite number"
     if constraint.min is not None and value < constraint.min:

@@ -1,4 +1,4 @@
-"""A result that did not run here. Its Trial has no number, so no budget or scheduler counts it."""
+"""Imported results. Their Trials have no number, so no budget or scheduler counts them."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace

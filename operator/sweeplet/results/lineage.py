@@ -8,7 +8,7 @@ from sweeplet.results.ranking import parse_trial_number
 
 
 def trace_lineage(experiment: Experiment, trials: Iterable[Trial]) -> list[Trial]:
-    """The best trial's, oldest first. It reaches back only as far as no Trial was deleted."""
+    """Return the best trial and its ancestors, oldest first, back to the first deleted one."""
     if not (experiment.spec.breeds and experiment.status.best):
         return []
     by_number, lineage = {trial.spec.number: trial for trial in trials}, []

@@ -1,7 +1,7 @@
 """Which trials go on after `fidelity.max` was raised.
 
-A raise leaves trials standing where no scheduler looks: at an old maximum, or at a rung that is
-gone, since rungs are counted down from the maximum. Each such fidelity is halved like a rung.
+A raise strands trials at fidelities that are no rung: the old maximum, and the old rungs, since
+rungs are counted down from the maximum. The best one in eta goes on from each of these.
 """
 
 import math
@@ -18,7 +18,7 @@ from sweeplet.search.repeats import point_number
 def list_continuations(
     spec: ExperimentSpec, summaries: Sequence[TrialSummary], scheduler: Scheduler
 ) -> Iterator[Allocation]:
-    """Those that are due, whatever the budget: the furthest first, and of those the best."""
+    """Yield the trials that are due, whatever the budget: the furthest first, and then the best."""
     awaited = {
         each.observation.fidelity
         for each in summaries
@@ -41,7 +41,7 @@ def list_continuations(
 def _select_best(
     spec: ExperimentSpec, summaries: Sequence[TrialSummary], level: int, *, eta: int
 ) -> list[TrialSummary]:
-    """The trials of the best one in eta of the points that have had a result there."""
+    """Return the trials of the best one in eta of the points with a result at this fidelity."""
     found: dict[int, list[tuple[TrialSummary, Score]]] = defaultdict(list)
     for summary in summaries:
         score = next((final.score for final in summary.finals if final.fidelity == level), None)

@@ -1,7 +1,7 @@
-"""The one ranking of trials, for `status.best`, the results table and the report.
+"""How trials are ranked, for `status.best`, the results table, the report and `keep`.
 
-Like is compared with like: a higher fidelity or more seeds come before a better loss. A tie goes
-to the earlier trial. A result that breaks a constraint has no rank.
+A higher fidelity comes first, then more seeds, and then a better loss. A tie goes to the earlier
+trial. A result that breaks a constraint has no rank.
 """
 
 import math
@@ -45,17 +45,17 @@ class Result(NamedTuple):
 
 
 def rank_key(result: Result) -> tuple[int, int, float, int]:
-    """The better result has the lower key."""
+    """Return a sort key that is lower for the better result."""
     return -result.fidelity, -result.seeds, result.losses[0], result.trials[0]
 
 
 def find_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
-    """The results that can be ranked. The summaries must be in order of number."""
+    """Yield the results that can be ranked. The summaries must be in order of number."""
     return (result for result in _find_all_results(spec, summaries) if not result.violation)
 
 
 def find_infeasible(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> list[Result]:
-    """The results that break a constraint, the closest first."""
+    """Return the results that break a constraint, the closest to meeting it first."""
     results = _find_all_results(spec, summaries) if spec.constraints else ()
     broken = (result for result in results if result.violation)
     return sorted(broken, key=lambda each: (-each.fidelity, each.violation, rank_key(each)))
@@ -70,7 +70,7 @@ def _find_all_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -
 
 
 def rank_results(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
-    """Best first. If the best point has lost a seed, the rest keep the stored mean."""
+    """Return the results, best first. The best point keeps its stored mean if a seed is deleted."""
     results = list(find_results(experiment.spec, summaries))
     if kept := find_deleted_best(experiment, summaries):
         siblings = sibling_trials(kept.number, experiment.spec.search.repeats)
@@ -82,13 +82,13 @@ def rank_results(experiment: Experiment, summaries: Sequence[TrialSummary]) -> l
 
 
 def rank_trials(experiment: Experiment, trials: Sequence[Trial]) -> list[Result]:
-    """`rank_results`, for whole Trials in order of number. Imported results have no rank."""
+    """Rank whole Trials, given in order of number. Imported results have no rank."""
     trials = [trial for trial in trials if not trial.is_imported]
     return rank_results(experiment, [TrialSummary.of(t, experiment.spec, b"") for t in trials])
 
 
 def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary]) -> Result | None:
-    """`status.best` as a result, if its Trial or another seed of its point has been deleted."""
+    """Return `status.best` as a result, if its Trial or another of its seeds has been deleted."""
     spec, best = experiment.spec, experiment.status.best
     if best is None or not has_deleted_seed(experiment, summaries, parse_trial_number(best.trial)):
         return None
@@ -120,11 +120,12 @@ def merge_seeds(seeds: Iterable[Score | Observation]) -> Score:
 
 
 def average_losses(seeds: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
+    """Return the mean over the seeds, for each objective."""
     return tuple(map(_average, zip(*seeds, strict=True)))
 
 
 def _list_results(summary: TrialSummary, *, pauses: bool) -> Iterator[Result]:
-    """A trial's results, the latest last. While it trains on, it keeps that of its last rung."""
+    """Yield a trial's results, the latest last. One that trains on keeps that of its last rung."""
     each, step = summary.observation, summary.reached_fidelity
 
     def build(score: Score, fidelity: int, step: int) -> Result:
@@ -147,7 +148,7 @@ def _single_results(summaries: Iterable[TrialSummary], *, pauses: bool) -> Itera
 
 
 def _mean_results(summaries: Iterable[TrialSummary], repeats: int) -> Iterator[Result]:
-    """A mean is over one fidelity: the highest of those that most of its seeds have reached."""
+    """Yield each point's mean, at the highest fidelity that most of its seeds have reached."""
     for _, seeds in groupby(summaries, key=lambda each: point_number(each.number, repeats)):
         levels: dict[int, dict[int, Result]] = defaultdict(dict)
         for result in (each for seed in seeds for each in _list_results(seed, pauses=False)):
@@ -161,7 +162,7 @@ def _mean_results(summaries: Iterable[TrialSummary], repeats: int) -> Iterator[R
 
 
 def measure_deviation(values: Sequence[float]) -> float | None:
-    """The sample standard deviation. None for one value, or if it is not a finite number."""
+    """Return the sample standard deviation, or None for one value or if it is not finite."""
     if len(values) < 2 or not all(map(math.isfinite, values)):
         return None
     try:

@@ -22,7 +22,11 @@ class SameValue(NamedTuple):
 def find_same_value(
     spec: ExperimentSpec, summaries: Sequence[TrialSummary], best: Result
 ) -> SameValue | None:
-    """Compare the first results and the best one, each with those of its fidelity and seeds."""
+    """Return the first objective that has only one value so far, if there is one.
+
+    It compares the earliest results and the best one, each with those of the same fidelity and
+    number of seeds.
+    """
     first = summaries[: _POINTS_COMPARED * spec.search.repeats]
     results = list(find_results(spec, first))
     for index, objective in enumerate(spec.objectives):

@@ -1,4 +1,4 @@
-"""Trials as a sampler sees them, though the space and the rungs may have changed since they ran."""
+"""The trials as a sampler sees them, though the space and the rungs may have changed since."""
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
@@ -9,8 +9,11 @@ from sweeplet.search import Observation, Point, Space
 from sweeplet.search_space import build_scheduler, build_space
 
 
-class Placer:
-    """It remembers each answer, because checking a point costs more than most samplers do."""
+class HistoryAdapter:
+    """Fits trials to the present space and rungs.
+
+    It remembers each answer, because checking a point costs more than most samplers do.
+    """
 
     def __init__(self, spec: ExperimentSpec) -> None:
         self._space = build_space(spec)
@@ -18,7 +21,7 @@ class Placer:
         self._known: dict[int, tuple[Observation, Observation | None]] = {}
 
     def place(self, history: Iterable[Observation]) -> list[Observation]:
-        """Those whose points lie in the space, with the defaults that they lack."""
+        """Return the trials whose points lie in the space, with the defaults that they lack."""
         placed = []
         for trial in history:
             known = self._known.get(trial.number)
@@ -33,7 +36,7 @@ class Placer:
             return None
         if point is trial.point and all(rung in self._rungs for rung in trial.rungs):
             return trial
-        # A loss at a rung that is gone stands in for the next one up, until that has its own.
+        # A result from an old rung is treated as if it came from the next new rung.
         rungs = {self._round_up(rung): loss for rung, loss in sorted(trial.rungs.items())}
         scores = trial.scores and {self._round_up(r): trial.scores[r] for r in sorted(trial.scores)}
         return replace(trial, point=point, rungs=rungs, scores=scores)
@@ -44,12 +47,14 @@ class Placer:
 
 @dataclass(frozen=True)
 class TriedPoints:
+    """The keys of the points in the present space that have a Trial."""
+
     every: frozenset[Hashable] = frozenset()
     sampled: frozenset[Hashable] = frozenset()
     """Without those that were only enqueued, which a grid runs in addition to its own."""
 
     def add(self, space: Space, points: Iterable[tuple[Point, bool]]) -> "TriedPoints":
-        """Each point comes with whether it was enqueued."""
+        """Return it with these points added. Each comes with whether it was enqueued."""
         placed = ((space.place(point), enqueued) for point, enqueued in points)
         keys = [(space.key(point), enqueued) for point, enqueued in placed if point is not None]
         if not keys:

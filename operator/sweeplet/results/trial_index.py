@@ -29,7 +29,7 @@ from sweeplet.results.ranking import (
     rank_key,
 )
 from sweeplet.results.same_value import SameValue, find_same_value
-from sweeplet.results.sampler_history import Placer, TriedPoints
+from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
 from sweeplet.results.trial_summary import TrialSummary, select_summaries, unpack
 from sweeplet.search import (
     Allocation,
@@ -55,7 +55,10 @@ end_of = attrgetter("succeeded_at", "number")
 
 
 class TrialIndex:
-    """It stays valid through any edit of the spec that leaves `describe_indexed` the same."""
+    """The summaries of an Experiment's Trials, with cached views of them.
+
+    An index stays valid through any edit of the spec that leaves `describe_indexed` the same.
+    """
 
     def __init__(self, spec: ExperimentSpec, summaries: Iterable[TrialSummary] = ()) -> None:
         self._spec = spec
@@ -72,7 +75,7 @@ class TrialIndex:
     def apply_changes(
         self, removed: Sequence[TrialSummary], added: Sequence[TrialSummary]
     ) -> "TrialIndex":
-        """A new index. The totals that every pass needs are updated rather than recounted."""
+        """Return a new index. The totals that every pass needs are updated, not recounted."""
         index = TrialIndex(self._spec)
         index.summaries = _exchange(self.summaries, removed, added)
         index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
@@ -80,7 +83,7 @@ class TrialIndex:
         if "results_by_end" in vars(self):
             results = _select(_HAS_RESULT, removed, added)
             index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
-        index._inherited, index._placer = self._unpacked, self._placer
+        index._inherited, index._adapter = self._unpacked, self._adapter
         index.imported, index.imported_history = self.imported, self.imported_history
         index._ranked_imports = self._ranked_imports
         index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
@@ -92,7 +95,7 @@ class TrialIndex:
         index.being_cleaned = self.being_cleaned.difference(map(_NUMBER, removed)).union(
             each.number for each in added if each.path_to_delete
         )
-        index._raised = self._raised or any(map(_was_raised, added))
+        index._has_raised_fidelity = self._has_raised_fidelity or any(map(_predates_a_raise, added))
         index._deletions, stay = self._deletions, {each.uid for each in added}
         if gone := [each.refunded for each in removed if each.uid not in stay]:
             index._deletions = ((len(gone), sum(gone)), *self._deletions[:_DELETIONS_KEPT])
@@ -115,7 +118,10 @@ class TrialIndex:
         return index
 
     def _update_best_result(self, before: Result | None, changed: Sequence[TrialSummary]) -> None:
-        """Only the changed points are ranked, unless the best one got worse or was deleted."""
+        """Update the best result from the changed points alone.
+
+        If the best one got worse or was deleted, it is left to be found again when it is asked for.
+        """
         points = {sibling_trials(each.number, self._spec.search.repeats) for each in changed}
         summaries = (each for point in points for each in self.between(point[0], point[-1]))
         best = min(find_results(self._spec, summaries), key=rank_key, default=None)
@@ -139,7 +145,7 @@ class TrialIndex:
         return next(iter(self.between(number, number)), None)
 
     def sum_deleted_refunds(self, count: int) -> int | None:
-        """Of the last so many Trials to be deleted, if all of those were seen to go."""
+        """Sum the refunds of the last `count` deleted Trials, or return None if one went unseen."""
         total = 0
         for trials, refunded in self._deletions:
             count, total = count - trials, total + refunded
@@ -148,7 +154,7 @@ class TrialIndex:
         return None
 
     def unpack_trial(self, packed: bytes) -> Trial:
-        """Cached, because each pass reads the same few: the best, and those with kept Jobs."""
+        """Unpack a Trial. It is cached, since each pass reads the same few."""
         if packed not in self._unpacked:
             self._unpacked[packed] = self._inherited.get(packed) or unpack(packed)
         return self._unpacked[packed]
@@ -194,6 +200,7 @@ class TrialIndex:
 
     @cached_property
     def last_success(self) -> tuple[datetime, int] | None:
+        """When the latest result came, and its trial's number."""
         successes = ((r.succeeded_at, r.number) for r in self.summaries if r.succeeded_at)
         return max(successes, default=None)
 
@@ -213,20 +220,20 @@ class TrialIndex:
 
     @cached_property
     def sampler_history(self) -> list[Observation]:
-        """What a sampler sees: what lies in the present space, of the imported and the history."""
-        return [*self.imported_history, *self._placer.place(self.history)]
+        """What a sampler sees: the imported results and the history, within the present space."""
+        return [*self.imported_history, *self._adapter.place(self.history)]
 
     @cached_property
     def imported_history(self) -> list[Observation]:
         if not self.imported:  # The space may be invalid.
             return []
-        return self._placer.place(
+        return self._adapter.place(
             list_observations(self.imported, repeats=self._spec.search.repeats)
         )
 
     @cached_property
-    def _placer(self) -> Placer:
-        return Placer(self._spec)
+    def _adapter(self) -> HistoryAdapter:
+        return HistoryAdapter(self._spec)
 
     @cached_property
     def tried_points(self) -> TriedPoints:
@@ -240,14 +247,15 @@ class TrialIndex:
 
     @cached_property
     def front(self) -> list[Observation]:
+        """The Pareto front, thinned to at most `MAX_FRONT` points."""
         rivals = self._comparable
         numbers = pareto_front(rivals, limit=MAX_FRONT)
         return [rivals[bisect_left(rivals, n, key=_NUMBER)] for n in numbers]
 
     @cached_property
     def _comparable(self) -> list[Observation]:
-        """What a front is drawn from. Where fidelities differ, the results at the best one's."""
-        if not ((self._spec.scheduler or self._raised) and (best := self.best_result)):
+        """The results that a front is drawn from: those at the best result's fidelity."""
+        if not ((self._spec.scheduler or self._has_raised_fidelity) and (best := self.best_result)):
             return self.history
         repeats, done = self._spec.search.repeats, TrialState.DONE
         return [
@@ -269,18 +277,19 @@ class TrialIndex:
 
     @cached_property
     def continuations(self) -> list[Allocation]:
-        if not self._raised:
+        """The trials that are due to train on, after `fidelity.max` was raised."""
+        if not self._has_raised_fidelity:
             return []
         return list(list_continuations(self._spec, self.summaries, self.scheduler))
 
     @cached_property
-    def _raised(self) -> bool:
-        """Whether any trial may be older than `fidelity.max`. Most searches skip that work."""
-        return any(map(_was_raised, self.summaries))
+    def _has_raised_fidelity(self) -> bool:
+        """Whether any trial predates a raise of `fidelity.max`. Most searches skip that work."""
+        return any(map(_predates_a_raise, self.summaries))
 
     @cached_property
     def rung_agreement(self) -> RungAgreement | None:
-        """Of the first two rungs, under a scheduler that ends trials there."""
+        """How well the first two rungs agree, under successive halving."""
         if not self._spec.halves or len(rungs := self.scheduler.rungs) < 2:
             return None
         return measure_agreement(self.history, rungs[0], rungs[1])
@@ -302,6 +311,7 @@ class TrialIndex:
         return rank_imported(self.imported, self._spec) if self.imported else []
 
     def pruned(self, last_number: int) -> set[int]:
+        """Return the trials that the scheduler lets go no further."""
         if last_number not in self._pruned:
             history = self.scheduler_history
             self._pruned[last_number] = self.scheduler.pruned(history, last_number=last_number)
@@ -313,7 +323,10 @@ class TrialIndex:
 
 
 def describe_indexed(spec: ExperimentSpec) -> str:
-    """The fields that summaries or indexes read, and a user may edit. As text, true is not 1."""
+    """Return the editable fields of the spec that an index depends on.
+
+    They are given as text, since Python holds that True equals 1.
+    """
     return spec.model_dump_json(
         include={"objectives": True, "parameters": True, "fidelity": True, "search": {"where"}}
     )
@@ -325,7 +338,7 @@ def _exchange(
     added: Sequence[TrialSummary],
     key: Callable[[TrialSummary], Any] = _NUMBER,
 ) -> list[TrialSummary]:
-    """A sorted list with some members changed. A sampler's thread may be reading the old one."""
+    """Return a sorted copy with some members changed. A sampler's thread may read the old list."""
     summaries = list(summaries) if removed or added else summaries
     for summary in removed:
         del summaries[summaries.index(summary, bisect_left(summaries, key(summary), key=key))]
@@ -350,7 +363,7 @@ def _is_paused(summary: TrialSummary) -> bool:
     return summary.phase is Phase.PAUSED
 
 
-def _was_raised(summary: TrialSummary) -> bool:
+def _predates_a_raise(summary: TrialSummary) -> bool:
     return bool(summary.finals or summary.stranded_at)
 
 
@@ -359,7 +372,7 @@ def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str
 
 
 def _observe_point(number: int, members: list[Observation], repeats: int) -> Observation:
-    """A point as the sampler sees it: failed if a seed failed, and void if a seed is missing."""
+    """Merge a point's seeds. It is failed if a seed failed, and void if a seed is missing."""
     states = {member.state for member in members} | (
         {TrialState.VOID} if len(members) < repeats else set()
     )

@@ -1,6 +1,9 @@
 """A Trial, reduced to what the Experiment as a whole needs to know of it.
 
-Tens of thousands of these stay in memory. An inactive one keeps the rest of itself compressed.
+`TrialSummary.of` is the one place that decides whether a trial's result counts. The ranking, the
+front, patience, `keep`, samplers and schedulers all read summaries, and never a Trial's status.
+
+Tens of thousands of summaries stay in memory, so an inactive one keeps its Trial compressed.
 """
 
 import json
@@ -38,7 +41,7 @@ class FailureCause(NamedTuple):
 
 
 class FinalResult(NamedTuple):
-    """The result of full training, by a `fidelity.max` that has since been raised."""
+    """A result of full training, from before `fidelity.max` was raised."""
 
     fidelity: int
     step: int
@@ -54,10 +57,10 @@ class TrialSummary:
     reached_fidelity: int
     """How far it had trained for its result."""
     ranked_fidelity: int
-    """For a trial that has finished its training, at whichever step, what the top then was."""
+    """The fidelity that it is ranked at. After full training, what `fidelity.max` then was."""
     finals: tuple[FinalResult, ...] = ()
     stranded_at: int | None = None
-    """Where it stands with a result, if that is an old top, or a rung that is gone."""
+    """The fidelity of its result, if that was an earlier `fidelity.max` or a former rung."""
     spent: int
     refunded: int
     """Fidelity that it was granted and did not use."""
@@ -73,7 +76,7 @@ class TrialSummary:
     template_hash: str | None
     objectives_hash: str | None = None
     job: str | None = None
-    """That of its last attempt, if that was on a worker and gave a result."""
+    """The worker that gave its result, if its last attempt ran on one."""
     reported: Reported = ()
     was_checked: bool = False
     """It tied with another trial on a worker, and has since given a result in a pod of its own."""
@@ -142,7 +145,7 @@ def list_reported(metrics: Mapping[str, float] | None, spec: ExperimentSpec) -> 
 def select_summaries(
     summaries: Sequence[TrialSummary], first: int, last: int
 ) -> Sequence[TrialSummary]:
-    """Those numbered from `first` to `last`, out of summaries that are in order of number."""
+    """Return the summaries numbered from `first` to `last`. They must be in order of number."""
     number = attrgetter("number")
     start = bisect_left(summaries, first, key=number)
     return summaries[start : bisect_left(summaries, last + 1, start, key=number)]
@@ -163,6 +166,7 @@ def unpack_body(packed: bytes) -> Json:
 
 
 def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
+    """Return the trial as samplers and schedulers see it, with values turned into losses."""
     status, objectives = trial.status, spec.objectives
 
     def loss(value: float | None, index: int = 0) -> float:
@@ -215,6 +219,10 @@ def _build_score(spec: ExperimentSpec, values: Mapping[str, float]) -> Score:
 
 
 def _classify_trial(status: TrialStatus) -> TrialState:
+    """Return what the search can learn from a trial.
+
+    A failure counts against the point unless it came before the start, or while resuming.
+    """
     if status.phase in WITH_RESULT:
         return TrialState.DONE
     if status.phase not in INACTIVE:
@@ -231,7 +239,7 @@ def _classify_trial(status: TrialStatus) -> TrialState:
 
 
 def find_full_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
-    """What full training is for this trial: `fidelity.max`, unless that was raised too late."""
+    """Return what full training is for a trial: `fidelity.max`, or what that was when it ended."""
     top = spec.fidelity.max if spec.fidelity else 0
     if spec.pauses and status.phase is not Phase.SUCCEEDED:
         return top
@@ -241,6 +249,7 @@ def find_full_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
 
 
 def _find_stranding(status: TrialStatus, spec: ExperimentSpec) -> int | None:
+    """Return the fidelity at which a raise of `fidelity.max` has left a trial, if it has."""
     if spec.fidelity is None or not build_scheduler(spec).extends_trials:
         return None
     if status.phase is Phase.SUCCEEDED:

@@ -238,8 +238,8 @@ class Executor:
             return False
         # A signal handler of its own may have set a flag that nothing would clear.
         # And without its first attempt's result, none could show that it repeats that one.
-        is_tainted = self._is_stopped and not (channel.heeds_stop and script.attempts)
-        if is_tainted or script.find_obstacle() or self.must_leave():
+        rests_on_leaked_state = self._is_stopped and not (channel.heeds_stop and script.attempts)
+        if rests_on_leaked_state or script.find_obstacle() or self.must_leave():
             channel.hang_up()
         return channel.pid is not None
 

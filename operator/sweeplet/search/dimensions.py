@@ -117,7 +117,7 @@ class Float:
     def find_error(self, value: JsonValue) -> Misfit | None:
         if isinstance(value, bool) or not isinstance(value, (int, float)):
             return Misfit("is not a number", f"one from {self.low} to {self.high}")
-        return _range_problem(self, value)
+        return _find_range_error(self, value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +169,7 @@ class Int:
     def find_error(self, value: JsonValue) -> Misfit | None:
         if isinstance(value, bool) or not isinstance(value, (int, float)) or value % 1:
             return Misfit("is not a whole number", f"one from {self.low} to {self.high}")
-        return _range_problem(self, value)
+        return _find_range_error(self, value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,7 +223,7 @@ Dimension: TypeAlias = Float | Int | Choice
 
 
 def fits_type(dimension: Dimension, value: JsonValue) -> bool:
-    """Whether other bounds or other listed values would take it in."""
+    """Whether the value has the dimension's type, whatever its bounds or its listed values."""
     if isinstance(dimension, Choice):
         return True
     if isinstance(value, bool) or not isinstance(value, (int, float)):
@@ -232,12 +232,15 @@ def fits_type(dimension: Dimension, value: JsonValue) -> bool:
 
 
 def has_default(dimension: Dimension) -> bool:
-    """The API server takes `default: null` for no default, so listing null first stands for it."""
+    """Whether the dimension has a default.
+
+    The API server drops `default: null`, so a Choice that lists null first has that as its default.
+    """
     is_null_first = isinstance(dimension, Choice) and dimension.values[:1] == (None,)
     return dimension.default is not None or is_null_first
 
 
-def _range_problem(dimension: Float | Int, value: float) -> Misfit | None:
+def _find_range_error(dimension: Float | Int, value: float) -> Misfit | None:
     if not dimension.low <= value <= dimension.high:
         return Misfit("is out of range", f"a value from {dimension.low} to {dimension.high}")
     if dimension.count is not None:

@@ -12,7 +12,7 @@ Losses: TypeAlias = tuple[float, ...]
 
 
 class TrialState(Enum):
-    """What a trial has to teach."""
+    """What the search can learn from a trial."""
 
     RUNNING = auto()
     """It waits, runs, or is promoted and not there yet. A retry brings a trial back to this."""
@@ -25,7 +25,7 @@ class TrialState(Enum):
 
 
 class Score(NamedTuple):
-    """All that a trial is judged by at one moment. The fields are as in Observation."""
+    """A trial's losses and violations at one moment. The fields are as in Observation."""
 
     losses: tuple[float, ...]
     violations: tuple[float, ...] = ()
@@ -68,10 +68,10 @@ class Observation:
 
 
 def sum_violations(violations: Sequence[float]) -> float:
-    """Zero if every constraint is met, which makes a trial feasible."""
+    """Return the total violation, which is zero for a feasible trial."""
     return sum(each for each in violations if each > 0) if violations else 0.0
 
 
 def sortable_loss(loss: float) -> float:
-    """The loss as it sorts: NaN and both infinities mean divergence, which ranks worst."""
+    """Return the loss, or infinity for NaN and both infinities, so that divergence ranks worst."""
     return loss if math.isfinite(loss) else math.inf

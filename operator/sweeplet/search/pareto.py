@@ -11,7 +11,7 @@ _CANDIDATES = 8
 
 
 def pareto_front(history: Sequence[Observation], *, limit: int | None = None) -> list[int]:
-    """The feasible front's numbers, by rising first loss. Of equal trials, the earliest.
+    """Return the numbers of the feasible front, by rising first loss. Of equals, the earliest.
 
     Beyond `limit`, it keeps the best on each objective, and then those that lie furthest apart.
     """
@@ -29,14 +29,17 @@ def pareto_front(history: Sequence[Observation], *, limit: int | None = None) ->
 
 
 def _undominated(rows: Sequence[Losses]) -> list[Losses]:
-    """The front of distinct, sorted rows. Only an earlier row can dominate a later one."""
+    """Return the front of distinct, sorted rows. Only an earlier row can dominate a later one."""
     if not rows or len(rows[0]) == 1:
         return list(rows[:1])
     return _by_staircase(rows) if len(rows[0]) <= 3 else _by_bitsets(rows)
 
 
 def _by_staircase(rows: Sequence[Losses]) -> list[Losses]:
-    """Keeps the front of the last two losses so far, in which one rises as the other falls."""
+    """Find the front of two or three objectives in one sweep.
+
+    It keeps the front of the last two losses so far, in which one rises as the other falls.
+    """
     front: list[Losses] = []
     rising: list[float] = []
     falling: list[float] = []
@@ -53,7 +56,7 @@ def _by_staircase(rows: Sequence[Losses]) -> list[Losses]:
 
 
 def _by_bitsets(rows: Sequence[Losses], block: int = 4096) -> list[Losses]:
-    """Compares each row with a block of earlier ones at once, as the bits of an integer."""
+    """Find the front of many objectives, comparing each row with a block of others as bits."""
     alive = list(range(len(rows)))
     columns = list(zip(*rows, strict=True))[1:]
     orders = [sorted(alive, key=column.__getitem__) for column in columns]
@@ -75,6 +78,7 @@ def _by_bitsets(rows: Sequence[Losses], block: int = 4096) -> list[Losses]:
 
 
 def _thin(front: Sequence[Losses], limit: int) -> list[Losses]:
+    """Keep `limit` rows: the best on each objective, and then the furthest from those kept."""
     columns = list(zip(*front, strict=True))
     extremes = [column.index(min(column)) for column in columns]
     # Halved, because the width of a range can overflow where its ends do not.

@@ -19,7 +19,7 @@ def sibling_trials(trial: int, repeats: int) -> range:
 
 
 def seed_number(trial: int, repeats: int) -> int:
-    """With repeats, every point gets the same seeds. Without, every trial gets its own."""
+    """Return which seed a trial gets. With repeats, every point gets the same seeds."""
     return trial if repeats == 1 else (trial - 1) % repeats + 1
 
 

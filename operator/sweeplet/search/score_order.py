@@ -18,7 +18,7 @@ GROUP_SIZE = 512
 
 
 def compute_sort_keys(scores: Sequence[Score]) -> list[SortKey]:
-    """The better score has the lower key.
+    """Return a sort key for each score, which is lower for the better one.
 
     With several objectives a key holds a score's quantile in its group, so keys from different
     groups, or from different calls, can be compared.
@@ -49,7 +49,7 @@ def _rank_group(scores: Sequence[Score]) -> list[SortKey]:
 
 
 def _sort_into_fronts(distinct: set[Losses]) -> list[list[Losses]]:
-    """Each row joins the first front in which none dominates it. Sets of rows are bitmasks."""
+    """Sort rows into fronts. Each joins the first front in which no row dominates it."""
     rows = sorted(distinct)
     fronts: list[list[Losses]] = []
     masks: list[int] = []
@@ -68,7 +68,7 @@ def _find_depth(masks: Sequence[int], dominators: int) -> int:
 
 
 def _find_dominators(rows: Sequence[Losses]) -> list[int]:
-    """Among distinct, sorted rows, only an earlier one can dominate a later one."""
+    """Return, for each of these distinct and sorted rows, a bitmask of those that dominate it."""
     dominators = [-1] * len(rows)
     for _, order in _sort_columns(rows):
         no_worse = 0

@@ -1,4 +1,4 @@
-"""Randomness that follows from stored facts, and so is the same in every process."""
+"""Seeds and generators that follow from stored facts, and so are the same in every process."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ def derive_seed(*parts: int | str) -> int:
 
 
 def derive_rng(*parts: int | str) -> Random:
-    """A generator seeded from the whole hash: with 31 bits, a long search would repeat a point."""
+    """Return a generator seeded from the whole hash. With 31 bits, a long search would repeat."""
     return Random(_digest(parts))
 
 

@@ -31,7 +31,10 @@ class SpaceError:
 
 
 class Space:
-    """Some dimensions; with none, the one point `{}`. Call `find_errors` before anything else."""
+    """The dimensions of a search. Call `find_errors` before anything else.
+
+    With no dimensions, it has the one point `{}`.
+    """
 
     def __init__(self, dimensions: Sequence[Dimension], *, where: str | None = None) -> None:
         self.dimensions, self.where = tuple(dimensions), where
@@ -47,11 +50,11 @@ class Space:
                 kind = "number" if isinstance(dimension, Float) else "whole number"
                 message = f"{format_json(dimension.default)} is not a {kind}"
                 errors.append(SpaceError(index=index, field="default", message=message))
-            if found := self._condition_flaw(index):
+            if found := self._find_condition_error(index):
                 errors.append(SpaceError(index=index, field=found[0], message=found[1]))
         return errors
 
-    def _condition_flaw(self, index: int) -> tuple[str, str] | None:
+    def _find_condition_error(self, index: int) -> tuple[str, str] | None:
         name, when = self.dimensions[index].name, self.dimensions[index].when
         if when is None:
             return None
@@ -79,7 +82,7 @@ class Space:
         return point
 
     def key(self, point: Point) -> Hashable:
-        """Equal for equal points, however the API server has rewritten their numbers."""
+        """Return a key that is equal for equal points, however their numbers are written."""
         if not self.conditional:
             return tuple([d.key(point[d.name]) for d in self.dimensions])
         point = self.build(lambda d: point[d.name])
@@ -96,7 +99,7 @@ class Space:
         return typed
 
     def complete(self, point: Point) -> dict[str, JsonValue]:
-        """What a trial runs with, if its point may be older than the space. Nothing is dropped."""
+        """Return the values that a trial runs with: its own, and defaults for newer parameters."""
         values: dict[str, JsonValue] = {}
         for d in self.dimensions:
             if d.name in point or (has_default(d) and (d.when is None or d.when.holds(values))):
@@ -110,7 +113,7 @@ class Space:
         return all(d.when or d.name in values for d in self.dimensions)
 
     def place(self, point: Point) -> Point | None:
-        """The point with the defaults that it lacks, or None if that is not in the space."""
+        """Return the point with the defaults that it lacks, or None if that is not in the space."""
         if not self.find_error(point):
             return point
         point = self.complete(point)
@@ -140,7 +143,7 @@ class Space:
         )
 
     def allows(self, point: Point) -> bool:
-        """Whether it passes `where`. One for which the expression fails does not."""
+        """Whether the point passes `where`. One for which the expression fails does not."""
         try:
             return self.evaluate_where(point)
         except WhereError:

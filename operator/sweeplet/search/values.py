@@ -16,7 +16,7 @@ _MAX_SHOWN = 80
 
 
 def value_key(value: JsonValue) -> Hashable:
-    """Equal for equal JSON. 1.0 is 1, because the API server rewrites one as the other."""
+    """Return a key that is equal for equal JSON. 1.0 equals 1, as it does to the API server."""
     if isinstance(value, bool):
         return (bool, value)
     if value is None or isinstance(value, (str, int, float)):

@@ -29,7 +29,7 @@ class SharedLists:
                     yield experiment_of(kind, body), body
 
     async def fill(self, syncs: Mapping[Key, CacheSync]) -> None:
-        """Fill these empty caches. One that leaves the mapping meanwhile makes its own lists."""
+        """Fill these empty caches. One that leaves the mapping meanwhile lists for itself."""
         for namespace in self._namespaces or (None,):
             await self._fill_namespace(syncs, namespace)
 
@@ -59,7 +59,7 @@ class SharedLists:
     async def _read_pages(
         self, kind: Kind, namespace: str | None
     ) -> AsyncIterator[tuple[int, list[Body]]]:
-        """The list's version with a few of its objects at a time, so that other tasks can run."""
+        """Yield the list's version with a few objects at a time, so that other tasks can run."""
         labels = EXPERIMENT_LABEL if kind in (JOB, POD) else ""
         async for page in self._api.list(kind, namespace, labels=labels):
             self._on_page()

@@ -23,7 +23,7 @@ _OURS = "ours"
 
 
 class _Unnumbered(bytes):
-    """A packed imported Trial, which must not make up for a numbered one that is missing."""
+    """A packed imported Trial. It is told apart so that it does not count as a numbered one."""
 
 
 class _Row(NamedTuple, Generic[T]):
@@ -63,7 +63,7 @@ class Store(Generic[T]):
         return self._index[key].values() if key in self._index else ()
 
     def put(self, body: Body, *, amend: bool = False) -> bool:
-        """Returns whether it was taken: it must be newer, or amend the version that is cached."""
+        """Cache an object if it is newer, or amends the cached version. Return whether it did."""
         metadata = body["metadata"]
         uid, version = metadata["uid"], int(metadata["resourceVersion"])
         holder = self._uids_by_name.get(metadata["name"], uid)
@@ -103,11 +103,11 @@ class Store(Generic[T]):
         return all(uid in self._deleted for uid, _ in cached.items() ^ versions.items())
 
     def begin_list(self) -> None:
-        """A list that starts now holds nothing that was deleted before, so forget what was."""
+        """Forget the UIDs of deleted objects, since a list that starts now cannot hold them."""
         self._deleted &= self._rows.keys()
 
     def end_list(self, listed: set[str], version: int) -> None:
-        """A watch misses deletions while it reconnects: what the list lacks is gone."""
+        """Remove what the list lacks, since a watch misses deletions while it reconnects."""
         for uid in [
             u for u, row in self._rows.items() if u not in listed and row.version <= version
         ]:
@@ -141,7 +141,7 @@ class ExperimentCache:
         self.uid = uid
         self.experiments = Store[Experiment | Unreadable](read_experiment)
         self.indexer = TrialIndexer()
-        # Of a stranger only the version is kept, since it may yet lose its owner and be adopted.
+        # Another owner's Trial is kept as a version only, since it may yet be orphaned and adopted.
         self.trials = Store[bytes](
             lambda body, _: _pack_trial(body) if owner_uid(body) in (uid, None) else b"",
             notify=self.indexer.record,

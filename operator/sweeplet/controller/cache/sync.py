@@ -42,7 +42,7 @@ class CacheSync:
         self.namespace, self.name = namespace, name
         self.cache = ExperimentCache("")
         self._resync_at = self._relist_jobs_at = 0.0
-        self._doubted = False
+        self._is_forced = False
         self._api, self._expect_event = api, expect_event
         self._turns, self._has_turn = turns, False
         self._synced = False
@@ -60,41 +60,43 @@ class CacheSync:
         self.update(EXPERIMENT, body)
 
     def count_deleted_trials(self, numbered: int) -> None:
-        """Follow a list of Trials that began after the Experiment had numbered so many."""
+        """Count the Trials that a list lacks, of those that were numbered before it began."""
         missing = max(0, numbered - self.cache.count_trials())
         self._deleted_before_list = missing - self.cache.trials.removals
 
     def mark_synced(self) -> None:
-        """Follow the lists of all kinds."""
+        """Note that every kind has been listed, and set the time of the next lists."""
         now = asyncio.get_running_loop().time()
-        self._synced, self._doubted, self._has_turn = True, False, False
+        self._synced, self._is_forced, self._has_turn = True, False, False
         self._resync_at = now + max(_RESYNC_SECONDS, len(self.cache.trials) / 10)
         self._relist_jobs_at = now + _RESYNC_SECONDS
 
     @property
     def is_at_rest(self) -> bool:
-        """Finished and cleaned up, it makes no lists until an audit doubts its cache."""
+        """Whether it is finished and cleaned up. It then lists only if an audit asks for that."""
         experiment = self.experiment
-        if self._doubted or not (experiment and experiment.status.holds("Finished")):
+        if self._is_forced or not (experiment and experiment.status.holds("Finished")):
             return False
         return not self._is_cleaning_up()
 
     @property
     def resync_at(self) -> float:
-        """A cleanup Job that seems slow is warned of, so it cannot wait for a long list's turn."""
+        """When to list again. It is sooner during a clean-up, whose Job must not seem slow."""
         if self._is_cleaning_up():
             return min(self._resync_at, self._relist_jobs_at)
         return math.inf if self.is_at_rest else self._resync_at
 
-    def doubt(self) -> None:
-        self._doubted, self._resync_at = True, 0.0
+    def force_resync(self) -> None:
+        """Make the next refresh list everything again."""
+        self._is_forced, self._resync_at = True, 0.0
 
     async def refresh(self) -> None:
+        """Update the cache before a pass: fetch stale objects, and list if that is due."""
         for kind, name in sorted(self.cache.stale):
             await self.refetch(kind, name)
         now = asyncio.get_running_loop().time()
         overdue = now >= self._resync_at and not self.is_at_rest
-        if overdue and self._synced and not (self._doubted or self._has_turn):
+        if overdue and self._synced and not (self._is_forced or self._has_turn):
             self._resync_at, self._has_turn = self._turns.book(now), True
             overdue = now >= self._resync_at
         if overdue or not self._synced or self._is_missing_trials():
@@ -162,6 +164,6 @@ class CacheSync:
         return experiment.status.last_trial_number if experiment else 0
 
     def _is_missing_trials(self) -> bool:
-        """A missing number counts as deleted, so be sure that it is not merely unseen."""
+        """Whether a numbered Trial is neither cached nor known to be deleted."""
         deleted = self._deleted_before_list + self.cache.trials.removals
         return self.last_trial_number > self.cache.count_trials() + deleted

@@ -44,11 +44,14 @@ class TrialIndexer:
         """For each Trial that has changed since the last TrialIndex, what that has of it."""
 
     def record(self, uid: str, change: tuple[str, bytes] | None) -> None:
-        """A Trial's name and packed body, which is empty for a stranger. None if it is gone."""
+        """Note a Trial's name and packed body, or None if it is gone. Another's has no body."""
         self._changes[uid] = change if change and change[1] else None
 
     async def drain_backlog(self, spec: ExperimentSpec) -> None:
-        """After a restart or an edit there are thousands, and other Experiments must not wait."""
+        """Apply most pending changes in batches, so that other Experiments need not wait.
+
+        There are thousands after a restart or an edit.
+        """
         self._notice_edit(spec)
         while len(self._changes) > 200:
             for _ in range(100):
@@ -84,6 +87,7 @@ class TrialIndexer:
         )
 
     def _notice_edit(self, spec: ExperimentSpec) -> None:
+        """Summarize all Trials again if the spec has changed in a way that affects summaries."""
         if spec is self._spec_seen:
             return
         self._spec_seen = spec

@@ -29,7 +29,10 @@ class Unreadable:
 def read_experiment(
     body: Mapping[str, Any], earlier: Experiment | Unreadable | None = None
 ) -> Experiment | Unreadable:
-    """Unknown values in the status do no harm: each plan derives them afresh."""
+    """Parse an Experiment, or say why it is unreadable.
+
+    Unknown values in the status do no harm, since each plan derives them afresh.
+    """
     generation = body["metadata"]["generation"]
     if isinstance(earlier, Experiment) and earlier.metadata.generation == generation:
         body = {**body, "spec": earlier.spec}  # The same object, with all that is cached for it.
@@ -44,7 +47,7 @@ def read_experiment(
 
 
 def explain_unreadable_trial(body: Json, error: Exception) -> str:
-    """Unknown fields of the status are no cause: they are kept, and written back."""
+    """Say why a Trial is unreadable. An unknown status field is no cause, since it is kept."""
     unknown = [u for u in find_unknown(Trial, body) if u.enum or u.place[0] == "spec"]
     if unknown:
         return f"it does not know {_join(unknown)}"
@@ -52,7 +55,7 @@ def explain_unreadable_trial(body: Json, error: Exception) -> str:
 
 
 def summarize_unreadable_trial(body: Json, spec: ExperimentSpec) -> TrialSummary:
-    """How it ended, if that is clear. Otherwise it counts as Pending, with its number and point."""
+    """Summarize the Trial by how it ended, if that is clear, or else as Pending."""
     with suppress(Exception):
         if body["status"]["phase"] in ENDED and not any(find_unknown(TrialSpec, body["spec"])):
             return _summarize(body, spec)

@@ -23,7 +23,7 @@ class Listener(Protocol):
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
-    """kopf would copy every object that it sees, to find changes that no handler asks about."""
+    """Stops kopf from copying every object to find changes that no handler asks about."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}

@@ -16,7 +16,7 @@ _READS_AT_ONCE, _WINDOW = 20, timedelta(seconds=10)
 
 
 class AdmissionReader:
-    """A thousand Jobs may wait, so it reads a few at a time, and old ones less often."""
+    """Reads a few Workloads at a time, and old ones less often, since a thousand may wait."""
 
     def __init__(self, api: Api, namespace: str) -> None:
         self._api, self._namespace = api, namespace
@@ -59,7 +59,7 @@ class AdmissionReader:
 
 
 def _explain_workload(workload: Json) -> str:
-    """It waits first for quota, and then for its admission checks."""
+    """Say what a Workload waits for: first quota, and then its admission checks."""
     status = workload.get("status") or {}
     for condition in status.get("conditions") or ():
         if (condition["type"], condition["status"]) == ("QuotaReserved", "False"):

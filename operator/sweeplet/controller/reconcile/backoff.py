@@ -22,12 +22,12 @@ class Backoff:
 
     @property
     def is_lasting(self) -> bool:
-        """A call that fails once or twice is routine. A defect never is."""
+        """Whether to tell the user. An API call may fail once or twice, but a defect never may."""
         return self.wait >= _LASTING_WAIT or not isinstance(self.error, ApiError)
 
 
 class Backoffs(dict[str, Backoff]):
-    """By a description of what failed."""
+    """The back-off of each failed write, by a description of the write."""
 
     def record(self, what: str, error: Exception) -> None:
         last = self.get(what)
@@ -38,7 +38,7 @@ class Backoffs(dict[str, Backoff]):
             logger.warning("Cannot %s: %s", what, error, exc_info=defect)
 
     def explain(self, among: Iterable[str]) -> str | None:
-        """The first of these failures that is worth a user's attention."""
+        """Describe the first of these failures that is worth a user's attention."""
         what = min((w for w in among if w in self and self[w].is_lasting), default=None)
         if what is None:
             return None

@@ -1,4 +1,4 @@
-"""Observe: from the cache, the logs and a few confirming reads, to a snapshot."""
+"""Builds the snapshot that a plan reads, from the cache, the logs and a few confirming reads."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -94,7 +94,7 @@ class Observer:
                     seen[place] = await self._observe(experiment, trial, attempt, refusal)
                 attempts[number] = seen[place]
         workers, turns = await self._workers.observe(
-            experiment, live, attempts, follow=self._follow, events=self._events
+            experiment, live, attempts, follow=self._follow, events=self._list_events
         )
         attempts |= turns
         pods = [each.pod for attempt in attempts.values() for each in attempt.pods]
@@ -126,7 +126,10 @@ class Observer:
         await self._drop_followers_except(set())
 
     async def _confirm(self, experiment: Experiment) -> None:
-        """Trials that a deleted Experiment adopted would be collected, and the watch may lag."""
+        """Read the Experiment again before adopting Trials.
+
+        The watch may lag, and Trials that a deleted Experiment adopted would be garbage collected.
+        """
         await self._sync.refetch(EXPERIMENT, self._sync.name)
         if self._sync.experiment is not experiment:
             raise Outdated
@@ -134,9 +137,9 @@ class Observer:
     async def _observe(
         self, experiment: Experiment, trial: Trial, attempt: Attempt, refusal: CreateError | None
     ) -> ObservedAttempt:
-        """A read that fails holds up this attempt alone."""
+        """Observe one attempt. A read that fails holds up this attempt alone."""
         try:
-            job, pods = await self._workload(trial, attempt)
+            job, pods = await self._find_job_and_pods(trial, attempt)
         except ApiError as error:
             return ObservedPod(read_error=f"Cannot read its Job or its pod: {error}")
         job = job and await self._admission.explain(job, self._now())
@@ -157,7 +160,7 @@ class Observer:
     async def _add_events(self, attempt: Attempt, observed: ObservedPod) -> ObservedPod:
         job, pod = observed.job, observed.pod
         try:
-            warning = await self._warning(attempt, job, pod)
+            warning = await self._read_warning(attempt, job, pod)
             kill = await self._find_kubelet_kill(pod) if pod else None
         except ApiError as error:
             need = "how its pod ended" if pod and pod.is_over else "why it has not started"
@@ -166,10 +169,10 @@ class Observer:
             replace(observed, warning=warning, kubelet_kill=kill) if warning or kill else observed
         )
 
-    async def _workload(
+    async def _find_job_and_pods(
         self, trial: Trial, attempt: Attempt
     ) -> tuple[Job | None, list[Pod | None]]:
-        """An absence that would end the attempt is confirmed, since the watch may only lag."""
+        """Return the attempt's Job and pods. An absence is confirmed, since the watch may lag."""
         job = self._job(trial, attempt)
         if job is None and (attempt.job_uid or attempt.stop_cause):
             await self._sync.refetch(JOB, attempt.job)
@@ -200,7 +203,7 @@ class Observer:
         return next((job for job in ours if attempt.job_uid in (None, job.uid)), None)
 
     def _follow_log(self, experiment: Experiment, trial: Trial, pod: Pod) -> ObservedLog | None:
-        """Only one pod reports, so another's log is read only if it may tell why it failed."""
+        """Follow the reporting pod's log, and another pod's only if it may tell why that failed."""
         attempt = trial.status.attempts[-1]
         reports = pod.rank == attempt.find_reporter(experiment.spec.metrics.rank)
         has_failed = pod.exit and not (pod.exit.is_clean or pod.disturbance)
@@ -226,10 +229,10 @@ class Observer:
         self._followers[pod.uid].update_pod(pod)
         return self._followers[pod.uid]
 
-    async def _warning(
+    async def _read_warning(
         self, attempt: Attempt, job: Job | None, pod: Pod | None
     ) -> ReasonMessage | None:
-        """A full quota or a missing volume shows nowhere but in Events."""
+        """Return what Events say of a slow start, such as a full quota or a missing volume."""
         now = self._now()
         if job is None or now - attempt.opened_at < _SLOW_START:
             return None
@@ -240,18 +243,18 @@ class Observer:
             return None
         uid = pod.uid if pod else job.uid
         if uid not in self._warnings or now - self._warnings[uid][0] >= _EVENTS_STAY_FRESH:
-            events = await self._events(uid)
+            events = await self._list_events(uid)
             self._warnings[uid] = now, (find_suspension if job.suspended else find_warning)(events)
         return self._warnings[uid][1]
 
     async def _find_kubelet_kill(self, pod: Pod) -> ReasonMessage | None:
-        """A pod that the kubelet kills is marked Succeeded, and no more, if it exits with 0."""
+        """Look in Events for a kill by the kubelet, which a pod that exits with 0 does not show."""
         if not (pod.has_kubelet_limits and pod.exit) or pod.kubelet_reason or pod.disturbance:
             return None
-        return find_kubelet_kill(await self._events(pod.uid), pod)
+        return find_kubelet_kill(await self._list_events(pod.uid), pod)
 
-    async def _events(self, uid: str) -> list[Json]:
-        """After a failure nobody asks for a while, so that timeouts cannot add up in a pass."""
+    async def _list_events(self, uid: str) -> list[Json]:
+        """List an object's Events. After a failure it pauses, so that timeouts cannot add up."""
         if self._events_failure and self._now() < self._events_failure[0]:
             raise ApiError(self._events_failure[1])
         pages = self._api.list(EVENT, self._sync.namespace, fields=f"involvedObject.uid={uid}")

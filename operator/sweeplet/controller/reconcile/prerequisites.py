@@ -37,7 +37,10 @@ class Prerequisites:
             self._trust(key)
 
     async def require_code(self, namespace: str, name: str) -> None:
-        """Its pod would fail to start, and nothing would run it again once the code was back."""
+        """Raise ApiError if the ConfigMap with the shipped code is missing.
+
+        The pod would fail to start, and nothing would run it again once the code was back.
+        """
         async with self._lock:
             if self._is_trusted((namespace, name)):
                 return
@@ -51,12 +54,12 @@ class Prerequisites:
             self._trust((namespace, name))
 
     async def ensure_service(self, manifest: Json) -> None:
-        """It is read for every Job: pods would wait for a ConfigMap, but fail without this."""
+        """Create the Service if it is missing. This is never cached, as pods fail without it."""
         async with self._lock:
             await self._create_or_adopt(SERVICE, manifest)
 
     async def adopt_all(self, namespace: str, owner: Json) -> None:
-        """After a restore, so that they go with the Experiment though no Job needs them again."""
+        """Adopt restored ConfigMaps and the Service, so that they go with the Experiment."""
         labels, service = f"{EXPERIMENT_LABEL}={owner['name']}", service_name(owner["name"])
         for kind in (CONFIG_MAP, SERVICE):
             async for page in self._api.list(kind, namespace, labels=labels):
@@ -98,7 +101,7 @@ class Prerequisites:
 
 
 def _has_content(found: Json, manifest: Json) -> bool:
-    """The API server adds defaults to a spec."""
+    """Whether the object holds what the manifest says, apart from defaults added to its spec."""
     has_spec = manifest.get("spec", {}).items() <= found.get("spec", {}).items()
     return has_spec and found.get("data") == manifest.get("data")
 

@@ -16,7 +16,7 @@ class PrunedFields:
         self._paths: set[str] = set()
 
     def compare(self, kind: Kind, sent: Json, stored: Json) -> bool:
-        """Whether this write lost a field. One that is stored again is no longer held pruned."""
+        """Note which fields a write has lost or stored again, and return whether it lost any."""
         if sent == stored and not self._paths:
             return False
         fields = list(_list_fields(sent, stored, f"{kind.name}.status"))

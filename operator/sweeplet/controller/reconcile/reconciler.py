@@ -54,7 +54,7 @@ class Reconciler:
         self.api, self.sync = api, sync
         self.busy_since: float | None = None
         self.has_work_since: float | None = asyncio.get_running_loop().time()
-        """When it began to have work of which no pass has yet got rid."""
+        """Since when it has had work that no pass has completed."""
         self.has_passed = asyncio.Event()
         """It is set once the first pass has ended, however it did."""
         self._now, self._on_progress = now, on_progress
@@ -81,7 +81,7 @@ class Reconciler:
         return self._woken.is_set() or self.busy_since is not None
 
     async def run(self) -> None:
-        """Returns when the Experiment is gone."""
+        """Make passes until the Experiment is gone."""
         loop = asyncio.get_running_loop()
         while True:
             self._woken.clear()
@@ -118,7 +118,7 @@ class Reconciler:
         await self._observer.close()
 
     async def _reconcile(self) -> list[float]:
-        """Returns the times at which there may be more to do."""
+        """Make one pass, and return the times at which there may be more to do."""
         await self.sync.refresh()
         cache = self.sync.cache
         (experiment,), indexer = cache.experiments, cache.indexer
@@ -145,6 +145,7 @@ class Reconciler:
         return times
 
     def _writes(self, snapshot: Snapshot, plan: ExperimentPlan) -> dict[str, Write]:
+        """Turn a plan into writes, each under a description that also keys its back-off."""
         writes: dict[str, Write] = {}
         creations = set()  # The plan itself tells of an attempt's Job that cannot be created.
         for action in plan.actions:
@@ -171,7 +172,7 @@ class Reconciler:
         return writes
 
     async def _report(self, what: str) -> None:
-        """Put a failure in the status, where no plan's status can be stored to tell of it."""
+        """Put a failure in the status, when no plan's status can be stored to tell of it."""
         experiment, problem = self.sync.experiment, self._backoffs.explain([what])
         if experiment and problem and problem != experiment.status.message:
             metadata, before = experiment.metadata, experiment.status
@@ -180,7 +181,7 @@ class Reconciler:
                 await self._writer.write_experiment(metadata, before, after)
 
     async def _apply(self, writes: dict[str, Write], remembered: Iterable[str] = ()) -> list[float]:
-        """Returns when the writes that had to wait are due."""
+        """Make the writes that are not backing off, and return when the others are due."""
         self._backoffs.keep_only([*writes, *remembered])
         later = self._backoffs.not_yet_due(writes)
         await asyncio.gather(

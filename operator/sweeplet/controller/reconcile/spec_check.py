@@ -19,7 +19,7 @@ class SpecCheck:
         self._ask_at = math.inf
 
     async def find_error(self, experiment: Experiment) -> str | None:
-        """A dry run is repeated until it passes, since the cluster may change its mind."""
+        """Return what is wrong with the spec. A refused dry run is repeated until it passes."""
         version = experiment.metadata.uid, experiment.metadata.generation
         # An entry of `search.enqueue` that lies outside the space is no error once it has run.
         enqueued, self._enqueued = self._enqueued, experiment.status.enqueued

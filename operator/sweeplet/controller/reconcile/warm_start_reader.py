@@ -19,14 +19,14 @@ from sweeplet.results.earlier_results import LeftOut, Row, read_result
 
 
 class WarmStartReader:
-    """It keeps what it has read until all of that is imported, which takes several passes."""
+    """Reads a source once, and keeps its rows for the several passes that the import takes."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self._last: tuple[tuple[str, str], datetime, Sequence[Row] | str] | None = None
 
     async def read(self, experiment: Experiment, now: datetime) -> Sequence[Row] | str:
-        """The rows, or why there are none."""
+        """Return the next source's results, or why they cannot be read."""
         if not (unread := list_unread_sources(experiment)):
             self._last = None
             return ()

@@ -80,9 +80,10 @@ class WorkerObserver:
         return follower.observed
 
     async def _may_be_stopping(self, pod: Pod, log: FramedLog, events: ReadEvents) -> bool:
-        """A hook, a sidecar or an unusual signal can end an attempt before the runner is told.
+        """Whether the worker's pod may have been stopping when an attempt ended.
 
-        The pod is then read after the end mark has been, since the watch may lag behind the log.
+        A hook, a sidecar or an unusual signal can end an attempt before the runner is told. The pod
+        is then read again after the end mark, since the watch may lag behind the log.
         """
         ends = [end for frame in log.frames.values() if (end := frame.end_mark)]
         has_other_ways = pod.has_pre_stop or pod.has_other_containers

@@ -100,7 +100,7 @@ class Writer:
             case MarkExperiment(metadata, annotations, owner):
                 if owner:
                     await self._prerequisites.adopt_all(metadata.namespace, owner)
-                    self._sync.doubt()  # A Trial that the watch has missed must not seem deleted.
+                    self._sync.force_resync()  # Or a Trial that the watch missed seems deleted.
                 await self._patch(EXPERIMENT, metadata, {"annotations": annotations})
 
     async def write_experiment(
@@ -113,7 +113,7 @@ class Writer:
         await self._emit_events(EXPERIMENT, metadata, events)
 
     async def create(self, kind: Kind, manifest: Json) -> None:
-        """Names are deterministic, so one that is taken by our own object means that it is done."""
+        """Create an object. Names are deterministic, so finding our own in place is a success."""
         namespace, name = self._sync.namespace, manifest["metadata"]["name"]
         try:
             body = await self._api.create(kind, manifest)
@@ -171,7 +171,7 @@ class Writer:
 
     @contextlib.contextmanager
     def _stale_on_error(self, kind: Kind, name: str) -> Iterator[None]:
-        """After a failed write, the object is either newer than the cache, or may be."""
+        """Have the object read again if the write fails, since the cache may then be behind."""
         try:
             yield
         except ApiError:
@@ -205,7 +205,7 @@ class Writer:
 
 
 def _explain_taken_name(kind: Kind, holder: Json) -> str:
-    """A Trial may hold results, so the advice is never to delete it."""
+    """Say who holds the name. A Trial may hold results, so deleting it is never advised."""
     name = holder["metadata"]["name"]
     if kind != TRIAL or "deletionTimestamp" in holder["metadata"]:
         return f"the name is held by another {kind.name}. Waiting for {name} to be deleted"

@@ -1,1 +1,4 @@
-"""Judging an open attempt. `judge` gives the verdict, whichever `Execution` runs it."""
+"""An attempt's verdict. `verdict.py` lists the verdicts, and `judge.py` reaches one.
+
+`execution.py` hides whether the attempt ran in a pod of its own, in several, or on a worker.
+"""

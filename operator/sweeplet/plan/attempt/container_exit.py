@@ -1,4 +1,4 @@
-"""What it means that a trial's container ended by itself: a result, or the trial's own failure."""
+"""Classifies the exit of a trial's container as a result or a failure, by its code and output."""
 
 from dataclasses import replace
 
@@ -32,6 +32,7 @@ def classify_exit(
     evidence: LogEvidence,
     spec: ExperimentSpec,
 ) -> Result | Failure:
+    """Return the verdict on a container that ended by itself, before any doubt is applied."""
     attempt = status.attempts[-1]
     log = excerpt(evidence.tail)
     if end.reason == "OOMKilled":
@@ -61,7 +62,7 @@ def classify_exit(
 
 
 def _may_hide_a_crash(spec: ExperimentSpec) -> bool:
-    """Whether a shell runs the trial. It gives the code of `tee` or `wait`, not the trainer's."""
+    """Whether a shell runs the trial, and so may exit with the code of `tee` or `wait`."""
     container = spec.template["spec"]["containers"][0]
     words = [str(word) for key in ("command", "args") for word in container.get(key) or ()]
     program = words[0].rpartition("/")[2] if words else ""
@@ -93,6 +94,7 @@ def classify_crash(found: Diagnosis, status: TrialStatus) -> Failure:
 
 
 def _classify_gap(metric: str, reports: ReportedMetrics) -> Failure | None:
+    """Return a failure if the report that counts may have been in a lost part of the log."""
     if metric in reports.unsure or metric in reports.incomplete:
         which = "last" if metric in reports.unsure else "best"
         what = f"The {which} report of {metric} may have been in a part of the log that was lost"
@@ -104,6 +106,7 @@ def _classify_gap(metric: str, reports: ReportedMetrics) -> Failure | None:
 def _classify_missing_value(
     objective: Objective, status: TrialStatus, reports: ReportedMetrics, log: str
 ) -> Failure | None:
+    """Return a failure that says why an objective has no value, if it has none."""
     metric = objective.metric
     if failure := _classify_gap(metric, reports):
         return failure

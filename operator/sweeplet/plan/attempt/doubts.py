@@ -1,4 +1,4 @@
-"""What keeps an exit from being believed, and how often each doubt earns a free run."""
+"""Reasons not to believe a container's exit, and how many free reruns each of them earns."""
 
 import json
 import re
@@ -49,18 +49,18 @@ def apply_doubts(
     if isinstance(verdict, Result):
         return _find_misspelt_parameter(log, spec) or verdict
     if verdict.outcome is Outcome.NO_METRICS:
-        return _doubt_silence(verdict, status, reports, log, spec)
+        return _doubt_missing_value(verdict, status, reports, log, spec)
     return verdict
 
 
-def _doubt_silence(
+def _doubt_missing_value(
     failure: Failure,
     status: TrialStatus,
     reports: ReportedMetrics,
     log: ObservedLog,
     spec: ExperimentSpec,
 ) -> Verdict:
-    """A value that is missing may have been lost with the log, or given by an earlier attempt."""
+    """Return a rerun if the missing value may have been lost, or given by an earlier attempt."""
     has_gap = not (reports.unsure | reports.incomplete).isdisjoint(spec.judged_metrics)
     was_unread, from_scratch = status.counters.unread_results > 0, bool(reports.incomplete)
     if log.error:
@@ -85,14 +85,17 @@ def _doubt_silence(
 
 
 def _has_resumed(status: TrialStatus) -> bool:
-    """Whether an unfinished attempt had its directory before it. That excuses it only once."""
+    """Whether it resumed from an unfinished attempt's files, and has had no rerun for that yet."""
     earlier = list(_list_recent(status))
     is_excused = any(each.doubt is Doubt.NOTHING_REPORTED for each in earlier)
     return bool(status.checkpoint and earlier) and not is_excused
 
 
 def _list_recent(status: TrialStatus) -> Iterator[Attempt]:
-    """The earlier attempts at the present result, the latest first. A request starts afresh."""
+    """Yield the attempts since the last result, the latest first.
+
+    The doubts of those before a user's retry are left out, so a retry brings new free reruns.
+    """
     for attempt in reversed(status.attempts[:-1]):
         if attempt.outcome == Outcome.COMPLETED:
             return
@@ -104,7 +107,11 @@ def _was_asked_since(status: TrialStatus, attempt: Attempt) -> bool:
 
 
 def _find_misspelt_parameter(log: ObservedLog, spec: ExperimentSpec) -> Failure | None:
-    """Return a failure if it asked for a name that is no parameter, and one that is has no use."""
+    """Return a failure if the script asked `trial.param` for a misspelt name.
+
+    It has then trained with its default. The sign is that it asked for a name that is no parameter,
+    while a real parameter went unused.
+    """
     if NAMES_DIFFER not in log.notes:
         return None
     try:

@@ -15,16 +15,17 @@ from sweeplet.workload.observed.pod import ContainerExit
 
 
 class Execution:
-    """An open attempt, seen as if it had one pod to itself. The defaults are such a pod's."""
+    """An open attempt, seen as if it had one pod to itself. The defaults suit such a pod."""
 
     view: ObservedPod
     """The Job, the pod and the log that stand for the attempt."""
     fate: Fate
     stop: Stop | None = None
     """A reason to stop it that only this way of running has."""
-    is_doomed = False
-    """Its end is settled, and no other reason to stop may hide the cause."""
+    has_lost_a_rank = False
+    """One of its pods has failed or was disrupted, so no later reason to stop it applies."""
     may_have_run_unseen = False
+    """It may have run, though no log that was read shows it."""
     may_be_read_late = False
     """Only its log tells of its end, so a timeout may have been declared after that."""
 
@@ -34,7 +35,7 @@ class Execution:
 
     @property
     def exit(self) -> ContainerExit | None:
-        """The end of the container that ran it."""
+        """How the container that ran the attempt has ended."""
         return self.view.pod.exit if self.view.pod else None
 
     @property
@@ -44,11 +45,11 @@ class Execution:
 
     @property
     def rank(self) -> int | None:
-        """That of the pod in `view`, if there are several."""
+        """The rank of the pod in `view`, or None if there is only one pod."""
         return None
 
     def note_pods(self, attempt: Attempt) -> Attempt:
-        """Return the attempt with what `view` cannot show of its pods."""
+        """Return the attempt with the facts about its pods that `view` cannot show."""
         return attempt
 
     def explain_wait(self) -> str | None:
@@ -56,15 +57,17 @@ class Execution:
         return explain_slow_start(self.view, self.state)
 
     def read_tail(self, rank: int | None) -> str:
+        """Return the last lines of this rank's log, or by default of the log in `view`."""
         return self.view.log.tail if self.view.log else ""
 
     def build_job(self, experiment: Experiment, attempt: Attempt) -> Json:
         return build_job(experiment, self.trial, attempt)
 
     def carry_out_stop(self) -> DeleteJob | DeletePods | None:
+        """Return the deletion that stops the attempt, if one is still needed."""
         job = self.view.job
         return DeleteJob(job) if job and not job.deleting else None
 
     def review(self, verdict: Verdict, status: TrialStatus, reports: ReportedMetrics) -> Verdict:
-        """Return the verdict, given what a pod of its own would have been given."""
+        """Return the final verdict, given the one that a single pod would have had."""
         return verdict

@@ -71,6 +71,7 @@ class Judgement:
 
 
 def find_execution(trial: Trial, observed: ObservedAttempt, state: ExperimentState) -> Execution:
+    """Return the Execution that fits how the attempt runs."""
     match observed:
         case ObservedPod():
             return OwnPod(trial, observed, state)
@@ -81,7 +82,10 @@ def find_execution(trial: Trial, observed: ObservedAttempt, state: ExperimentSta
 
 
 def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRunner:
-    """Return how the open attempt has ended, if it has. `status` has its pods on record."""
+    """Return the verdict on an attempt, or why there is none yet.
+
+    `status` must already have the attempt's pods recorded in it.
+    """
     fate, attempt, log = execution.fate, status.attempts[-1], execution.view.log
     if isinstance(fate, Open | NoRunner):
         return fate
@@ -99,7 +103,7 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             evidence = replace(evidence, of_init=True)
         else:
             verdict = apply_doubts(verdict, fate.exit, status, reports, log, execution.state.spec)
-    elif end and execution.has_exited_well and has_outrun_pruning(attempt, reports):
+    elif end and execution.has_exited_well and finished_before_pruning(attempt, reports):
         verdict = classify_exit(end, status, reports, evidence, execution.state.spec)
     else:
         verdict = fate
@@ -112,15 +116,16 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
     return Judgement(verdict, reports, evidence, end)
 
 
-def has_outrun_pruning(attempt: Attempt, reports: ReportedMetrics) -> bool:
-    """Whether the scheduler's stop came too late to cut anything short."""
+def finished_before_pruning(attempt: Attempt, reports: ReportedMetrics) -> bool:
+    """Whether a pruned attempt had done all its training before the stop took effect."""
     return attempt.stop_cause is StopCause.PRUNED and has_trained_to(reports, attempt.fidelity or 0)
 
 
 def _overrules_stop(verdict: Verdict, execution: Execution, cause: StopCause) -> bool:
-    """A result that came before the stop took effect is one, and pruning must not hide a crash.
+    """Whether the attempt's own end counts, though the operator had begun to stop it.
 
-    Nor must a timeout: a log may be read so late that an attempt seems to run on after its end.
+    A result that came before the stop took effect is a result. Pruning must not hide a crash. Nor
+    must a timeout, since a log may be read so late that an attempt seems to run on after its end.
     """
     if isinstance(verdict, Result) or cause is StopCause.RANK_FAILED:
         return True
@@ -129,6 +134,7 @@ def _overrules_stop(verdict: Verdict, execution: Execution, cause: StopCause) ->
 
 
 def _judge_stop(attempt: Attempt, cause: StopCause) -> Verdict:
+    """Return the verdict on an attempt that the operator's own stop has ended."""
     if cause in _FAILURES:
         return Failure(
             _FAILURES[cause], attempt.message, signature=attempt.stop_reason, log=attempt.log
@@ -161,9 +167,10 @@ def _collect_reports(execution: Execution, status: TrialStatus) -> ReportedMetri
 
 
 def _is_read_to_end(log: ObservedLog, pod: Pod | None) -> bool:
-    """A runtime that is behind when a container exits drops the rest, and nothing shows it.
+    """Whether the whole of the log is proven to have been read.
 
-    The runner's end mark proves that it was not. Without the runner, only slow output does.
+    A container runtime that is behind at the exit silently drops the rest of the output. The
+    runner's end mark proves that it did not. Without the runner, only slow output does.
     """
     if log.end_mark or not (log.done and pod and pod.exit):
         return log.done

@@ -41,6 +41,8 @@ _STOPPED = ReasonMessage("", "Its worker was told to stop it")
 
 
 class _Turn(Enum):
+    """Where the attempt stands in its worker's queue and log."""
+
     NO_WORKER = auto()
     """The worker's container has not started, or its pod is gone."""
     QUEUED = auto()
@@ -61,8 +63,8 @@ class OnWorker(Execution):
         super().__init__(trial, state)
         self._observed = observed
         self._turn, view = _find_turn(trial.status, observed, state.now)
-        self._is_heard = self._turn is not _Turn.NO_WORKER
-        self.view = give_up_on_log(trial.status, view, state, may_hold_results=self._is_heard)
+        self._has_worker_log = self._turn is not _Turn.NO_WORKER
+        self.view = give_up_on_log(trial.status, view, state, may_hold_results=self._has_worker_log)
         is_gone = self._turn is _Turn.NO_WORKER and self.attempt.worker is WorkerUse.REUSED
         self.may_have_run_unseen = is_gone or self._turn in (_Turn.QUEUED, _Turn.END_UNSEEN)
         self.may_be_read_late = self._turn is _Turn.ENDED
@@ -81,7 +83,7 @@ class OnWorker(Execution):
         return attempt.but(reused=True) if self._observed.is_reused else attempt
 
     def explain_wait(self) -> str | None:
-        if self._is_heard and not self.view.read_error:
+        if self._has_worker_log and not self.view.read_error:
             return describe_running(self.view.pod, self.state.spec) or None
         return super().explain_wait()
 
@@ -89,8 +91,8 @@ class OnWorker(Execution):
         return build_worker_job(experiment, attempt.job)
 
     def carry_out_stop(self) -> DeleteJob | DeletePods | None:
-        """It is stopped through the queue, unless the worker's answer could not be read."""
-        can_answer = self._is_heard and not (self.view.log and self.view.log.error)
+        """Delete the worker if its log is unreadable. Otherwise the queue stops the attempt."""
+        can_answer = self._has_worker_log and not (self.view.log and self.view.log.error)
         return None if can_answer else super().carry_out_stop()
 
     def review(self, verdict: Verdict, status: TrialStatus, reports: ReportedMetrics) -> Verdict:
@@ -98,12 +100,20 @@ class OnWorker(Execution):
         return doubt_verdict(verdict, trial, self._observed, reports, self.state)
 
     def _find_fate(self) -> Fate:
-        """With no end mark there is no result, and only the attempt that ran is to blame."""
+        """Return the attempt's fate, from its end mark or else from the worker's pod.
+
+        With no end mark there is no result. If the worker died, only the attempt that was running
+        can be blamed.
+        """
         attempt, turn, view = self.attempt, self._turn, self.view
         if turn is _Turn.RETURNED:
             return Requeued("Its worker gave it back before it began")
         is_being_read = view.pod and view.pod.is_over and not (view.log and view.log.done)
-        fate = Open() if self._is_heard and is_being_read else find_fate(attempt, view, self.state)
+        fate = (
+            Open()
+            if self._has_worker_log and is_being_read
+            else find_fate(attempt, view, self.state)
+        )
         if isinstance(fate, Open) or turn is _Turn.ENDED:
             return fate
         has_left = isinstance(fate, Exited) and fate.exit.is_clean
@@ -127,7 +137,7 @@ class OnWorker(Execution):
         )
 
     def _find_withdrawal(self) -> Stop | None:
-        """A trial need not fail for want of a new worker while another can take it."""
+        """Return a stop for an attempt whose new worker has no node, if another could run it."""
         limit, pod = self.state.spec.timeouts.schedule, self.view.pod
         if not limit or self.attempt.stop_cause or self.attempt.node or (pod and pod.node):
             return None
@@ -164,11 +174,15 @@ def _find_turn(
 
 
 def _note_serving(reports: ReportedMetrics, end: Mark) -> ReportedMetrics:
+    """Note that the script used `trial.serve`, which only the end mark tells."""
     return replace(reports, uses_helper=True) if end.get("served") else reports
 
 
 def _as_finished(pod: Pod, end: Mark) -> Pod:
-    """Whatever has happened to the worker since is no concern of this attempt."""
+    """Return the worker's pod as if it had exited at the attempt's end mark.
+
+    What has happened to the worker since then does not concern this attempt.
+    """
     unready = end.get("unready")
     return replace(
         pod,

@@ -1,7 +1,8 @@
-"""Trials of several pods without a gang scheduler: one that has room for only some lets go of it.
+"""Breaks the deadlock of trials that each have room for only some of their pods.
 
-Each holds on for a time of its own, so of those that block one another, one lets go first and the
-others get its room. The times grow, so that a node which is slow to come is waited for in the end.
+Without a gang scheduler, such trials can block one another. Each holds its room for a different
+time, so one releases it first and the others can start. The times grow, so that a node which is
+slow to come is waited for in the end.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ from sweeplet.workload.observed.pod import Pod
 _SHORTEST_HOLD, _LONGEST_HOLD = timedelta(seconds=30), timedelta(minutes=5)
 
 
-def find_release(attempt: Attempt, pods: Sequence[Pod | None]) -> Stop | None:
+def find_partial_placement_stop(attempt: Attempt, pods: Sequence[Pod | None]) -> Stop | None:
+    """Return the stop that releases the room, if only some of the pods have a node."""
     placed = [pod.placed_at or pod.created_at for pod in pods if pod and pod.node]
     if len(placed) in (0, len(pods)):
         return None
@@ -24,6 +26,7 @@ def find_release(attempt: Attempt, pods: Sequence[Pod | None]) -> Stop | None:
 
 
 def choose_next_try(attempt: Attempt, now: datetime) -> datetime:
+    """Return when a trial that has released its room may ask for it again."""
     return now + _choose_hold(attempt) / 2
 
 

@@ -27,6 +27,7 @@ _TERMINATED = Disruption(
 
 
 def find_fate(attempt: Attempt, observed: ObservedPod, state: ExperimentState) -> Fate:
+    """Return how an attempt stands by its pod alone. It stays Open until its log is read."""
     pod, now = observed.pod, state.now
     if pod is None:
         return _classify_missing_pod(attempt, observed)
@@ -65,8 +66,8 @@ def classify_end(
     return fate
 
 
-def see_through_runner(observed: ObservedPod) -> ObservedPod:
-    """Return it with the command's exit code. A runner that was told to stop never exits with 0."""
+def use_command_exit_code(observed: ObservedPod) -> ObservedPod:
+    """Replace the runner's exit code with the command's. A stopped runner never exits with 0."""
     pod, end = observed.pod, observed.log and observed.log.end_mark
     if not (pod and pod.exit and end and end.get("terminated")):
         return observed
@@ -74,7 +75,7 @@ def see_through_runner(observed: ObservedPod) -> ObservedPod:
 
 
 def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
-    """Whatever keeps the runner from printing its first mark, the command may run without it."""
+    """Return why the runner never printed its first mark. The command may run without it."""
     end, log = pod.exit, observed.log
     if not pod.runner_version or pod.disturbance or pod.kubelet_reason:
         return None
@@ -87,6 +88,7 @@ def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
 
 
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
+    """Return when to give up on a pod that is unreachable or that does not finish stopping."""
     since = min(filter(None, [pod.unreachable_since, pod.deleted_at]), default=None)
     return since and since + parse_duration(spec.timeouts.node_lost)
 
@@ -99,6 +101,7 @@ def _was_suspended(job: Job, attempt: Attempt) -> bool:
 
 
 def _classify_missing_pod(attempt: Attempt, observed: ObservedPod) -> Fate:
+    """Return the fate of an attempt whose pod is gone, or has not been created yet."""
     job = observed.job
     if job is None:
         if attempt.job_uid or attempt.stop_cause:
@@ -108,7 +111,7 @@ def _classify_missing_pod(attempt: Attempt, observed: ObservedPod) -> Fate:
         return Open()
     if not (attempt.pod or job.lost_a_pod):
         return Open()
-    # How the Job has ended is then the later pod's story.
+    # The Job's own status then describes the later pod, so it is not consulted.
     if observed.pod_was_replaced and job.resumed_at and not job.deleting:
         return _SUSPENDED
     if job.pod_was_disrupted:
@@ -121,7 +124,7 @@ def _classify_missing_pod(attempt: Attempt, observed: ObservedPod) -> Fate:
 
 
 def _final_phase_deadline(attempt: Attempt, pod: Pod) -> datetime | None:
-    """When to stop waiting for the kubelet's word. None if there is nothing to wait for."""
+    """Return until when the kubelet may still say that it caused the exit, if it may."""
     # While it kills a pod the kubelet reports nothing, so a running sidecar shows that it is not.
     if pod.finished or pod.gone or pod.others_run or pod.exit is None:
         return None
@@ -132,6 +135,7 @@ def _final_phase_deadline(attempt: Attempt, pod: Pod) -> datetime | None:
 
 
 def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Failure | Disruption:
+    """Return whether the cluster, a failed start or its own command has ended a pod."""
     if kubelet_reason:
         return _classify_kubelet_kill(pod, kubelet_reason)
     by_kubelet = pod.disruption if pod.disruption and "Kubelet" in pod.disruption.reason else None

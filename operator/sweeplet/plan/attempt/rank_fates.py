@@ -13,7 +13,7 @@ from sweeplet.plan.attempt.pod_fate import (
     classify_end,
     find_fate,
     node_lost_at,
-    see_through_runner,
+    use_command_exit_code,
 )
 from sweeplet.plan.attempt.unread_log import give_up_on_log
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, Open
@@ -23,13 +23,15 @@ from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import ContainerExit
 
-_NOT_NEEDED = ObservedLog(reports=ReportedMetrics(), done=True)
-_LONGEST_DEATH = timedelta(seconds=60)
-"""From an error to the exit. An earlier line of the same kind was about another, and harmless."""
+_EMPTY_LOG = ObservedLog(reports=ReportedMetrics(), done=True)
+_MAX_ERROR_TO_EXIT = timedelta(seconds=60)
+"""An error line that came longer than this before the exit did not cause it."""
 
 
 @dataclass(frozen=True)
 class RankFate:
+    """The fate of one of an attempt's pods."""
+
     rank: int
     observed: ObservedPod
     fate: Fate
@@ -48,7 +50,7 @@ class RankFate:
 
     @property
     def has_failed(self) -> bool:
-        """Whether it has failed by itself, and undisturbed."""
+        """Whether the pod has failed by itself, with no disruption from the cluster."""
         if isinstance(self.fate, Exited):
             return not self.fate.exit.is_clean
         return isinstance(self.fate, Failure)
@@ -59,7 +61,7 @@ class RankFate:
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
-        """What its output says, if it exited by itself."""
+        """The error in the pod's output, if it exited by itself."""
         end, log = self.end, self.observed.log
         if not (isinstance(self.fate, Exited) and end) or self.was_oom_killed:
             return None
@@ -67,13 +69,13 @@ class RankFate:
 
     @property
     def peer_error(self) -> str | None:
-        """Its error, if that says no more than that another pod has stopped answering."""
+        """The pod's error, if that says only that another pod has stopped answering."""
         found, was_killed = self.diagnosis, self.end and self.end.code == SIGKILLED
-        return found.message if found and _is_second_hand(found) and not was_killed else None
+        return found.message if found and _only_blames_a_peer(found) and not was_killed else None
 
     @property
     def is_merely_deleted(self) -> bool:
-        """As the operator and the Job controller do to the pods that are left."""
+        """Whether it was only deleted, as the pods are that remain after another has ended."""
         job, pod = self.observed.job, self.observed.pod
         if pod is None:
             return not (job and job.pod_was_disrupted)
@@ -88,8 +90,8 @@ def find_fates(status: TrialStatus, whole: ObservedRanks, state: ExperimentState
     for rank, (name, each) in enumerate(zip(attempt.pod_names, whole.pods, strict=True)):
         if job and each.pod is None and job.ended_pods <= seen_to_end:
             each = replace(each, job=replace(job, lost_a_pod=False))  # It has lost only others.
-        observed = see_through_runner(give_up_on_log(status, each, state))
-        judged = observed if observed.log else replace(observed, log=_NOT_NEEDED)
+        observed = use_command_exit_code(give_up_on_log(status, each, state))
+        judged = observed if observed.log else replace(observed, log=_EMPTY_LOG)
         fate = find_fate(attempt.but(pod=name), judged, state)
         if each.read_error and each.pod and each.pod.is_over and not attempt.stop_cause:
             fate = Open()
@@ -98,7 +100,7 @@ def find_fates(status: TrialStatus, whole: ObservedRanks, state: ExperimentState
 
 
 def find_successors(whole: ObservedRanks, state: ExperimentState) -> list[RankFate]:
-    """The pods that a resumed Job has made in place of the attempt's, and that may still run."""
+    """Return the pods that a resumed Job has made in place of the attempt's, if they may run."""
     running = (pod for pod in whole.later_pods if not pod.is_over)
     deadlines = [(pod, node_lost_at(pod, state.spec)) for pod in running]
     return [
@@ -111,7 +113,7 @@ def find_successors(whole: ObservedRanks, state: ExperimentState) -> list[RankFa
 def find_disruption(
     attempt: Attempt, whole: ObservedRanks, fates: list[RankFate]
 ) -> Disruption | None:
-    """What the cluster has done, or begun to do, to any of the pods."""
+    """Return what the cluster has done, or begun to do, to any of the pods."""
     job, is_failing = whole.job, any(fate.has_failed for fate in fates)
     for fate in sorted(fates, key=lambda fate: (fate.is_merely_deleted, not fate.observed.pod)):
         found = _find_own_disruption(attempt, fate, is_failing=is_failing)
@@ -142,7 +144,10 @@ def _find_own_disruption(
 
 
 def _can_start_over(job: Job, fates: list[RankFate]) -> bool:
-    """A resumed Job makes no new pod for a rank that has ended by itself, or that runs on."""
+    """Whether the suspended Job will make all its pods again when it is resumed.
+
+    It makes none for a rank that has ended by itself, or that runs on.
+    """
     return not job.lost_a_pod and all(
         fate.is_merely_deleted or (job.suspended and not fate.has_ended) for fate in fates
     )
@@ -159,28 +164,32 @@ def find_culprit(fates: list[RankFate], now: datetime) -> RankFate | None:
 
 
 def find_hung_crash(fates: list[RankFate]) -> tuple[RankFate, Diagnosis] | None:
-    """A pod that had raised an error, and could not exit until it was stopped, as with NCCL."""
+    """Return a pod that raised an error and then hung until it was stopped, as NCCL can."""
     for fate in fates:
         if fate.end and fate.is_merely_deleted:
             # Its own code is that of the signal, after which no traceback would count.
             found = diagnose(tail="", message=fate.end.message, exit_code=1)
-            if found.type and not _is_second_hand(found):
+            if found.type and not _only_blames_a_peer(found):
                 return fate, found
     return None
 
 
-def _is_second_hand(found: Diagnosis) -> bool:
+def _only_blames_a_peer(found: Diagnosis) -> bool:
     return found.blames_a_peer and not found.out_of_gpu_memory
 
 
 def _raised_at(fate: RankFate, now: datetime) -> datetime:
-    """Exit times are in whole seconds, and a crash can take several, so they come last."""
+    """Return when the pod printed its error, or else when it exited.
+
+    The printed time is preferred, since exit times are in whole seconds and a crash can take
+    several.
+    """
     log, found, ended_at = fate.observed.log, fate.diagnosis, failed_at(fate, now)
     if not (log and found and found.type):
         return ended_at
     name = found.type.rpartition(".")[2]
     times = (at for at, line in log.errors if f"{name}:" in line or line.endswith(name))
-    return next((at for at in times if ended_at - at < _LONGEST_DEATH), ended_at)
+    return next((at for at in times if ended_at - at < _MAX_ERROR_TO_EXIT), ended_at)
 
 
 def failed_at(fate: RankFate, now: datetime) -> datetime:

@@ -21,7 +21,7 @@ from sweeplet.logs import ReportedMetrics
 from sweeplet.plan.actions import DeleteJob, DeletePods
 from sweeplet.plan.attempt.container_exit import classify_crash
 from sweeplet.plan.attempt.execution import Execution
-from sweeplet.plan.attempt.partial_placement import find_release
+from sweeplet.plan.attempt.partial_placement import find_partial_placement_stop
 from sweeplet.plan.attempt.rank_fates import (
     RankFate,
     failed_at,
@@ -49,7 +49,7 @@ _STOPS = {
 
 
 class SeveralPods(Execution):
-    """Its `view` is the pod that holds the others up or is to blame, with the reporter's values."""
+    """Its `view` has the pod that is to blame or is waited for, and the reporting rank's log."""
 
     def __init__(self, trial: Trial, observed: ObservedRanks, state: ExperimentState) -> None:
         super().__init__(trial, state)
@@ -61,13 +61,13 @@ class SeveralPods(Execution):
         # A queue that has suspended the Job stops its pods, and the Job keeps its place.
         keeps_job = disruption is not None and disruption.keeps_job
         needs_no_pod = keeps_job or self.attempt.stop_cause is StopCause.RANK_FAILED
-        going = [f for f in fates if not f.has_ended and (f.observed.pod or not needs_no_pod)]
+        unfinished = [f for f in fates if not f.has_ended and (f.observed.pod or not needs_no_pod)]
         if disruption and not keeps_job:
-            going += find_successors(observed, state)
+            unfinished += find_successors(observed, state)
         if no_runner := next((f for f in fates if isinstance(f.fate, NoRunner)), None):
-            self._show(no_runner, None, no_runner.fate)
-        elif going:
-            self._wait_for(going, disruption, culprit)
+            self._set_view(no_runner, None, no_runner.fate)
+        elif unfinished:
+            self._wait_for(unfinished, disruption, culprit)
         else:
             self._conclude(disruption, culprit)
 
@@ -76,7 +76,7 @@ class SeveralPods(Execution):
         return self.view.pod.rank if self.view.pod else None
 
     def note_pods(self, attempt: Attempt) -> Attempt:
-        """The attempt has a node once all of its pods have one."""
+        """Record each rank's pod. The attempt itself has a node only once all of them have one."""
         if not any(each.pod for each in self._observed.pods):
             return attempt.but(rank=self._blamed)
         ranks = tuple(
@@ -112,8 +112,9 @@ class SeveralPods(Execution):
         return verdict
 
     def _wait_for(
-        self, going: list[RankFate], disruption: Disruption | None, culprit: RankFate | None
+        self, unfinished: list[RankFate], disruption: Disruption | None, culprit: RankFate | None
     ) -> None:
+        """Keep the attempt open while these pods run, and find any reason to stop them."""
         attempt, fates, now = self.attempt, self._fates, self.state.now
         if disruption:
             if attempt.stop_cause in (None, StopCause.RANK_FAILED) and not disruption.keeps_job:
@@ -121,61 +122,62 @@ class SeveralPods(Execution):
         elif not (attempt.stop_cause or any(fate.is_being_read for fate in fates)):
             self.stop = (
                 (culprit and _stop_after_failure(culprit, fates, now))
-                or find_release(attempt, [fate.observed.pod for fate in fates])
-                or _stop_late_peer(self._reporter, going, self.state.spec)
+                or find_partial_placement_stop(attempt, [fate.observed.pod for fate in fates])
+                or _stop_late_peer(self._reporter, unfinished, self.state.spec)
             )
-        self.is_doomed = bool(self.stop and (disruption or culprit))
-        waits = (each.fate.until for each in going if isinstance(each.fate, Open))
+        self.has_lost_a_rank = bool(self.stop and (disruption or culprit))
+        waits = (each.fate.until for each in unfinished if isinstance(each.fate, Open))
         fate = Open(min(filter(None, waits), default=None))
-        self._show(min(going, key=_measure_progress), self._reporter.observed.log, fate)
+        self._set_view(min(unfinished, key=_measure_progress), self._reporter.observed.log, fate)
 
     def _conclude(self, disruption: Disruption | None, culprit: RankFate | None) -> None:
-        status, speaker = self.trial.status, culprit or self._reporter
-        fate = disruption or speaker.fate
+        """Settle the fate and the rank to blame, now that every pod has ended."""
+        status, shown = self.trial.status, culprit or self._reporter
+        fate = disruption or shown.fate
         if disruption:
             if self.attempt.stop_cause is StopCause.RANK_FAILED:
                 self._blamed = None
-            speaker = self._reporter if self._blamed is None else self._fates[self._blamed]
+            shown = self._reporter if self._blamed is None else self._fates[self._blamed]
         else:
             if culprit and (error := culprit.peer_error):
-                if not _has_had_benefit_of_doubt(status):
+                if not _has_lost_a_peer_before(status):
                     message = f"Rank {culprit.rank} lost a peer, and no pod shows why: {error}"
                     fate = Disruption(Outcome.LOST, message)
                 elif hung := find_hung_crash(self._fates):
-                    speaker, fate = hung[0], classify_crash(hung[1], status)
-            self._blamed = speaker.rank if culprit and speaker.observed.pod else None
-        self._show(speaker, self._merge_logs(speaker), fate)
+                    shown, fate = hung[0], classify_crash(hung[1], status)
+            self._blamed = shown.rank if culprit and shown.observed.pod else None
+        self._set_view(shown, self._merge_logs(shown), fate)
 
-    def _merge_logs(self, speaker: RankFate) -> ObservedLog:
-        """Return the reporter's log, with the speaker's own output."""
+    def _merge_logs(self, shown: RankFate) -> ObservedLog:
+        """Return the reporting rank's metrics, with the output of the rank that is shown."""
         reporter = self._reporter.observed
         # If the reporter never started, no report is missing, though the other pods may have run.
         is_empty = bool(reporter.pod and not reporter.pod.started_at)
         log = reporter.log or ObservedLog(reports=load_reports(self.trial.status), done=is_empty)
-        if speaker is self._reporter:
+        if shown is self._reporter:
             return log
-        own, last_words = speaker.observed.log, speaker.end.message if speaker.end else ""
+        own, last_words = shown.observed.log, shown.end.message if shown.end else ""
         reports = replace(log.reports, alerts=own.reports.alerts if own else {})
         notes = {**log.notes, **(own.notes if own else {})}
         return replace(log, tail=own.tail if own else last_words, reports=reports, notes=notes)
 
-    def _show(self, speaker: RankFate, log: ObservedLog | None, fate: Fate) -> None:
-        """An attempt has started when the last of its pods has."""
-        pod, pods = speaker.observed.pod, (each.pod for each in self._observed.pods)
+    def _set_view(self, shown: RankFate, log: ObservedLog | None, fate: Fate) -> None:
+        """Set `view` and `fate` from one rank. The start time is that of the last pod to start."""
+        pod, pods = shown.observed.pod, (each.pod for each in self._observed.pods)
         if pod and pod.started_at:
             starts = [each.started_at for each in pods if each and each.started_at]
             pod = replace(pod, started_at=max(starts, default=None))
-        self.view = replace(speaker.observed, job=self._observed.job, pod=pod, log=log)
+        self.view = replace(shown.observed, job=self._observed.job, pod=pod, log=log)
         self.fate = fate
 
 
-def _has_had_benefit_of_doubt(status: TrialStatus) -> bool:
-    """No other disruption names a rank."""
+def _has_lost_a_peer_before(status: TrialStatus) -> bool:
+    """Whether the previous attempt was rerun for a lost peer. No other Lost one has a rank."""
     return any(a.outcome == Outcome.LOST and a.rank is not None for a in status.attempts[-2:-1])
 
 
 def _measure_progress(fate: RankFate) -> tuple[bool, ...]:
-    """The least is that of the pod which holds the others up."""
+    """Return a sort key that is lowest for the pod which holds the others up."""
     pod = fate.observed.pod
     if pod is None:
         return (False,)
@@ -184,6 +186,7 @@ def _measure_progress(fate: RankFate) -> tuple[bool, ...]:
 
 
 def _stop_after_failure(culprit: RankFate, fates: list[RankFate], now: datetime) -> Stop:
+    """Return the stop for the remaining pods. It blames a pod that never started, if one did."""
     at = min(now, *(failed_at(fate, now) for fate in fates if fate.has_failed)) + _SETTLING
     for fate in fates if culprit.peer_error else ():
         pod, gave_up_at = fate.observed.pod, failed_at(culprit, now)
@@ -197,8 +200,11 @@ def _stop_after_failure(culprit: RankFate, fates: list[RankFate], now: datetime)
     return Stop(at, StopCause.RANK_FAILED, message, culprit.rank)
 
 
-def _stop_late_peer(leader: RankFate, going: list[RankFate], spec: ExperimentSpec) -> Stop | None:
-    late = min(going, key=_measure_progress).observed.pod
+def _stop_late_peer(
+    leader: RankFate, unfinished: list[RankFate], spec: ExperimentSpec
+) -> Stop | None:
+    """Return the stop for a pod that outlives the reporting rank by `timeouts.peers`."""
+    late = min(unfinished, key=_measure_progress).observed.pod
     since = late and (late.started_at or (late.running_init and late.running_init.since))
     end = leader.end
     if not (end and end.at and late and since) or late.unreachable_since:

@@ -1,4 +1,4 @@
-"""A log that cannot be read: how long an ended attempt waits for it."""
+"""How long an ended attempt waits for a log that cannot be read."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -25,9 +25,9 @@ def give_up_on_log(
     *,
     may_hold_results: bool = False,
 ) -> ObservedPod:
-    """End a log that cannot be read here, with a gap, once waiting is of no more use.
+    """Mark an unreadable log as done, with a gap, once waiting for it is of no more use.
 
-    A worker's log `may_hold_results` however its pod has ended.
+    Set `may_hold_results` for a worker's log, which is worth waiting for however its pod ended.
     """
     log, attempt = observed.log, status.attempts[-1]
     if not (log and log.error and observed.pod and observed.pod.is_over) or log.done:
@@ -43,7 +43,11 @@ def give_up_on_log(
 def log_deadline(
     status: TrialStatus, observed: ObservedPod, spec: ExperimentSpec
 ) -> datetime | None:
-    """None while the container runs, and where another attempt would fare no better."""
+    """Return when to give up on an unreadable log.
+
+    There is no deadline while the container runs, or if another attempt's log would be as
+    unreadable.
+    """
     pod, error = observed.pod, observed.log and observed.log.error
     if not (pod and pod.is_over and error) or error.hits_every_pod:
         return None

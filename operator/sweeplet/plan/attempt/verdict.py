@@ -1,4 +1,4 @@
-"""What an attempt can come to."""
+"""The verdicts that an attempt can get, and the types that lead up to them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ from sweeplet.workload.observed.pod import ContainerExit
 
 @dataclass(frozen=True)
 class Open:
-    """It runs, waits to start, or is still being read."""
+    """The attempt has not ended: it runs, waits to start, or its log is still being read."""
 
     until: datetime | None = None
-    """When that may change though nothing happens."""
+    """When to look again, because a deadline passes then."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class NoRunner:
 
 @dataclass(frozen=True)
 class Result:
-    """It ran its own parameters, was not asked to stop, and was read to its end."""
+    """The attempt ran its own parameters, was not asked to stop, and was read to its end."""
 
     outcome: ClassVar[Outcome] = Outcome.COMPLETED
     message: ClassVar[str] = ""
@@ -37,7 +37,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Failure:
-    """The trial or its template is to blame."""
+    """The attempt failed, and the trial or its template is to blame."""
 
     outcome: Outcome
     message: str
@@ -55,7 +55,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Disruption:
-    """The cluster ended it. It runs again for free."""
+    """The cluster ended the attempt. The trial runs again for free."""
 
     outcome: Outcome
     message: str
@@ -65,7 +65,7 @@ class Disruption:
 
 @dataclass(frozen=True)
 class Unproven:
-    """It ended by itself, but what it gave may not be its own, or its last. It runs again."""
+    """The attempt ended by itself, but its value may not be its own or its last. It runs again."""
 
     doubt: Doubt
     message: str
@@ -77,7 +77,7 @@ class Unproven:
 
 @dataclass(frozen=True)
 class Stopped:
-    """The operator stopped it, for no fault of its own."""
+    """The operator stopped the attempt, which had not failed."""
 
     cause: StopCause
     message: str
@@ -86,7 +86,7 @@ class Stopped:
 
 @dataclass(frozen=True)
 class Requeued:
-    """It gave up its place before its work began, and waits for another."""
+    """The attempt gave up its slot before its work began. The trial waits for another."""
 
     message: str
     outcome: ClassVar[Outcome] = Outcome.REQUEUED
@@ -104,7 +104,7 @@ class Exited:
 
 
 Fate = Open | NoRunner | Exited | Failure | Disruption | Requeued
-"""What the pods alone can tell."""
+"""How an attempt stands by its pods alone, before its output is judged."""
 
 
 class Stop(NamedTuple):
@@ -121,7 +121,7 @@ class Stop(NamedTuple):
 
 @dataclass(frozen=True)
 class LogEvidence:
-    """What is known of an attempt's output."""
+    """The parts of an attempt's output that failure rules are matched against."""
 
     tail: str = ""
     alerts: Mapping[str, str] = field(default_factory=dict)
@@ -129,6 +129,7 @@ class LogEvidence:
     """It is that of an init container which failed."""
 
     def find(self, pattern: str) -> str | None:
+        """Return the first line that matches a rule's pattern."""
         if pattern_error(pattern):
             return None
         # A rule that was added while the attempt ran can only be held against the tail.

@@ -1,4 +1,4 @@
-"""What an open attempt waits for, in words."""
+"""Why an attempt has not started or ended yet, as a message for its status."""
 
 from datetime import datetime, timedelta
 
@@ -59,6 +59,7 @@ def explain_slow_start(observed: ObservedPod, state: ExperimentState) -> str | N
 
 
 def describe_running(pod: Pod | None, spec: ExperimentSpec) -> str:
+    """Return the message of a running attempt. It is empty unless its pod is lost or stopping."""
     deadline = pod and node_lost_at(pod, spec)
     if pod is None or deadline is None:
         return ""

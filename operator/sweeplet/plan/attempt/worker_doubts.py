@@ -1,7 +1,7 @@
-"""When an earlier attempt on the same worker may have caused what this one gave.
+"""Reasons to suspect that an earlier attempt on the same worker has affected this one.
 
-No list of the ways in which attempts can affect each other is whole, so the outcome is checked: the
-trial runs again in a pod of its own, and what that gives counts.
+No list of the ways in which attempts can affect each other is complete, so the outcome is checked
+instead: the trial runs again in a pod of its own, and what that gives counts.
 """
 
 from collections.abc import Iterator
@@ -46,13 +46,13 @@ def doubt_verdict(
     reports: ReportedMetrics,
     state: ExperimentState,
 ) -> Verdict:
-    """Return the verdict, or Unproven if a pod of its own might have been given another."""
+    """Return the verdict, or Unproven if a pod of its own might have had a different one."""
     if isinstance(verdict, Unproven) and verdict.doubt is Doubt.UNREAD_LOG:
         message = f"{verdict.message}, {_ALONE}"
         return replace(verdict, doubt=Doubt.WORKER_LOG, outcome=Outcome.UNPROVEN, message=message)
     if turn.count <= 1:
         return verdict
-    if isinstance(verdict, Failure) and _may_be_anothers(verdict, trial, turn, state):
+    if isinstance(verdict, Failure) and _may_be_caused_by_another(verdict, trial, turn, state):
         message = f"It failed after other trials on its worker, {_ALONE}: {verdict.message}"
         return Unproven(
             Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
@@ -79,7 +79,7 @@ def has_leaked_state(state: ExperimentState) -> bool:
     return (state.template_hash, WarningReason.WORKER_KEPT_STATE) in state.snapshot.index.warnings
 
 
-def is_tainted(summary: TrialSummary | None, state: ExperimentState) -> bool:
+def rests_on_leaked_state(summary: TrialSummary | None, state: ExperimentState) -> bool:
     """Whether its result came from a script that has since been shown to keep state.
 
     Under PBT that can be put right only until a member has been copied.
@@ -91,7 +91,7 @@ def is_tainted(summary: TrialSummary | None, state: ExperimentState) -> bool:
 
 
 def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[StatusWarning]:
-    """Compare a result with the one in doubt that it has replaced, if there is one."""
+    """Warn if a pod of its own has given another value than the worker did."""
     *earlier, attempt = status.attempts
     doubted, values = _find_unsettled(tuple(earlier)), list_reported(status.metrics, state.spec)
     if doubted and doubted.values and not attempt.worker and doubted.values != values:
@@ -104,6 +104,7 @@ def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[
 
 
 def _find_unsettled(attempts: tuple[Attempt, ...]) -> Attempt | None:
+    """Return the latest attempt that a worker put in doubt, unless a later one has settled it."""
     for attempt in reversed(attempts):
         if attempt.doubt in _OF_WORKERS:
             return attempt
@@ -112,10 +113,13 @@ def _find_unsettled(attempts: tuple[Attempt, ...]) -> Attempt | None:
     return None
 
 
-def _may_be_anothers(
+def _may_be_caused_by_another(
     failure: Failure, trial: Trial, turn: ObservedTurn, state: ExperimentState
 ) -> bool:
-    """A cause that has been seen on a fresh worker or in a pod is believed from then on."""
+    """Whether an earlier attempt on the worker may have caused this failure.
+
+    A cause that has been seen on a fresh worker or in a pod of its own is believed from then on.
+    """
     if failure.outcome not in OWN_FAILURES:
         return False
     if any(a.outcome == failure.outcome and not a.worker for a in trial.status.attempts):
@@ -133,7 +137,7 @@ def _may_be_anothers(
 def _doubt_tie(
     trial: Trial, turn: ObservedTurn, values: Reported, state: ExperimentState
 ) -> Unproven | None:
-    """Another point with the very same values is what a script that keeps state would give."""
+    """Doubt values that equal those of another point, as a script that keeps state would give."""
     others = list(_list_neighbours(trial, turn, state)) if values else []
     same = [each for each in others if each.values == values]
     point, fidelity = trial.spec.parameters, trial.status.fidelity
@@ -150,7 +154,7 @@ def _doubt_tie(
 def _list_neighbours(
     trial: Trial, turn: ObservedTurn, state: ExperimentState
 ) -> Iterator[_Neighbour]:
-    """The recorded results of its worker, and those of earlier turns that are about to be."""
+    """Yield the worker's other results: those on record, and those about to be recorded."""
     snapshot, job = state.snapshot, trial.status.attempts[-1].job
     for each in snapshot.index.summaries[-_RECENT_TRIALS:]:
         if each.job == job and each.reported:
@@ -166,6 +170,7 @@ def _list_neighbours(
 
 
 def _believes_ties(state: ExperimentState, *, checks: int) -> bool:
+    """Whether so many ties have been confirmed in pods of their own, and none refuted."""
     summaries = state.snapshot.index.summaries
     passed = (s for s in summaries if s.was_checked and s.template_hash == state.template_hash)
     return not has_leaked_state(state) and len(list(islice(passed, checks))) == checks

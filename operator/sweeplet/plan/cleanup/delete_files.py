@@ -37,12 +37,15 @@ _TIME_TO_RETRY = timedelta(hours=1)
 def plan_file_cleanup(
     snapshot: Snapshot, state: ExperimentState, *, busy: Set[int]
 ) -> Iterator[TrialPlan]:
-    """`busy` are the trials that the rest of this plan writes to, or promotes."""
+    """Yield the next steps of deleting files.
+
+    It leaves alone the `busy` trials, which the rest of this plan writes to or promotes.
+    """
     if state.spec_error:
         return
     busy = busy | snapshot.unreadable
     yield from islice(
-        _give_up_files(snapshot, busy | snapshot.index.being_cleaned), _WRITES_AT_ONCE
+        _mark_files_for_deletion(snapshot, busy | snapshot.index.being_cleaned), _WRITES_AT_ONCE
     )
     helper = HelperJob.find(snapshot, HelperTask.CLEAN)
     if helper is None:
@@ -71,7 +74,8 @@ def find_cleanup_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
         )
 
 
-def _give_up_files(snapshot: Snapshot, busy: Set[int]) -> Iterator[TrialPlan]:
+def _mark_files_for_deletion(snapshot: Snapshot, busy: Set[int]) -> Iterator[TrialPlan]:
+    """Record in each Trial whose files are no longer needed that they are to be deleted."""
     experiment, now = snapshot.experiment, snapshot.now
     request, checkpoints = _read_request(experiment), experiment.spec.checkpoints
     due: set[int] = set()
@@ -98,7 +102,7 @@ def _give_up_files(snapshot: Snapshot, busy: Set[int]) -> Iterator[TrialPlan]:
 
 
 def _record_deletion(status: TrialStatus) -> TrialStatus:
-    """A trial that runs again has new files, so its message says nothing of the old ones."""
+    """Record that the files are gone. The message says so unless the trial runs again."""
     if status.files_deleted_at and status.phase in ENDED:
         message = ". ".join(filter(None, [status.message, "Its files were cleaned up"]))
         status = status.but(message=message)
@@ -106,6 +110,7 @@ def _record_deletion(status: TrialStatus) -> TrialStatus:
 
 
 def _start_job(snapshot: Snapshot, state: ExperimentState) -> Iterator[TrialPlan]:
+    """Create one Job for the marked files of one store, once enough have gathered."""
     experiment, now = snapshot.experiment, snapshot.now
     waiting = _list_waiting(snapshot)
     if (first := next(waiting, None)) is None:
@@ -141,7 +146,7 @@ def _wait_or_replace(helper: HelperJob, snapshot: Snapshot) -> TrialPlan:
 
 
 def _list_waiting(snapshot: Snapshot, *, among: Set[str] | None = None) -> Iterator[Trial]:
-    """The trials whose files have been given up, and may still exist."""
+    """Yield the trials whose files are marked for deletion, and may still exist."""
     for number in sorted(snapshot.index.being_cleaned - snapshot.unreadable):
         summary = snapshot.index.get(number)
         if not summary or (among is not None and summary.path_to_delete not in among):

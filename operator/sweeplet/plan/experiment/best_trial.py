@@ -1,4 +1,7 @@
-"""The best trial, and the Pareto front. Deleting a Trial takes it out of neither."""
+"""`status.best` and the Pareto front. Deleting a Trial takes it out of neither.
+
+The order itself is in `results/ranking.py`.
+"""
 
 from dataclasses import replace
 
@@ -17,6 +20,7 @@ from sweeplet.search.repeats import first_trial
 
 
 def find_best(snapshot: Snapshot) -> Best | None:
+    """Return the best result, which is the stored one if a deleted Trial had a better value."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     if not spec.objectives:
         return None
@@ -46,7 +50,7 @@ def _get_rung(best: Best | None) -> int | None:
 
 
 def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMember, ...]:
-    """Under a scheduler it lies at the best result's rung, and starts afresh when that moves."""
+    """Return the front. Under a scheduler, only results at the best one's rung are on it."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     if len(spec.objectives) < 2:
         return ()

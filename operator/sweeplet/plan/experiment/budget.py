@@ -35,6 +35,7 @@ class TrialBudget:
 
 
 def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudget:
+    """Count the trials that may still be created, under the tightest of all the limits."""
     spec, status = snapshot.experiment.spec, snapshot.experiment.status
     last = max(status.last_trial_number, snapshot.index.last_number)
     entries = list_entries_by_id(spec)
@@ -53,7 +54,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         else count_trials_needed(last, untried + len(queue), spec.search.repeats)
     )
     allowed = spec.budget.trials
-    # Patience is with the sampler. What a user has enqueued still runs, with all of its seeds.
+    # Patience ends only the sampling. What a user has enqueued still runs, with all of its seeds.
     asked_for = count_trials_needed(last, len(queue), spec.search.repeats)
     # A tie goes to the first, so that `extend` can see a limit that a larger budget cannot lift.
     limits = {
@@ -79,6 +80,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
 
 
 def _update_enqueued(snapshot: Snapshot, entries: dict[str, Json]) -> Enqueued:
+    """Return `status.enqueued` with the entries whose Trials are new since it was stored."""
     status = snapshot.experiment.status
     stored = status.enqueued or Enqueued()
     unnumbered = snapshot.index.between(status.last_trial_number + 1, MAX_TRIALS)
@@ -118,7 +120,10 @@ def _count_untried_points(snapshot: Snapshot, last: int, grid: GridProgress | No
 
 
 def _is_out_of_patience(snapshot: Snapshot) -> bool:
-    """With several objectives, any trial that joins the Pareto front is an improvement."""
+    """Whether `budget.patience` results have come since the search last improved.
+
+    With several objectives, any trial that joins the Pareto front is an improvement.
+    """
     spec = snapshot.experiment.spec
     if spec.budget.patience is None or (best := find_best(snapshot)) is None:
         return False

@@ -19,21 +19,24 @@ CORRECT_OBJECTIVE = (
 
 @dataclass(frozen=True, kw_only=True)
 class Halt:
+    """Why no new trials start, and which failed trials caused that."""
+
     reason: ExperimentReason
     message: str
     trials: tuple[int, ...]
     outlasts_search: bool = False
-    """It stands though nothing is left to start: the user has said that this is not success."""
+    """It holds even when nothing is left to start, so the Experiment cannot succeed."""
 
 
 def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
+    """Return the halt that the failure policy calls for, if any."""
     policy = snapshot.experiment.spec.failure_policy
     failed = snapshot.index.failed
     if policy.max_failed is not None and len(failed) > policy.max_failed:
         what = f"{format_count(len(failed), 'trial')} failed, and maxFailed is {policy.max_failed}"
         return Halt(
             reason=ExperimentReason.TOO_MANY_FAILURES,
-            message=_advice(snapshot, what, failed, "raise failurePolicy.maxFailed"),
+            message=_describe_halt(snapshot, what, failed, "raise failurePolicy.maxFailed"),
             trials=_numbers(failed),
             outlasts_search=True,
         )
@@ -41,7 +44,7 @@ def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
     if unstarted := [each for each in run if _failed_to_start_a_worker(each, snapshot)]:
         return Halt(
             reason=ExperimentReason.CONSECUTIVE_FAILURES,
-            message=_advice(
+            message=_describe_halt(
                 snapshot, "A worker could not start", unstarted, "correct spec.template"
             ),
             trials=_numbers(unstarted),
@@ -51,14 +54,18 @@ def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
         otherwise = "correct spec.template or raise failurePolicy.maxConsecutiveFailed"
         return Halt(
             reason=ExperimentReason.CONSECUTIVE_FAILURES,
-            message=_advice(snapshot, what, run, otherwise),
+            message=_describe_halt(snapshot, what, run, otherwise),
             trials=_numbers(run),
         )
     return _keep_halt_after_deletion(snapshot)
 
 
 def find_last_success(snapshot: Snapshot) -> Success | None:
-    """It outlasts its Trial, or deleting that would join scattered failures into a run."""
+    """Return the latest success.
+
+    It is kept in the status, so that deleting its Trial does not make earlier failures count as
+    consecutive.
+    """
     stored, found = snapshot.experiment.status.last_success, snapshot.index.last_success
     if found is None or (stored and (stored.finished_at, stored.trial) >= found):
         return stored
@@ -71,21 +78,24 @@ def lacks_its_objective(snapshot: Snapshot, failed: list[TrialSummary]) -> bool:
     return 2 * silent > len(failed) and not (find_last_success(snapshot) or snapshot.index.imported)
 
 
-def _ended(trial: TrialSummary) -> tuple[datetime, int]:
+def _order_by_end(trial: TrialSummary) -> tuple[datetime, int]:
     return trial.ended_at or datetime.min.replace(tzinfo=UTC), trial.number
 
 
 def _consecutive_failures(snapshot: Snapshot, template_hash: str) -> list[TrialSummary]:
     run = [trial for trial in snapshot.index.failed if trial.template_hash == template_hash]
     if success := find_last_success(snapshot):
-        return [trial for trial in run if _ended(trial) > (success.finished_at, success.trial)]
+        return [
+            trial for trial in run if _order_by_end(trial) > (success.finished_at, success.trial)
+        ]
     return run
 
 
 def _failed_to_start_a_worker(trial: TrialSummary, snapshot: Snapshot) -> bool:
-    """No parameter is to blame, so one such failure tells as much as many.
+    """Whether the trial failed because its worker could not start.
 
-    A member of a population is another matter, since it may lack its parent's files.
+    No parameter is to blame, so one such failure is enough for a halt. A trial with a parent is
+    left out, since it may only lack its parent's files.
     """
     if not (trial.cause and trial.cause.reason == Outcome.START_FAILED):
         return False
@@ -94,7 +104,7 @@ def _failed_to_start_a_worker(trial: TrialSummary, snapshot: Snapshot) -> bool:
 
 
 def _keep_halt_after_deletion(snapshot: Snapshot) -> Halt | None:
-    """Tidying up starts nothing: deleting the failed Trials does not lift their halt."""
+    """Keep a halt whose failed Trials were deleted, so that tidying up starts nothing."""
     experiment, status = snapshot.experiment, snapshot.experiment.status
     if status.phase is not ExperimentPhase.HALTED or not status.halted_by:
         return None
@@ -115,8 +125,10 @@ def _numbers(trials: list[TrialSummary]) -> tuple[int, ...]:
     return tuple(trial.number for trial in trials[:100])
 
 
-def _advice(snapshot: Snapshot, what: str, failed: list[TrialSummary], otherwise: str) -> str:
-    metadata, last = snapshot.experiment.metadata, max(failed, key=_ended)
+def _describe_halt(
+    snapshot: Snapshot, what: str, failed: list[TrialSummary], otherwise: str
+) -> str:
+    metadata, last = snapshot.experiment.metadata, max(failed, key=_order_by_end)
     name, message = trial_name(metadata.name, last.number), last.cause and last.cause.message
     if lacks_its_objective(snapshot, failed):
         return (

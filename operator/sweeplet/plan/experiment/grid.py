@@ -1,4 +1,4 @@
-"""Which points of a grid are left. It goes by the points tried, since its space may be edited."""
+"""Which points of a grid are left. They follow from those tried, since the space may be edited."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from sweeplet.search_space import build_space
 
 
 def advance_grid(snapshot: Snapshot) -> GridProgress:
-    """The stored progress, moved past the points that have a Trial. An edit starts it anew."""
+    """Move the stored progress past the points that have a Trial. An edit starts it anew."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     status, size = experiment.status, build_space(spec).size or 0
     space = _hash_space(spec)

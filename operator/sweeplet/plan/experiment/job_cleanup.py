@@ -13,12 +13,12 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.workload.observed.job import Job
 
 _NUMBERS = re.compile(r"-([0-9]+)-([0-9]+)$")
-_Rank = tuple[bool, bool, datetime, int]
+_KeepOrder = tuple[bool, bool, datetime, int]
 """Whether it ran a failed trial, and the best one; when it ended; and a tie-breaker."""
 
 
 def find_quota_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
-    """An Experiment deletes only its own Jobs, so with none it needs the user's help."""
+    """Warn of a full quota if the Experiment has no Job of its own left to delete."""
     attempts = snapshot.attempts.values()
     if any(map(find_quota_refusal, attempts)) and not snapshot.pods:
         yield WarningReason.QUOTA_FULL.warn(
@@ -28,11 +28,15 @@ def find_quota_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
 
 
 def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]:
+    """Return the finished Jobs beyond `keepJobs`, and those with no log worth keeping.
+
+    Those of failed trials are kept first, then the best trial's, and then the latest.
+    """
     readable = {pod.job_uid for pod in snapshot.pods if pod.ends_by_itself and not pod.gone}
     readable -= {pod.job_uid for pod in snapshot.pods if not (pod.ends_by_itself or pod.gone)}
     best = state.best.trial if state.best else None
     surplus: list[Job] = []
-    worth_keeping: list[tuple[_Rank, Job]] = []
+    worth_keeping: list[tuple[_KeepOrder, Job]] = []
     for job in snapshot.jobs:
         numbers = _NUMBERS.search(job.name)
         summary = numbers and snapshot.index.get(int(numbers[1]))
@@ -72,11 +76,13 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
 
 
 def _may_make_pods(job: Job, attempt: Attempt) -> bool:
-    """The failure of one rank does not end the Job."""
+    """Whether a Job of several pods may make more. The failure of one rank does not end it."""
     return bool(attempt.ranks) and (job.suspended or not all(attempt.pod_names))
 
 
-def _rank_ended_workers(snapshot: Snapshot, state: ExperimentState) -> Iterator[tuple[Job, _Rank]]:
+def _rank_ended_workers(
+    snapshot: Snapshot, state: ExperimentState
+) -> Iterator[tuple[Job, _KeepOrder]]:
     ended = [each for each in snapshot.workers if not (each.is_at_work or each.job.deleting)]
     if not ended:
         return

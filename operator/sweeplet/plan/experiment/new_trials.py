@@ -1,4 +1,4 @@
-"""The next Trials. This is pure like the rest, but may be slow, so it is not part of the plan.
+"""Chooses the points of the next Trials. It is pure but may be slow, so it runs beside the plan.
 
 The sampler counts points rather than trials: see `search/repeats.py`.
 """

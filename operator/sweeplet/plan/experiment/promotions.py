@@ -19,7 +19,7 @@ MAX_ALLOCATIONS = 100
 
 
 def update_ledger(snapshot: Snapshot) -> FidelityLedger | None:
-    """The stored one, less the grants that are taken up, with refunds and new trials' grants."""
+    """Return the ledger with refunds and new trials' grants added, and used grants removed."""
     spec, status, index = snapshot.experiment.spec, snapshot.experiment.status, snapshot.index
     if spec.fidelity is None:
         return None
@@ -63,7 +63,7 @@ def update_ledger(snapshot: Snapshot) -> FidelityLedger | None:
 def grant_first_fidelity(
     ledger: FidelityLedger, spec: ExperimentSpec, trial: TrialSpec, index: TrialIndex
 ) -> FidelityLedger:
-    """The ledger is unchanged if the budget cannot pay for it."""
+    """Add a new trial's grant to the ledger, unless the budget cannot pay for it."""
     start = trial.inherited_fidelity
     first = index.scheduler.first_grant(index.scheduler_history, trial.number, start)
     left = _remaining_fidelity(ledger, spec)
@@ -84,6 +84,7 @@ def add_grants(ledger: FidelityLedger, allocations: Iterable[Allocation]) -> Fid
 def allocate(
     snapshot: Snapshot, ledger: FidelityLedger | None, *, last_number: int, trials: int, slots: int
 ) -> list[Allocation]:
+    """Return what to do with the free slots: continue, promote or create trials."""
     spec, status = snapshot.experiment.spec, snapshot.experiment.status
     # Deleting a trial makes room in its rung, but tidying up a finished search starts nothing.
     has_ended = status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
@@ -106,7 +107,7 @@ def allocate(
 
 
 def _continue_trials(snapshot: Snapshot, ledger: FidelityLedger, *, slots: int) -> list[Allocation]:
-    """After a raise of `fidelity.max`, the best trials go on before any new one starts."""
+    """Return the trials to continue after a raise of `fidelity.max`. They precede new ones."""
     left = _remaining_fidelity(ledger, snapshot.experiment.spec)
     taken = {grant.trial for grant in ledger.grants} | set(snapshot.unreadable)
     continued: list[Allocation] = []
@@ -135,6 +136,7 @@ def _remaining_fidelity(ledger: FidelityLedger | None, spec: ExperimentSpec) -> 
 def _apply_pending_grants(
     history: list[Observation], ledger: FidelityLedger
 ) -> Sequence[Observation]:
+    """Return the history as it will be once the Trials have taken up their grants."""
     history = list(history) if ledger.grants else history
     for grant in ledger.grants:
         index = bisect_left(history, grant.trial, key=lambda each: each.number)

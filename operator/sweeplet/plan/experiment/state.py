@@ -34,9 +34,9 @@ class ExperimentState:
     budget: TrialBudget
     halt: Halt | None
     ledger: FidelityLedger | None
-    """As this plan is to store it."""
+    """The fidelity ledger as this plan will store it."""
     grants: Mapping[int, Grant]
-    """Those that are stored already, and wait to be taken up, by trial."""
+    """The grants that are stored and that their Trials have yet to take up, by trial."""
     to_prune: Set[int]
     """The trials that the scheduler lets go no further."""
     warm_start: WarmStartPlan

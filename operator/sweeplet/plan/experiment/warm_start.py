@@ -1,4 +1,4 @@
-"""`search.warmStart`. A source is recorded in the status once its results are there, for good."""
+"""Imports the results that `search.warmStart` names. Each source is imported only once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,7 +35,10 @@ def list_unread_sources(experiment: Experiment) -> list[str]:
 
 
 def plan_warm_start(snapshot: Snapshot) -> WarmStartPlan:
-    """One source at a time, so that each is compared with what the earlier ones gave."""
+    """Plan the import of the next source.
+
+    Sources go one at a time, so that each is checked for duplicates of the earlier ones.
+    """
     experiment, imported = snapshot.experiment, snapshot.index.imported
     sources = _list_sources(experiment)
     plan = WarmStartPlan(done=[w for w in experiment.status.warm_start if w.experiment in sources])

@@ -52,7 +52,7 @@ class ObservedRanks:
     pods: Sequence[ObservedPod]
     """By rank. Those of the rank that reports and of ranks to blame have a `log`."""
     later_pods: Sequence[Pod] = ()
-    """Those of its Job that no attempt has had."""
+    """The Job's pods that belong to no attempt, as after the Job was resumed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,11 +62,11 @@ class ObservedTurn:
     worker: ObservedPod
     query: MetricQuery
     log: FramedLog | None = None
-    """The worker's, once its container has started."""
+    """The worker's whole log, once its container has started."""
     frame: ObservedLog | None = None
     """The attempt's part of that, once a mark of it has been read."""
     worker_may_be_stopping: bool = False
-    """It may have been since before the end mark, by a way that its runner cannot see."""
+    """The worker's pod may have been stopping before the end mark, unknown to its runner."""
 
     @property
     def pods(self) -> Sequence[ObservedPod]:
@@ -80,7 +80,7 @@ class ObservedTurn:
 
     @property
     def has_ended(self) -> bool:
-        """Whether it has an end mark that the fate of the worker's pod does not outrank."""
+        """Whether it has an end mark, and that came before anything began to stop the worker."""
         end = self.frame and self.frame.end_mark
         return bool(end and not (end.get("terminated") or self.worker_may_be_stopping))
 
@@ -96,7 +96,7 @@ class ObservedTurn:
 
     @cached_property
     def last_values(self) -> Mapping[str, float]:
-        """Its metrics, if it has exited with 0."""
+        """The last value of each metric, if the attempt has exited with 0."""
         if not (self.frame and (end := self.frame.end_mark)) or end.get("code"):
             return {}
         return self.frame.add_last_words(end.get("message", ""), self.query).latest

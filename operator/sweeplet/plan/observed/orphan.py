@@ -37,12 +37,12 @@ class Orphan:
 
 
 def is_blank(status: object) -> bool:
-    """It says no more than the API server does of any new Trial."""
+    """Whether a stored status holds no more than the defaults of a new Trial."""
     return status in (None, {}, {"phase": "Pending"})
 
 
 def find_trial_identity(trial: Trial) -> Identity | None:
-    """Return the identity of the Experiment that the Trial came from, if it is known."""
+    """Return the identity of the Experiment that made the Trial, if the Trial shows it."""
     name = trial.spec.experiment
     if identity := read_identity(trial.metadata, name):
         return identity
@@ -51,7 +51,7 @@ def find_trial_identity(trial: Trial) -> Identity | None:
 
 
 def is_adoptable(trial: Trial, spec: ExperimentSpec) -> bool:
-    """It has the label, and its point and its values mean what they would in this Experiment."""
+    """Whether an ownerless Trial has the label, and fits the space and the objectives."""
     name, status, space = trial.spec.experiment, trial.status, build_space(spec)
     if (trial.metadata.labels or {}).get(EXPERIMENT_LABEL) != name:
         return False

@@ -26,15 +26,15 @@ class Snapshot:
     live: Mapping[int, Trial] = field(default_factory=dict)
     """Those of them that are active or have a request pending, in full, by rising number."""
     unreadable: Set[int] = frozenset()
-    """Those that this release cannot understand. They are counted, and never written."""
+    """Trials that this release cannot understand. They are counted, and never written."""
     orphans: Sequence[Orphan] = ()
-    """Those that have no owner yet. While there are any, the plan is that of a restore."""
+    """Trials that have no owner yet. While there are any, the plan is that of a restore."""
     unmarked: Sequence[Metadata] = ()
-    """Some of those that lack the annotations that a restore needs."""
+    """A batch of the Trials that lack the annotations that a restore needs."""
     pending_imports: Sequence[Trial] = ()
-    """Some of the imported ones that have no status yet, or a request to answer."""
+    """A batch of the imported Trials that have no status yet, or a request to answer."""
     earlier_results: Sequence[Row] | str = ()
-    """Those of the first entry of `search.warmStart` still to import, or why they are unread."""
+    """The results of the next `search.warmStart` source, or why they could not be read."""
     attempts: Mapping[int, ObservedAttempt] = field(default_factory=dict)
     """By trial number."""
     jobs: Sequence[Job] = ()
@@ -50,10 +50,12 @@ class Snapshot:
     """What the controller itself has found amiss."""
 
     def list_unreadable_under_way(self) -> list[TrialSummary]:
+        """Return the unreadable Trials that have not ended."""
         summaries = filter(None, map(self.index.get, sorted(self.unreadable)))
         return [summary for summary in summaries if summary.phase not in ENDED]
 
     def trial(self, number: int) -> Trial:
+        """Return the whole Trial, unpacking it if it is not live."""
         summary = self.index.get(number)
         return (
             self.index.unpack_trial(summary.packed)

@@ -31,13 +31,13 @@ class Worker:
 
     @property
     def is_at_work(self) -> bool:
-        """It has a pod that has not ended, or is yet to get one."""
+        """Whether it has a pod that has not ended, or is yet to get one."""
         has_ended = self.pod.is_over if self.pod else self.job.lost_a_pod
         return not (has_ended or self.job.deleting)
 
     @property
     def is_listening(self) -> bool:
-        """It runs undisturbed, so what is put in its queue will be answered."""
+        """Whether it runs undisturbed, and so will answer what is put in its queue."""
         pod = self.pod
         if pod is None or not (self.is_at_work and pod.started_at) or self.job.suspended:
             return False
@@ -56,7 +56,7 @@ class _Annotation(BaseModel):
 
 
 def _read_queue(text: str) -> StoredQueue:
-    """One that somebody has spoilt counts as empty, and so is written again."""
+    """Parse the queue annotation. An invalid one counts as empty, and so is written again."""
     try:
         queue = _Annotation.model_validate_json(text)
     except ValidationError:

@@ -28,6 +28,7 @@ class Wait(NamedTuple):
 
 
 def has_status(experiment: Experiment) -> bool:
+    """Whether the Experiment has a status that an operator wrote."""
     return experiment.status.seed is not None or experiment.status.last_trial_number > 0
 
 
@@ -40,7 +41,7 @@ def is_annotated(metadata: Metadata, annotation: str) -> bool:
 
 
 def list_blank(snapshot: Snapshot) -> list[Orphan]:
-    """The Trials that have no status, and carry no saved one. An imported one needs none."""
+    """Return the Trials with neither a status nor a saved one. Imported ones need none."""
     return [
         orphan
         for orphan in snapshot.orphans
@@ -50,6 +51,7 @@ def list_blank(snapshot: Snapshot) -> list[Orphan]:
 
 
 def find_wait(snapshot: Snapshot, *, has_taken_over: bool) -> Wait | None:
+    """Return what a restore may still bring, or None if it is safe to go on."""
     now, experiment, orphans = snapshot.now, snapshot.experiment, snapshot.orphans
     blank = list_blank(snapshot)
     arrivals = [orphan.metadata for orphan in orphans] or [experiment.metadata]
@@ -67,6 +69,7 @@ def find_wait(snapshot: Snapshot, *, has_taken_over: bool) -> Wait | None:
 
 
 def _find_missing(snapshot: Snapshot, blank: Sequence[Orphan]) -> str | None:
+    """Describe what the backup is known to hold and has not arrived."""
     experiment, index = snapshot.experiment, snapshot.index
     status, expected = experiment.status, find_identity(experiment).trials
     if not has_status(experiment) and expected is None:
@@ -87,7 +90,10 @@ def _find_missing(snapshot: Snapshot, blank: Sequence[Orphan]) -> str | None:
 
 
 def _looks_whole(snapshot: Snapshot) -> bool:
-    """As after `kubectl delete --cascade=orphan`, where nothing says how many Trials there were."""
+    """Whether the Trials have no gaps and seem to be left by `delete --cascade=orphan`.
+
+    Nothing then records how many there were.
+    """
     metadata = snapshot.experiment.metadata
     return (
         0 < len(snapshot.index) == snapshot.index.last_number

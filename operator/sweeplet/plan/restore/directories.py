@@ -43,12 +43,12 @@ class Check(NamedTuple):
 
 
 def plan_check(snapshot: Snapshot) -> Check | None:
-    """None once every directory is settled, and the Job is gone."""
+    """Return the check's next step, or None once it is complete and its Job is gone."""
     experiment = snapshot.experiment
     trials = list(islice(_list_unchecked(snapshot), _PER_JOB))
     helper = HelperJob.find(snapshot, HelperTask.CHECK)
     if helper is None:
-        return Check((_ask(experiment, trials),)) if trials else None
+        return Check((_create_check_job(experiment, trials),)) if trials else None
     job, pod = helper.job, helper.pod
     if job.deleting:
         return Check() if trials else None
@@ -61,7 +61,7 @@ def plan_check(snapshot: Snapshot) -> Check | None:
         if not answers:
             return _give_up(snapshot, trials, "its Job gave no answer")
         answered = (trial for trial in trials if trial.spec.number in answers)
-        actions = tuple(_settle(snapshot, t, answers[t.spec.number]) for t in answered)
+        actions = tuple(_apply_answer(snapshot, t, answers[t.spec.number]) for t in answered)
         return Check(actions or (DeleteJob(job),))
     if job.succeeded or job.failure:  # The cluster has taken its pod away.
         is_due = snapshot.now >= job.created_at + _AFTER_A_DISRUPTION
@@ -72,15 +72,18 @@ def plan_check(snapshot: Snapshot) -> Check | None:
 
 
 def mark_checked(orphan: Orphan, snapshot: Snapshot) -> dict[str, str]:
-    """The annotation that a Trial gets as it is adopted. Its files may be as new as that."""
+    """Return the annotation that records, at a Trial's adoption, when its files were checked."""
     summary = snapshot.index.get(orphan.number)
-    if not (summary and summary.checkpoint_path and _is_a_copy(orphan)):
+    if not (summary and summary.checkpoint_path and _is_restored(orphan)):
         return {}
     return FilesChecked(uid=orphan.metadata.uid, at=snapshot.now).to_annotations()
 
 
-def _is_a_copy(orphan: Orphan) -> bool:
-    """A Trial that only lost its owner has had no other life, and its pod may still run."""
+def _is_restored(orphan: Orphan) -> bool:
+    """Whether the Trial was restored from a backup.
+
+    One that only lost its owner needs no check, since no other Trial has used its files.
+    """
     metadata = orphan.metadata
     created, opened = metadata.creation_timestamp, orphan.busy[-1][0] if orphan.busy else None
     is_newer = created is not None and opened is not None and created >= opened
@@ -104,28 +107,30 @@ def _list_unchecked(snapshot: Snapshot) -> Iterator[Trial]:
         checked = FilesChecked.read(orphan.metadata)
         is_checked = checked and checked.uid in (orphan.metadata.uid, experiment.metadata.uid)
         is_own = summary.checkpoint_path.endswith(f"-{experiment.metadata.uid[:8]}")
-        if _is_a_copy(orphan) and not (is_checked or is_own):
+        if _is_restored(orphan) and not (is_checked or is_own):
             trial = snapshot.trial(orphan.number)
-            if trial.status.attempts and list_own_paths(experiment, orphan.number, _place(trial)):
+            if trial.status.attempts and list_own_paths(
+                experiment, orphan.number, _get_checkpoint(trial)
+            ):
                 yield trial
 
 
-def _place(trial: Trial) -> Checkpoint:
+def _get_checkpoint(trial: Trial) -> Checkpoint:
     assert trial.status.checkpoint is not None
     return trial.status.checkpoint
 
 
-def _ask(experiment: Experiment, trials: Sequence[Trial]) -> Action:
-    """One Job serves one store, which is the first trial's."""
+def _create_check_job(experiment: Experiment, trials: Sequence[Trial]) -> Action:
+    """Create the Job that checks the directories in the first trial's store."""
     name = experiment_folder(experiment)
-    folder = locate(_place(trials[0]), name)
-    asked = (trial for trial in trials if locate(_place(trial), name) == folder)
+    folder = locate(_get_checkpoint(trials[0]), name)
+    asked = (trial for trial in trials if locate(_get_checkpoint(trial), name) == folder)
     questions = [_build_question(experiment, trial) for trial in asked]
     return CreateJob(None, *build_check_job(experiment, trials[0], folder, questions))
 
 
 def _build_question(experiment: Experiment, trial: Trial) -> Question:
-    place = _place(trial)
+    place = _get_checkpoint(trial)
     is_shared = may_share_store(place, moved=find_identity(experiment).moved)
     return Question(
         name=place.path.partition("/")[2],
@@ -136,10 +141,11 @@ def _build_question(experiment: Experiment, trial: Trial) -> Question:
 
 
 def _find_newest_time(experiment: Experiment, trial: Trial) -> int:
-    """The last second in which its status accounts for a file, or 0 if a later one does no harm.
+    """Return the time after which a file means that the original ran on, or 0 for no limit.
 
-    A later file does none if the trial had no further to go than it was going. It is then like one
-    that an evicted attempt leaves. With rungs or `take: Best`, the reports on the way count too.
+    There is no limit if the trial had no further to go than it was going. A later file is then like
+    one that an evicted attempt leaves. With rungs or `take: Best` there is one, since the reports
+    on the way count too.
     """
     spec, status = experiment.spec, trial.status
     if status.phase is Phase.SUCCEEDED and not spec.fidelity:
@@ -156,26 +162,26 @@ def _find_newest_time(experiment: Experiment, trial: Trial) -> int:
     return int(max(filter(None, times)).timestamp()) + 1
 
 
-def _settle(snapshot: Snapshot, trial: Trial, answer: str) -> Action:
+def _apply_answer(snapshot: Snapshot, trial: Trial, answer: str) -> Action:
     experiment = snapshot.experiment
     if answer == COPIED:
-        copy = locate_own_copy(_place(trial), experiment)
+        copy = locate_own_copy(_get_checkpoint(trial), experiment)
         return WriteStatus(trial, trial.status.but(checkpoint=copy))
     if answer == CHANGED:
-        return _forget(experiment, trial, "changed after the backup")
+        return _discard_files(experiment, trial, "changed after the backup")
     if answer == MISSING and trial.status.phase not in ENDED:
-        return _forget(experiment, trial, "are missing")
-    return _keep(snapshot, trial)
+        return _discard_files(experiment, trial, "are missing")
+    return _keep_files(snapshot, trial)
 
 
-def _keep(snapshot: Snapshot, trial: Trial) -> Action:
+def _keep_files(snapshot: Snapshot, trial: Trial) -> Action:
     checked = FilesChecked(uid=snapshot.experiment.metadata.uid, at=snapshot.now)
     return MarkTrial(trial.metadata, checked.to_annotations())
 
 
-def _forget(experiment: Experiment, trial: Trial, why: str) -> Action:
-    """The files stay where they are. If the trial runs again, it trains from the start for free."""
-    said = f"Its files in {_place(trial).path} {why}, so they are not used"
+def _discard_files(experiment: Experiment, trial: Trial, why: str) -> Action:
+    """Stop using a trial's files, without deleting them. A rerun trains from the start for free."""
+    said = f"Its files in {_get_checkpoint(trial).path} {why}, so they are not used"
     status = discard_checkpoint(trial.status)
     if (attempt := status.open_attempt) and not attempt.job_uid:  # Its Job is yet to be made.
         status = status.but(checkpoint=locate_new_checkpoint(experiment, trial.but(status=status)))
@@ -183,20 +189,20 @@ def _forget(experiment: Experiment, trial: Trial, why: str) -> Action:
 
 
 def _give_up(snapshot: Snapshot, trials: Sequence[Trial], why: str) -> Check:
-    """Nothing resumes from what is unchecked, but a finished model can still be copied out."""
+    """Go on without the check. Only trials that have succeeded keep their files, to copy out."""
     why = f"could not be checked after the restore ({one_line(why, 200)})"
     return Check(
         tuple(
-            _keep(snapshot, trial)
+            _keep_files(snapshot, trial)
             if trial.status.phase is Phase.SUCCEEDED
-            else _forget(snapshot.experiment, trial, why)
+            else _discard_files(snapshot.experiment, trial, why)
             for trial in trials
         )
     )
 
 
 def _wait_for_start(snapshot: Snapshot, trials: Sequence[Trial], why: str) -> Check:
-    """No trial could start either, so only a search that has none to run goes on unasked."""
+    """Wait for a Job that does not start, unless the search is over or the user says to go on."""
     metadata = snapshot.experiment.metadata
     is_over = all(each.phase in ENDED for each in snapshot.index.summaries)
     if is_over or is_annotated(metadata, RESTORE_DONE_ANNOTATION):

@@ -1,4 +1,4 @@
-"""What only the Experiment's status held, made to agree with the Trials that have arrived.
+"""Rebuilds the parts of a restored Experiment's status that must agree with its Trials.
 
 The status may be absent, or older than the Trials, since a backup reads one kind after another.
 """
@@ -19,7 +19,7 @@ from sweeplet.plan.status.experiment_status import count_trials
 
 
 def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
-    """It changes nothing the second time."""
+    """Return the status with its counts and ledger taken from the Trials. It is idempotent."""
     sampler = _find_last_sampler(snapshot)
     snapshot = _leave_out_new_trials(snapshot)
     status, index = snapshot.experiment.status, snapshot.index
@@ -35,7 +35,7 @@ def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
 
 
 def rebuild_clock(clock: Clock, orphans: Sequence[Orphan]) -> Clock:
-    """The time between a backup and its restore does not count against `budget.duration`."""
+    """Return the clock, stopped at the backup, so that the time until the restore is not spent."""
     spans = sorted(span for orphan in orphans for span in orphan.busy)
     if clock.running_since:
         spent = clock.spent(max((end for _, end in spans), default=clock.running_since))
@@ -58,7 +58,7 @@ def _find_last_sampler(snapshot: Snapshot) -> str | None:
 
 
 def _leave_out_new_trials(snapshot: Snapshot) -> Snapshot:
-    """The usual plan numbers those that had only just been created, as it does after a crash."""
+    """Drop the Trials that had only just been created. The usual plan then counts them."""
     index, blank = snapshot.index, {orphan.number for orphan in list_blank(snapshot)}
     begun = next((s.number for s in reversed(index.summaries) if s.number not in blank), 0)
     last = max(begun, snapshot.experiment.status.last_trial_number)
@@ -69,6 +69,7 @@ def _leave_out_new_trials(snapshot: Snapshot) -> Snapshot:
 
 
 def _measure_union(spans: Sequence[tuple[datetime, datetime]]) -> timedelta:
+    """Return the time that at least one of these sorted spans covers."""
     total, reached = timedelta(), None
     for start, end in spans:
         total += max(timedelta(), end - max(start, reached or start))

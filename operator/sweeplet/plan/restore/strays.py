@@ -31,7 +31,7 @@ def delete_strays(snapshot: Snapshot) -> list[DeleteJob | DeletePods]:
 
 
 def is_a_stray_running(snapshot: Snapshot) -> bool:
-    """It may be writing to the folder that its trial's next attempt will read."""
+    """Whether a stray pod still runs, and so may write to a folder that a trial will read."""
     owned = {job.uid for job in snapshot.jobs if job.owner_uid}
     return any(
         _is_ours(pod, snapshot)

@@ -51,7 +51,7 @@ _ADOPTING = "Adopting its Trials"
 
 
 def plan_restore(snapshot: Snapshot) -> ExperimentPlan | None:
-    """None if there is nothing to take over."""
+    """Return the plan for a restore, or None if there is nothing to take over."""
     metadata = snapshot.experiment.metadata
     identity = read_identity(metadata, metadata.name)
     has_taken_over = identity is not None and identity.uid == metadata.uid
@@ -73,15 +73,15 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
     metadata, status = experiment.metadata, experiment.status
     if saved := _read_saved_status(experiment):
         saved = saved.but(conditions=status.conditions or saved.conditions)
-        return ExperimentPlan(status=_say(snapshot, saved, _ADOPTING))
+        return ExperimentPlan(status=_with_message(snapshot, saved, _ADOPTING))
     if moves := _move_saved_statuses(orphans):
-        return ExperimentPlan(status=_say(snapshot, status, _ADOPTING), actions=moves)
+        return ExperimentPlan(status=_with_message(snapshot, status, _ADOPTING), actions=moves)
     if not is_annotated(metadata, RESTORE_DONE_ANNOTATION):
         wait = find_wait(snapshot, has_taken_over=has_taken_over)
         if wait is None and not has_taken_over and is_a_stray_running(snapshot):
             wait = Wait("the pods that the restore made to stop")
         if wait:
-            said = _say(snapshot, status, _describe_wait(wait, metadata))
+            said = _with_message(snapshot, status, _describe_wait(wait, metadata))
             # A write now could make Velero's own, of the status, fail with a conflict.
             is_new = now < (metadata.creation_timestamp or now) + BETWEEN_CALLS
             return ExperimentPlan(
@@ -94,7 +94,7 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
         seen = min(status.observed_generation, 1)
         rebuilt = rebuilt.but(clock=rebuild_clock(status.clock, orphans), observed_generation=seen)
     check = plan_check(snapshot) if has_taken_over else None
-    rebuilt = _say(snapshot, rebuilt, check.message if check else _ADOPTING)
+    rebuilt = _with_message(snapshot, rebuilt, check.message if check else _ADOPTING)
     if rebuilt.but(message=status.message) != status:
         return ExperimentPlan(status=rebuilt)
     unsaved, owner = {SAVED_STATUS_ANNOTATION: None}, owner_reference(experiment)
@@ -114,7 +114,10 @@ def _plan_next_step(snapshot: Snapshot, *, has_taken_over: bool) -> ExperimentPl
 
 
 def _read_saved_status(experiment: Experiment) -> ExperimentStatus | None:
-    """None once it is in place. If it is unreadable, the status is rebuilt from the Trials."""
+    """Return the status that the backup saved in an annotation, until it has been stored.
+
+    If it is unreadable, the status is rebuilt from the Trials instead.
+    """
     # Conditions alone do not show that: a pass that fails writes some too.
     is_in_place = has_status(experiment) or experiment.status.reason == ExperimentReason.RESTORING
     if not is_in_place and (saved := read_saved_status(experiment.metadata)):
@@ -130,7 +133,10 @@ def _move_saved_statuses(orphans: Sequence[Orphan]) -> tuple[Action, ...]:
 
 
 def _inherit_identity(snapshot: Snapshot) -> Identity:
-    """A copy with no status and no Trials inherits nothing: it was applied from saved YAML."""
+    """Return the original's identity: its folder and its seed.
+
+    An Experiment with no status and no Trials gets a new one, since it was applied from saved YAML.
+    """
     experiment, metadata = snapshot.experiment, snapshot.experiment.metadata
     fresh = new_identity(experiment)
     if not (has_status(experiment) or snapshot.index):
@@ -160,15 +166,15 @@ def _describe_wait(wait: Wait, metadata: Metadata) -> str:
     )
 
 
-def _say(snapshot: Snapshot, status: ExperimentStatus, message: str) -> ExperimentStatus:
-    """The phase stays, since a finished or a halted search must still be so afterwards."""
+def _with_message(snapshot: Snapshot, status: ExperimentStatus, message: str) -> ExperimentStatus:
+    """Return the status with this message. The phase stays, so a finished search stays finished."""
     summary = PhaseSummary(phase=status.phase, reason=ExperimentReason.RESTORING, message=message)
     conditions = build_conditions(status, summary, snapshot.experiment.metadata, snapshot.now)
     return status.but(message=message, conditions=conditions)
 
 
 def keep_restorable(snapshot: Snapshot) -> Iterator[Action]:
-    """The part of a plan that serves restores while none is under way."""
+    """Yield the annotations that a later restore will need, and delete a past one's strays."""
     experiment, metadata = snapshot.experiment, snapshot.experiment.metadata
     identity = find_identity(experiment)
     if not _is_marked(experiment):

@@ -1,4 +1,4 @@
-"""The one place where an Experiment's conditions are set."""
+"""The one place where an Experiment's conditions and its clock are set."""
 
 from datetime import datetime
 
@@ -45,7 +45,7 @@ def build_conditions(
 def build_error_status(
     before: ExperimentStatus, metadata: Metadata, message: str, now: datetime
 ) -> ExperimentStatus:
-    """The status after a pass that failed. It has seen nothing, so what was finished stays so."""
+    """Return the status after a pass that failed. A finished Experiment stays finished."""
     if before.holds("Finished"):
         return before.but(message=message)
     summary = PhaseSummary(
@@ -57,7 +57,7 @@ def build_error_status(
 def build_stalled_status(
     before: ExperimentStatus, metadata: Metadata, message: str, now: datetime
 ) -> ExperimentStatus:
-    """The status of an Experiment that cannot be planned at all."""
+    """Return the status of an Experiment that this operator cannot read."""
     summary = PhaseSummary(
         phase=before.phase, reason=ExperimentReason.UNREADABLE, message=message, stalled=True
     )

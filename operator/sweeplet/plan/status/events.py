@@ -1,4 +1,4 @@
-"""What a person would want to be told about a change of status, once it has been stored."""
+"""The Kubernetes Events that a change of status gives rise to."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -46,7 +46,7 @@ def list_trial_events(before: TrialStatus, after: TrialStatus) -> Iterator[Event
 
 
 def describe_trial_decision(before: TrialStatus, after: TrialStatus) -> Event | None:
-    """For the operator's log, which also has the routine steps that are not worth an Event."""
+    """Describe a change for the operator's log, which also has steps too routine for an Event."""
     if event := next(list_trial_events(before, after), None):
         return event
     if (attempt := after.open_attempt) and not before.open_attempt:

@@ -51,7 +51,7 @@ def may_repeat_points(snapshot: Snapshot, state: ExperimentState) -> bool:
 
 
 def _check_values_differ(snapshot: Snapshot, state: ExperimentState) -> Iterator[StatusWarning]:
-    """Two points may well tie, so they are enough only when no more will come."""
+    """Warn if different points all gave one value. Two may tie, so it takes three until the end."""
     same = snapshot.index.same_value
     if same is None or same.points < (2 if state.search_is_over else 3):
         return
@@ -64,7 +64,10 @@ def _check_values_differ(snapshot: Snapshot, state: ExperimentState) -> Iterator
 
 
 def _check_first_rung(snapshot: Snapshot) -> Iterator[StatusWarning]:
-    """It takes less to keep this warning than to give it, so that it does not come and go."""
+    """Warn if the order at the first rung says nothing about the order at the second.
+
+    Keeping the warning takes less evidence than giving it, so that it does not come and go.
+    """
     reason, fidelity = WarningReason.FIRST_RUNG_UNINFORMATIVE, snapshot.experiment.spec.fidelity
     if not fidelity or not (agreement := snapshot.index.rung_agreement):
         return
@@ -82,7 +85,7 @@ def _check_first_rung(snapshot: Snapshot) -> Iterator[StatusWarning]:
 
 
 def _collect_from_trials(snapshot: Snapshot, state: ExperimentState) -> Iterator[StatusWarning]:
-    """Those of the trials that ran the present template, each in the words of the first."""
+    """Yield the warnings of trials that ran the present template, each from its first trial."""
     stored = {warning.reason: warning for warning in snapshot.experiment.status.warnings}
     for template_hash, reason in snapshot.index.warnings:
         if template_hash != state.template_hash:

@@ -111,6 +111,7 @@ def _explain_end(limit: ExperimentReason, *, may_repeat: bool) -> str:
 
 
 def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCounts) -> PhaseSummary:
+    """Return the phase of a search that has ended, with why it ended and what it found."""
     before, best, budget = state.experiment.status, state.best, state.budget
     # Deleting Trials changes no verdict.
     was = before.phase is ExperimentPhase.SUCCEEDED
@@ -161,7 +162,7 @@ def _explain_none_feasible(snapshot: Snapshot) -> str:
 
 
 def _explain_first_wait(snapshot: Snapshot, state: ExperimentState, work: Sequence[Trial]) -> str:
-    """While no trial runs, the Experiment's message is that of the first one that is held up."""
+    """Return why the first waiting trial is held up. It is the message while no trial runs."""
     for trial in work:
         if attempt := trial.status.open_attempt:
             observed = snapshot.attempts.get(trial.spec.number, ObservedPod())

@@ -15,7 +15,10 @@ _TRIALS_AVERAGED = 1000
 def measure_progress(
     state: ExperimentState, active: Sequence[Trial], *, untrained: int, is_over: bool
 ) -> Progress:
-    """`untrained` is what failed and cancelled trials were charged for, and never trained."""
+    """Return how many trials and how much training are done and planned.
+
+    `untrained` is the fidelity that failed and cancelled trials were charged for, and never used.
+    """
     spec, ledger = state.spec, state.ledger
     trials = state.budget.last_number if is_over else _count_planned_trials(state)
     if not (ledger and (spec.scheduler or spec.budget.fidelity)):

@@ -9,7 +9,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Failure as StoredFailure
 from sweeplet.api.trial import Phase, Reading, TrialStatus
 from sweeplet.logs import excerpt
-from sweeplet.plan.attempt.judge import Judgement, has_outrun_pruning
+from sweeplet.plan.attempt.judge import Judgement, finished_before_pruning
 from sweeplet.plan.attempt.partial_placement import choose_next_try
 from sweeplet.plan.attempt.verdict import (
     Disruption,
@@ -100,6 +100,7 @@ def _record_verdict(
 def _take_result(
     status: TrialStatus, judgement: Judgement, log: ObservedLog | None, state: ExperimentState
 ) -> TrialStatus:
+    """Add the result's warnings, and let the trial succeed or pause."""
     spec, reports, attempt = state.spec, judgement.reports, status.attempts[-1]
     training = measure_attempt(status, spec)
     warnings = [
@@ -115,8 +116,9 @@ def _take_result(
 
 
 def _follow_stop(status: TrialStatus, cause: StopCause, spec: ExperimentSpec) -> TrialStatus:
+    """Prune, requeue or cancel a trial, by why the operator stopped its attempt."""
     reports = load_reports(status)
-    if has_outrun_pruning(status.attempts[-1], reports):
+    if finished_before_pruning(status.attempts[-1], reports):
         # It has done all its training, and lacks only the proof of a clean exit.
         rerun = NextAttempt(trigger=Trigger.RESUME)
         return transition(clear_rungs(status, spec), Transition.REQUEUE, next_attempt=rerun)
@@ -134,6 +136,7 @@ def _repeat(status: TrialStatus) -> NextAttempt:
 def _run_again(
     status: TrialStatus, verdict: Unproven, evidence: LogEvidence, state: ExperimentState
 ) -> TrialStatus:
+    """Record the doubt about an unproven attempt, and queue a free rerun."""
     attempt = status.attempts[-1].but(doubt=verdict.doubt, values=verdict.values)
     unread = status.counters.unread_results + (verdict.doubt is Doubt.UNREAD_LOG)
     status = status.with_last_attempt(attempt).but(
@@ -151,6 +154,7 @@ def _run_again(
 def _recover(
     status: TrialStatus, evidence: LogEvidence, spec: ExperimentSpec, now: datetime
 ) -> TrialStatus:
+    """Queue a free rerun after a disruption, or fail the trial after too many with no progress."""
     counters, reading = status.counters, status.reading or Reading()
     furthest = reading.highest_step
     advanced = status.step is not None and (furthest is None or status.step > furthest)
@@ -169,7 +173,7 @@ def _recover(
 
 
 def _recovery_time(status: TrialStatus, now: datetime) -> datetime | None:
-    """Wait only when attempts never get to run, as on a node that refuses every pod."""
+    """Return the end of a back-off, if attempts keep being disrupted before they start."""
     never_started = 0
     for attempt in reversed(status.attempts):
         if attempt.started_at or attempt.outcome not in DISRUPTIONS:
@@ -179,6 +183,7 @@ def _recovery_time(status: TrialStatus, now: datetime) -> datetime | None:
 
 
 def _record_failure(status: TrialStatus, log: str) -> TrialStatus:
+    """Count the failure, and keep log excerpts for only the first and the two latest."""
     attempts = [*status.attempts[:-1], status.attempts[-1].but(log=log)]
     surplus = [index for index, attempt in enumerate(attempts) if attempt.log][1:-2]
     return status.but(

@@ -1,4 +1,4 @@
-"""The status of an imported Trial. Its result is in its spec, since users cannot write a status."""
+"""Writes an imported Trial's status from its spec, since users cannot write a status themselves."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from sweeplet.plan.trial.user_requests import answer_request, find_annotation
 def plan_imported_trials(
     snapshot: Snapshot, state: ExperimentState
 ) -> Iterator[WriteStatus | StoreRequest]:
-    """It has a result, so every request is refused, and a finished search need not reopen."""
+    """Yield the writes that give imported Trials their status, and refuse requests to them."""
     for trial in snapshot.pending_imports:
         if (result := trial.spec.imported_result) and trial.status.phase not in WITH_RESULT:
             yield WriteStatus(trial, _build_status(trial, result, state.spec))

@@ -9,7 +9,7 @@ from sweeplet.api.attempt import Attempt, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus
 from sweeplet.plan.actions import TrialPlan
-from sweeplet.plan.attempt.worker_doubts import is_tainted
+from sweeplet.plan.attempt.worker_doubts import rests_on_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt
 from sweeplet.plan.observed.worker import Worker
@@ -32,6 +32,7 @@ _HELD_BY_A_HALT = (Trigger.NEW, Trigger.PROMOTION, Trigger.RETRY)
 def plan_trial(
     trial: Trial, observed: ObservedAttempt, state: ExperimentState, *, slot: Slot | Worker | None
 ) -> TrialPlan:
+    """Return the trial's next step. `slot` is the place that it may start in, if there is one."""
     status, number = trial.status, trial.spec.number
     if grant := state.grants.get(number):
         granted = trial.but(status=apply_grant(trial, grant, state.spec))
@@ -53,13 +54,14 @@ def plan_trial(
 def _plan_between_attempts(
     trial: Trial, state: ExperimentState, *, slot: Slot | Worker | None
 ) -> TrialStatus:
+    """Return the next status of a trial that has no open attempt."""
     status, spec = trial.status, state.spec
     if status.failure and should_rerun(status.failure.reason, status.attempts[-1], state):
         rerun = NextAttempt(trigger=Trigger.TEMPLATE_CHANGE)
         return transition(
             status, Transition.RETRY_ON_NEW_TEMPLATE, failure=None, next_attempt=rerun
         )
-    if status.phase in WITH_RESULT and is_tainted(
+    if status.phase in WITH_RESULT and rests_on_leaked_state(
         state.snapshot.index.get(trial.spec.number), state
     ):
         return _withdraw_result(status, state)
@@ -71,7 +73,7 @@ def _plan_between_attempts(
         )
     if state.target_reached and not status.past_target:
         return cancel_trial(status, TARGET_REACHED)
-    if is_too_late(trial, state):
+    if has_expired_in_queue(trial, state):
         return cancel_trial(status, "budget.duration ran out before it began")
     if state.ledger and status.fidelity is None:
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
@@ -84,7 +86,7 @@ def _plan_between_attempts(
 
 
 def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus:
-    """The trial trains to the same grant again, from an empty folder and for free."""
+    """Withdraw a result. The trial trains to the same grant again, from the start and for free."""
     attempts = (
         a.but(doubt=a.doubt or Doubt.WORKER_STATE) if a.reused else a for a in status.attempts
     )
@@ -103,8 +105,8 @@ def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus
     )
 
 
-def is_too_late(trial: Trial, state: ExperimentState) -> bool:
-    """Whether it was only queued on a worker, and `budget.duration` has since run out."""
+def has_expired_in_queue(trial: Trial, state: ExperimentState) -> bool:
+    """Whether the trial was only queued on a worker, and `budget.duration` has since run out."""
     attempts = trial.status.attempts
     return (
         state.budget.is_out_of_time
@@ -119,7 +121,7 @@ def should_prune(number: int, state: ExperimentState) -> bool:
 
 
 def find_hold(trial: Trial, state: ExperimentState) -> str | None:
-    """Why a waiting trial may not take a slot, even a free one."""
+    """Return why a waiting trial may not take a slot, even a free one."""
     waiting = trial.status.waiting_attempt or trial.status.open_attempt
     if state.spec.suspend:
         return "The Experiment is suspended"
@@ -136,7 +138,7 @@ def is_backing_off(trial: Trial, state: ExperimentState) -> bool:
 
 
 def should_rerun(reason: str | None, last: Attempt | TrialSummary, state: ExperimentState) -> bool:
-    """It never started or never reported, and the template or objective to blame has changed."""
+    """Whether a failed trial runs again because the template or objective to blame has changed."""
     if state.spec_error or state.target_reached:
         return False
     if reason == Outcome.NO_METRICS:

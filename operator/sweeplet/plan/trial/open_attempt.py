@@ -39,7 +39,7 @@ def plan_open_attempt(trial: Trial, observed: ObservedAttempt, state: Experiment
     if attempt.bare and view.job and view.job.runner_version and not state.spec.needs_runner:
         # It is the Job whose runner could not start, and its name is needed again.
         return TrialPlan(None if view.job.deleting else DeleteJob(view.job))
-    if view.read_error and _needs_the_read(trial.status, view):
+    if view.read_error and _must_wait_for_read(trial.status, view):
         status = trial.status.but(message=one_line(view.read_error, 512))
         waiting = TrialPlan(requeue_at=state.now + PROGRESS_INTERVAL)
         return waiting if status == trial.status else write_status(trial, status)
@@ -56,6 +56,7 @@ def plan_open_attempt(trial: Trial, observed: ObservedAttempt, state: Experiment
 
 
 def _close(trial: Trial, judgement: Judgement, execution: Execution) -> TrialStatus:
+    """Record the verdict, and open the next attempt at once if it is to use the same Job."""
     state, verdict = execution.state, judgement.verdict
     status = finish_attempt(trial.status, judgement, execution.view.log, state)
     keeps_job = isinstance(verdict, Disruption) and verdict.keeps_job
@@ -67,6 +68,7 @@ def _close(trial: Trial, judgement: Judgement, execution: Execution) -> TrialSta
 def _plan_running(
     trial: Trial, status: TrialStatus, execution: Execution, until: datetime | None
 ) -> TrialPlan:
+    """Stop the attempt if that is due, or else record its progress, or else create its Job."""
     view, state, attempt = execution.view, execution.state, status.attempts[-1]
     stop, now = find_next_stop(trial.but(status=status), execution), state.now
     if stop and stop.at <= now:
@@ -110,15 +112,18 @@ def _create_job(trial: Trial, execution: Execution) -> CreateJob:
     )
 
 
-def _needs_the_read(status: TrialStatus, observed: ObservedPod) -> bool:
-    """A pod that is starting can do without its Events, and so can one that was stopped."""
+def _must_wait_for_read(status: TrialStatus, observed: ObservedPod) -> bool:
+    """Whether the attempt must wait for a read that failed.
+
+    A pod that is starting can do without its Events, and so can one that the operator stopped.
+    """
     if observed.pod is None:
         return observed.job is None
     return observed.pod.is_over and not status.attempts[-1].stop_cause
 
 
 def _stop(status: TrialStatus, stop: Stop, execution: Execution) -> TrialStatus:
-    """The log goes with the pod, and the operator may restart before the attempt is recorded."""
+    """Record the stop with an excerpt of the log, which will be deleted with the pod."""
     status = stop_attempt(status, stop.cause, stop.message, stop.rank, stop.reason)
     attempt = status.attempts[-1].but(log=excerpt(execution.read_tail(stop.rank)))
     return status.with_last_attempt(attempt)

@@ -25,6 +25,7 @@ PROGRESS_INTERVAL = timedelta(seconds=10)
 
 
 def record_pod_state(status: TrialStatus, execution: Execution) -> TrialStatus:
+    """Return the status with the attempt's Job, pod and start, and with what it waits for."""
     observed, state = execution.view, execution.state
     attempt = _update_attempt(status.attempts[-1], execution, state.now)
     status = status.with_last_attempt(attempt)
@@ -45,6 +46,7 @@ def record_pod_state(status: TrialStatus, execution: Execution) -> TrialStatus:
 def record_reports(
     status: TrialStatus, observed: ObservedPod, state: ExperimentState
 ) -> TrialStatus:
+    """Return the status with the metrics and warnings that the log has brought."""
     log = observed.log
     status = add_warnings(status, find_runner_warnings(log.notes if log else {}))
     if log is None or log.reports == load_reports(status):
@@ -90,7 +92,7 @@ def _is_news(observed: ObservedPod, pod: Pod, now: datetime) -> bool:
 
 
 def _explain_suspension(attempt: Attempt, observed: ObservedPod) -> str:
-    """It is stored because the Job may stay suspended long after the Event has expired."""
+    """Return why a queue has suspended the Job. It is stored, since the Event soon expires."""
     if observed.pod or not (observed.job and observed.job.suspended):
         return ""
     if observed.warning is None or observed.warning.blocks_start:

@@ -21,7 +21,7 @@ _MAX_AVOIDED_NODES = 16
 def apply_retry_policy(
     status: TrialStatus, evidence: LogEvidence, spec: ExperimentSpec, now: datetime
 ) -> TrialStatus | None:
-    """The status of a trial whose last attempt failed, if it is to run again."""
+    """Return the status that retries a failed attempt, or None if the policy allows no retry."""
     policy, attempt, used = spec.failure_policy, status.attempts[-1], status.counters.retries
     rule = next((rule for rule in policy.rules if _matches(rule, attempt, evidence)), None)
     allowed = policy.retries if attempt.outcome in OWN_FAILURES or evidence.of_init else 0
@@ -50,7 +50,7 @@ def _matches(rule: FailureRule, attempt: Attempt, evidence: LogEvidence) -> bool
 
 
 def _apply_rule(status: TrialStatus, rule: FailureRule, spec: ExperimentSpec) -> TrialStatus | None:
-    """None if the attempt already had all that the rule may give."""
+    """Apply the rule's overrides. Return None if memory or time is already at its maximum."""
     attempt, overrides = status.attempts[-1], status.overrides or Overrides()
     memory, cap = parse_quantity(memory_of(attempt.resources)), parse_quantity(rule.max_memory)
     if rule.memory_factor and memory and cap:

@@ -74,6 +74,7 @@ def prune_paused_trial(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus
 def prune_stopped_trial(
     status: TrialStatus, reports: ReportedMetrics, spec: ExperimentSpec
 ) -> TrialStatus:
+    """Prune a trial that the scheduler has stopped, and refund the steps that it did not train."""
     assert spec.fidelity is not None
     granted = status.fidelity or spec.fidelity.max
     step = min(reports.step or 0, granted)
@@ -106,6 +107,7 @@ def _refund(status: TrialStatus, unused: int) -> TrialStatus:
 
 
 def apply_grant(trial: Trial, grant: Grant, spec: ExperimentSpec) -> TrialStatus:
+    """Take up a grant from the ledger. A trial with a result is thereby promoted or continued."""
     status = trial.status
     if status.phase is Phase.SUCCEEDED:
         status = _keep_result(status, spec)
@@ -120,7 +122,7 @@ def apply_grant(trial: Trial, grant: Grant, spec: ExperimentSpec) -> TrialStatus
 
 
 def _keep_result(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
-    """The result becomes a final rung, so that nothing that the trial does next can lose it."""
+    """Store the result as a final rung, so that further training cannot lose it."""
     level, step = find_full_fidelity(status, spec), find_reached_fidelity(status, spec)
     values = collect_values(spec, status)
     others = {name: values[name] for name in spec.judged_metrics[1:] if name in values}

@@ -32,7 +32,7 @@ class Slot(Enum):
 def start_attempt(
     trial: Trial, experiment: Experiment, *, now: datetime, slot: Slot | Worker = Slot.OWN_POD
 ) -> TrialStatus:
-    """The status of a waiting trial once it has taken a slot. It is stored before its Job."""
+    """Return a waiting trial's status with a new open attempt. It is stored before its Job."""
     spec, status = experiment.spec, trial.status
     waiting = status.waiting_attempt
     assert waiting is not None
@@ -84,10 +84,10 @@ def start_attempt(
 
 
 def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
-    """Whether going on from what the last attempt saved and reported could give a wrong value.
+    """Whether resuming from the last attempt's files and reports could give a wrong value.
 
-    That was for another objective, or else this is a PBT member that is not told where to stop.
-    Such a script trains for one interval from whatever it finds, and so would train too far.
+    That is so if the objectives have changed. It is also so for a PBT member that is not told where
+    to stop: its script trains for one interval from whatever it finds, and would train too far.
     """
     if not status.attempts:
         return False
@@ -101,6 +101,7 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
 
 
 def _place(attempt: Attempt, trial: Trial, slot: Slot | Worker) -> Attempt:
+    """Return the attempt with the Job or the worker that it will run in."""
     if slot is Slot.OWN_POD:
         return attempt
     if slot is Slot.NEW_WORKER:
@@ -152,7 +153,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
 
 
 def discard_checkpoint(status: TrialStatus) -> TrialStatus:
-    """The next attempt gets a new directory. The old one is left as it is."""
+    """Make the next attempt use a new directory. The old one is not deleted."""
     if status.checkpoint is None:
         return status
     count = status.counters.discarded_checkpoints + 1
@@ -160,7 +161,7 @@ def discard_checkpoint(status: TrialStatus) -> TrialStatus:
 
 
 def _has_run(status: TrialStatus) -> bool:
-    """An attempt that was lost, or whose worker's log was, may have run unseen."""
+    """Whether any attempt may have run, as one may have that was lost, or whose log was."""
     has_gap = bool(status.reading and status.reading.unsure)
     return has_gap or any(
         attempt.started_at or attempt.outcome == Outcome.LOST for attempt in status.attempts

@@ -78,7 +78,7 @@ TRANSITIONS: dict[Transition, tuple[set[Phase], Phase]] = {
 
 
 def transition(status: TrialStatus, by: Transition, **changes: Any) -> TrialStatus:
-    """The status in its next phase, with these other fields changed in the same write."""
+    """Return the status in its next phase, with these other fields changed in the same write."""
     sources, target = TRANSITIONS[by]
     if status.phase not in sources:
         raise ValueError(f"a {status.phase} trial cannot take the transition {by.name}")

@@ -28,7 +28,11 @@ def stop_attempt(
     rank: int | None = None,
     reason: str | None = None,
 ) -> TrialStatus:
-    """Stored before the Job is deleted, or after a crash the delete would pass for preemption."""
+    """Record that the attempt is being stopped, and why.
+
+    This is stored before the Job is deleted. After a crash, the deletion would otherwise pass for a
+    preemption.
+    """
     attempt = status.attempts[-1].but(
         stop_cause=cause, message=message, rank=rank, stop_reason=reason
     )
@@ -38,7 +42,7 @@ def stop_attempt(
 def find_next_stop(trial: Trial, execution: Execution) -> Stop | None:
     """Return the earliest reason, due or to come, to stop the open attempt."""
     status, observed, state = trial.status, execution.view, execution.state
-    is_settled = status.attempts[-1].stop_cause or execution.is_doomed
+    is_settled = status.attempts[-1].stop_cause or execution.has_lost_a_rank
     if is_settled or (observed.pod and observed.pod.is_over):
         return execution.stop
     stops = [*filter(None, [execution.stop]), *_requested_stops(trial, observed, state)]
@@ -65,7 +69,7 @@ def _requested_stops(trial: Trial, observed: ObservedPod, state: ExperimentState
 
 
 def _can_be_pruned(status: TrialStatus, observed: ObservedPod) -> bool:
-    """Never once it has done all its training, even if that was in an earlier attempt."""
+    """Whether the attempt has reported, and the trial has not yet done all its training."""
     *earlier, attempt = status.attempts
     reports = observed.log.reports if observed.log else load_reports(status)
     spared = any(
@@ -77,6 +81,7 @@ def _can_be_pruned(status: TrialStatus, observed: ObservedPod) -> bool:
 
 
 def _is_stuck(attempt: Attempt, observed: ObservedPod) -> bool:
+    """Whether the attempt cannot start: it has no Job, a suspended one, or an error."""
     if attempt.started_at:
         return False
     return observed.job is None or observed.job.suspended or bool(find_start_error(observed))

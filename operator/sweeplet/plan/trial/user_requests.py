@@ -34,6 +34,7 @@ _JUST_NOW = timedelta(minutes=2)
 
 
 def find_annotation(trial: Trial) -> StoreRequest | None:
+    """Return the action that turns a retry or stop annotation into a request, if there is one."""
     if trial.unanswered_request:
         return None
     annotations = trial.metadata.annotations or {}

@@ -42,7 +42,7 @@ def plan_workers(
 
 
 def _choose_idle_limit(snapshot: Snapshot) -> timedelta:
-    """An idle worker may hold the very GPU, or the last of the quota, that another pod needs."""
+    """Return how long a worker may idle. It is short if another pod may need its GPU or quota."""
     is_placed = all(p.pod and p.pod.node for each in snapshot.attempts.values() for p in each.pods)
     return _IDLE_LIMIT if is_placed else _IDLE_LIMIT_WHEN_CROWDED
 
@@ -71,6 +71,7 @@ def _plan_busy(
 
 
 def _has_frozen(worker: Worker, trials: Sequence[Trial], state: ExperimentState) -> bool:
+    """Whether a worker that has attempts has printed no mark for too long."""
     attempts = [trial.status.attempts[-1] for trial in trials]
     if not (attempts and worker.is_listening):
         return False
@@ -82,7 +83,7 @@ def _has_frozen(worker: Worker, trials: Sequence[Trial], state: ExperimentState)
 def _plan_idle(
     worker: Worker, state: ExperimentState, *, is_draining: bool, limit: timedelta | None
 ) -> TrialPlan:
-    """It is asked to leave rather than deleted, so that its log can still be read."""
+    """Tell an idle worker to leave. Deleting it is the last resort, since that loses its log."""
     pod, now, told_at = worker.pod, state.now, worker.queue.told_to_leave_at
     if not (worker.is_listening and pod and pod.started_at):
         return TrialPlan(DeleteJob(worker.job))

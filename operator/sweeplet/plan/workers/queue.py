@@ -10,7 +10,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.worker import StoredQueue, Worker
-from sweeplet.plan.trial.next_step import find_hold, is_too_late
+from sweeplet.plan.trial.next_step import find_hold, has_expired_in_queue
 from sweeplet.protocol.queue import Entry, Queue
 from sweeplet.workload.worker import build_launch
 
@@ -22,6 +22,7 @@ _MAX_LAUNCH_BYTES = 128 * 1024
 
 
 def is_held_up(worker: Worker, now: datetime) -> bool:
+    """Whether the worker's current attempt has run so long that its queue is taken back."""
     return now - (worker.log.busy_since or now) >= LONGEST_WAIT
 
 
@@ -46,7 +47,10 @@ def update_queue(
     is_draining: bool,
     prune: bool,
 ) -> Queue | None:
-    """None if the stored one will do. Attempts that have ended stay in it, unless it is pruned."""
+    """Return the queue to write to a worker, or None if the stored one will do.
+
+    An attempt that has ended is no reason for a write, unless `prune` is set.
+    """
     stored, takes_back = worker.queue, is_draining or is_held_up(worker, state.now)
     entries = [
         _build_entry(trial, worker, state, takes_back=takes_back)
@@ -72,13 +76,14 @@ def update_queue(
 def _build_entry(
     trial: Trial, worker: Worker, state: ExperimentState, *, takes_back: bool
 ) -> Entry:
+    """Return the attempt's entry. One with no launch tells the worker not to begin it."""
     attempt = trial.status.attempts[-1]
     key = attempt_id(trial.metadata.name, attempt.number)
     if attempt.stop_cause:
         return Entry(id=key, stop=True)
     is_outdated = attempt.template_hash != state.template_hash
     has_begun = attempt.started_at or key in worker.log.frames
-    is_withdrawn = takes_back or is_outdated or is_too_late(trial, state)
+    is_withdrawn = takes_back or is_outdated or has_expired_in_queue(trial, state)
     if has_begun or is_withdrawn or find_hold(trial, state):
         return Entry(id=key)
     if "launch" in (stored := worker.queue.entries.get(key, {})):
@@ -88,6 +93,7 @@ def _build_entry(
 
 
 def _is_news(entry: Entry, worker: Worker) -> bool:
+    """Whether the stored queue lacks this entry, or has one that would act differently."""
     stored = worker.queue.entries.get(entry["id"])
     if stored is None or stored.get("stop") != entry.get("stop"):
         return True
@@ -96,7 +102,7 @@ def _is_news(entry: Entry, worker: Worker) -> bool:
 
 
 def _cut_to_fit(entries: list[Entry], stored: StoredQueue) -> list[Entry]:
-    """Those left out are added when the ones before them have begun."""
+    """Leave out the launches that do not fit. They are added when earlier ones have begun."""
     if all(each is stored.entries.get(each["id"]) for each in entries if "launch" in each):
         return entries  # They have fitted before, and measuring them in every pass would be slow.
     size, fitting = 0, []

@@ -19,6 +19,7 @@ _RESULTS_FOR_EACH_QUEUED = 4
 
 
 def choose_depth(worker: Worker, snapshot: Snapshot) -> int:
+    """Return how many attempts keep the worker busy for a few seconds, at its recent pace."""
     pace, busy_since = worker.log.pace, worker.log.busy_since or snapshot.now
     if pace is None or max(pace, snapshot.now - busy_since) > _SLOW_ATTEMPT:
         return 1
@@ -27,11 +28,12 @@ def choose_depth(worker: Worker, snapshot: Snapshot) -> int:
 
 
 def runs_low(worker: Worker, load: int, snapshot: Snapshot) -> bool:
-    """A queue is topped up in batches, since each costs a write to the pod and the Experiment."""
+    """Whether to top up the queue. That is done in batches, since each costs two writes."""
     return load <= choose_depth(worker, snapshot) * _TOP_UP_AT
 
 
 def _limit_depth(snapshot: Snapshot) -> int:
+    """Return the greatest depth at which choosing trials early does the search little harm."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     tries_the_same_points = experiment.sampler in BLIND_SAMPLERS and not (
         spec.budget.patience or (spec.scheduler and spec.budget.fidelity)

@@ -29,7 +29,10 @@ class Slots:
 
 
 def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[Trial]) -> Slots:
-    """Free slots are counted from what is stored, never from what this plan hopes to store."""
+    """Give free slots to waiting trials.
+
+    Free slots are counted from what is stored, never from what this plan hopes to store.
+    """
     load = Counter(a.job for t in snapshot.live.values() if (a := t.status.open_attempt))
     at_work = {worker.job.name: worker for worker in snapshot.workers if worker.is_at_work}
     pods = state.spec.parallelism - len({*load, *at_work}) - _count_unreadable_running(snapshot)
@@ -66,7 +69,7 @@ def _can_share_a_pod(trial: Trial, state: ExperimentState) -> bool:
 def _choose_draining(
     workers: Mapping[str, Worker], load: Counter[str], state: ExperimentState, *, pods_wanted: int
 ) -> set[str]:
-    """Those that are outdated or worn out, and enough others to make room for the pods wanted."""
+    """Return the workers that must go, and enough others to make room for the pods wanted."""
     draining = {name for name, worker in workers.items() if _must_go(worker, state)}
     # One that is still busy with a deleted Trial would give back whatever it got.
     draining |= {n for n, each in workers.items() if not load[n] and is_held_up(each, state.now)}
@@ -75,6 +78,7 @@ def _choose_draining(
 
 
 def _must_go(worker: Worker, state: ExperimentState) -> bool:
+    """Whether the worker is outdated, has reached `maxTrials`, or has been told to leave."""
     wanted = state.spec.workers
     if wanted is None or worker.job.worker_template != state.template_hash:
         return True
@@ -93,7 +97,7 @@ def _count_room(worker: Worker, load: int, snapshot: Snapshot) -> int:
 
 
 def _count_unreadable_running(snapshot: Snapshot) -> int:
-    """Nothing will close such a Trial's attempt, so it holds a slot only until its pod ends."""
+    """Count the unreadable Trials that hold a slot, which they do until their pod ends."""
     if not (trials := {summary.uid for summary in snapshot.list_unreadable_under_way()}):
         return 0
     ended = {pod.job_uid for pod in snapshot.pods if pod.is_over}

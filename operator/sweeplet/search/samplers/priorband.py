@@ -32,7 +32,7 @@ _MAX_TOP_POINTS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class PriorBandSampler:
-    """A parameter with no prior has a uniform one."""
+    """PriorBand (Mallik et al., 2023). A parameter with no prior has a uniform one."""
 
     space: Space
     seed: int
@@ -83,7 +83,7 @@ class PriorBandSampler:
         return point
 
     def _list_first_rungs(self, count: int) -> list[int]:
-        """A stopping scheduler grants full fidelity, but judges every trial from the bottom."""
+        """Return the index of each trial's first rung. It is 0 under a stopping scheduler."""
         if not self.scheduler.pauses:
             return [0] * count
         fidelities = map(self.scheduler.first_fidelity, range(1, count + 1))
@@ -124,7 +124,7 @@ class PriorBandSampler:
         return for_incumbent / (for_prior + for_incumbent)
 
     def _fit_surrogate(self, history: Sequence[Observation]) -> "Surrogate":
-        """Scores a trial by its quantile at its highest rung, divided by eta per rung passed."""
+        """Fit a model to each trial's quantile at its highest rung, divided by eta per rung."""
         # NumPy is slow to import, which only a search that uses it should pay.
         from sweeplet.search.samplers.priorband_surrogate import Surrogate
 

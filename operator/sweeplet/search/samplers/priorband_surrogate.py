@@ -27,7 +27,7 @@ _CHOICE_DISTANCE = 1 / 6
 
 
 class Surrogate:
-    """Each result is a point and its quantile: the share of all trials that did as well."""
+    """Learns from pairs of a point and its quantile: the share of trials that did as well."""
 
     def __init__(
         self, space: Space, results: Sequence[tuple[Point, float]], pending: Sequence[Point]
@@ -42,7 +42,7 @@ class Surrogate:
         self._weights = np.linalg.solve(self._compute_covariance(self._known), scores)
 
     def choose(self, candidates: Sequence[Point]) -> Point:
-        """The highest upper confidence bound wins. Pending trials lower the variance nearby."""
+        """Return the candidate with the highest upper confidence bound."""
         new, seen = self._encode(candidates), np.vstack([self._known, self._pending])
         cross_covariance = self._compute_kernel(seen, new)
         mean = self._weights @ cross_covariance[: len(self._known)]
@@ -59,7 +59,7 @@ class Surrogate:
         return np.array(rows).reshape(len(points), len(self._dimensions))
 
     def _compute_covariance(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """With as much noise as signal."""
+        """Return the kernel matrix, with as much noise as signal added."""
         return self._compute_kernel(points, points) + np.eye(len(points))
 
     def _compute_kernel(
@@ -73,5 +73,5 @@ class Surrogate:
 
 
 def _encode_value(dimension: Dimension, point: Point) -> float:
-    """An inactive parameter sits in the middle. Its parent already tells the points apart."""
+    """Return a value's place from 0 to 1. An inactive parameter is put in the middle."""
     return dimension.to_unit(point[dimension.name]) if dimension.name in point else 0.5

@@ -17,9 +17,10 @@ PRIOR_CHOICE_WEIGHT: dict[Confidence, float] = {"Low": 0.25, "Medium": 0.5, "Hig
 
 
 class Prior:
-    """The declared priors, with those of `centre`'s parameters moved there. The rest is uniform.
+    """The declared priors. A parameter with none is uniform.
 
-    `confidence` replaces the declared one of each parameter in `centre`.
+    With a `centre`, the priors of its parameters are moved to that point, and `confidence` replaces
+    their declared one.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Prior:
         return self._space.build(lambda dimension: self._draw_value(dimension, rng))
 
     def log_density(self, point: Point) -> float:
-        """Relative to a uniform draw, which scores 0."""
+        """Return the log density, relative to that of a uniform draw."""
         return sum(
             math.log(_compute_density(d, point[d.name], *self._modes[d.name]))
             for d in self._space.dimensions

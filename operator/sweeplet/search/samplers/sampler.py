@@ -18,7 +18,7 @@ class Slot:
 
 
 class Sampler(Protocol):
-    """A function of the history, the slot and the seed, with no memory of its own."""
+    """Proposes points as a function of the history, the slot and the seed. It keeps no state."""
 
     def suggest(self, history: Sequence[Observation], slots: Sequence[Slot]) -> list[Point]:
         """One point for each slot, given the history in number order. Safe to call in threads.

@@ -13,7 +13,7 @@ from sweeplet.search.values import Point
 
 @dataclass(frozen=True, kw_only=True)
 class SobolSampler:
-    """Goes by the slot's index. Where rounding lands on a tried point, it draws at random."""
+    """Gives the point at the slot's index, or a random one if that point has been tried."""
 
     space: Space
     seed: int

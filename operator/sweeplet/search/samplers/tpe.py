@@ -50,7 +50,7 @@ _RANDOM_FRACTION = 1 / 3
 
 @dataclass(frozen=True, kw_only=True)
 class TPESampler:
-    """Draws as Random does until ten trials have a result or have failed."""
+    """TPE, which draws at random until ten trials have a result or have failed."""
 
     space: Space
     seed: int
@@ -119,7 +119,7 @@ class TPESampler:
 
 
 def _rank_by_dominance(results: Sequence[Result]) -> list[Result]:
-    """One loss in place of several: 0 for as many as TPE calls good, front by front, else 1."""
+    """Replace several losses with one: 0 for TPE's good group, front by front, and else 1."""
     wanted = min(math.ceil(len(results) / 10), _MAX_BEST)
     good = set(pareto_front([trial for trial, _ in results], limit=wanted))
     while len(good) < wanted:

@@ -17,7 +17,7 @@ _MAX_REJECTIONS = 100_000
 
 
 class UntriedPoints:
-    """Those that pass `where`. If nothing is discrete all are untried, as is the empty point."""
+    """The points that pass `where` and have no trial. A continuous space has no tried ones."""
 
     def __init__(
         self, space: Space, history: Sequence[Observation], tried: Set[Hashable] = frozenset()
@@ -36,7 +36,11 @@ class UntriedPoints:
         return not self._is_in_history(point)
 
     def _is_in_history(self, point: Point) -> bool:
-        """A search reads about two values of each point. The index reads all, so it can wait."""
+        """Whether a trial has had this point.
+
+        The first few calls scan the history, which reads about two values of each point. Only after
+        those is it worth building an index, which reads all values.
+        """
         if self._searches_left == 0:
             self._tried.update(map(self._space.key, self._unindexed))
             self._unindexed = []
@@ -66,7 +70,7 @@ class UntriedPoints:
         return point
 
     def _scan(self, size: int, rng: Random) -> Point:
-        """For a nearly exhausted space. It takes at most one step for each tried point."""
+        """Find an untried point in a nearly exhausted space, in one step for each tried point."""
         start = rng.randrange(size)
         for offset in range(size):
             if (point := self._space.at((start + offset) % size)) in self:
@@ -74,7 +78,7 @@ class UntriedPoints:
         raise ValueError(f"all {size} points of the space have been tried")
 
     def _search(self, rng: Random) -> Point:
-        """For a space with no end, of which little is untried or passes `where`."""
+        """Find a point by rejection sampling, in a space whose points cannot be listed."""
         draws = [self._draw_continuous] * (self._space.combinations is None) + [self._space.draw]
         for draw in islice(cycle(draws), _MAX_REJECTIONS):
             if (point := draw(rng)) in self:

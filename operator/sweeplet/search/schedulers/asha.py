@@ -10,7 +10,7 @@ from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDec
 
 
 class ASHA(PausingScheduler):
-    """It prunes nothing, since enough worse results would lift any paused trial to the top."""
+    """ASHA. It prunes nothing, since enough worse results would promote any paused trial."""
 
     def first_fidelity(self, number: int) -> int:
         return self.rungs[0]

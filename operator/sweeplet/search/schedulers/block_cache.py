@@ -1,4 +1,4 @@
-"""A long history, taken in blocks, so that a call works through only those that have changed."""
+"""Caches a summary of each block of a long history, so that only changed blocks cost time."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ _SIZE = 512
 
 
 class BlockCache(Generic[T]):
-    """A summary is used again only for equal trials, so the cache never changes an answer."""
+    """A summary is reused only for equal trials, so the cache never changes an answer."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[Sequence[Observation], T]] = {}
@@ -26,7 +26,7 @@ class BlockCache(Generic[T]):
         last_number: int,
         round_up: Callable[[int], int] = lambda number: number,
     ) -> Iterator[T]:
-        """Each block's summary. One that reaches beyond `last_number` is always made afresh."""
+        """Yield each block's summary. One that reaches beyond `last_number` is never cached."""
         start = last = 0
         while start < len(history):
             last = round_up(last + _SIZE)

@@ -27,7 +27,7 @@ class Hyperband(PausingScheduler):
     def _decide_blocks(
         self, history: Sequence[Observation], last_number: int, *, more_trials: bool
     ) -> RungDecisions:
-        """A block of full brackets depends on its own trials alone, and they seldom change."""
+        """Decide all brackets, reusing the decisions for blocks that have not changed."""
         decisions = RungDecisions(promotions=[], to_prune=set())
         for decided in self._decisions.summarize(
             history,
@@ -48,7 +48,7 @@ class Hyperband(PausingScheduler):
             if numbers.stop <= last_number + 1:
                 self._halve(members, size, first_rung, decisions)
             elif not more_trials:
-                # It halves what it has. None of it loses for good: a larger budget would fill it.
+                # A bracket that is not full promotes but never prunes: more budget would fill it.
                 open_ended = RungDecisions(promotions=decisions.promotions, to_prune=set())
                 self._halve(members, size, first_rung, open_ended)
         return decisions
@@ -56,13 +56,13 @@ class Hyperband(PausingScheduler):
     def _halve(
         self, members: Sequence[Observation], size: int, first_rung: int, decisions: RungDecisions
     ) -> None:
-        """Climb one bracket for as long as its rungs are resolved and their best have gone on."""
+        """Add one bracket's decisions, rung by rung, up to the first rung that is not complete."""
         running = TrialState.RUNNING
         for index in range(first_rung, len(self.rungs) - 1):
             rung = self.rungs[index]
             if any(t.state is running and (t.fidelity or rung) == rung for t in members):
                 return
-            # Where too few are left for a promotion, the leader is kept for the end game.
+            # Where too few are left for a promotion, the leader is kept for the last promotion.
             best = best_at(members, rung, max(1, size // self.eta))
             paused = {trial.number for trial in members if is_paused_at(trial, rung)}
             kept = [trial.number for trial in best if trial.number in paused]

@@ -1,4 +1,4 @@
-"""What ASHA and Hyperband share: paying for moves, and the end game.
+"""What ASHA and Hyperband share: paying for promotions, and taking one trial to the top.
 
 Halving alone can end a search with every trial paused, because a rung holds fewer than eta results
 or the budget is gone, and the last trials are often the best. So while a trial runs or a rung's
@@ -16,7 +16,7 @@ from itertools import islice, pairwise
 
 from sweeplet.search.history import Observation, TrialState
 from sweeplet.search.schedulers.block_cache import BlockCache
-from sweeplet.search.schedulers.rung_standings import Heat, Standings
+from sweeplet.search.schedulers.rung_standings import RankedBlock, Standings
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
 
 
@@ -54,7 +54,7 @@ class PausingScheduler(Scheduler, ABC):
 
     @abstractmethod
     def _decide(self, ladder: Ladder, *, slots: int, more_trials: bool) -> RungDecisions:
-        """No more than `slots` promotions from any one rung are needed."""
+        """Return the promotions and prunings that are due. `slots` from each rung are enough."""
 
     def allocate(
         self,
@@ -104,19 +104,21 @@ class PausingScheduler(Scheduler, ABC):
         return Ladder(
             history=history,
             last_number=last_number,
-            standings=[Standings((heats[r] for heats, _ in blocks), r) for r in self.rungs],
+            standings=[Standings((ranked[r] for ranked, _ in blocks), r) for r in self.rungs],
             running=[trial for _, running in blocks for trial in running],
         )
 
-    def _split(self, trials: Sequence[Observation]) -> tuple[dict[int, Heat], list[Observation]]:
-        """A block's part of the ladder."""
-        heats, running = {self.rungs[0]: Heat(trials, self.rungs[0])}, TrialState.RUNNING
+    def _split(
+        self, trials: Sequence[Observation]
+    ) -> tuple[dict[int, RankedBlock], list[Observation]]:
+        """Sort one block of trials onto the rungs, and list those that run."""
+        ranked, running = {self.rungs[0]: RankedBlock(trials, self.rungs[0])}, TrialState.RUNNING
         for below, rung in pairwise(self.rungs):
-            heats[rung] = Heat(self._granted_beyond(heats[below].trials, below), rung)
-        return heats, [trial for trial in trials if trial.state is running]
+            ranked[rung] = RankedBlock(self._granted_beyond(ranked[below].trials, below), rung)
+        return ranked, [trial for trial in trials if trial.state is running]
 
     @cached_property
-    def _blocks(self) -> BlockCache[tuple[dict[int, Heat], list[Observation]]]:
+    def _blocks(self) -> BlockCache[tuple[dict[int, RankedBlock], list[Observation]]]:
         return BlockCache()
 
     def _paused_leaders(
@@ -135,7 +137,7 @@ class PausingScheduler(Scheduler, ABC):
 
 
 def has_result(trial: Observation) -> bool:
-    """Whether it stands at its last rung with a finite loss, from which it could go on."""
+    """Whether the trial stands at its last rung with a finite loss, from which it could go on."""
     if trial.state is not TrialState.DONE or not trial.rungs:
         return False
     return math.isfinite(trial.rungs.get(trial.fidelity or max(trial.rungs), math.inf))
@@ -148,7 +150,7 @@ def _find_start(history: Sequence[Observation], number: int, rung: int) -> int:
 
 
 class _Budget:
-    """The fidelity that is left, and the moves bought with it."""
+    """The fidelity that is left, and the allocations that it has paid for."""
 
     def __init__(self, rungs: Sequence[int], budget: RemainingBudget, *, top_reached: bool) -> None:
         self.allocations: list[Allocation] = []
@@ -157,11 +159,16 @@ class _Budget:
         self._top_reached, self.furthest = top_reached, 0
 
     def reserve_for(self, fidelity: int) -> None:
-        """A trial on its way to the top needs nothing more, but the first to get there may fail."""
+        """Note a trial at this fidelity, for which enough must be kept to reach the top.
+
+        One that is on its way to the top counts only until some trial has got there, since it may
+        fail.
+        """
         if fidelity < self._top or not self._top_reached:
             self.furthest = max(self.furthest, fidelity)
 
     def allocate(self, number: int, start: int, fidelity: int) -> bool:
+        """Add the allocation if it leaves the reserve intact, and return whether it was added."""
         cost = self._cost(start, fidelity)
         if self._left is not None:
             if cost + (0 if fidelity == self._top else self._reserve(self._left)) > self._left:

@@ -38,7 +38,7 @@ class Generation:
 
 @dataclass(frozen=True, kw_only=True)
 class PBT(Scheduler):
-    """It prunes nothing: a member that loses has already ended, and simply has no child."""
+    """Population based training. It prunes nothing: a member that loses simply has no child."""
 
     population: int
     eta: int = 4
@@ -50,7 +50,7 @@ class PBT(Scheduler):
 
     @property
     def modelled_rungs(self) -> tuple[int, ...]:
-        """None, since the sampler draws only the first generation."""
+        """Empty, since the sampler draws only the first generation."""
         return ()
 
     @property
@@ -67,7 +67,7 @@ class PBT(Scheduler):
         return self.rungs[-1] / len(self.rungs)
 
     def _find_fidelity(self, history: Sequence[Observation], start: int) -> int:
-        """How far a generation trains. Once it has begun, a raised maximum must not split it."""
+        """Return how far a generation trains. A raised maximum does not split a begun one."""
         granted = (t.fidelity for t in reversed(history) if t.inherited == start and t.fidelity)
         above = (rung for rung in self.rungs if rung > start)
         return next(granted, None) or next(above, self.rungs[-1])
@@ -122,28 +122,28 @@ class PBT(Scheduler):
     def _find_generation(
         self, history: Sequence[Observation], budget: RemainingBudget = _UNLIMITED
     ) -> Generation | None:
-        """The one that is under way or due. None once the last has ended with a result."""
-        latest = self._describe(history, history[-1].inherited if history else 0, budget)
+        """Return the generation that is under way or due, or None once the last has a result."""
+        latest = self._build_generation(history, history[-1].inherited if history else 0, budget)
         if latest.vacancies or any(each.state is TrialState.RUNNING for each in latest.members):
             return latest
         if self.has_ended(history):
             return None
         start = max((each.fidelity or 0 for each in history if _can_be_parent(each)), default=0)
-        return self._describe(history, start, budget, at_least_one=True)
+        return self._build_generation(history, start, budget, at_least_one=True)
 
     def has_ended(self, history: Sequence[Observation]) -> bool:
         """Whether a member has a result at full fidelity."""
         return any(_has_result(each) and each.fidelity == self.rungs[-1] for each in history)
 
     def find_needed_checkpoints(self, history: Sequence[Observation]) -> set[int]:
-        """The trials whose checkpoints a member may yet start from, if only in a retry."""
+        """Return the trials that a member may yet start from, if only in a retry."""
         needed = {t.parent for t in history if t.parent and t.state is not TrialState.DONE}
         if history and (generation := self._find_generation(history)):
             oldest = min(generation.start, history[-1].inherited)
             needed |= {t.number for t in history if _has_result(t) and (t.fidelity or 0) >= oldest}
         return needed
 
-    def _describe(
+    def _build_generation(
         self,
         history: Sequence[Observation],
         start: int,
@@ -169,7 +169,7 @@ class PBT(Scheduler):
         return replace(generation, vacancies=max(0, wanted))
 
     def _count_affordable(self, generation: Generation, budget: RemainingBudget) -> int:
-        """So many members leave enough for one line of descent to reach full fidelity."""
+        """Count the members that leave enough budget for one lineage to reach full fidelity."""
         count = budget.trials - sum(rung > generation.fidelity for rung in self.rungs)
         if budget.fidelity is None:
             return count
@@ -191,7 +191,11 @@ def _can_be_parent(trial: Observation) -> bool:
 
 
 def _explore(space: Space, point: Point, rng: Random) -> Point:
-    """A Choice or a condition may shape the model, whose checkpoint would then no longer fit."""
+    """Perturb a point's numbers.
+
+    Choices and conditions stay, since they may shape the model, whose checkpoint would then not
+    fit.
+    """
     point = space.complete(point)
     conditions = {d.when.parameter for d in space.dimensions if d.when}
     free = [

@@ -38,7 +38,7 @@ class RungAgreement:
 def measure_agreement(
     history: Sequence[Observation], first: int, later: int
 ) -> RungAgreement | None:
-    """None while too few trials have both results.
+    """Return Kendall's tau between two rungs, or None while too few trials have both results.
 
     The earliest trials are used. Once a sampler has converged, its trials differ only by noise.
     """

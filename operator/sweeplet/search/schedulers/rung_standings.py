@@ -18,11 +18,11 @@ def best_at(
     trials: Iterable[Observation], rung: int, count: int | None = None
 ) -> list[Observation]:
     """At most `count` trials with a finite loss there, best first, then by number."""
-    return Heat(list(trials), rung).ranked[:count]
+    return RankedBlock(list(trials), rung).ranked[:count]
 
 
-class Heat:
-    """Some of the trials at one rung, in number order. They are ranked once, when first needed."""
+class RankedBlock:
+    """A block of the trials at one rung, in number order. It is ranked once, when needed."""
 
     def __init__(self, trials: Sequence[Observation], rung: int) -> None:
         self.trials, self._rung = trials, rung
@@ -36,7 +36,7 @@ class Heat:
         return [trial for trial in self.ranked if is_paused_at(trial, self._rung)]
 
     def key(self, trial: Observation) -> _Key:
-        """Where one of its own trials stands. Keys of different heats can be compared."""
+        """Return the sort key of one of its trials. Keys of different blocks can be compared."""
         key = self._keys[trial.number] if trial.scores else (0.0, trial.rungs[self._rung])
         return *key, trial.number
 
@@ -58,38 +58,38 @@ class Heat:
 
 
 class Standings:
-    """All the trials at one rung, as heats in number order, which need not be sorted together."""
+    """The order of all the trials at one rung, merged from blocks that are ranked separately."""
 
-    def __init__(self, heats: Iterable[Heat], rung: int) -> None:
-        self._heats, self.rung = [heat for heat in heats if heat.trials], rung
-        self._starts = [heat.trials[0].number for heat in self._heats]
+    def __init__(self, blocks: Iterable[RankedBlock], rung: int) -> None:
+        self._blocks, self.rung = [block for block in blocks if block.trials], rung
+        self._starts = [block.trials[0].number for block in self._blocks]
 
     def __len__(self) -> int:
-        return sum(len(heat.trials) for heat in self._heats)
+        return sum(len(block.trials) for block in self._blocks)
 
     def __iter__(self) -> Iterator[Observation]:
-        return (trial for heat in self._heats for trial in heat.trials)
+        return (trial for block in self._blocks for trial in block.trials)
 
     def ranked(self) -> Iterator[Observation]:
-        """Those with a finite loss, best first."""
-        return self._merge(heat.ranked for heat in self._heats)
+        """Yield the trials with a finite loss, best first."""
+        return self._merge(block.ranked for block in self._blocks)
 
     def paused(self) -> Iterator[Observation]:
-        """Those of them that have gone no further."""
-        return self._merge(heat.paused for heat in self._heats)
+        """Yield the trials that are paused here with a finite loss, best first."""
+        return self._merge(block.paused for block in self._blocks)
 
     def among_best(self, trials: Iterable[Observation], places: int) -> list[Observation]:
-        """Those of these trials that hold one of the first places, best first."""
+        """Return those of these trials that hold one of the first places, best first."""
         finite = (trial for trial in trials if isfinite(trial.rungs.get(self.rung, inf)))
         ranked = sorted(finite, key=self._key)
         return ranked[: bisect_left(ranked, places, key=self._count_ahead)]
 
     def _count_ahead(self, trial: Observation) -> int:
         key = self._key(trial)
-        return sum(heat.count_ahead(key) for heat in self._heats)
+        return sum(block.count_ahead(key) for block in self._blocks)
 
     def _key(self, trial: Observation) -> _Key:
-        return self._heats[bisect_right(self._starts, trial.number) - 1].key(trial)
+        return self._blocks[bisect_right(self._starts, trial.number) - 1].key(trial)
 
     def _merge(self, ranked: Iterable[list[Observation]]) -> Iterator[Observation]:
         return iter(heapq.merge(*ranked, key=self._key))

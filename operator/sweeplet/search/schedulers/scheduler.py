@@ -134,7 +134,10 @@ class Scheduler:
 
 
 def rungs_between(low: int, high: int, eta: int) -> tuple[int, ...]:
-    """Counted down from `high`, in integers: a logarithm would round 243 / 3^5 below one."""
+    """Return rungs that are a factor of eta apart, counted down from `high`.
+
+    It works in integers, since a logarithm would round 243 / 3^5 below one.
+    """
     rungs, divisor = [high], eta
     while low * divisor <= high:
         rungs.append(high // divisor)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sweeplet.search.history import Observation, TrialState, sortable_loss, sum_violations
 from sweeplet.search.schedulers.block_cache import BlockCache
-from sweeplet.search.schedulers.rung_standings import Heat, Standings
+from sweeplet.search.schedulers.rung_standings import RankedBlock, Standings
 from sweeplet.search.schedulers.scheduler import Scheduler
 
 _MIN_PEERS = 3
@@ -22,9 +22,9 @@ _FURTHEST_PEERS = 16
 
 
 class _Tally(NamedTuple):
-    """Of some trials, by rung."""
+    """Where one block's trials stand, by rung."""
 
-    arrived: dict[int, Heat]
+    arrived: dict[int, RankedBlock]
     due: dict[int, list[Observation]]
     """Those that wait to be judged there."""
     lost_after: Counter[int]
@@ -52,7 +52,7 @@ class ASHAStopping(Scheduler):
         running, ended = TrialState.RUNNING, (TrialState.FAILED, TrialState.VOID)
         open_trials = [t for t in trials if t.state is running and top not in t.rungs]
         return _Tally(
-            arrived={r: Heat([t for t in trials if r in t.rungs], r) for r in rungs},
+            arrived={r: RankedBlock([t for t in trials if r in t.rungs], r) for r in rungs},
             due={r: [t for t in open_trials if t.cleared < r and r in t.rungs] for r in rungs},
             lost_after=Counter(max(t.rungs, default=0) for t in trials if t.state in ended),
         )
@@ -107,19 +107,19 @@ class MedianStopping(Scheduler):
 
 
 def _sum_known_violations(trial: Observation) -> float:
-    """A metric that is missing may be one that is reported only when the training ends."""
+    """Sum the violations of reported metrics. A missing one may be reported only at the end."""
     return sum_violations([each for each in trial.violations if each < math.inf])
 
 
 def _shortlist(trials: Sequence[Observation]) -> list[Observation]:
-    """Those that may be judged or be peers. A peer in the whole history is one in its block too."""
+    """Return a block's trials that may be judged, or may be sampled as peers."""
     curves, running = [trial for trial in trials if trial.curve], TrialState.RUNNING
     peers = {trial.number for trial in _sample_peers(curves)}
     return [trial for trial in curves if trial.state is running or trial.number in peers]
 
 
 def _sample_peers(curves: list[Observation]) -> list[Observation]:
-    """The latest alone may all be young, and leave late steps without peers."""
+    """Return the furthest and the latest trials. The latest may not have reached late steps."""
     furthest = heapq.nlargest(_FURTHEST_PEERS, reversed(curves), key=lambda t: t.curve[-1][0])
     return furthest + curves[-_LATEST_PEERS:]
 

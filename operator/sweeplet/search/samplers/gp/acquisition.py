@@ -15,7 +15,7 @@ _MAX_CHECKS = 64
 
 
 def log_expected_improvement(mean: Array, deviation: Array, best: float) -> Array:
-    """In logarithms, so that it still ranks points where it underflows (Ament et al., 2023)."""
+    """Return log EI, which still ranks points where EI underflows (Ament et al., 2023)."""
     z = np.maximum((best - mean) / deviation, -1e6)
     below, above = np.minimum(z, 0), np.maximum(z, 0)
     log_density = -(z**2) / 2 - np.log(2 * np.pi) / 2
@@ -34,9 +34,9 @@ def maximise(
     allows: Callable[[Array], bool],
     rng: np.random.Generator,
 ) -> Array:
-    """New rows, the best first, from a local search in ever smaller steps.
+    """Return new rows, the best first, from a local search in ever smaller steps.
 
-    Unlike a gradient, it takes Choices, whole numbers and conditions as they are.
+    Unlike a gradient method, it needs no relaxation of Choices, whole numbers or conditions.
     """
     seen = {row.tobytes() for row in tried}
     rows, scores = tried[:0], np.empty(0)

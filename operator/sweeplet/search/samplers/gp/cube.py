@@ -18,7 +18,7 @@ _MAX_STEPS = 10**6
 
 
 class Cube:
-    """One column for each dimension. An inactive one has the same value in every row."""
+    """Encodes points as rows. An inactive dimension has the same value in every row."""
 
     def __init__(self, space: Space) -> None:
         self.space, dimensions = space, space.dimensions

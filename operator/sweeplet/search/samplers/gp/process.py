@@ -22,7 +22,7 @@ _TREND_VARIANCE = 2
 
 
 class Process:
-    """Learns from all the rows, with a kernel that is fitted to the first of them."""
+    """A Gaussian process over all the rows, whose kernel is fitted to the first of them."""
 
     def __init__(self, rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> None:
         self.rows = rows
@@ -31,9 +31,10 @@ class Process:
         self._kernel = _fit_kernel(rows[:_MAX_FITTED], self._targets[:_MAX_FITTED], is_choice)
 
     def condition(self, pending: Array) -> Callable[[Array], tuple[Array, Array]]:
-        """A function from rows to their means and standard deviations, without the noise.
+        """Return a function from rows to their posterior means and deviations, without the noise.
 
-        Pending rows are believed to come out as predicted, which removes the doubt around them.
+        Pending rows are assumed to come out as predicted (the kriging believer), which removes the
+        uncertainty around them.
         """
         kernel, known, count = self._kernel, np.vstack([self.rows, pending]), len(self.rows)
         noise = np.r_[np.full(count, kernel.noise), np.full(len(pending), _JITTER)]

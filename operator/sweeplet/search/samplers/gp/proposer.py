@@ -29,7 +29,7 @@ _PRIOR_RESULTS = 10
 
 
 class Proposer:
-    """A trial that failed or diverged has the worst loss, and breaks every constraint."""
+    """Ranks new points. A failed or diverged trial has the worst loss, and is infeasible."""
 
     def __init__(self, space: Space, results: Sequence[Result]) -> None:
         self._cube, self._results = Cube(space), results
@@ -45,7 +45,7 @@ class Proposer:
         self._levels = np.minimum(levels, self._top)
 
     def rank_points(self, running: Sequence[Point], *, seed: int) -> Iterator[Point]:
-        """New points, the most promising first. Each call weighs several objectives anew."""
+        """Yield new points, the most promising first. Each call draws new objective weights."""
         rng, cube = np.random.default_rng(seed), self._cube
         if (objectives := self._losses.shape[1]) == 1:
             loss, violation = self._single_fit
@@ -104,7 +104,7 @@ class Proposer:
         )
 
     def _select(self, losses: Array) -> list[int]:
-        """The results to learn from: by turns the best, the latest, and any from the whole."""
+        """Choose the results to fit, taking in turn the best, the latest, and an even sample."""
         indexes = np.arange(len(losses))
         excess = 0 * losses if self._violations is None else self._violations.clip(min=0)
         best = np.lexsort((losses, excess, -self._levels))
@@ -117,6 +117,6 @@ class Proposer:
 
 
 def _tabulate(rows: Sequence[tuple[float, ...]]) -> Array:
-    """Infinity stands for what is missing."""
+    """Return the rows as an array, with infinity for those that are missing."""
     missing = (np.inf,) * max(map(len, rows))
     return np.array([row if len(row) == len(missing) else missing for row in rows], dtype=float)

@@ -9,10 +9,11 @@ _MAX_GAP = 100
 
 
 def warp(losses: Array) -> Array:
-    """Keeps the order, whatever the unit. Infinity comes out as the worst.
+    """Transform losses into targets that keep their order, whatever their unit.
 
-    It blends two views. Ranks are proof against outliers, but blow up the noise among near-equal
-    results. The logarithm of the gap to the best, in median gaps, keeps those results close.
+    It blends two transforms. Ranks resist outliers, but blow up the noise among near-equal results.
+    The logarithm of the gap to the best, in median gaps, keeps those results close. Infinity comes
+    out as the worst.
     """
     values, places, counts = np.unique(losses, return_inverse=True, return_counts=True)
     ranks = ndtri((counts.cumsum() - counts / 2) / len(losses))

@@ -21,7 +21,7 @@ class Result(NamedTuple):
 
 
 def collect_results(history: Sequence[Observation], rungs: Sequence[int]) -> list[Result]:
-    """In the order of the history. Without a scheduler there are no rungs, and every level is 1."""
+    """Return the rows in the history's order. With no scheduler, every level is 1."""
     top = rungs[-1] if rungs else 1
     levels = {rung: _to_level(rung, top) for rung in rungs}
     done, failed = TrialState.DONE, TrialState.FAILED
@@ -40,7 +40,7 @@ def collect_results(history: Sequence[Observation], rungs: Sequence[int]) -> lis
 
 
 def _shortlist(history: Sequence[Observation]) -> Sequence[Observation]:
-    """Of a long history: the latest to report, an even sample, and the best on each objective."""
+    """Cut a long history to the latest results, an even sample, and the best on each objective."""
     if len(history) <= 4 * _SHORTLIST:
         return history
     failed = TrialState.FAILED
