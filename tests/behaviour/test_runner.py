@@ -117,9 +117,13 @@ def test_each_of_the_runners_warnings_is_shown(world):
 
 @pytest.mark.parametrize("before", ["", "setting " * 400], ids=["whole", "cut"])
 def test_the_cause_of_a_failure_is_neither_the_runners_warning_nor_a_cut_line(world, before):
-    world.train_with(prints(f"{before}\nno such column\n{WARNING}", exit_code=1))
-    own = template(command=["train"], terminationMessagePolicy="FallbackToLogsOnError")
-    world.apply(**KEPT | {"template": own})
+    async def trainer(process):
+        process.print(f"{before}\nno such column\n{WARNING}")
+        process.termination_message = process.last_words(1)  # The kubelet's copy of the log's end.
+        return 1
+
+    world.train_with(trainer)
+    world.apply(**KEPT)
     world.finish()
     failure = world.trial().failure
     assert failure.message == failure.log.splitlines()[-1] == "no such column"
