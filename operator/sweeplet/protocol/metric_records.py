@@ -51,6 +51,11 @@ def parse_number(cell: object) -> float | None:
     """Return the number, if the cell holds one and nothing else. `95.5%` is 95.5."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, float) else None
+    if cell[-1:].isdigit() and "_" not in cell:  # Most are plain, and this is much faster.
+        try:
+            return float(cell)
+        except ValueError:
+            pass
     match = _LONE_VALUE.fullmatch(cell)
     return read_value(match) if match else None
 

@@ -169,7 +169,8 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
                 raise Unreadable(
                     f"has {others[name]!r:.40} for {name}. Write a plain number, such as 0.25"
                 )
-        for keys in sorted(row, key=len, reverse=True) if len(names) < _NAMES_KEPT else ():
+        has_news = len(names) < _NAMES_KEPT and not numbers.keys() <= names.keys()
+        for keys in sorted(row, key=len, reverse=True) if has_news else ():
             if (name := list_spellings(keys)[0]) and name in numbers:
                 names[name[:40]] = None
     return series, list(names)
@@ -177,8 +178,13 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
 
 def _find_fold(row: Row, step_names: Sequence[str]) -> str:
     """Return the fold, seed or run that a row is of, unless that field is the step."""
-    labels = {keys[-1].lower(): cell for keys, cell in row.items() if keys and cell not in BLANKS}
-    return " ".join(str(labels[k]).lower() for k in FOLDS if k in labels and k not in step_names)
+    cells = [
+        (name, str(cell).lower())
+        for keys, cell in row.items()
+        if keys and (name := keys[-1].lower()) in FOLDS
+        if name not in step_names and cell not in BLANKS
+    ]
+    return " ".join(label for _, label in sorted(dict(cells).items()))
 
 
 def _draw_curve(
