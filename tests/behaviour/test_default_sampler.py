@@ -4,7 +4,7 @@ import pytest
 
 from sweeplet.api.names import IDENTITY_ANNOTATION
 from sweeplet.kube.api import EXPERIMENT, TRIAL
-from tests.behaviour.test_restore import WAYS
+from tests.behaviour.restores import WAYS
 from tests.sim.world import NAMESPACE, World, prints
 
 X = [{"name": "x", "type": "Float", "min": 1, "max": 4}]

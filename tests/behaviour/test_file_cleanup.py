@@ -5,22 +5,9 @@ import json
 import pytest
 
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL
-from tests.behaviour.test_schedulers import apply, epochs_trained, to_fidelity
+from tests.behaviour.cleanups import folders, keep, settle
+from tests.behaviour.rungs import apply, epochs_trained, to_fidelity
 from tests.sim.world import NAMESPACE, World, five_epochs, grid, prints, template
-
-
-def keep(count):
-    return {"checkpoints": {"claimName": "store", "keep": count}}
-
-
-def folders(world):
-    return sorted(path.partition("/")[2] for path, files in world.cluster.volumes.items() if files)
-
-
-def settle(world):
-    status = world.finish()
-    world.run(60)
-    return status
 
 
 def cleanup_jobs(world):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.behaviour.test_schedulers import CLAIM, epochs_trained, summary, to_fidelity
+from tests.behaviour.rungs import CLAIM, epochs_trained, summary, to_fidelity
 from tests.sim.world import World, grid
 
 SCHEDULERS = [None, "ASHA", "Hyperband", "ASHAStopping", "MedianStopping"]

@@ -6,11 +6,19 @@ from pathlib import Path
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, TRIAL, Forbidden
-from tests.proof.schedules import Setup, results, without_faults
+from tests.behaviour.restores import (
+    ASHA,
+    WAYS,
+    annotate,
+    by_velero,
+    go_on,
+    lose,
+    orphan_and_apply,
+)
+from tests.proof.schedules import results, without_faults
 from tests.sim import backup as b
 from tests.sim.world import grid, prints
 
-ASHA = Setup("ASHA", parallelism=1, checkpoints=True)
 OLD = Path(__file__).parents[1] / "stored" / "84d0c46.json"
 ORDERS = pytest.mark.parametrize("order", [b.VELERO_ORDER, b.TRIALS_FIRST], ids=["exp", "trials"])
 RANDOM = {
@@ -19,39 +27,6 @@ RANDOM = {
     "budget": {"trials": 5},
     "checkpoints": {"claimName": "store"},
 }
-
-
-def lose(world):
-    backup = b.back_up(world)
-    b.lose_the_namespace(world)
-    world.run(5)
-    return backup
-
-
-def orphan_and_apply(world, **changes):
-    manifest = b.delete_keeping_trials(world)
-    world.run(1)
-    world.store.create(EXPERIMENT, manifest | {"spec": manifest["spec"] | changes})
-
-
-def by_velero(world):
-    b.replay(world, b.velero(world, lose(world)))
-
-
-def by_sweeplet(world):
-    b.replay(world, b.sweeplet_restore(world, lose(world)))
-
-
-WAYS = pytest.mark.parametrize("restore", [by_velero, by_sweeplet, orphan_and_apply])
-
-
-def annotate(world, annotations):
-    body = world.store.get(EXPERIMENT, "ml", "exp")
-    world.store.change(EXPERIMENT, body, {"metadata": {"annotations": annotations}})
-
-
-def go_on(world):
-    annotate(world, {"sweeplet.dev/restore-done": "true"})
 
 
 def folders(world):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeplet.kube.api import EXPERIMENT, JOB
-from tests.behaviour.test_restore import ASHA, go_on, lose, orphan_and_apply
+from tests.behaviour.restores import ASHA, go_on, lose, orphan_and_apply
 from tests.proof.schedules import results, without_faults
 from tests.sim import backup as b
 from tests.sim.world import five_epochs, grid

@@ -5,6 +5,8 @@ from itertools import permutations
 import pytest
 
 from sweeplet.kube.api import JOB, POD
+from tests.behaviour.disruptions import FAULTS as OF_ONE_POD
+from tests.behaviour.restores import WAYS
 from tests.behaviour.several_pods import (
     all_but,
     apply,
@@ -14,8 +16,6 @@ from tests.behaviour.several_pods import (
     list_running,
     operator_down,
 )
-from tests.behaviour.test_recovery import FAULTS as OF_ONE_POD
-from tests.behaviour.test_restore import WAYS
 
 
 def cut_off_for(seconds):

@@ -63,6 +63,7 @@ def test_an_image_that_cannot_be_pulled_is_named_and_then_fails(world):
     world.finish(within=30)
     assert world.trial().failure.reason == "StartFailed"
     assert BAD_IMAGE in world.trial().failure.message
+    assert world.trial().failure.cause == "2cb40863"  # It follows from Kubernetes' reason alone.
 
 
 def test_a_pull_that_is_under_way_is_no_error(world):

@@ -3,7 +3,7 @@
 import pytest
 
 from sweeplet.kube.api import TRIAL
-from tests.behaviour.test_schedulers import CLAIM, apply, epochs_trained
+from tests.behaviour.rungs import CLAIM, apply, epochs_trained
 from tests.sim.world import World
 
 BUDGET, TOP = 70, 9

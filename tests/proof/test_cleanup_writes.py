@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.behaviour.test_file_cleanup import folders, keep, settle
-from tests.behaviour.test_schedulers import apply, epochs_trained, to_fidelity
+from tests.behaviour.cleanups import folders, keep, settle
+from tests.behaviour.rungs import apply, epochs_trained, to_fidelity
 from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 

@@ -88,7 +88,7 @@ class Float:
         return (low + index * step) / scale
 
     def index(self, value: JsonValue) -> int:
-        """The index of the step nearest to the value."""
+        """Return the index of the step nearest to the value."""
         low, high, step, scale = self._lattice
         top, bottom = cast(float, value).as_integer_ratio()
         nearest = (2 * (top * scale - low * bottom) + step * bottom) // (2 * step * bottom)
@@ -142,7 +142,7 @@ class Int:
         return self.low + index * self.step
 
     def index(self, value: JsonValue) -> int:
-        """The index of the step nearest to the value."""
+        """Return the index of the step nearest to the value."""
         return min((self.typed(value) - self.low + self.step // 2) // self.step, self.count - 1)
 
     def to_unit(self, value: JsonValue) -> float:

@@ -13,7 +13,7 @@ def first_trial(point: int, repeats: int) -> int:
 
 
 def sibling_trials(trial: int, repeats: int) -> range:
-    """The numbers of all the trials of this trial's point, its own included."""
+    """Return the numbers of all the trials of this trial's point, its own included."""
     first = first_trial(point_number(trial, repeats), repeats)
     return range(first, first + repeats)
 
@@ -24,7 +24,7 @@ def seed_number(trial: int, repeats: int) -> int:
 
 
 def count_missing_seeds(last_trial: int, repeats: int) -> int:
-    """How many trials the latest point still needs."""
+    """Return how many trials the latest point still needs."""
     return -last_trial % repeats
 
 

@@ -93,6 +93,6 @@ def _sort_by_crowding(front: Sequence[Losses]) -> list[Losses]:
 
 
 def _sort_columns(rows: Sequence[Losses]) -> Iterator[tuple[Losses, list[int]]]:
-    """Each objective's losses, with the indexes that sort them. Ties keep their order."""
+    """Yield each objective's losses, with the indexes that sort them. Ties keep their order."""
     for column in zip(*rows, strict=True):
         yield column, sorted(range(len(rows)), key=column.__getitem__)

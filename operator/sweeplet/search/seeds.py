@@ -6,7 +6,7 @@ from random import Random
 
 
 def derive_seed(*parts: int | str) -> int:
-    """A stable hash of the parts, below 2^31 so that every library takes it as a seed."""
+    """Return a stable hash of the parts, below 2^31 so that every library takes it as a seed."""
     return _digest(parts) % 2**31
 
 

@@ -74,7 +74,7 @@ class Space:
         return None
 
     def build(self, choose: Callable[[Dimension], JsonValue]) -> dict[str, JsonValue]:
-        """The point that has the chosen value for each active dimension, asked in order."""
+        """Return the point that has the chosen value for each active dimension, asked in order."""
         point: dict[str, JsonValue] = {}
         for dimension in self.dimensions:
             if dimension.when is None or dimension.when.holds(point):
@@ -120,7 +120,7 @@ class Space:
         return None if self.find_error(point) else point
 
     def find_error(self, point: Point) -> Misfit | None:
-        """Why a point that a user typed is not in the space, and how to fix it."""
+        """Return why a point that a user typed is not in the space, and how to fix it."""
         names = [d.name for d in self.dimensions]
         for name in point:
             if name not in names:
@@ -157,7 +157,7 @@ class Space:
         return None if self.where is None else Where(self.where, [d.name for d in self.dimensions])
 
     def draw(self, rng: Random) -> Point:
-        """A point with each active parameter drawn uniformly. It may not pass `where`."""
+        """Return a point with each active parameter drawn uniformly. It may not pass `where`."""
         return self.build(lambda dimension: dimension.draw(rng))
 
     @cached_property
@@ -181,7 +181,7 @@ class Space:
         return math.prod(self._trees[d.name][0] for d in self.dimensions if d.when is None)
 
     def at(self, index: int) -> Point:
-        """A finite space's point by its index. The last active dimension varies fastest."""
+        """Return a finite space's point by its index. The last active dimension varies fastest."""
         if self.size is None or not 0 <= index < self.size:
             raise ValueError(f"the space has no point at index {index}")
         return self._combination_at(self._passing[index] if self.where and self._passing else index)

@@ -27,6 +27,6 @@ def value_key(value: JsonValue) -> Hashable:
 
 
 def format_json(value: JsonValue) -> str:
-    """The value as JSON on one short line, for a message."""
+    """Return the value as JSON on one short line, for a message."""
     text = json.dumps(value)
     return text if len(text) <= _MAX_SHOWN else text[: _MAX_SHOWN - 3] + "..."

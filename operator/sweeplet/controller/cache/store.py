@@ -59,7 +59,7 @@ class Store(Generic[T]):
         return len(self._rows)
 
     def find(self, key: str | None) -> Collection[T]:
-        """The objects for which `index_by` gives this key."""
+        """Return the objects for which `index_by` gives this key."""
         return self._index[key].values() if key in self._index else ()
 
     def put(self, body: Body, *, amend: bool = False) -> bool:

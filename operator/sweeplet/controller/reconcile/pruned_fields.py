@@ -39,7 +39,7 @@ class PrunedFields:
 
 
 def _list_fields(sent: object, stored: object, path: str) -> Iterator[tuple[str, bool]]:
-    """The path of each field that was sent, and whether it was stored."""
+    """Yield the path of each field that was sent, and whether it was stored."""
     if isinstance(sent, list) and isinstance(stored, list):
         for pair in zip(sent, stored, strict=False):
             yield from _list_fields(*pair, path)

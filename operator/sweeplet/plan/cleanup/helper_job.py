@@ -45,7 +45,7 @@ class HelperJob:
         return self.job.failure or None
 
     def explain_slow_start(self, now: datetime) -> str | None:
-        """Why its pod has yet to start, if it has had time to."""
+        """Return why its pod has yet to start, if it has had time to."""
         job, pod = self.job, self.pod
         if self.has_succeeded or job.failure or job.suspended or (pod and pod.started_at):
             return None

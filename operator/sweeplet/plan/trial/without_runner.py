@@ -45,7 +45,7 @@ def restart_bare(status: TrialStatus, cause: BareCause) -> TrialStatus:
 
 
 def list_images_without_python(state: ExperimentState, active: Sequence[Trial]) -> tuple[str, ...]:
-    """It is remembered, so that later trials need not find it out again."""
+    """Return the images found to lack Python, which the status remembers for later trials."""
     found = [
         find_image(state.spec, trial, attempt)
         for trial in active

@@ -16,7 +16,7 @@ Result: TypeAlias = tuple[Observation, float]
 
 
 def collect_final_results(history: Sequence[Observation]) -> list[Result]:
-    """Each finished trial with its first loss, or infinity if it failed or diverged."""
+    """Return each finished trial with its first loss, or infinity if it failed or diverged."""
     done, failed = TrialState.DONE, TrialState.FAILED
     results = [
         (t, t.losses[0] if t.state is done and all(map(math.isfinite, t.losses)) else math.inf)
@@ -29,7 +29,7 @@ def collect_final_results(history: Sequence[Observation]) -> list[Result]:
 
 
 def collect_rung_results(history: Sequence[Observation], rung: int) -> list[Result]:
-    """The losses at a rung. A trial that failed or diverged, at whichever rung, ranks worst.
+    """Return the losses at a rung. A trial that failed or diverged, at whichever rung, ranks worst.
 
     Otherwise a model of a high rung would know nothing of what crashes before the first.
     """
@@ -54,7 +54,7 @@ def _rank(results: Sequence[Result], score: Callable[[Observation], Score]) -> l
 
 
 def find_highest_rung(history: Sequence[Observation], rungs: Sequence[int], *, enough: int) -> int:
-    """The highest rung that `enough` trials have reached, or else the lowest."""
+    """Return the highest rung that `enough` trials have reached, or else the lowest."""
     for rung in reversed(rungs[1:]):
         if sum([rung in trial.rungs for trial in history]) >= enough:
             return rung
@@ -64,7 +64,7 @@ def find_highest_rung(history: Sequence[Observation], rungs: Sequence[int], *, e
 def select_best_and_latest(
     results: Sequence[tuple[T, float]], *, best: int, latest: int
 ) -> list[tuple[T, float]]:
-    """The `best` lowest losses and the `latest` last results, in their original order."""
+    """Return the `best` lowest losses and the `latest` last results, in their original order."""
     indexes = range(len(results))
     lowest = heapq.nsmallest(best, indexes, key=lambda index: results[index][1])
     return [results[index] for index in sorted({*lowest, *indexes[-latest:]})]

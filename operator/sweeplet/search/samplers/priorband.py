@@ -112,7 +112,7 @@ class PriorBandSampler:
         return []
 
     def _compute_incumbent_weight(self, top_points: Sequence[Point]) -> float:
-        """How much likelier the top points are around the incumbent than under the prior."""
+        """Return how much likelier the top points are around the incumbent than under the prior."""
         priors = Prior(self.space), Prior(self.space, top_points[0])
         logs = [[prior.log_density(point) for point in top_points] for prior in priors]
         # Scaled by the largest, since a product over many parameters underflows.

@@ -56,7 +56,7 @@ class Prior:
 
 
 def _draw_near(centre: float, sigma: float, rng: Random) -> float:
-    """A normal draw inside the unit interval. Clipping would pile draws up on its ends."""
+    """Return a normal draw inside the unit interval. Clipping would pile draws up on its ends."""
     while not 0 <= (unit := rng.normalvariate(centre, sigma)) <= 1:
         pass
     return unit

@@ -62,7 +62,7 @@ class ParzenEstimator:
         self._running.append(self._encode(point))
 
     def propose(self, *, seed: int, candidates: int) -> Point:
-        """The most promising of `candidates` draws from around the good trials."""
+        """Return the most promising of `candidates` draws from around the good trials."""
         running = enumerate(self._running, start=len(self._ended))
         trials = self._ended + [
             self._build_trial(number, params, None) for number, params in running

@@ -76,7 +76,7 @@ class Hyperband(PausingScheduler):
     def _brackets(
         self, history: Sequence[Observation]
     ) -> Iterator[tuple[int, range, Sequence[Observation]]]:
-        """Each bracket that has a trial: its first rung, its numbers and its trials."""
+        """Yield each bracket that has a trial: its first rung, its numbers and its trials."""
         numbers = [trial.number for trial in history] if len(self.rungs) > 1 else []
         start = 0
         while start < len(numbers):
@@ -86,7 +86,7 @@ class Hyperband(PausingScheduler):
             start = end
 
     def _bracket(self, number: int) -> tuple[int, range]:
-        """The index of the rung at which a trial starts, and the numbers of its bracket."""
+        """Return the index of the rung at which a trial starts, and the numbers of its bracket."""
         starts = self._starts
         offset = (number - 1) % starts[-1]
         index = bisect_right(starts, offset) - 1

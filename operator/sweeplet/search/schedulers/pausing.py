@@ -144,7 +144,7 @@ def has_result(trial: Observation) -> bool:
 
 
 def _find_start(history: Sequence[Observation], number: int, rung: int) -> int:
-    """The fidelity from which a trial that is paused at this rung would train on."""
+    """Return the fidelity from which a trial that is paused at this rung would train on."""
     trial = history[bisect_left(history, number, key=lambda each: each.number)]
     return 0 if trial.restarts else rung
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from sweeplet.api.model import FieldError, Json
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.search_space import build_space
+from sweeplet.search_space import build_scheduler, build_space
 from sweeplet.workload.placeholders import REFERENCE, find_placeholders
 from sweeplet.workload.storage import CHECKPOINT_DIR
 
@@ -110,7 +110,9 @@ def _tells_trials_apart(names: set[str], spec: ExperimentSpec) -> bool:
     Under repeats, points share their seeds. Under PBT, several members may have one point.
     """
     varying = {f"params.{d.name}" for d in build_space(spec).dimensions if d.count != 1}
-    has_point = bool(spec.parameters) and varying <= names and not spec.breeds
+    has_point = (
+        bool(spec.parameters) and varying <= names and not build_scheduler(spec).repeats_points
+    )
     has_seed = not names.isdisjoint({"trial.seed", "SWEEPLET_SEED"})
     if names & _OWN_NAMES:
         return True

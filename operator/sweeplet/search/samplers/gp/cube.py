@@ -68,7 +68,7 @@ class Cube:
         return self.snap(np.where(changes, moved, rows))
 
     def compute_log_prior(self, rows: Array) -> Array:
-        """The log density of the declared priors, relative to their mode."""
+        """Return the log density of the declared priors, relative to their mode."""
         logs = np.zeros_like(rows)
         for column, d in enumerate(self.space.dimensions):
             if d.prior is not None:
@@ -90,6 +90,6 @@ class Cube:
 
 
 def _count_steps(dimension: Dimension) -> int:
-    """How many evenly spaced values it has, or 0."""
+    """Return how many evenly spaced values it has, or 0."""
     count = dimension.count or 0
     return 0 if count > _MAX_STEPS or (count > 1 and getattr(dimension, "log", False)) else count

@@ -70,7 +70,7 @@ class _Kernel:
 
 
 def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _Kernel:
-    """The most probable kernel, under log-normal priors.
+    """Return the most probable kernel, under log-normal priors.
 
     Distances in a cube grow with the root of its dimension, and so do the length scales that are
     expected (Hvarfner et al., 2024). Otherwise no result would tell of any other point.
@@ -119,7 +119,7 @@ def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _K
 
 
 def _matern(squares: Array) -> tuple[Array, Array]:
-    """The correlation at these squared distances, and its derivative by them."""
+    """Return the correlation at these squared distances, and its derivative by them."""
     r = np.sqrt(5 * squares)
     decay = np.exp(-r)
     linear = (1 + r) * decay

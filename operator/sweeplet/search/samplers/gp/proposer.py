@@ -93,7 +93,7 @@ class Proposer:
         return self._fit(self._losses[:, 0])
 
     def _fit(self, losses: Array) -> tuple[Process, Process | None]:
-        """A process for the loss, and one for the violation if there are constraints."""
+        """Return a process for the loss, and one for the violation if there are constraints."""
         kept, violations = self._select(losses), self._violations
         points = self._cube.encode([self._results[index].point for index in kept])
         rows = np.column_stack([points, self._levels[kept]])
