@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sweeplet.api.search import Direction, Objective, SchedulerName, Take
+from sweeplet.api.search import Direction, Objective, Take
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Curve, Reading, Rung, TrialStatus
 from sweeplet.formatting import format_value
@@ -14,7 +14,7 @@ def build_query(spec: ExperimentSpec) -> MetricQuery:
     """Say what to look for in a log. Broken patterns are left out, so that reading can go on."""
     patterns = [p for p in spec.metrics.patterns if not pattern_error(p.regex, groups=1)]
     alerts = [rule.log_pattern for rule in spec.failure_policy.rules if rule.log_pattern]
-    stops_at_rungs = spec.scheduler is SchedulerName.ASHA_STOPPING
+    stops_at_rungs = build_scheduler(spec).clears_rungs
     return MetricQuery(
         metrics=spec.metric_names,
         maximize=frozenset(o.metric for o in spec.objectives if o.direction is Direction.MAXIMIZE),

@@ -21,7 +21,7 @@ from sweeplet.api import migration
 from sweeplet.api.attempt import Doubt
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import OWN_FAILURES, Outcome
-from sweeplet.api.search import SchedulerName, Take
+from sweeplet.api.search import Take
 from sweeplet.api.skew import read_leniently
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import ENDED, INACTIVE, WITH_RESULT, Phase, Rung, Trial, TrialStatus
@@ -178,7 +178,7 @@ def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
     if values:
         # A trial may be stopped before it has reported every objective.
         values += (None,) * (len(objectives) - len(values))
-    curve = status.curve if spec.scheduler is SchedulerName.MEDIAN_STOPPING else None
+    curve = status.curve if build_scheduler(spec).reads_curves else None
     points = tuple(zip(curve.steps, map(loss, curve.values), strict=False)) if curve else ()
     if points and objectives[0].take is Take.BEST:
         points = tuple(accumulate(points, lambda best, point: (point[0], min(best[1], point[1]))))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sweeplet.api.attempt import NextAttempt, Trigger
 from sweeplet.api.experiment import Grant
-from sweeplet.api.search import SchedulerName, Take
+from sweeplet.api.search import Take
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, Phase, Reading, Rung, Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics
@@ -17,8 +17,8 @@ from sweeplet.search_space import build_scheduler
 
 
 def clear_rungs(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
-    """Mark the rungs so far as passed, so that ASHAStopping judges each only once."""
-    if spec.scheduler is not SchedulerName.ASHA_STOPPING:
+    """Mark the rungs so far as passed, for a scheduler that judges a trial once at each."""
+    if not build_scheduler(spec).clears_rungs:
         return status
     return status.but(rungs=tuple(rung.but(cleared=True) for rung in status.rungs))
 

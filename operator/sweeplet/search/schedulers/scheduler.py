@@ -60,6 +60,10 @@ class Scheduler:
     """Whether a trial that has used its grant can get another. If not, a child trains on for it."""
     repeats_points: ClassVar[bool] = False
     """Whether several trials may have one point, so that a finite space is never exhausted."""
+    clears_rungs: ClassVar[bool] = False
+    """Whether it judges a trial only once at each rung, and so reads `Observation.cleared`."""
+    reads_curves: ClassVar[bool] = False
+    """Whether it reads `Observation.curve`, which is otherwise left out to save memory."""
 
     @property
     def promotes(self) -> bool:

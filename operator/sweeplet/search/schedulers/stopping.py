@@ -34,6 +34,8 @@ class _Tally(NamedTuple):
 class ASHAStopping(Scheduler):
     """Judges a trial once at each rung, against the trials that got there before it."""
 
+    clears_rungs = True
+
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
         tallies = list(self._blocks.summarize(history, self._tally, last_number=last_number))
         stopped: set[int] = set()
@@ -70,6 +72,7 @@ class MedianStopping(Scheduler):
     """
 
     grace: int
+    reads_curves = True
 
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
         blocks = self._blocks.summarize(history, _shortlist, last_number=last_number)
