@@ -1,31 +1,32 @@
-"""The public client."""
+"""Sweeplet from Python. The names in `__all__` are public, and no other module's are.
 
+Each method reads its arguments and calls the same operation as the command for that verb.
+"""
+
+import contextlib
+import json
 import os
+import shlex
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
 
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json, Metadata
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.api.policy import FailurePolicy, FailureRule, Timeouts
 from sweeplet.api.search import Fidelity, Objective, Parameter, Sampler, Scheduler, Search, When
 from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
-from sweeplet.formatting import format_cluster_flags
-from sweeplet.operations import add as adding
-from sweeplet.operations import clean as cleanup
-from sweeplet.operations import restore as restoring
-from sweeplet.operations import results
-from sweeplet.operations import retry as parameter_retry
-from sweeplet.operations import status as waiting
-from sweeplet.operations.archive.reader import Archive
+from sweeplet.convert.quick import Flags
+from sweeplet.manifests import Source
+from sweeplet.operations.add import add
 from sweeplet.operations.arguments import (
+    expand_home,
     is_several,
     read_count,
     read_dict,
@@ -39,31 +40,36 @@ from sweeplet.operations.arguments import (
     read_subjects,
     read_timeout,
     read_trial,
+    read_words,
 )
-from sweeplet.operations.cluster import editing, requests
-from sweeplet.operations.cluster.lookup import (
-    find_experiment,
-    find_trial,
-    list_all_trials,
-    list_trials,
-    select_trials,
-)
-from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.code import Bundle, apply_with_code, pack, replace_code
-from sweeplet.operations.code.bundle import find_folder
-from sweeplet.operations.cp import download
+from sweeplet.operations.best import find_best, find_lineage
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.check import check
+from sweeplet.operations.clean import clean
+from sweeplet.operations.clean.abandoned_folders import clean_store
+from sweeplet.operations.cluster import Cluster
+from sweeplet.operations.cluster.lookup import find_experiment, list_trials
+from sweeplet.operations.cluster.requests import NoSuchFailure, TrialChoice
+from sweeplet.operations.cp import copy_files
+from sweeplet.operations.delete import delete
 from sweeplet.operations.errors import ExperimentFailed, SweepletError
-from sweeplet.operations.export import Tracker, export_to_tracker
-from sweeplet.operations.export import archive as exporting
+from sweeplet.operations.export import Destination, export
 from sweeplet.operations.export.files import Wanted
-from sweeplet.operations.failures import build_failures_json
-from sweeplet.operations.logs.choice import TrialLogs
-from sweeplet.operations.paths import expand_home
-from sweeplet.operations.reproduce.in_cluster import run_in_cluster
-from sweeplet.operations.reproduce.local import open_command
-from sweeplet.operations.reproduce.objects import build_objects
-from sweeplet.operations.reproduce.original import find_original
-from sweeplet.operations.rerun import MAX_SEEDS, start_rerun
+from sweeplet.operations.extend import extend
+from sweeplet.operations.failures import list_failures
+from sweeplet.operations.import_ import import_file
+from sweeplet.operations.list_ import list_experiments
+from sweeplet.operations.logs import IncompleteLog, read_logs
+from sweeplet.operations.report import serve_report, write_report
+from sweeplet.operations.reproduce import reproduce
+from sweeplet.operations.rerun import MAX_SEEDS, rerun
+from sweeplet.operations.restore import restore
+from sweeplet.operations.results import read_results
+from sweeplet.operations.retry import retry
+from sweeplet.operations.run import preview_command, read_manifest_file, run_command, run_manifest
+from sweeplet.operations.status import wait
+from sweeplet.operations.stop import stop
+from sweeplet.operations.suspend import resume, suspend
 from sweeplet.terminal_text import one_line
 
 if TYPE_CHECKING:
@@ -99,64 +105,222 @@ _Trial: TypeAlias = "int | str | Trial | pandas.Series"
 _Path: TypeAlias = str | os.PathLike[str]
 
 
-class _Cluster(NamedTuple):
-    """As the caller named it, for the commands that the client suggests."""
-
-    kubeconfig: str | None = None
-    context: str | None = None
-    namespace: str | None = None
-
-
 class Client:
-    """The Experiments of one namespace. It finds the cluster as kubectl does."""
+    """The Experiments of one namespace. It finds the cluster as kubectl does.
+
+    An Experiment is given as its name, an `Experiment` or a row of its table. Where it is optional,
+    the default is the newest that is not a rerun. A trial is given as its number, its name,
+    `"best"`, a `Trial` or a row. Every error is a `SweepletError`, and what a command prints as a
+    warning is a Python warning.
+
+    Args:
+        kubeconfig: By default `$KUBECONFIG`, the pod's account or `~/.kube/config`.
+        context: The kubeconfig context to use.
+        namespace: By default the context's.
+
+    Example:
+        >>> with Client(namespace="ml") as client:
+        ...     print(client.best("digits").parameters)
+    """
 
     def __init__(
         self,
-        kubeconfig: str | os.PathLike[str] | None = None,
+        kubeconfig: _Path | None = None,
         context: str | None = None,
         namespace: str | None = None,
     ) -> None:
         path = read_path(kubeconfig, "kubeconfig") if kubeconfig else None
-        self._source: Session | Archive = Session(path, context, namespace)
-        self._cluster = _Cluster(path, context, namespace)
-        self._archive: str | None = None
+        self._open(Cluster(path, context, namespace), None)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A client that reads what `sweeplet export` wrote, with no cluster."""
+    def load(cls, path: _Path) -> Self:
+        """Return a client that reads an archive, with no cluster.
+
+        Args:
+            path: What `export` wrote.
+
+        Example:
+            >>> Client.load("digits.tar.gz").dataframe()
+        """
         client = cls.__new__(cls)
-        client._archive = read_path(path, "the archive")
-        client._source = Archive(client._archive)
-        client._cluster = _Cluster()
+        client._open(None, read_path(path, "the archive"))
         return client
 
-    @property
-    def _session(self) -> Session:
-        if isinstance(self._source, Archive):
-            place = self._source.place
-            raise SweepletError(f"{place} can only be read. To go on, use sweeplet restore")
-        return self._source
+    def _open(self, cluster: Cluster | None, archive: str | None) -> None:
+        self._caller = _Program(cluster, archive)
+        self._source = self._caller.source
 
     @property
     def namespace(self) -> str:
+        """The namespace that this client works in."""
         return self._source.namespace
 
+    @staticmethod
+    def check(
+        experiment: Experiment | Mapping[str, Any] | _Path,
+        *,
+        log: _Path | None = None,
+        metrics_file: _Path | None = None,
+    ) -> Json:
+        """Validate an Experiment and preview its first trial, without a cluster.
+
+        Args:
+            experiment: A model, a manifest as a dict, or the path of a file.
+            log: A file with a trial's output, to see what would be read from it.
+            metrics_file: A sample of `metrics.file`, to the same end.
+
+        Returns:
+            What `sweeplet check -o json` prints. An invalid Experiment makes its `ok` false.
+
+        Example:
+            >>> Client.check("experiment.yaml", log="train.log")["ok"]
+            True
+        """
+        manifest: str | Source
+        if isinstance(experiment, str | os.PathLike):
+            manifest = _locate(experiment, "experiment")
+        else:
+            manifest = Source("the manifest", json.dumps(read_manifest(experiment), default=str))
+        return check(
+            manifest,
+            log=None if log is None else _locate(log, "log"),
+            metrics_file=None if metrics_file is None else _locate(metrics_file, "metrics_file"),
+        )
+
+    @staticmethod
+    def import_file(
+        file: _Path, *, image: str | None = None, name: str | None = None
+    ) -> list[Json]:
+        """Convert a Katib or W&B file, without a cluster. Each change of meaning is a warning.
+
+        Args:
+            file: A Katib Experiment or a W&B sweep, as YAML or JSON.
+            image: The trial's image. A W&B sweep needs it.
+            name: The Experiment's name. By default the file's own.
+
+        Returns:
+            A manifest for each search in the file.
+
+        Example:
+            >>> (manifest,) = Client.import_file("sweep.yaml", image="example.com/train:1")
+            >>> client.apply(manifest)
+        """
+        conversion = import_file(_locate(file, "file"), name=name, image=image)
+        for warning in conversion.warnings:
+            _warn(warning)
+        return conversion.manifests
+
+    def apply(
+        self, experiment: Experiment | Mapping[str, Any] | _Path, *, code: _Path | None = None
+    ) -> Experiment:
+        """Create the Experiment or update it, as `kubectl apply` does, and return it.
+
+        Args:
+            experiment: A model, a manifest as a dict, or the path of a file.
+            code: A folder to send, to be the trials' working directory.
+
+        Example:
+            >>> client.wait(client.apply("experiment.yaml", code="src"))
+        """
+        if isinstance(experiment, str | os.PathLike):
+            manifest = read_manifest_file(self._caller, _locate(experiment, "experiment"))
+        else:
+            manifest = read_manifest(experiment)
+        return run_manifest(self._caller, manifest, code=read_optional_path(code, "code"))
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        image: str,
+        minimize: str | Sequence[str] | None = None,
+        maximize: str | Sequence[str] | None = None,
+        trials: int | None = None,
+        name: str | None = None,
+        parallelism: int | None = None,
+        gpus: int | None = None,
+        memory: str | None = None,
+        cpu: str | float | None = None,
+        workers: bool = False,
+        code: _Path | None = None,
+        dry_run: bool = False,
+    ) -> Experiment:
+        """Start a search from a command, with no manifest, and return it for you to `wait` on.
+
+        Args:
+            command: What each trial runs, as words or as one line. A word such as
+                `--lr~loguniform(1e-5,1e-1)` is a parameter, as in `sweeplet run`.
+            image: The image to run in.
+            minimize: The metric or metrics that should be low.
+            maximize: The metric or metrics that should be high.
+            trials: How many run in all. By default 20.
+            name: By default the script's, with a hash of the search.
+            parallelism: How many run at once. By default 1.
+            gpus: NVIDIA GPUs for each trial.
+            memory: Each trial's request and limit, such as `"8Gi"`.
+            cpu: Each trial's request, such as 2 or `"500m"`.
+            workers: Run many trials in each pod.
+            code: A folder to send, to be the trials' working directory.
+            dry_run: Return the Experiment without creating it.
+
+        Example:
+            >>> command = "python train.py --lr~loguniform(1e-5,1e-1)"
+            >>> client.wait(client.run(command, image="python:3.12", minimize="loss", code="."))
+        """
+        try:
+            words = read_words(
+                shlex.split(command) if isinstance(command, str) else command, "command"
+            )
+        except ValueError as error:
+            raise SweepletError(
+                f"cannot split the command: {error}. Give a list of words"
+            ) from None
+        flags = Flags(
+            image=image,
+            minimize=read_words(minimize, "minimize") or None,
+            maximize=read_words(maximize, "maximize") or None,
+            trials=read_optional_count(trials, "trials", least=1),
+            name=name,
+            parallelism=read_optional_count(parallelism, "parallelism", least=1),
+            gpus=read_optional_count(gpus, "gpus"),
+            memory=None if memory is None else str(memory),
+            cpu=None if cpu is None else str(cpu),
+            workers=bool(workers) or None,
+        )
+        folder = read_optional_path(code, "code")
+        if dry_run:
+            return Experiment.from_api(preview_command(self._caller, words, flags, code=folder))
+        return run_command(self._caller, words, flags, code=folder)
+
+    def experiments(self) -> list[Experiment]:
+        """Return every Experiment in the namespace, oldest first.
+
+        Example:
+            >>> {each.metadata.name: each.status.phase for each in client.experiments()}
+        """
+        return list_experiments(self._caller)
+
     def experiment(self, name: "_Name | None" = None) -> Experiment:
-        """The Experiment as it is now. With no name, the newest that is not a rerun."""
+        """Return the Experiment as it is now.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> client.experiment("digits").status.trials.failed
+        """
         return find_experiment(self._source, read_name(name))
 
     def trials(self, name: "_Name | None" = None) -> list[Trial]:
-        """All of an Experiment's Trials, by number, and then its imported results."""
-        return list_all_trials(self._source, self.experiment(name))
+        """Return an Experiment's Trials by number, and then its imported results.
 
-    def apply(
-        self,
-        experiment: Experiment | Mapping[str, Any],
-        *,
-        code: str | os.PathLike[str] | None = None,
-    ) -> Experiment:
-        """Create the Experiment or update it, as `kubectl apply` does. Sends the folder `code`."""
-        return apply_with_code(self._session, read_manifest(experiment), _pack(code))[0]
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> [trial.status.value for trial in client.trials("digits")]
+        """
+        return read_results(self._caller, read_name(name))[1]
 
     def wait(
         self,
@@ -165,19 +329,42 @@ class Client:
         timeout: SupportsFloat | timedelta | None = None,
         progress: bool = False,
     ) -> Experiment:
-        """Return the Experiment once it has Succeeded, or raise `ExperimentFailed`."""
-        seconds = read_timeout(timeout)
-        return waiting.wait(
-            self._session, self.experiment(name), timeout=seconds, progress=progress
-        )
+        """Wait until the Experiment has succeeded, and return it.
+
+        Args:
+            name: The Experiment.
+            timeout: In seconds, or a `timedelta`. Its error is also a `TimeoutError`.
+            progress: Keep one line up to date on stderr.
+
+        Raises:
+            ExperimentFailed: It failed, halted or is invalid.
+
+        Example:
+            >>> client.wait("digits", timeout=3600, progress=True)
+        """
+        return wait(self._caller, read_name(name), timeout=read_timeout(timeout), progress=progress)
 
     def suspend(self, name: _Name) -> Experiment:
-        """Stop the running trials and start no more, until `resume`."""
-        return editing.suspend(self._session, self.experiment(name).metadata.name)
+        """Stop the running trials and start no more, until `resume`. Return the Experiment.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> client.suspend("digits")
+        """
+        return suspend(self._caller, read_name(name))
 
     def resume(self, name: _Name) -> Experiment:
-        """Go on with a suspended Experiment."""
-        return editing.resume(self._session, self.experiment(name).metadata.name, _warn)
+        """Go on with a suspended Experiment, and return it.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> client.wait(client.resume("digits"))
+        """
+        return resume(self._caller, read_name(name))
 
     def extend(
         self,
@@ -187,19 +374,38 @@ class Client:
         fidelity: int | None = None,
         duration: str | timedelta | None = None,
     ) -> Experiment:
-        """Add this much to the budget, which reopens a finished Experiment."""
-        if trials is None and fidelity is None and duration is None:
-            raise SweepletError("say how much more, with trials, fidelity or duration")
+        """Add to the budget, which reopens a finished Experiment, and return it.
+
+        Args:
+            name: The Experiment.
+            trials: More trials.
+            fidelity: More training, such as epochs.
+            duration: More time, as text such as `"2h"` or as a `timedelta`.
+
+        Example:
+            >>> client.wait(client.extend("digits", trials=20))
+        """
         if isinstance(duration, timedelta):
             duration = format_duration(duration)
-        return editing.extend(
-            self._session,
-            self.experiment(name).metadata.name,
-            _warn,
+        return extend(
+            self._caller,
+            read_name(name),
             trials=read_optional_count(trials, "trials", least=1),
             fidelity=read_optional_count(fidelity, "fidelity", least=1),
             duration=None if duration is None else str(duration),
         )
+
+    def delete(self, name: str | Experiment) -> None:
+        """Delete an Experiment with its Trials, and wait until it is gone. Files in a store stay.
+
+        Args:
+            name: Its name or the `Experiment`. A trial or a row does not stand for it here.
+
+        Example:
+            >>> client.export("digits")
+            >>> client.delete("digits")
+        """
+        delete(self._caller, name.metadata.name if isinstance(name, Experiment) else name)
 
     def retry(
         self,
@@ -210,47 +416,126 @@ class Client:
         cause: str | None = None,
         overrides: Mapping[str, str | int | float] | None = None,
         parameters: "Mapping[str, Any] | pandas.Series | None" = None,
-        code: str | os.PathLike[str] | None = None,
+        code: _Path | None = None,
+        dry_run: bool = False,
     ) -> dict[int, Answer]:
-        """Run these trials again, or all the failed ones. Returns the operator's answers.
+        """Run trials again.
 
-        `overrides` has the keys of the retry annotation. With `parameters`, new trials that have
-        those values take the originals' place. `code` is a folder that replaces the Experiment's.
+        Args:
+            name: The Experiment.
+            trials: One or several. By default all that have failed.
+            reason: Only failures such as `"OutOfMemory"`.
+            cause: Only one group of `failures`.
+            overrides: The keys of the retry annotation, such as `memory` and `env.DEBUG`.
+            parameters: Enqueue new trials with these values, and dismiss the failed originals.
+            code: A folder that replaces the code of the whole Experiment.
+            dry_run: Change nothing, and only show who would be asked.
+
+        Returns:
+            The operator's answers by trial number. A refusal is no error, so check `accepted`.
+
+        Example:
+            >>> client.retry("digits", reason="OutOfMemory", overrides={"memory": "2Gi"})
         """
-        session, experiment = self._session, self.experiment(name)
-        point = {} if parameters is None else read_point(parameters, experiment)
+        point = {} if parameters is None else read_point(parameters, self.experiment(name))
         changes = read_dict(overrides, "overrides")
         if isinstance(changes.get("seed"), float):
             changes["seed"] = read_count(changes["seed"], "seed")
-        text = requests.build_retry_annotation(changes, with_parameters=bool(point))
-        numbers = None if trials is None else read_numbers(trials, experiment)
-        chosen = select_trials(session, experiment, numbers, reason=reason, cause=cause)
-        if chosen and (bundle := _pack(code)):
-            experiment = replace_code(session, experiment, bundle)
-        elif code is not None:
-            _warn("no trial is to be retried, so the code was not sent. Send it with apply")
-        if point:
-            parameter_retry.enqueue(session, experiment, chosen, point)
-            return requests.send_requests(
-                session, parameter_retry.select_failed(chosen), STOP_ANNOTATION, "true"
-            )
-        return requests.send_requests(session, chosen, RETRY_ANNOTATION, text)
+        choice, folder = self._choose(name, trials, reason, cause), read_optional_path(code, "code")
+        with _warn_if_none_match():
+            return retry(
+                self._caller,
+                choice,
+                overrides=changes,
+                parameters=point,
+                code=folder,
+                dry_run=dry_run,
+            )[1]
+        return {}
 
-    def stop(self, name: _Name, trials: "_Trial | Iterable[_Trial]") -> dict[int, Answer]:
-        """Cancel these trials, or dismiss them if they have failed."""
-        experiment = self.experiment(name)
-        chosen = select_trials(self._session, experiment, read_numbers(trials, experiment))
-        return requests.send_requests(self._session, chosen, STOP_ANNOTATION, "true")
+    def stop(
+        self,
+        name: _Name,
+        trials: "_Trial | Iterable[_Trial] | None" = None,
+        *,
+        reason: str | None = None,
+        cause: str | None = None,
+        dry_run: bool = False,
+    ) -> dict[int, Answer]:
+        """Cancel trials, or dismiss them if they have failed. Return answers as `retry` does.
+
+        Args:
+            name: The Experiment.
+            trials: One or several. Without it, `reason` or `cause` selects from the failed ones.
+            reason: Only failures such as `"Diverged"`.
+            cause: Only one group of `failures`.
+            dry_run: Change nothing, and only show who would be asked.
+
+        Example:
+            >>> client.stop("digits", [3, 7])
+        """
+        with _warn_if_none_match():
+            return stop(self._caller, self._choose(name, trials, reason, cause), dry_run=dry_run)
+        return {}
 
     def logs(
-        self, name: _Name, trial: _Trial, *, attempt: int | None = None, rank: int | None = None
+        self,
+        name: _Name,
+        trial: _Trial,
+        *,
+        attempt: int | None = None,
+        all_attempts: bool = False,
+        rank: int | None = None,
+        image: str | None = None,
+        user: int | None = None,
     ) -> str:
-        """What `sweeplet logs` prints. If that may not be the whole log, there is a warning."""
-        found = find_trial(self._source, read_trial(trial, self.experiment(name)), None)
-        attempt, rank = read_optional_count(attempt, "attempt"), read_optional_count(rank, "rank")
-        with TrialLogs(self._source, found, note=warnings.warn, rank=rank) as reader:
-            blocks = reader.read(*reader.choose_attempt(attempt, wait=False), follow=False)
-            return "".join(f"{block}\n" for block in blocks)
+        """Return a trial's output. If that may not be the whole log, there is a warning.
+
+        Args:
+            name: The Experiment.
+            trial: The trial.
+            attempt: By default the latest.
+            all_attempts: Every attempt in turn, each under a heading.
+            rank: Which pod. By default the one that failed, or `metrics.rank`.
+            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            user: For a claim, act as this user. By default the trial's.
+
+        Example:
+            >>> print(client.logs("digits", "best"))
+        """
+        blocks: list[str] = []
+        with suppress(IncompleteLog):
+            blocks += self._read_logs(
+                name, trial, attempt, rank, image, user, all_attempts=all_attempts
+            )
+        return "".join(f"{block}\n" for block in blocks)
+
+    def follow_logs(
+        self,
+        name: _Name,
+        trial: _Trial,
+        *,
+        attempt: int | None = None,
+        rank: int | None = None,
+        image: str | None = None,
+        user: int | None = None,
+    ) -> Iterator[str]:
+        """Wait for an attempt to start, and yield its lines, without newlines, until it ends.
+
+        Args:
+            name: The Experiment.
+            trial: The trial.
+            attempt: By default the latest.
+            rank: Which pod. By default the one that failed, or `metrics.rank`.
+            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            user: For a claim, act as this user. By default the trial's.
+
+        Example:
+            >>> for line in client.follow_logs("digits", 1):
+            ...     print(line)
+        """
+        blocks = self._read_logs(name, trial, attempt, rank, image, user, follow=True)
+        return (line for block in blocks for line in block.split("\n"))
 
     def reproduce(
         self,
@@ -260,35 +545,51 @@ class Client:
         attempt: int | None = None,
         local: bool = False,
         code: _Path | None = None,
+        dry_run: bool = False,
+        archive: _Path | None = None,
     ) -> int:
-        """Run an attempt again as it was, apart from the search. Returns its exit code.
+        """Run an attempt again as it was, apart from the search. Print its output.
 
-        Its output is printed. With `local` it runs on this machine, in the folder `code` if given.
+        Args:
+            name: The Experiment.
+            trial: The trial.
+            attempt: By default the last that started.
+            local: Run it on this machine.
+            code: With `local`, run in this folder and not in the attempt's own code.
+            dry_run: Only print the command that `local` would run.
+            archive: Take the trial from this archive, and run it in this client's cluster.
+
+        Returns:
+            Its exit code.
+
+        Example:
+            >>> client.reproduce("digits", 7, local=True, code="src")
         """
         if local not in (True, False):
             raise SweepletError("local is no folder. To run in one, pass local=True, code=folder")
-        if code is not None and not local:
-            raise SweepletError("code needs local=True. To try a fix in the cluster, use retry")
-        if self._archive and not local:
-            raise SweepletError(f"{self._archive} has no cluster to run in. Pass local=True")
-        folder = None if code is None else find_folder(read_path(code, "code"))
-        found = find_trial(self._source, read_trial(trial, self.experiment(name)), None)
-        original = find_original(self._source, found, read_optional_count(attempt, "attempt"))
-        if local:
-            with open_command(self._source, original, folder) as command:
-                for difference in (*original.differences, *command.differences):
-                    _warn(difference)
-                return command.run()
-        objects = build_objects(self._session, original, self.namespace)
-        for difference in (*original.differences, *objects.differences):
-            _warn(difference)
-        return run_in_cluster(self._session, original, objects, show=print, note=_note)
+        with self._read_from(archive) as caller:
+            return reproduce(
+                caller,
+                read_trial(trial, find_experiment(caller.source, read_name(name))),
+                attempt=read_optional_count(attempt, "attempt", least=1),
+                local=local,
+                code=read_optional_path(code, "code"),
+                dry_run=dry_run,
+            )
 
     def rerun(self, name: _Name, trial: _Trial, *, seeds: int = 5) -> Experiment:
-        """Start an Experiment that trains this trial's point with new seeds, and return it."""
+        """Start an Experiment that trains a trial's point with new seeds, and return it.
+
+        Args:
+            name: The Experiment.
+            trial: The trial whose point is trained.
+            seeds: How many runs.
+
+        Example:
+            >>> runs = client.wait(client.rerun("digits", "best", seeds=10))
+        """
         search, count = self.experiment(name), read_count(seeds, "seeds", least=1, most=MAX_SEEDS)
-        original = find_trial(self._session, read_trial(trial, search), None)
-        return start_rerun(self._session, search, original, count, _warn)[0]
+        return rerun(self._caller, search.metadata.name, read_trial(trial, search), seeds=count)[0]
 
     def add(
         self,
@@ -299,166 +600,295 @@ class Client:
         decimal: Literal[".", ","] | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Add earlier results, from a CSV file, an archive or a table. Returns how many are new."""
-        from sweeplet.operations.results.dataframes import write_csv
+        """Add earlier results, for the sampler to learn from. Return how many are new.
 
-        session, experiment = self._session, self.experiment(name)
-        titles = read_dict(columns, "columns")
-        if decimal not in (None, ".", ","):
-            raise SweepletError(f"decimal must be '.' or ',', not {decimal!r:.40}")
+        Args:
+            name: The Experiment.
+            source: A CSV file, an archive or a table.
+            columns: The title of the column of each parameter, metric or fidelity that differs.
+            decimal: The decimal mark, if a CSV file leaves doubt.
+            dry_run: Only count them.
+
+        Example:
+            >>> client.add("digits", "optuna.csv", columns={"lr": "Learning rate"})
+        """
+        data: str | bytes
         if isinstance(source, str | os.PathLike):
-            label, data = os.fspath(source), adding.read_file(source)
+            data = os.fspath(source)
         elif isinstance(source, Iterable) and not isinstance(source, bytes):
-            label, data, decimal = "DataFrame", write_csv(source), decimal or "."
+            from sweeplet.operations.results.dataframes import write_csv
+
+            data, decimal = write_csv(source), decimal or "."
         else:
             raise SweepletError(f"source must be a path or a table, not {source!r:.60}")
-        rows, _ = adding.read_rows(label, data, experiment, titles, decimal, _warn)
-        selection = adding.plan_addition(session, experiment, Path(label).name, rows)
-        left_out = "; ".join(f"{row.label}: {row.why}" for row in selection.left_out)
-        if not (selection.new or selection.known):
-            raise SweepletError(
-                f"{label} has no result that fits {experiment.metadata.name}. {left_out}"
-            )
-        if left_out:
-            _warn(f"left out {len(selection.left_out)} of the rows: {left_out}")
-        if not dry_run:
-            adding.create_trials(session, experiment, selection.new, _ignore)
-        return len(selection.new)
+        titles = read_dict(columns, "columns")
+        added = add(
+            self._caller, read_name(name), data, columns=titles, decimal=decimal, dry_run=dry_run
+        )
+        return len(added.new)
 
     def clean(self, name: _Name, *, keep: int, dry_run: bool = False) -> list[int]:
-        """Delete the files that are no longer needed, but for the best trials'. Returns whose."""
-        session, experiment, keep = self._session, self.experiment(name), read_count(keep, "keep")
-        folders = cleanup.find_folders(experiment, list_trials(session, experiment), keep)
-        return sorted(
-            folders if dry_run else cleanup.delete_folders(session, experiment, folders, keep)
+        """Delete the files that a search no longer needs, and return their trials' numbers.
+
+        Args:
+            name: The Experiment.
+            keep: Keep the files of this many of the best trials.
+            dry_run: Only return the numbers.
+
+        Example:
+            >>> client.clean("digits", keep=3)
+        """
+        keep = read_count(keep, "keep")
+        return clean(self._caller, read_name(name), keep=keep, dry_run=dry_run, measure=False)
+
+    def clean_store(
+        self,
+        *,
+        claim: str | None = None,
+        url: str | None = None,
+        remove: str | Iterable[str] = (),
+        dry_run: bool = False,
+        image: str | None = None,
+        user: int | None = None,
+    ) -> dict[str, int]:
+        """List the folders that deleted Experiments have left in a store, or remove some.
+
+        Args:
+            claim: The claim to look on.
+            url: Or the object store to look in.
+            remove: Remove these of the listed folders, logs too.
+            dry_run: Only check and measure those.
+            image: For a claim, one that has sh.
+            user: For a claim, act as this user.
+
+        Returns:
+            The bytes in each folder that was listed or removed.
+
+        Example:
+            >>> left = client.clean_store(claim="checkpoints")
+            >>> client.clean_store(claim="checkpoints", remove=left)
+        """
+        names = read_words(list(remove) if is_several(remove) else remove, "remove")
+        user = read_optional_count(user, "user")
+        return clean_store(
+            self._caller,
+            claim=claim,
+            url=url,
+            remove=names,
+            dry_run=dry_run,
+            image=image,
+            user=user,
         )
 
     def download(
         self,
-        name: _Name,
+        name: "_Name | None",
         trial: _Trial,
         folder: _Path,
         *,
+        claim: str | None = None,
+        url: str | None = None,
         image: str | None = None,
         user: int | None = None,
+        archive: _Path | None = None,
     ) -> Path:
-        """Copy a trial's files, or with `all` every trial's, into the folder, and return that."""
-        experiment, target = self.experiment(name), expand_home(read_path(folder, "folder"))
-        is_all = isinstance(trial, str) and trial == "all"
-        reference = "all" if is_all else read_trial(trial, experiment)
-        user = read_optional_count(user, "user")
-        download(
-            self._source, experiment.metadata.name, reference, target, _warn, image=image, user=user
-        )
-        return target
+        """Copy a trial's files into a folder, as `sweeplet cp` does, and return the folder.
+
+        Args:
+            name: The Experiment. With `claim` or `url` there need be none.
+            trial: The trial, or `"all"`. With `claim` or `url` and no archive, a folder there.
+            folder: Where the files go. With `"all"`, each trial gets a folder in it.
+            claim: Read this claim, as for the files of a deleted Experiment.
+            url: Or read this object store.
+            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            user: For a claim, act as this user. By default the trial's.
+            archive: Take the trial from this archive, and `claim` from this client's cluster.
+
+        Example:
+            >>> client.download("digits", "best", "model")
+        """
+        target, user = read_path(folder, "folder"), read_optional_count(user, "user")
+        with self._read_from(archive) as caller:
+            if (claim or url) and caller.archive is None:
+                owner, reference = None, read_path(trial, "with claim or url, trial")
+            else:
+                experiment = find_experiment(caller.source, read_name(name))
+                is_all = isinstance(trial, str) and trial == "all"
+                owner = experiment.metadata.name
+                reference = "all" if is_all else read_trial(trial, experiment)
+            return copy_files(
+                caller, reference, owner, target, claim=claim, url=url, image=image, user=user
+            )
 
     def export(
         self,
         name: "_Name | None" = None,
         output: _Path | None = None,
         *,
-        to: "Literal['archive'] | Tracker" = "archive",
+        to: Destination = "archive",
         logs: bool | None = None,
         files: Literal["best", "all", "none"] | None = None,
         image: str | None = None,
         user: int | None = None,
     ) -> str:
-        """Write a search to an archive, to MLflow or for TensorBoard. Returns where it went.
+        """Write a search to an archive, to MLflow or for TensorBoard. Return where it went.
 
-        An archive holds the logs and the best trial's files, unless `logs` is False or `files` is
-        "none".
+        Args:
+            name: The Experiment.
+            output: A file (`NAME.tar.gz`), MLflow's URI (`$MLFLOW_TRACKING_URI`) or a folder
+                (`runs`).
+            to: `"archive"`, `"mlflow"` or `"tensorboard"`.
+            logs: Whether an archive holds the logs, as it does by default.
+            files: Whose files an archive holds. By default the best trial's.
+            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            user: For a claim, act as this user. By default the trial's.
+
+        Example:
+            >>> client.export("digits", files="all")
+            'digits.tar.gz'
         """
-        experiment, place = self.experiment(name), read_optional_path(output, "output")
-        user = read_optional_count(user, "user")
-        wanted = Wanted(
-            logs=None if logs is None else bool(logs), files=files, image=image, user=user
+        logs, user = None if logs is None else bool(logs), read_optional_count(user, "user")
+        wanted = Wanted(logs=logs, files=files, image=image, user=user)
+        return export(
+            self._caller, read_name(name), read_optional_path(output, "output"), to, wanted
         )
-        if files not in (None, "best", "all", "none"):
-            raise SweepletError(f"files must be 'best', 'all' or 'none', not {files!r:.40}")
-        if to != "archive":
-            if logs or files in ("best", "all") or image or user is not None:
-                raise SweepletError("only an archive holds logs and files. Leave those out")
-            return export_to_tracker(self._source, experiment, to, place, _ignore).place
-        path = expand_home(place or f"{experiment.metadata.name}.tar.gz")
-        done = exporting.export(self._session, experiment.metadata.name, path, wanted, _ignore)
-        for warning in done.list_warnings(wanted):
-            _warn(warning)
-        return str(path)
 
     def restore(
         self, path: _Path, *, image: str | None = None, user: int | None = None
     ) -> Experiment:
-        """Make a search again from its archive, in this namespace, and let it go on."""
-        user = read_optional_count(user, "user")
-        with closing(Archive(read_path(path, "the archive"))) as archive:
-            done = restoring.restore(self._session, archive, _ignore, image=image, user=user)
-        for warning in done.warnings:
-            _warn(warning)
-        return self.experiment(archive.experiment)
+        """Make a search again from its archive, in this namespace, and return it. It goes on.
+
+        Args:
+            path: What `export` wrote.
+            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            user: For a claim, act as this user. By default the trial's.
+
+        Example:
+            >>> client.wait(client.restore("digits.tar.gz"))
+        """
+        path, user = read_path(path, "the archive"), read_optional_count(user, "user")
+        return self.experiment(restore(self._caller, path, image=image, user=user))
 
     def best(self, name: "_Name | None" = None) -> Best:
-        """The best trial, with its exact parameters. It is an error if there is none."""
-        return results.find_best(self.experiment(name))
+        """Return the best trial, with its exact parameters. It is an error if there is none.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> client.best("digits").parameters
+            {'lr': 0.0031}
+        """
+        return find_best(self._caller, read_name(name))[1]
+
+    def lineage(self, name: "_Name | None" = None) -> list[Trial]:
+        """Return the best trial's ancestors and then itself, under PBT. Otherwise it is empty.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> [trial.spec.parameters["lr"] for trial in client.lineage("digits")]
+        """
+        return find_lineage(self._caller, self.experiment(name))
 
     def failures(self, name: "_Name | None" = None) -> list[Json]:
-        """The failed trials by cause, as `sweeplet failures -o json` prints them."""
-        experiment = self.experiment(name)
-        failed = select_trials(self._source, experiment, None)
-        flags = format_cluster_flags(*self._cluster)
-        return build_failures_json(experiment, failed, flags, self._archive)
+        """Return the failed trials by cause, as `sweeplet failures -o json` prints them.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> {group["message"]: group["count"] for group in client.failures("digits")}
+        """
+        return list_failures(self._caller, self.experiment(name))
 
     def report(
         self, *names: "_Name | _Trial | Iterable[_Name | _Trial]", output: _Path | None = None
     ) -> Path:
-        """Write the page of `sweeplet report`, and return its path. Several are compared."""
-        from sweeplet.operations.report import open_report
+        """Write one HTML file with the plots, trials and failures, and return its path.
 
-        kubeconfig, context, _ = self._cluster
-        report = open_report(
-            self._source, read_subjects(names), kubeconfig=kubeconfig, context=context
+        Args:
+            *names: The Experiment, or up to 8 Experiments or trials to compare.
+            output: By default `NAME.html`.
+
+        Example:
+            >>> client.report(client.dataframe("digits").nsmallest(3, "value"))
+        """
+        return write_report(
+            self._caller, read_subjects(names), read_optional_path(output, "output")
         )
-        return report.write(read_optional_path(output, "output"))
+
+    def serve_report(
+        self, *names: "_Name | _Trial | Iterable[_Name | _Trial]", port: int | None = None
+    ) -> None:
+        """Serve the report live on 127.0.0.1, and print its address. It ends when you interrupt.
+
+        Args:
+            *names: The Experiment, or up to 8 Experiments or trials to compare.
+            port: By default any free one.
+
+        Example:
+            >>> client.serve_report("digits")
+        """
+        serve_report(self._caller, read_subjects(names), read_optional_count(port, "port"))
 
     def dataframe(
         self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
     ) -> "pandas.DataFrame":
-        """One row for each trial, indexed by its number. Imported results come last, with 0.
+        """Return one row for each trial, indexed by its number. Imported results come last, with 0.
 
-        With several names or a list, the index begins with the Experiment's name.
+        Args:
+            name: The Experiment, or a list. With several, the index begins with their names.
+            *others: More Experiments.
+
+        Example:
+            >>> client.dataframe("digits").sort_values("value")
         """
         from sweeplet.operations.results.dataframes import build_dataframe, join_dataframes
 
         searches = self._read_searches(name, others)
-        return (
-            join_dataframes(searches)
-            if others or is_several(name)
-            else build_dataframe(*searches[0])
-        )
+        if others or is_several(name):
+            return join_dataframes(searches)
+        return build_dataframe(*searches[0])
 
     def curves(
         self, name: "_Name | Iterable[_Name] | None" = None, *others: _Name
     ) -> "pandas.DataFrame":
-        """One row for each stored point of each metric's learning curve."""
+        """Return one row for each stored point of each metric's learning curve.
+
+        Args:
+            name: The Experiment, or a list.
+            *others: More Experiments.
+
+        Example:
+            >>> client.curves("digits").query("metric == 'loss'").groupby("trial").value.min()
+        """
         from sweeplet.operations.results.dataframes import build_curves
 
         return build_curves(self._read_searches(name, others))
 
-    def _read_searches(
-        self, first: Any, others: Iterable[_Name]
-    ) -> list[tuple[Experiment, list[Trial]]]:
-        if not (names := [*(first if is_several(first) else [first]), *others]):
-            raise SweepletError("the list of Experiments is empty. Name at least one")
-        found = {each.metadata.name: each for each in map(self.experiment, names)}
-        return [(each, list_all_trials(self._source, each)) for each in found.values()]
-
     def study(self, name: "_Name | None" = None) -> "optuna.Study":
-        """A copy, in memory, of the trials that have a result or have failed."""
+        """Return the trials that have a result or have failed, as an Optuna study in memory.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> optuna.importance.get_param_importances(client.study("digits"))
+        """
+        from sweeplet.operations.results.study import build_study
+
         experiment = self.experiment(name)
-        return results.build_study(experiment, list_trials(self._source, experiment))
+        return build_study(experiment, list_trials(self._source, experiment))
 
     def close(self) -> None:
-        """Drop the connection now, rather than when the client is collected."""
-        self._source.close()
+        """Drop the connection now, rather than when the client is collected.
+
+        Example:
+            >>> client.close()
+        """
+        self._caller.close()
 
     def __enter__(self) -> Self:
         return self
@@ -466,21 +896,80 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _choose(
+        self, name: _Name, trials: Any, reason: str | None, cause: str | None
+    ) -> TrialChoice:
+        numbers = None if trials is None else read_numbers(trials, self.experiment(name))
+        return TrialChoice(read_name(name), numbers, reason, cause)
 
-def _pack(folder: str | os.PathLike[str] | None) -> Bundle | None:
-    bundle = None if folder is None else pack(read_path(folder, "code"))
-    if bundle and (left_out := bundle.describe_left_out()):
-        warnings.warn(" ".join(left_out), stacklevel=3)
-    return bundle
+    def _read_logs(
+        self,
+        name: _Name,
+        trial: _Trial,
+        attempt: int | None,
+        rank: int | None,
+        image: str | None,
+        user: int | None,
+        *,
+        all_attempts: bool = False,
+        follow: bool = False,
+    ) -> Generator[str]:
+        return read_logs(
+            self._caller,
+            read_trial(trial, self.experiment(name)),
+            attempt=read_optional_count(attempt, "attempt", least=1),
+            all_attempts=all_attempts,
+            rank=read_optional_count(rank, "rank"),
+            follow=follow,
+            image=image,
+            user=read_optional_count(user, "user"),
+        )
+
+    def _read_searches(
+        self, first: Any, others: Iterable[_Name]
+    ) -> list[tuple[Experiment, list[Trial]]]:
+        if not (names := [*(first if is_several(first) else [first]), *others]):
+            raise SweepletError("the list of Experiments is empty. Name at least one")
+        unique = dict.fromkeys(self.experiment(name).metadata.name for name in names)
+        return [read_results(self._caller, name) for name in unique]
+
+    @contextmanager
+    def _read_from(self, archive: _Path | None) -> Iterator[Caller]:
+        """Yield a caller that has this client's cluster, but reads the archive if one is given."""
+        if archive is None:
+            yield self._caller
+        else:
+            with _Program(self._caller.cluster, read_path(archive, "archive")) as caller:
+                yield caller
 
 
-def _warn(message: str) -> None:
-    warnings.warn(one_line(message, 2000), stacklevel=3)
+class _Program(Caller):
+    """A Python program, which hears only the warnings."""
+
+    def warn(self, line: str) -> None:
+        _warn(line)
 
 
-def _note(message: str) -> None:
-    print(one_line(message, 2000), file=sys.stderr)
+def _warn(line: str) -> None:
+    """Issue a warning that points at the line of the program, however deep it arises."""
+    ours, frame, level = (
+        (f"{Path(__file__).parent}{os.sep}", contextlib.__file__),
+        sys._getframe(),
+        1,
+    )
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(one_line(line, 2000), stacklevel=level)
 
 
-def _ignore(*_: object) -> None:
-    """In place of a progress bar."""
+@contextmanager
+def _warn_if_none_match() -> Iterator[None]:
+    """A program may ask about a kind of failure just in case, so finding none is no error."""
+    try:
+        yield
+    except NoSuchFailure as error:
+        _warn(str(error))
+
+
+def _locate(path: Any, what: str) -> str:
+    return str(expand_home(read_path(path, what)))

@@ -8,8 +8,8 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.cli.views.overview import format_log_lines
 from sweeplet.cli.views.results import format_results_table
 from sweeplet.kube.api import EXPERIMENT
-from sweeplet.operations.results import build_study
 from sweeplet.operations.results.dataframes import build_dataframe
+from sweeplet.operations.results.study import build_study
 from sweeplet.operations.status.watch import WatchState
 from tests.report.cases import Case
 from tests.sim import backup

@@ -6,7 +6,7 @@ import pytest
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
-from sweeplet.cli.commands.check.container_command import expand_command
+from sweeplet.operations.check.findings import expand_command
 from sweeplet.plan.trial.start_attempt import start_attempt
 from sweeplet.workload.manifest import build_job
 from sweeplet.workload.runner import find_trial_command

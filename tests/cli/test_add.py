@@ -68,8 +68,9 @@ def test_each_kind_of_table_gives_the_same_results_once(add, server, kind, encod
 
 def test_it_says_which_rows_were_left_out_and_why(add, server):
     rows = ["crashed,.1,1,true,1", ",5,1,true,1", ",.1,1,true,", ",.1,x,true,1", ",.1,1,true,1"]
-    out = add("\n".join(["state,lr,width,norm,loss", *rows, rows[-1], "PRUNED,.2,1,true,1"])).out
-    assert [line.partition(";")[0] for line in out.splitlines()] == [
+    result = add("\n".join(["state,lr,width,norm,loss", *rows, rows[-1], "PRUNED,.2,1,true,1"]))
+    lines = (result.err + result.out).splitlines()
+    assert [line.removeprefix("warning: ").partition(";")[0] for line in lines] == [
         "Left out line 2: its state is crashed",
         "Left out line 3: lr: 5.0 is out of range",
         "Left out line 4: it has no value of loss",
@@ -97,7 +98,7 @@ def test_doubt_is_an_error_that_names_the_fix(add, server, text, problem, fix):
 
 def test_a_state_column_of_other_words_can_be_ignored(add):
     text = "lr,width,norm,loss,Status\n.1,1,true,1,promising"
-    assert "give --column state=" in add(text).out
+    assert "give --column state=" in add(text).err
     assert "Added 1 result" in add(text, "--column", "state=").out
 
 
@@ -105,9 +106,9 @@ def test_a_default_stands_in_for_a_column_only_with_a_word(add, server):
     lr, width, _ = SPACE["parameters"]
     server.experiment(**SPACE | {"parameters": [lr | {"default": 0.5}, width | {"default": 6}]})
     assert "no column for lr, width" in add("rate,units,loss\n.1,3,1").err
-    assert "default" not in add("param_lr,param_width,params,loss\n.1,3,{},1").out
-    assert "lr has no column, and takes its default, 0.5" in add("rate,width,loss\n.1,3,2").out
-    assert "width has no value in 1 result, and there takes" in add("lr,width,loss\n.1,,3").out
+    assert "default" not in add("param_lr,param_width,params,loss\n.1,3,{},1").err
+    assert "lr has no column, and takes its default, 0.5" in add("rate,width,loss\n.1,3,2").err
+    assert "width has no value in 1 result, and there takes" in add("lr,width,loss\n.1,,3").err
     points = [tuple(point.values()) for point, _ in list_imported(server)]
     assert points == [(0.1, 3), (0.5, 3), (0.1, 6)]
 
@@ -117,9 +118,9 @@ def test_a_default_stands_in_for_a_column_only_with_a_word(add, server):
 def test_a_run_that_stopped_early_does_not_count_as_fully_trained(add, server, title):
     text = f"config/lr,width,norm,loss,{title}\n.1,1,true,2,2.0\n.2,1,true,1,9"
     server.experiment(**SPACE, fidelity={"name": "epoch", "max": 9})
-    assert "Left out line 2: it trained only to epoch 2 of 9" in add(text, "--dry-run").out
+    assert "Left out line 2: it trained only to epoch 2 of 9" in add(text, "--dry-run").err
     assert "Would add 2 results" in add(text, "--dry-run", "--column=epoch=").out
-    assert "counts as fully trained" in add(text.replace(title, "other"), "--dry-run").out
+    assert "counts as fully trained" in add(text.replace(title, "other"), "--dry-run").err
     scheduled = SPACE | {"search": {"scheduler": {"name": "ASHA"}}}
     server.experiment(**scheduled, fidelity={"name": "epoch", "max": 9})
     add(text)

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from sweeplet.client import Client, SweepletError
-from sweeplet.operations.code import download, pack
+from sweeplet.operations.code.bundle import pack
+from sweeplet.operations.code.shipping import download
 from sweeplet.operations.stores.files import Entry, save_files
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.cli.test_process import MAIN
@@ -24,7 +25,8 @@ MANIFEST = manifest(template=TEMPLATE) | {"metadata": {"name": "exp"}}
 @pytest.fixture(autouse=True)
 def search(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sweeplet.cli.views.live.watch", lambda *_: None)
+    monkeypatch.setattr("sweeplet.cli.commands.run.watch", lambda *_: None)
+    monkeypatch.setattr("sweeplet.cli.commands.rerun.watch", lambda *_: None)
     (tmp_path / "src").mkdir()
     (tmp_path / "exp.json").write_text(json.dumps(MANIFEST))
     server.experiment(template=TEMPLATE)
@@ -159,7 +161,7 @@ def test_a_rerun_an_archive_and_a_restore_have_the_code(
     for objects in server.objects.values():
         objects.clear()
     assert sweeplet("restore", "a.tar.gz").code == 0
-    download(client._session, name, "copy")
+    download(client._source, name, "copy")
     assert (tmp_path / "copy/train.py").read_text() == "one"
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from sweeplet.cli.main import complete_for_kubectl, main
-from sweeplet.operations.code import pack
+from sweeplet.operations.code.bundle import pack
 from tests.client.conftest import server as server
 from tests.client.server import Refusal, condition, failed, ran
 from tests.sim.world import manifest

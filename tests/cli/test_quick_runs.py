@@ -123,7 +123,7 @@ def test_a_mistake_is_refused_with_its_fix(server, sweeplet, args, words):
 
 
 def test_the_same_search_goes_on_and_another_starts_afresh(server, sweeplet, monkeypatch):
-    monkeypatch.setattr("sweeplet.cli.views.live.watch", lambda *_: None)
+    monkeypatch.setattr("sweeplet.cli.commands.run.watch", lambda *_: None)
     first = sweeplet(*RUN, "--", "python", "train.py", LR)
     (name,) = server.objects["experiments"]
     assert first == (0, f"experiment.sweeplet.dev/{name} created\n", "")

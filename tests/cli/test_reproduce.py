@@ -9,8 +9,10 @@ import pytest
 
 from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
+from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.code import apply_with_code, pack
+from sweeplet.operations.code.bundle import pack
+from sweeplet.operations.code.shipping import apply_with_code
 from sweeplet.protocol.pod import RUNNER_COMMAND
 from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.conftest import server as server
@@ -106,7 +108,7 @@ def test_the_client_reproduces_in_the_cluster_and_here_from_any_thread(cluster, 
         assert capfd.readouterr().out == "from the pod\ntrain.py --x=1\n"
         with pytest.warns(UserWarning, match="runs in the current folder"):
             client.reproduce("exp", 1, local=True)
-        with pytest.raises(SweepletError, match="needs local=True"):
+        with pytest.raises(SweepletError, match="needs --local"):
             client.reproduce("exp", 1, code=tmp_path)
         with pytest.raises(SweepletError, match="is not a folder"):
             client.reproduce("exp", 1, local=True, code=tmp_path / "train.py")
@@ -184,7 +186,7 @@ def test_it_runs_here_from_an_archive_and_so_does_the_printed_command(
     code.mkdir()
     (code / "train.py").write_text(SCRIPT)
     bundle = pack(code)
-    session = Session(None, None, None)
+    session = Session(Cluster())
     cluster.objects["experiments"].clear()
     apply_with_code(session, manifest("exp"), bundle)
     session.close()

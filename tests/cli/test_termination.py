@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from sweeplet.cli.options import interrupt_on_termination
+from sweeplet.cli.caller import interrupt_on_termination
 
 SIGNALS = [signal.SIGTERM, signal.SIGHUP]
 

@@ -23,7 +23,7 @@ def claim(tmp_path, monkeypatch):
         yield subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
 
     (root := tmp_path / "claim").mkdir()
-    monkeypatch.setattr("sweeplet.operations.stores.claim.ROOT", str(root))
+    monkeypatch.setattr("sweeplet.operations.stores.claim.CLAIM_DIR", str(root))
     session = SimpleNamespace(namespace="ml", stream=iter, api=SimpleNamespace(execute=execute))
     return ClaimStore(session, "files", "pod"), root
 

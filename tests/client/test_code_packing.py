@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from sweeplet.client import SweepletError
-from sweeplet.operations.code import pack
+from sweeplet.operations.code.bundle import pack
 from sweeplet.protocol.code_bundle import CannotUnpack, unpack
 
 KEY = "-----BEGIN PRIVATE KEY-----\\n" + "A" * 64

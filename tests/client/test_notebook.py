@@ -171,8 +171,8 @@ def test_a_wait_shows_progress(client, server, capsys, monkeypatch, place):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda client: client.apply("exp.yaml"), "yaml.safe_load"),
-        (lambda client: client.apply(None, code="."), "an Experiment or a dict"),
+        (lambda client: client.apply("exp.yaml"), "exp.yaml: No such file"),
+        (lambda client: client.apply(None, code="."), "an Experiment, a dict or the path"),
         (lambda client: client.retry("exp", overrides="memory=2Gi"), "overrides must be a dict"),
         (lambda client: client.add("exp", "a.csv", columns=["x"]), "columns must be a dict"),
         (lambda client: client.wait("exp", timeout="1h"), "number of seconds"),

@@ -8,6 +8,7 @@ import pytest
 
 from sweeplet.api.spec import Checkpoints
 from sweeplet.client import SweepletError
+from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.stores import open_store
 from tests.e2e.kubectl import Kubectl, cluster_environment, execute
@@ -118,7 +119,7 @@ def test_an_evicted_trial_resumes_from_s3(kubectl, reachable_bucket, tmp_path, m
 def test_a_claim_with_no_experiment(kubectl, tmp_path):
     root = kubectl.claim("files")
     kubectl.run("label", "ns", kubectl.namespace, "pod-security.kubernetes.io/enforce=restricted")
-    session = Session(cluster_environment()["KUBECONFIG"], None, kubectl.namespace)
+    session = Session(Cluster(cluster_environment()["KUBECONFIG"], None, kubectl.namespace))
     place = Checkpoints(claim_name="files")
     with open_store(session, place, writable=True, image=BUSYBOX, user=1000) as store:
         check_store(store)

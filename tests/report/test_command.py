@@ -5,10 +5,9 @@ import os
 import socket
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from sweeplet.cli.commands.report import report
+from sweeplet.cli.main import app
 from sweeplet.client import Client, SweepletError
 from tests.client.conftest import server as server
 from tests.client.server import failed
@@ -19,9 +18,9 @@ from tests.sim.world import template
 def run(server, monkeypatch, tmp_path):
     server.experiment()
     monkeypatch.chdir(tmp_path)
-    app = typer.Typer()
-    app.command()(report)
-    return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return lambda *arguments: CliRunner().invoke(
+        app, ["report", *arguments], catch_exceptions=False
+    )
 
 
 def test_it_writes_a_file_named_for_the_experiment_or_to_stdout(run, tmp_path):

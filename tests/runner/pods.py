@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.cli.commands.check.container_command import expand_command
+from sweeplet.operations.check.findings import expand_command
 from sweeplet.workload.runner import build_runner_config_map, with_runner
 from sweeplet.workload.validation import build_sample_job
 from tests.sim.world import manifest, template

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from sweeplet.kube.api import CONFIG_MAP, JOB, TRIAL
-from sweeplet.operations.code import pack
+from sweeplet.operations.code.bundle import pack
 from tests.sim.kubelet import BAD_COMMAND
 from tests.sim.process import OutOfMemory
 from tests.sim.world import NAMESPACE, World, grid, prints, template, traceback

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
+"""The command line. A command's module is imported only when it runs, to keep `--help` quick."""
 
 import gc
 import io
@@ -6,47 +6,75 @@ import os
 import shlex
 import sys
 from contextlib import suppress
+from importlib import import_module
+from inspect import getdoc
+from keyword import iskeyword
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from sweeplet.cli.commands.add import add
-from sweeplet.cli.commands.best import best
-from sweeplet.cli.commands.check.command import check
-from sweeplet.cli.commands.clean import clean
-from sweeplet.cli.commands.cp import cp
-from sweeplet.cli.commands.export import export
-from sweeplet.cli.commands.extend import extend
-from sweeplet.cli.commands.failures import failures
-from sweeplet.cli.commands.import_ import import_
-from sweeplet.cli.commands.logs import logs
-from sweeplet.cli.commands.operator import operator
-from sweeplet.cli.commands.report import report
-from sweeplet.cli.commands.reproduce import reproduce
-from sweeplet.cli.commands.rerun import rerun
-from sweeplet.cli.commands.restore import restore
-from sweeplet.cli.commands.results import results
-from sweeplet.cli.commands.resume import resume
-from sweeplet.cli.commands.retry import retry
-from sweeplet.cli.commands.run import run
-from sweeplet.cli.commands.status import status
-from sweeplet.cli.commands.stop import stop
-from sweeplet.cli.commands.suspend import suspend
-from sweeplet.cli.options import Context, Kubeconfig, Namespace
+from sweeplet.cli.options import with_cluster
+from sweeplet.operations.cluster import Cluster
 from sweeplet.own_output import noting_redirections
 
-_COMMANDS = {
-    command.__name__.rstrip("_"): command
-    for command in (
-        *(run, status, failures, logs, best, results, report, cp),
-        *(retry, stop, suspend, resume, extend, add, rerun, reproduce),
-        *(export, restore, clean),
-        *(check, import_, operator),
-    )
+COMMANDS = {
+    "run": "Start a search, from a manifest or from a command, and follow it to its end.",
+    "status": "Show progress, the best result, and what runs or has failed.",
+    "failures": "Show the failed trials by cause, and how to retry each group.",
+    "logs": "Print a trial's output: from its kept log, from its pod, or else its stored excerpt.",
+    "best": "Show the best trial, its exact parameters and where its files are.",
+    "results": "List every trial: best first as text, by number as CSV or JSON.",
+    "report": "Write one HTML file with the plots, trials and failures, or serve it live.",
+    "cp": "Copy a trial's files from its claim, its object store or an archive.",
+    "retry": "Run trials again: by default, all the failed ones.",
+    "stop": "Cancel trials, or dismiss failed ones.",
+    "suspend": "Stop the running trials and start no more, until resume.",
+    "resume": "Go on with a suspended Experiment.",
+    "extend": "Add to the budget, which reopens a finished Experiment.",
+    "add": "Add earlier results, for the sampler to learn from.",
+    "rerun": "Train one point again with new seeds, and show the mean and standard deviation.",
+    "reproduce": "Run an attempt again as it was, without touching the search.",
+    "export": "Write a search to one archive, or to MLflow or TensorBoard.",
+    "restore": "Make a search again from its archive, in any cluster, and let it go on.",
+    "clean": "Delete the files that a search no longer needs.",
+    "check": "Validate an Experiment and preview its first trial, without a cluster.",
+    "import": "Turn a Katib Experiment or a W&B sweep file into an Experiment.",
+    "operator": "Run the operator, in a pod or against a kubeconfig.",
 }
 
+
+def load_command(name: str) -> Any:
+    """Import a command's module, and build the command from its function."""
+    from sweeplet.cli.messages import with_one_line_errors
+
+    command = import_module(f"sweeplet.cli.commands.{name}{'_' * iskeyword(name)}").command
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command(
+        name,
+        help=f"{COMMANDS[name]}\n\n{getdoc(command) or ''}",
+        # Even with no `--`, the -n of a trial's command is not a namespace.
+        context_settings={"allow_interspersed_args": name != "run"},
+    )(with_one_line_errors(command))
+    return typer.main.get_command(single)
+
+
+class _LazyGroup(TyperGroup):
+    """Lists each command by its summary alone, and loads only the one that is called."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, summary in COMMANDS.items():
+            self.add_command(TyperCommand(name, short_help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and load_command(name), rest
+
+
 app = typer.Typer(
+    cls=_LazyGroup,
     pretty_exceptions_enable=False,
     # Help drawn by Rich takes several times as long to appear.
     rich_markup_mode=None,
@@ -55,11 +83,10 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
+@with_cluster
 def _sweeplet(
+    cluster: Cluster,
     invocation: typer.Context,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Hyperparameter search on Kubernetes that never loses a trial."""
@@ -70,18 +97,9 @@ def _sweeplet(
         raise typer.Exit
     if invocation.invoked_subcommand is None:
         typer.echo(invocation.get_help())
-    given = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
-    defaults = {key: value for key, value in given.items() if value is not None}
-    invocation.default_map = dict.fromkeys(_COMMANDS, defaults)
-
-
-for _name, _command in _COMMANDS.items():
-    app.command(
-        _name,
-        short_help=(_command.__doc__ or "").partition("\n")[0],
-        # Even with no `--`, the -n of a trial's command is not a namespace.
-        context_settings={"allow_interspersed_args": _command is not run},
-    )(_command)
+    # Options that come before a command's name are the defaults of its own.
+    defaults = {key: value for key, value in cluster._asdict().items() if value is not None}
+    invocation.default_map = dict.fromkeys(COMMANDS, defaults)
 
 
 @noting_redirections()

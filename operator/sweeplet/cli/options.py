@@ -1,35 +1,27 @@
-"""What the commands share: kubectl's options, and the one way to end with an error.
+"""The arguments and options that commands share. `--help` imports it, so it must stay light."""
 
-A command that names its parameters `namespace`, `context` and `kubeconfig` also gets the values
-that were given before its own name.
-"""
-
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Annotated, Any, Literal
 
 import typer
 
-from sweeplet.formatting import format_cluster_flags as format_cluster_flags
+from sweeplet.operations.cluster import Cluster
 
-if TYPE_CHECKING:
-    from sweeplet.operations.archive.layout import Progress
-    from sweeplet.operations.archive.reader import Archive
-    from sweeplet.operations.cluster.session import Session
+Command = Callable[..., None]
 
 
 def complete_experiment_name(invocation: typer.Context, incomplete: str) -> list[str]:
-    """For shell completion, which must be quick and never complain."""
-    from sweeplet.client import SweepletError
+    """Offer the names of Experiments to the shell. This must be quick, and never complain."""
     from sweeplet.kube.api import EXPERIMENT
     from sweeplet.operations.cluster.session import Session
+    from sweeplet.operations.errors import SweepletError
 
     own, outer = invocation.params, invocation.find_root().params
-    given = (own.get(key) or outer.get(key) for key in ("kubeconfig", "context", "namespace"))
+    given = (own.get(key) or outer.get(key) for key in Cluster._fields)
     try:
-        bodies = list(Session(*given).list(EXPERIMENT, timeout=3))
+        bodies = list(Session(Cluster(*given)).list(EXPERIMENT, timeout=3))
     except (SweepletError, TimeoutError):
         return []
     return [name for body in bodies if (name := body["metadata"]["name"]).startswith(incomplete)]
@@ -43,22 +35,8 @@ def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
-Namespace = Annotated[
-    str | None,
-    typer.Option("--namespace", "-n", metavar="NAME", help="By default the context's."),
-]
 CodeDir = Annotated[
     str | None, option("DIR", "Send this folder to be the trials' working directory.", "--code")
-]
-Context = Annotated[
-    str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig context to use.")
-]
-Kubeconfig = Annotated[
-    str | None,
-    typer.Option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG or ~/.kube/config."),
-]
-ArchiveFile = Annotated[
-    str | None, option("FILE", "Read what export wrote, with no cluster.", "--archive")
 ]
 Name = Annotated[str | None, name_argument("The Experiment. By default the newest search.")]
 RequiredName = Annotated[str, name_argument("The Experiment.")]
@@ -87,97 +65,24 @@ ClaimUser = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be asked, and stop.")]
 
 
-def fail(message: object, code: int = 1) -> NoReturn:
-    """End the command with one line on stderr."""
-    from sweeplet.terminal_text import one_line
-
-    typer.echo(f"error: {one_line(str(message), 2000)}", err=True)
-    raise typer.Exit(code)
-
-
-def warn(message: str) -> None:
-    from sweeplet.terminal_text import one_line
-
-    typer.echo(f"warning: {one_line(message, 2000)}", err=True)
+_CLUSTER_OPTIONS = {
+    "namespace": option("NAME", "By default the context's.", "--namespace", "-n"),
+    "context": option("NAME", "The kubeconfig context to use.", "--context"),
+    "kubeconfig": option("FILE", "By default $KUBECONFIG or ~/.kube/config.", "--kubeconfig"),
+}
 
 
-@contextmanager
-def one_line_errors(*others: type[Exception]) -> Iterator[None]:
-    """Turn the client's errors, and any of these others, into `fail`."""
-    from sweeplet.client import SweepletError
+def with_cluster(command: Command, **more_options: Any) -> Command:
+    """Give a command kubectl's options, which it receives as a `Cluster` in its first parameter."""
 
-    expected: tuple[type[Exception], ...] = (SweepletError, *others)
-    try:
-        yield
-    except expected as error:
-        fail(error)
+    @wraps(command)
+    def call(**arguments: Any) -> None:
+        command(Cluster(**{key: arguments.pop(key) for key in _CLUSTER_OPTIONS}), **arguments)
 
-
-@contextmanager
-def open_session(
-    kubeconfig: str | None, context: str | None, namespace: str | None
-) -> Iterator["Session"]:
-    """A session, under `one_line_errors`."""
-    from sweeplet.operations.cluster.session import Session
-
-    with one_line_errors():
-        session = Session(kubeconfig, context, namespace)
-        try:
-            yield session
-        finally:
-            session.close()
-
-
-@contextmanager
-def open_source(
-    archive: str | None, kubeconfig: str | None, context: str | None, namespace: str | None
-) -> Iterator["Session | Archive"]:
-    """The archive if one is named, or else a session, under `one_line_errors`."""
-    from sweeplet.operations.archive.reader import Archive
-
-    if archive is None:
-        with open_session(kubeconfig, context, namespace) as session:
-            yield session
-        return
-    with one_line_errors():
-        with show_progress() as progress:
-            opened = Archive(archive, progress)
-        with closing(opened):
-            yield opened
-
-
-@contextmanager
-def interrupt_on_termination() -> Iterator[None]:
-    """Being terminated or hung up on must remove the pod, as Ctrl-C does."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-
-    def interrupt(*_: object) -> NoReturn:
-        # `timeout` and a closing terminal signal twice, and the second would stop the removal.
-        for number in numbers:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, interrupt) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def show_progress() -> Iterator["Progress"]:
-    """One bar on stderr, if that is a terminal. It is gone afterwards."""
-    from rich import progress
-    from rich.console import Console
-
-    columns = (progress.TextColumn("{task.description}"), progress.BarColumn())
-    times = (progress.TaskProgressColumn(), progress.TimeElapsedColumn())
-    if not sys.stderr.isatty():
-        yield lambda *_: None
-        return
-    with progress.Progress(*columns, *times, console=Console(stderr=True), transient=True) as bar:
-        line = bar.add_task("", total=None)
-        yield lambda task, done, total: bar.update(
-            line, description=task, completed=done, total=total or None
-        )
+    _, *parameters = signature(command).parameters.values()
+    for name, each in (more_options | _CLUSTER_OPTIONS).items():
+        kind = Annotated[str | None, each]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    call.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    return call

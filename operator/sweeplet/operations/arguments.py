@@ -1,8 +1,9 @@
-"""What a caller may pass to the client for a name, a trial, a point, a count or a path."""
+"""What a user may pass for a name, a trial, a point, a count or a path, as plain values."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from sweeplet.api.experiment import Experiment
@@ -16,7 +17,7 @@ _NAMING_COLUMNS = ("experiment", "number", "trial")
 
 
 def read_name(value: Any) -> Any:
-    """A name is checked when it is looked up."""
+    """Return the name of an Experiment, or of a trial's. It is checked when it is looked up."""
     if isinstance(value, Experiment):
         return value.metadata.name
     trial = _find_trial_name(value)
@@ -29,7 +30,7 @@ def is_several(value: Any) -> bool:
 
 
 def read_trial(value: Any, experiment: Experiment) -> str:
-    """Its name, from that, its number, `best`, a Trial, a row, or a label of a table's index."""
+    """Return a trial's name, given that, its number, `best`, a Trial, a row or an index label."""
     if is_table(value):
         if len(value) != 1:
             raise SweepletError(f"the table has {len(value)} rows. Choose one, as with iloc[0]")
@@ -51,7 +52,7 @@ def read_trial(value: Any, experiment: Experiment) -> str:
 
 
 def read_numbers(values: Any, experiment: Experiment) -> list[int]:
-    """Of one trial or of many, such as a table's rows."""
+    """Return the numbers of one trial or of many, such as a table's rows."""
     name = experiment.metadata.name
     if is_table(values):
         values = _list_rows(values)
@@ -74,7 +75,7 @@ def read_subjects(values: Iterable[Any]) -> list[str]:
 
 
 def read_point(value: Any, experiment: Experiment) -> Json:
-    """From parameters by their names, or from a row, which may have been made a dict."""
+    """Return a point, given parameters by name, or a row, which may have been made a dict."""
     if not (isinstance(value, Mapping) or is_row(value)):
         raise SweepletError("parameters must be a dict, or a row from iloc, loc or iterrows()")
     declared = {parameter.name for parameter in experiment.spec.parameters}
@@ -88,10 +89,7 @@ def read_manifest(value: Any) -> Json:
     if isinstance(value, Experiment):
         return value.to_json()
     if not isinstance(value, Mapping):
-        raise SweepletError(
-            f"apply takes an Experiment or a dict, not {value!r:.60}. "
-            "Read a file with yaml.safe_load"
-        )
+        raise SweepletError(f"give an Experiment, a dict or the path of a file, not {value!r:.60}")
     return read_dict(value, "the manifest")
 
 
@@ -102,10 +100,27 @@ def read_dict(value: Any, what: str) -> Json:
     return plain
 
 
+def read_words(value: Any, what: str) -> list[str]:
+    """Return a list of words, given one or several. Numbers are written out."""
+    plain = [] if value is None else to_plain(value)
+    words = [plain] if isinstance(plain, str) else plain
+    if not (
+        isinstance(words, list)
+        and all(isinstance(w, str | int | float | os.PathLike) for w in words)
+    ):
+        raise SweepletError(f"{what} must be text, or a list of words, not {value!r:.60}")
+    return [str(word) for word in words]
+
+
 def read_path(value: Any, what: str) -> str:
     if not isinstance(value, str | os.PathLike):
         raise SweepletError(f"{what} must be a path, not {value!r:.60}")
     return os.fspath(value)
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Expand `~` as a shell does. Unlike `Path.expanduser`, leave a name such as `~draft` alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_optional_path(value: Any, what: str) -> str | None:
@@ -124,7 +139,7 @@ def read_timeout(value: Any) -> float | None:
 
 
 def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) -> int:
-    """pandas turns whole numbers into floats when their column has a gap."""
+    """Return a whole number. A float will do, since pandas makes those in a column with gaps."""
     number = to_plain(value)
     if type(number) not in (int, float) or not least <= number <= most or number % 1:
         limits = f"{least} to {most}" if most < 2**63 - 1 else f"{least} or more"
@@ -147,7 +162,7 @@ def _flatten(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _list_rows(table: Any) -> list[Any]:
-    """If it has lost the column that names trials, its index may still do so."""
+    """Return a table's rows, or the labels of its index if only those name the trials."""
     if "trial" in table:
         return [row for _, row in table.iterrows()]
     if table.index.names[-1] not in _NAMING_COLUMNS:
@@ -156,7 +171,7 @@ def _list_rows(table: Any) -> list[Any]:
 
 
 def _is_row_without_trial(value: Any) -> bool:
-    """Its cells would pass for trials' numbers. A column may have names for labels too."""
+    """Tell such a row from a column, since its cells would pass for trials' numbers."""
     if is_row(value):
         return "trial" not in value and value.name not in (*_NAMING_COLUMNS, None)
     return isinstance(value, tuple) and "trial" not in getattr(value, "_fields", ["trial"])

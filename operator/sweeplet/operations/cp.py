@@ -1,34 +1,72 @@
-"""Copying trials' files to this machine."""
+"""`cp`: copy trials' files to this machine."""
 
 from collections import defaultdict
-from collections.abc import Generator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.spec import Checkpoints
 from sweeplet.api.trial import Checkpoint, Trial
-from sweeplet.operations.archive.reader import Archive
+from sweeplet.formatting import format_count
+from sweeplet.operations.archive.store import ArchiveStore
+from sweeplet.operations.arguments import expand_home
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, find_trial, list_trials
-from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.errors import Missing, SweepletError, Warn
-from sweeplet.operations.stores import Store, has_files, open_store, save_files
+from sweeplet.operations.errors import Missing, SeveralErrors, SweepletError
+from sweeplet.operations.stores import Store, has_files, name_store, open_store, save_files
 from sweeplet.workload.storage import locate
+
+_FOLDERS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Copy:
+class _Copy:
     name: str
     place: Checkpoint
     target: Path
     trial: Trial | None = None
 
 
-def find_copies(
+def copy_files(
+    caller: Caller,
+    trial: str,
+    experiment: str | None,
+    folder: str,
+    *,
+    claim: str | None,
+    url: str | None,
+    image: str | None,
+    user: int | None,
+) -> Path:
+    """Copy one trial's files, or with `all` every trial's, and return the folder.
+
+    With a claim or a URL and no archive, `trial` is a folder of that store. Whatever can be copied
+    is copied before an error is raised.
+    """
+    named, target = name_store(claim, url), expand_home(folder)
+    if named and caller.archive is None:
+        owner, copies = None, [_Copy(trial, locate(named, trial.rstrip("/")), target)]
+    else:
+        owner, copies = _find_copies(caller.source, trial, experiment, target)
+    source = caller.source if named is None else caller.session if claim else None
+    by_store, problems = defaultdict(list), list[str]()
+    for copy in copies:
+        by_store[locate(named or copy.place, "")].append(copy)
+    for place, group in by_store.items():
+        with open_store(
+            source, place, experiment=owner, trial=group[-1].trial, image=image, user=user
+        ) as store:
+            problems += filter(None, (_copy(caller, store, copy) for copy in group))
+    if problems:
+        raise SeveralErrors(problems)
+    return target
+
+
+def _find_copies(
     source: Source, reference: str, experiment: str | None, folder: Path
-) -> tuple[Experiment, list[Copy]]:
+) -> tuple[Experiment, list[_Copy]]:
     try:
         single = None if reference == "all" else find_trial(source, reference, experiment)
         owner = find_experiment(source, single.spec.experiment if single else experiment)
@@ -36,7 +74,7 @@ def find_copies(
         fix = "For the files of one that was deleted, use --claim or --url"
         raise Missing(f"{error}. {fix}") from None
     copies = [
-        Copy(name, each.status.checkpoint, folder if single else folder / name, each)
+        _Copy(name, each.status.checkpoint, folder if single else folder / name, each)
         for each in ([single] if single else list_trials(source, owner))
         if each.status.checkpoint and has_files(each) and (name := each.metadata.name)
     ]
@@ -48,46 +86,31 @@ def find_copies(
     return owner, copies
 
 
-def open_stores(
-    source: Session | Archive | None,
-    owner: Experiment | None,
-    copies: Sequence[Copy],
-    *,
-    instead: Checkpoints | None = None,
-    image: str | None,
-    user: int | None,
-) -> Generator[tuple[Store, Copy]]:
-    """Each copy with its store, which is opened once. Close this to remove a claim's pod."""
-    by_store = defaultdict(list)
-    for copy in copies:
-        by_store[locate(instead or copy.place, "")].append(copy)
-    for place, group in by_store.items():
-        with open_store(
-            source, place, experiment=owner, trial=group[-1].trial, image=image, user=user
-        ) as store:
-            yield from ((store, copy) for copy in group)
+def _copy(caller: Caller, store: Store, copy: _Copy) -> str | None:
+    """Copy one folder. Return the problem, if there is one."""
+    place = copy.place
+    try:
+        saved = save_files(store.read_folder(place.path), copy.target)
+    except Missing as error:
+        if isinstance(store, ArchiveStore):
+            flag = f"--url {place.url}" if place.url else f"--claim {place.claim_name}"
+            return f"{error}, or add {flag}"
+        return f"{error}{'' if copy.trial else _suggest_folders(store, place.path)}"
+    except SweepletError as error:
+        return f"cannot copy {copy.name}: {error}"
+    amount = f"{format_count(saved.files, 'file')}, {decimal(saved.size)}"
+    caller.say(f"{copy.name}: {amount}, in {copy.target}")
+    if saved.skipped:
+        caller.warn(saved.describe_skipped())
+    return None
 
 
-def download(
-    source: Session | Archive,
-    name: str,
-    reference: str,
-    folder: Path,
-    warn: Warn,
-    *,
-    image: str | None,
-    user: int | None,
-) -> None:
-    """As `sweeplet cp`, it copies what it can before it fails."""
-    owner, copies = find_copies(source, reference, name, folder)
-    problems = []
-    with closing(open_stores(source, owner, copies, image=image, user=user)) as opened:
-        for store, copy in opened:
-            try:
-                saved = save_files(store.read_folder(copy.place.path), copy.target)
-                if saved.skipped:
-                    warn(saved.describe_skipped())
-            except SweepletError as error:
-                problems.append(f"cannot copy {copy.name}: {error}")
-    if problems:
-        raise SweepletError("; ".join(problems))
+def _suggest_folders(store: Store, path: str) -> str:
+    """Name the folders beside a missing one, or else beside the nearest folder above it."""
+    while path:
+        path = path.rpartition("/")[0]
+        if names := [f"{path}/{name}".lstrip("/") for name in store.list_folders(path)]:
+            more = len(names) - _FOLDERS_SHOWN
+            rest = f" and {more:,} more" if more > 0 else ""
+            return f". The folders are: {', '.join(names[:_FOLDERS_SHOWN])}{rest}"
+    return ""

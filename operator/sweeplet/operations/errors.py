@@ -1,7 +1,7 @@
-"""What the client raises. Each message is one line that names the cause and, if it can, the fix."""
+"""What operations raise. Each message is one line that names the cause and, if it can, the fix."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Failure
@@ -20,9 +20,6 @@ from sweeplet.terminal_text import one_line
 # The API server adds this to the real faults of a manifest.
 _RULES_SKIPPED = re.compile(r", <nil>: [^,]*some validation rules were not checked[^],]*")
 
-Warn = Callable[[str], None]
-"""Tells the user of something that is no error: on stderr, or as a Python warning."""
-
 
 class SweepletError(Exception):
     """Anything that keeps the client from doing what it was asked."""
@@ -39,12 +36,24 @@ class ExperimentFailed(SweepletError):
     """That of the first trial in the largest group of failures."""
 
 
+class UsageError(SweepletError):
+    """The arguments make no sense, whatever the cluster holds. A command exits with 2."""
+
+
+class SeveralErrors(SweepletError):
+    """Independent problems, which a command prints on a line each."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("; ".join(problems))
+        self.problems = problems
+
+
 class Missing(SweepletError):
-    pass
+    """The object or the file does not exist."""
 
 
 class Outage(SweepletError):
-    """Asking again may work."""
+    """The API server did not answer, or not properly. Asking again may work."""
 
 
 class Changed(SweepletError):
@@ -52,7 +61,7 @@ class Changed(SweepletError):
 
 
 class TimedOut(SweepletError, TimeoutError):
-    pass
+    """A wait ended before what it waited for had happened."""
 
 
 def translate_api_error(error: ApiError) -> SweepletError:

@@ -1,21 +1,20 @@
-"""The failed trials by cause, as `sweeplet failures -o json` prints them."""
+"""`failures`: the failed trials, grouped by cause."""
 
-import shlex
-from collections.abc import Sequence
 from functools import partial
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.trial import Trial
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import select_trials
 from sweeplet.results.failure_groups import describe_failures
 from sweeplet.results.missing_file import advise_on_missing_file
 from sweeplet.search_space import build_space
 
 
-def build_failures_json(
-    experiment: Experiment, trials: Sequence[Trial], flags: str, archive: str | None
-) -> list[Json]:
-    origin = "" if archive is None else f" --archive {shlex.quote(archive)}"
+def list_failures(caller: Caller, experiment: Experiment) -> list[Json]:
+    """Return what `sweeplet failures -o json` prints."""
+    trials = select_trials(caller.source, experiment, None)
+    flags, origin = caller.cluster_flags, caller.archive_flag
     space = build_space(experiment.spec)
     advise = partial(advise_on_missing_file, experiment.spec)
     return [

@@ -1,13 +1,14 @@
-"""Training one point again. That is an Experiment of its own, so the search is unchanged."""
+"""`rerun`: train one point with new seeds, in an Experiment of its own."""
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.api.trial import Overrides, Trial
-from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.code import apply_with_code, read_bundle
-from sweeplet.operations.errors import SweepletError, Warn
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment, find_trial
+from sweeplet.operations.code.shipping import apply_with_code, read_bundle
+from sweeplet.operations.errors import SweepletError
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.search import derive_seed
 from sweeplet.search_space import build_space
@@ -18,22 +19,24 @@ MAX_SEEDS = 100
 _MAX_NAME = 48
 
 
-def start_rerun(
-    session: Session, search: Experiment, original: Trial, seeds: int, warn: Warn
-) -> tuple[Experiment, str]:
-    """Also says what happened, as `apply` does."""
-    if (owner := original.spec.experiment) != (name := search.metadata.name):
+def rerun(caller: Caller, name: str, trial: str, *, seeds: int) -> tuple[Experiment, Trial]:
+    """Start the runs, or find them again. Return their Experiment, and the original trial."""
+    session = caller.session
+    search, original = find_experiment(session, name), find_trial(session, trial, name)
+    if (owner := original.spec.experiment) != name:
         raise SweepletError(f"{original.metadata.name} is a trial of {owner}, not of {name}")
     if original.spec.parent:
         why = "began from another trial's checkpoint, and the runs use only its own values"
-        warn(f"{original.metadata.name} {why}")
+        caller.warn(f"{original.metadata.name} {why}")
     # It gets a copy, since the search's own goes when the search is deleted.
     bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
-    return apply_with_code(session, build_rerun(search, original, seeds), bundle)
+    experiment, applied = apply_with_code(session, build_rerun(search, original, seeds), bundle)
+    caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
+    return experiment, original
 
 
 def build_rerun(experiment: Experiment, trial: Trial, seeds: int) -> Json:
-    """It is named by its content, so asking again finds it, unless the template has changed."""
+    """Return the manifest. It is named by its content, so that asking again finds the same."""
     widened = widen_parameters(experiment.spec, [trial])
     point = build_space(widened).complete(trial.spec.parameters)
     # New seeds, since the winner's own was lucky. Every point gets the same, to be comparable.

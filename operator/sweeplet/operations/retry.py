@@ -1,22 +1,36 @@
-"""Retrying with other parameters, which enqueues new trials in place of the old.
+"""`retry`: run trials again, as they were, with overrides, on new code or with other parameters.
 
-One write enqueues them and raises the budget, and only then are the originals dismissed. An entry
-that is already in the list is not added again, so an interrupted call can simply be repeated.
+New code replaces that of the whole Experiment, before any trial is retried.
+
+Other parameters need new trials. One write enqueues them and raises the budget, and only then are
+the originals dismissed. An entry that is already in the list is not added again, so an interrupted
+call can simply be repeated.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.requests import BadRequest, parse_overrides
 from sweeplet.api.search import MAX_ENQUEUED, Parameter, SchedulerName
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
-from sweeplet.api.trial import Phase, Trial
+from sweeplet.api.trial import Phase, RequestAction, Trial
 from sweeplet.api.units import parse_duration
-from sweeplet.formatting import as_text
-from sweeplet.operations.cluster.editing import edit, time_spent
+from sweeplet.formatting import as_text, format_point
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.editing import edit, explain_hold, time_spent
+from sweeplet.operations.cluster.requests import (
+    Answers,
+    TrialChoice,
+    choose_trials,
+    format_trials,
+    send_requests,
+)
 from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code
 from sweeplet.operations.errors import SweepletError
 from sweeplet.results.best import reaches_target
 from sweeplet.search.repeats import count_trials_needed
@@ -30,14 +44,66 @@ class EnqueuePlan(NamedTuple):
     """The limits that must rise."""
 
 
-def enqueue(
+def retry(
+    caller: Caller,
+    choice: TrialChoice,
+    *,
+    overrides: Mapping[str, object],
+    parameters: Mapping[str, Any],
+    code: str | None,
+    dry_run: bool,
+) -> tuple[Experiment, Answers]:
+    """Retry the chosen trials. With `parameters`, the answers are those to the dismissals."""
+    annotation = _build_annotation(overrides, with_parameters=bool(parameters))
+    session, bundle = caller.session, pack_code(caller, code)
+    experiment, trials = choose_trials(session, choice, all_failed_by_default=True)
+    if not trials:
+        caller.say(f"{experiment.metadata.name} has no failed trials.")
+        if bundle:
+            caller.warn("no trial is to be retried, so the code was not sent. Send it with run")
+        return experiment, {}
+    # Values that are refused must leave the code as it is.
+    plan = _plan_enqueue(experiment, trials, parameters) if parameters else None
+    if bundle and dry_run:
+        caller.note(f"Would send {bundle.describe_contents()}")
+    elif bundle:
+        experiment = replace_code(session, experiment, bundle)
+        note_sent(caller, bundle, experiment)
+    if plan is not None:
+        plan = plan if dry_run else _enqueue(session, experiment, trials, parameters)
+        _say_enqueued(caller, plan, dry_run=dry_run)
+        return experiment, _dismiss_failed(caller, experiment, trials, dry_run=dry_run)
+    if dry_run:
+        which = format_trials(trial.spec.number for trial in trials)
+        changes = ", ".join(f"{key}={value}" for key, value in overrides.items())
+        caller.say(f"Would retry {which}" + (f" with {changes}" if changes else ""))
+    answers = send_requests(session, trials, RequestAction.RETRY, annotation, dry_run=dry_run)
+    return experiment, answers
+
+
+def _build_annotation(overrides: Mapping[str, object], *, with_parameters: bool) -> str:
+    """Return the retry annotation's value, checked as the operator will check it."""
+    if overrides and with_parameters:
+        raise SweepletError(
+            "other parameters make new trials, which run the template as it is. "
+            f"Drop {next(iter(overrides))}, or change the template"
+        )
+    text = json.dumps(dict(overrides), default=str) if overrides else "true"
+    try:
+        parse_overrides(text)
+    except BadRequest as error:
+        raise SweepletError(str(error)) from None
+    return text
+
+
+def _enqueue(
     session: Session, experiment: Experiment, trials: Sequence[Trial], values: Mapping[str, Any]
 ) -> EnqueuePlan:
     plan = EnqueuePlan([], {})
 
     def change(current: Experiment) -> Json:
         nonlocal plan
-        plan = plan_enqueue(current, trials, values)
+        plan = _plan_enqueue(current, trials, values)
         entries = [*current.spec.search.enqueue, *plan.points]
         return {"search": {"enqueue": entries}, "budget": plan.budget}
 
@@ -45,11 +111,30 @@ def enqueue(
     return plan
 
 
-def select_failed(trials: Sequence[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.status.phase is Phase.FAILED]
+def _say_enqueued(caller: Caller, plan: EnqueuePlan, *, dry_run: bool) -> None:
+    for point in plan.points:
+        caller.say(f"{'Would enqueue' if dry_run else 'Enqueued'} {format_point(point)}")
+    if not plan.points:
+        caller.say("Those parameters are in search.enqueue already")
+    for field, limit in plan.budget.items():
+        caller.say(f"{'Would raise' if dry_run else 'Raised'} budget.{field} to {limit}")
 
 
-def plan_enqueue(
+def _dismiss_failed(
+    caller: Caller, experiment: Experiment, trials: Sequence[Trial], *, dry_run: bool
+) -> Answers:
+    failed = [trial for trial in trials if trial.status.phase is Phase.FAILED]
+    answers = send_requests(caller.session, failed, RequestAction.STOP, dry_run=dry_run)
+    if dry_run and failed:
+        caller.say(f"Would dismiss {format_trials(answers)}")
+    # Dismissing every failure lifts a halt.
+    has_other_failures = experiment.status.trials.failed > len(failed)
+    if (experiment.spec.suspend or has_other_failures) and (why := explain_hold(experiment)):
+        caller.warn(f"the new trials may have to wait, since {why}")
+    return answers
+
+
+def _plan_enqueue(
     experiment: Experiment, trials: Sequence[Trial], values: Mapping[str, Any]
 ) -> EnqueuePlan:
     spec, space = experiment.spec, build_space(experiment.spec)
@@ -77,7 +162,7 @@ def plan_enqueue(
 
 
 def _parse_value(value: Any, parameter: Parameter | None) -> Any:
-    """Text, as from a command line, stands for the value that is written that way."""
+    """Return the value that a text, as from a command line, stands for."""
     if parameter is None or not isinstance(value, str) or value in (parameter.values or ()):
         return value
     for choice in parameter.values or ():
@@ -126,7 +211,7 @@ def _raise_budget(experiment: Experiment, points: int) -> Json:
 
 
 def _full_cost(spec: ExperimentSpec) -> int:
-    """Without a checkpoint, each promotion trains from the start."""
+    """Return the fidelity that trains a trial fully. With no checkpoint, each rung starts anew."""
     if spec.scheduler not in (None, *SchedulerName):
         raise SweepletError(f"the scheduler {spec.scheduler} is unknown. Upgrade sweeplet")
     rungs = build_scheduler(spec).rungs

@@ -1,32 +1,25 @@
 """`sweeplet export`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from sweeplet.cli.caller import in_cluster_or_archive, interrupt_on_termination
+from sweeplet.cli.messages import fail
 from sweeplet.cli.options import (
-    ArchiveFile,
     ClaimImage,
     ClaimUser,
-    Context,
-    Kubeconfig,
     Name,
-    Namespace,
-    fail,
-    interrupt_on_termination,
-    open_session,
-    open_source,
     option,
-    show_progress,
-    warn,
 )
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.export import Destination, export
+from sweeplet.operations.export.files import Wanted
 
-if TYPE_CHECKING:
-    from sweeplet.operations.cluster.source import Source
-    from sweeplet.operations.export import Tracker
 
-
-def export(
+@in_cluster_or_archive
+def command(
+    caller: Caller,
     name: Name = None,
     output: Annotated[
         str | None,
@@ -37,9 +30,7 @@ def export(
             "-o",
         ),
     ] = None,
-    to: Annotated[
-        Literal["archive", "mlflow", "tensorboard"], typer.Option(help="What to export to.")
-    ] = "archive",
+    to: Annotated[Destination, typer.Option(help="What to export to.")] = "archive",
     logs: Annotated[
         bool | None,
         typer.Option("--logs/--no-logs", help="Include the logs, as is the default."),
@@ -50,61 +41,9 @@ def export(
     ] = None,
     image: ClaimImage = None,
     user: ClaimUser = None,
-    archive: ArchiveFile = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Write a search to one archive, or to MLflow or TensorBoard.
-
-    An archive can be read with no cluster, or restored.
-    """
-    if to != "archive":
-        if logs or files in ("best", "all") or image or user is not None:
-            fail(
-                f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}", 2
-            )
-        with open_source(archive, kubeconfig, context, namespace) as source:
-            _export_to_tracker(source, name, to, output)
-        return
-    if archive is not None:
-        fail("that is an archive already. Add --to mlflow or --to tensorboard", 2)
-    if output in ("", "-", "json", "csv", "yaml"):
+    """An archive can be read with no cluster, or restored."""
+    if to == "archive" and output in ("", "-", "json", "csv", "yaml"):
         fail("here -o names a file, such as search.tar.gz. For data, use `sweeplet results`", 2)
-
-    from rich.filesize import decimal
-
-    from sweeplet.formatting import format_count
-    from sweeplet.operations.cluster.lookup import find_experiment
-    from sweeplet.operations.export import archive as exporting
-    from sweeplet.operations.export.files import Wanted
-    from sweeplet.operations.paths import expand_home
-
-    wanted = Wanted(logs=logs, files=files, image=image, user=user)
-    with open_session(kubeconfig, context, namespace) as session, interrupt_on_termination():
-        name = find_experiment(session, name).metadata.name
-        path = expand_home(output or f"{name}.tar.gz")
-        with show_progress() as progress:
-            done = exporting.export(session, name, path, wanted, progress)
-    parts = [format_count(done.trials, "trial")]
-    parts += [f"the logs of {done.copied.logs}"] * (logs is not False)
-    parts += [f"the files of {done.copied.files}"] * (files != "none")
-    typer.echo(f"Wrote {path} ({decimal(path.stat().st_size)}): {name}, {', '.join(parts)}")
-    for warning in done.list_warnings(wanted):
-        warn(warning)
-
-
-def _export_to_tracker(
-    source: "Source", name: str | None, to: "Tracker", place: str | None
-) -> None:
-    from sweeplet.formatting import format_count
-    from sweeplet.operations.cluster.lookup import find_experiment
-    from sweeplet.operations.export import export_to_tracker
-    from sweeplet.terminal_text import one_line
-
-    experiment = find_experiment(source, name)
-    with show_progress() as progress:
-        done = export_to_tracker(source, experiment, to, place, progress)
-    counts = [f"{count:,} {change}" for change, count in sorted(done.trials.items())]
-    trials = ", ".join([format_count(done.trials.total(), "trial"), *counts])
-    typer.echo(one_line(f"Exported {experiment.metadata.name} to {done.place}: {trials}", 2000))
+    with interrupt_on_termination():
+        export(caller, name, output, to, Wanted(logs=logs, files=files, image=image, user=user))

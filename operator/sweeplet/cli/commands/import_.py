@@ -1,13 +1,15 @@
-"""`sweeplet import`: the manifest goes to stdout, and all that changed meaning to stderr."""
+"""`sweeplet import`."""
 
 from typing import Annotated
 
 import typer
 
-from sweeplet.cli.options import fail
+from sweeplet.cli.messages import warn
+from sweeplet.manifests import to_yaml
+from sweeplet.operations.import_ import import_file
 
 
-def import_(
+def command(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="YAML or JSON, or - for standard input.")
     ],
@@ -22,20 +24,7 @@ def import_(
         ),
     ] = None,
 ) -> None:
-    """Turn a Katib Experiment or a W&B sweep file into an Experiment."""
-    from sweeplet.convert import ConversionError, convert
-    from sweeplet.manifests import ManifestError, read_source, to_yaml
-    from sweeplet.terminal_text import one_line
-
-    try:
-        source = read_source(file)
-        conversion = convert(source, name=name, image=image)
-    except ManifestError as error:
-        fail(error)
-    except ConversionError as error:
-        for reason in error.reasons:
-            typer.echo(one_line(f"error: {source.name}: {reason}", 2000), err=True)
-        raise typer.Exit(1) from None
+    conversion = import_file(file, name=name, image=image)
     for warning in conversion.warnings:
-        typer.echo(one_line(f"warning: {warning}", 2000), err=True)
+        warn(warning)
     typer.echo(to_yaml(conversion.manifests), nl=False)

@@ -1,5 +1,6 @@
 """`sweeplet operator`."""
 
+import asyncio
 import gc
 import os
 import secrets
@@ -8,8 +9,12 @@ from typing import Annotated
 
 import typer
 
+from sweeplet.controller.main import CannotStart, Options, run
+from sweeplet.controller.telemetry import log_config
+from sweeplet.kube.credentials import Credentials, NoCredentials
 
-def operator(
+
+def command(
     kubeconfig: Annotated[
         str | None,
         typer.Option(help="By default $KUBECONFIG, the pod's account or ~/.kube/config."),
@@ -29,13 +34,6 @@ def operator(
         int | None, typer.Option(min=1, max=65535, help="Serve /healthz and /metrics on this port.")
     ] = None,
 ) -> None:
-    """Run the operator, in a pod or against a kubeconfig."""
-    import asyncio
-
-    from sweeplet.controller.main import CannotStart, Options, run
-    from sweeplet.controller.telemetry import log_config
-    from sweeplet.kube.credentials import Credentials, NoCredentials
-
     log_config.configure()
     # The cache is many small objects with no cycles, and the default searches them too often.
     gc.set_threshold(20_000)

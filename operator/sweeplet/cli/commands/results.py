@@ -4,28 +4,25 @@ from typing import Annotated, Literal
 
 import typer
 
-from sweeplet.cli.options import ArchiveFile, Context, Kubeconfig, Name, Namespace, open_source
+from sweeplet.cli.caller import in_cluster_or_archive
+from sweeplet.cli.options import (
+    Name,
+)
+from sweeplet.cli.views.results import format_results_table
+from sweeplet.cli.views.terminal import print_csv, print_json
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.results import build_rows, list_columns, read_results
 
 
-def results(
+@in_cluster_or_archive
+def command(
+    caller: Caller,
     name: Name = None,
     output: Annotated[
         Literal["text", "csv", "json"], typer.Option("--output", "-o", help="The output format.")
     ] = "text",
-    archive: ArchiveFile = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
 ) -> None:
-    """List every trial: best first as text, by number as CSV or JSON."""
-    from sweeplet.cli.views.results import format_results_table
-    from sweeplet.cli.views.terminal import print_csv, print_json
-    from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
-    from sweeplet.operations.results import build_rows, list_columns
-
-    with open_source(archive, kubeconfig, context, namespace) as source:
-        experiment = find_experiment(source, name)
-        trials = list_all_trials(source, experiment)
+    experiment, trials = read_results(caller, name)
     if output == "csv":
         print_csv(list_columns(experiment, trials), build_rows(experiment, trials))
     elif output == "json":

@@ -1,19 +1,15 @@
 """`sweeplet resume`."""
 
-import typer
+from sweeplet.cli.caller import in_cluster
+from sweeplet.cli.messages import say
+from sweeplet.cli.options import (
+    RequiredName,
+)
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.suspend import resume
 
-from sweeplet.cli.options import Context, Kubeconfig, Namespace, RequiredName, open_session, warn
 
-
-def resume(
-    name: RequiredName,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Go on with a suspended Experiment."""
-    from sweeplet.operations.cluster import editing
-
-    with open_session(kubeconfig, context, namespace) as session:
-        editing.resume(session, name, warn)
-    typer.echo(f"experiment.sweeplet.dev/{name} resumed")
+@in_cluster
+def command(caller: Caller, name: RequiredName) -> None:
+    resume(caller, name)
+    say(f"experiment.sweeplet.dev/{name} resumed")

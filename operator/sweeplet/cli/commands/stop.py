@@ -1,38 +1,28 @@
 """`sweeplet stop`."""
 
-import typer
-
-from sweeplet.api.names import STOP_ANNOTATION
+from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.options import (
     Cause,
-    Context,
     DryRun,
-    Kubeconfig,
-    Namespace,
     Numbers,
     Reason,
     Target,
-    open_session,
 )
-from sweeplet.cli.trial_requests import choose_trials, format_trials, print_answers
+from sweeplet.cli.views.answers import print_answers
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.requests import TrialChoice
+from sweeplet.operations.stop import stop
 
 
-def stop(
+@in_cluster
+def command(
+    caller: Caller,
     name: Target,
     numbers: Numbers = None,
     reason: Reason = None,
     cause: Cause = None,
     dry_run: DryRun = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
 ) -> None:
-    """Cancel trials, or dismiss failed ones."""
-    from sweeplet.operations.cluster.requests import send_requests
-
-    with open_session(kubeconfig, context, namespace) as session:
-        _, trials = choose_trials(session, name, numbers, reason, cause, by_default=False)
-        if dry_run:
-            typer.echo(f"Would stop {format_trials(trials)}")
-        else:
-            print_answers(send_requests(session, trials, STOP_ANNOTATION, "true"))
+    answers = stop(caller, TrialChoice(name, numbers, reason, cause), dry_run=dry_run)
+    if not dry_run:
+        print_answers(answers)

@@ -1,19 +1,15 @@
 """`sweeplet suspend`."""
 
-import typer
+from sweeplet.cli.caller import in_cluster
+from sweeplet.cli.messages import say
+from sweeplet.cli.options import (
+    RequiredName,
+)
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.suspend import suspend
 
-from sweeplet.cli.options import Context, Kubeconfig, Namespace, RequiredName, open_session
 
-
-def suspend(
-    name: RequiredName,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Stop the running trials and start no more, until resume."""
-    from sweeplet.operations.cluster import editing
-
-    with open_session(kubeconfig, context, namespace) as session:
-        editing.suspend(session, name)
-    typer.echo(f"experiment.sweeplet.dev/{name} suspended")
+@in_cluster
+def command(caller: Caller, name: RequiredName) -> None:
+    suspend(caller, name)
+    say(f"experiment.sweeplet.dev/{name} suspended")

@@ -7,11 +7,11 @@ import typer
 from rich.live import Live
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.cli.options import fail
+from sweeplet.cli.messages import fail
 from sweeplet.cli.views.overview import format_log_lines, render_overview
 from sweeplet.cli.views.terminal import make_console, render_command, show
 from sweeplet.formatting import format_count
-from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.status import describe_failure
 from sweeplet.operations.status.watch import WatchState, follow, is_invalid
 
@@ -19,11 +19,9 @@ SOME_FAILED, FAILED, INVALID, DETACHED = 3, 4, 5, 130
 
 
 def watch(
-    session: Session,
-    experiment: Experiment,
-    flags: str,
-    conclude: Callable[[], None] = lambda: None,
+    caller: Caller, experiment: Experiment, conclude: Callable[[], None] = lambda: None
 ) -> None:
+    session, flags = caller.session, caller.cluster_flags
     name, screen = experiment.metadata.name, make_console()
     updates = session.stream(follow(session.api, experiment))
     try:
@@ -40,11 +38,12 @@ def watch(
         hints = not invalid and experiment.status.failures
         fail(problem + (flags if hints else ""), INVALID if invalid else FAILED)
     if experiment.status.trials.failed:
-        suggest_failures(experiment, flags)
+        suggest_failures(caller, experiment)
         raise typer.Exit(SOME_FAILED)
 
 
-def suggest_failures(experiment: Experiment, flags: str) -> None:
+def suggest_failures(caller: Caller, experiment: Experiment) -> None:
+    flags = caller.archive_flag or caller.cluster_flags
     count = format_count(experiment.status.trials.failed, "trial")
     command = f"sweeplet failures {experiment.metadata.name}{flags}"
     show("", render_command(command, label=f"{count} failed. See why, and what to do: "))

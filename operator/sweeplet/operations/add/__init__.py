@@ -1,33 +1,73 @@
-"""Adding results with a user's ordinary rights. If it is interrupted, it can simply be repeated."""
+"""`add`: earlier results from a CSV file or an archive, as imported Trials.
 
-import asyncio
-import os
+It needs only a user's ordinary rights. If it is interrupted, it can simply be repeated.
+"""
+
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
+from pathlib import Path
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.restore import is_restoring
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
 from sweeplet.formatting import as_text, format_count
-from sweeplet.kube.api import TRIAL, Conflict
+from sweeplet.kube.api import TRIAL
 from sweeplet.operations.add.table import MAX_BYTES, Table, read_table
 from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.reader import Archive
-from sweeplet.operations.cluster.lookup import list_all_trials
-from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import SweepletError, Warn
-from sweeplet.operations.paths import expand_home
+from sweeplet.operations.arguments import expand_home
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
+from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
+from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.results.earlier_results import EarlierResult, Row, read_result
 from sweeplet.results.importing import Selection, select_results
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import build_manifest
 
-_AT_ONCE = 32
+_GZIP = b"\x1f\x8b"
 
 
-def check_can_add(experiment: Experiment) -> None:
+def add(
+    caller: Caller,
+    name: str | None,
+    source: str | bytes,
+    *,
+    columns: Mapping[str, str],
+    decimal: str | None,
+    dry_run: bool,
+) -> Selection:
+    """Add the results in a file, or in a table that is given as the bytes of a CSV file."""
+    if decimal not in (None, ".", ","):
+        raise UsageError(f"decimal must be '.' or ',', not {decimal!r:.40}")
+    label, data = (source, _read_file(source)) if isinstance(source, str) else ("DataFrame", source)
+    if data.startswith(_GZIP) and (columns or decimal):
+        raise UsageError(f"{label} is an archive, and --column and --decimal are for CSV files")
+    session = caller.session
+    experiment = find_experiment(session, name)
+    _check_can_add(experiment)
+    if data.startswith(_GZIP):
+        table = _read_archive(label)
+    else:
+        table = read_table(label, data, experiment.spec, columns, decimal)
+    for assumption in _list_assumptions(table, experiment.spec, columns):
+        caller.warn(assumption)
+    if others := [f"{key} from {title}" for key, title in table.columns.items() if key != title]:
+        caller.say(f"Reading {', '.join(others)}.")
+    selection = _select_new(session, experiment, Path(label).name, table.rows)
+    for row in selection.left_out:
+        caller.warn(f"Left out {row.label}: {row.why}"[:400])
+    if not (selection.new or selection.known):
+        raise SweepletError(f"{label} has no result that fits {experiment.metadata.name}")
+    if not dry_run:
+        with caller.progress() as progress:
+            _create_trials(session, experiment, selection.new, progress)
+    return selection
+
+
+def _check_can_add(experiment: Experiment) -> None:
     name = experiment.metadata.name
     if experiment.metadata.deletion_timestamp:
         raise SweepletError(f"{name} is being deleted")
@@ -39,36 +79,12 @@ def check_can_add(experiment: Experiment) -> None:
         raise SweepletError(f"{name} has no parameter and no objective, so it has no results")
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
+def _read_file(path: str) -> bytes:
     try:
         with expand_home(path).open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise SweepletError(f"{path}: {error.strerror}. Name a CSV file or an archive") from None
-
-
-def is_archive(data: bytes) -> bool:
-    return data.startswith(b"\x1f\x8b")
-
-
-def read_rows(
-    source: str,
-    data: bytes,
-    experiment: Experiment,
-    renamed: Mapping[str, str],
-    mark: str | None,
-    warn: Warn,
-) -> Table:
-    """Read the results of a file. `warn` hears of whatever the file does not say and is assumed."""
-    check_can_add(experiment)
-    if is_archive(data):
-        with closing(Archive(source)) as archive:
-            table = Table(read_archive(archive), {})
-    else:
-        table = read_table(source, data, experiment.spec, renamed, mark)
-    for assumption in _list_assumptions(table, experiment.spec, renamed):
-        warn(assumption)
-    return table
 
 
 def _list_assumptions(
@@ -91,12 +107,13 @@ def _list_assumptions(
         )
 
 
-def read_archive(archive: Archive) -> list[Row]:
-    source = archive.experiment
-    return [read_result(trial, source.spec) for trial in list_all_trials(archive, source)]
+def _read_archive(path: str) -> Table:
+    with closing(Archive(path)) as archive:
+        trials = list_all_trials(archive, archive.experiment)
+    return Table([read_result(trial, archive.experiment.spec) for trial in trials], {})
 
 
-def plan_addition(
+def _select_new(
     session: Session, experiment: Experiment, source: str, rows: Sequence[Row]
 ) -> Selection:
     trials = list_all_trials(session, experiment)
@@ -106,17 +123,11 @@ def plan_addition(
     return select_results(experiment, source, rows, held=held, imported=imported)
 
 
-def create_trials(
+def _create_trials(
     session: Session, experiment: Experiment, trials: Sequence[Trial], progress: Progress
 ) -> None:
-    async def create(trial: Trial) -> None:
-        manifest = build_manifest(experiment, trial)
-        with suppress(Conflict):  # The name stands for the result, so someone else has added it.
-            await session.api.create(TRIAL, manifest)
-
-    async def create_all(batch: Sequence[Trial]) -> None:
-        await asyncio.gather(*map(create, batch))
-
-    for start in range(0, len(trials), _AT_ONCE):
+    # A Trial's name stands for its result, so one that exists has been added by someone else.
+    for start in range(0, len(trials), CREATED_AT_ONCE):
         progress("Adding results", start, len(trials))
-        session.run(create_all(trials[start : start + _AT_ONCE]))
+        batch = trials[start : start + CREATED_AT_ONCE]
+        session.create_missing(TRIAL, [build_manifest(experiment, trial) for trial in batch])

@@ -1,1 +1,1 @@
-"""One file that holds a whole search: writing it, opening it, and restoring from it."""
+"""The archive format: one file that holds a whole search, and how it is written and read."""

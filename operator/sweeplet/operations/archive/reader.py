@@ -17,9 +17,9 @@ from sweeplet.operations.archive import layout
 from sweeplet.operations.archive.layout import Header, Link, Progress, ignore_progress
 from sweeplet.operations.archive.members import Damaged, Member, TarGz
 from sweeplet.operations.archive.store import ArchiveStore
+from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.errors import Missing, SweepletError
-from sweeplet.operations.paths import expand_home
 
 _KINDS = {
     layout.EXPERIMENT_JSON: EXPERIMENT,
@@ -85,6 +85,7 @@ class Archive:
             self.close()
             raise
         self.namespace = self.experiment.metadata.namespace
+        self.trial_count = len(self._objects[TRIAL])
         self.store = ArchiveStore(self.place, self._tar, self._files)
 
     def now(self) -> datetime:

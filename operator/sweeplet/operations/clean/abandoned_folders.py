@@ -1,59 +1,86 @@
-"""The folders that deleted Experiments have left in a store."""
+"""`clean --claim` and `clean --url`: the folders that deleted Experiments have left in a store."""
 
 import re
-from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Iterable, Iterator
+
+from rich.filesize import decimal
 
 from sweeplet.api.model import Json
-from sweeplet.api.spec import Checkpoints
 from sweeplet.kube.api import EXPERIMENT, TRIAL, Forbidden, Kind
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.stores import Store
+from sweeplet.operations.errors import SweepletError, UsageError
+from sweeplet.operations.stores import Store, name_store, open_store
 from sweeplet.results.unneeded_files import is_checkpoint_folder, is_experiment_folder
 from sweeplet.workload.storage import LOGS_FOLDER
 
 _FOLDER = re.compile(r"[-a-z0-9]+")
 
 
-@dataclass(frozen=True)
-class AbandonedFolders:
-    names: list[str]
-    saw_every_namespace: bool
+def clean_store(
+    caller: Caller,
+    *,
+    claim: str | None,
+    url: str | None,
+    remove: Iterable[str],
+    dry_run: bool,
+    image: str | None,
+    user: int | None,
+) -> dict[str, int]:
+    """Remove these abandoned folders, or else list them all. Return the bytes in each."""
+    if (place := name_store(claim, url)) is None:
+        raise UsageError("name the store, with --claim or --url")
+    session, names = caller.session, list(dict.fromkeys(name.rstrip("/") for name in remove))
+    writable = bool(names) and not dry_run
+    with open_store(session, place, writable=writable, image=image, user=user) as store:
+        abandoned, saw_all = _find_abandoned(session, store)
+        if wrong := [name for name in names if name not in abandoned]:
+            raise SweepletError(
+                f"{wrong[0]!r:.80} is not the folder of a deleted Experiment, so nothing was "
+                "removed. Drop --remove to list those that are"
+            )
+        if names and place.url and not saw_all:
+            raise SweepletError(
+                "another namespace may use these folders, so nothing was removed. "
+                "That takes the right to list Experiments and Trials in all namespaces"
+            )
+        if not saw_all:
+            caller.warn("you may not list other namespaces, so their Experiments were not seen")
+        measured = store.measure(names or abandoned)
+        sizes = {name: measured.get(name, 0) for name in names or abandoned}
+        for name, size in sizes.items():
+            if writable:
+                store.remove_folder(name)
+            verb = "Removed" if writable else "Would remove"
+            caller.say(
+                f"{verb} {name}, freeing {decimal(size)}" if names else f"{name}  {decimal(size)}"
+            )
+    if not names:
+        where = "cluster" if saw_all else "namespace"
+        advice = f"No Experiment in this {where} uses these. Remove one with --remove FOLDER"
+        caller.note(advice if sizes else "No folders of deleted Experiments")
+    return sizes
 
 
-def find_abandoned_folders(session: Session, store: Store) -> AbandonedFolders:
+def _find_abandoned(session: Session, store: Store) -> tuple[list[str], bool]:
+    """Return the folders that no object names, and whether every namespace could be seen."""
     # The store comes first, so that an Experiment that starts meanwhile is seen to be alive.
     names = [name for name in store.list_folders("") if is_experiment_folder(name)]
     try:
         used, saw_all = _list_used_names(session, None), True
     except _NotAllowed:
         used, saw_all = _list_used_names(session, session.namespace), False
-    unused = (name for name in names if name not in used)
-    return AbandonedFolders([name for name in unused if _has_our_layout(store, name)], saw_all)
-
-
-def check_removable(found: AbandonedFolders, place: Checkpoints, names: list[str]) -> None:
-    for name in names:
-        if name not in found.names:
-            raise SweepletError(
-                f"{name!r:.80} is not the folder of a deleted Experiment, so nothing was removed. "
-                "Drop --remove to list those that are"
-            )
-    if place.url and not found.saw_every_namespace:
-        raise SweepletError(
-            "another namespace may use these folders, so nothing was removed. "
-            "That takes the right to list Experiments and Trials in all namespaces"
-        )
+    return [name for name in names if name not in used and _has_our_layout(store, name)], saw_all
 
 
 class _NotAllowed(Exception):
-    pass
+    """The user may not list the objects of every namespace."""
 
 
 def _list_used_names(session: Session, namespace: str | None) -> set[str]:
-    """From raw objects, since one that this release cannot read is alive all the same.
+    """Return every name that an Experiment or a Trial holds.
 
+    The objects are not parsed, since one that this release cannot read is alive all the same.
     The store is not compared: two URLs, or two claims, may lead to the same files.
     """
     used: set[str] = set()
@@ -91,6 +118,6 @@ def _list(session: Session, kind: Kind, namespace: str | None) -> Iterator[Json]
 
 
 def _has_our_layout(store: Store, name: str) -> bool:
-    """A name such as `data-20240101` proves nothing by itself."""
+    """Tell whether a folder holds only what trials write. `data-20240101` has a fitting name."""
     children = store.list_folders(name)
     return bool(children) and all(c == LOGS_FOLDER or is_checkpoint_folder(c) for c in children)

@@ -29,7 +29,7 @@ _WithPoint = TypeVar("_WithPoint", Best, TrialSpec)
 
 
 def parse_object(model: type[M], body: Json) -> M:
-    """What a later release added is kept and shown, unless results would be misread without it."""
+    """Parse an object. What a later release added is kept, unless results would be misread."""
     try:
         parsed = read_leniently(model, body)
     except ValidationError as error:
@@ -56,12 +56,12 @@ def _type_parameters(holder: _WithPoint, experiment: Experiment) -> _WithPoint:
 
 
 def _replace(model: M, **changes: object) -> M:
-    """`but` would change nothing, because 1 equals 1.0."""
+    """Copy a model with changes. `but` would change nothing here, because 1 equals 1.0."""
     return model.model_copy(update=changes)
 
 
 def find_experiment(source: Source, name: str | None) -> Experiment:
-    """With no name, the newest search. A rerun is only a question about one of its points."""
+    """Return the named Experiment, or else the newest that is not a rerun."""
     where = f"in {source.place}"
     if name is not None:
         try:
@@ -93,12 +93,12 @@ def list_trial_bodies(source: Source, experiment: Experiment, *fields: str) -> I
 
 
 def list_trials(source: Source, experiment: Experiment, *fields: str) -> list[Trial]:
-    """Those that run here, by number."""
+    """Return the Experiment's Trials by number, without its imported results."""
     return [t for t in list_all_trials(source, experiment, *fields) if not t.is_imported]
 
 
 def list_all_trials(source: Source, experiment: Experiment, *fields: str) -> list[Trial]:
-    """The same, and then the imported results."""
+    """Return the Experiment's Trials by number, and then its imported results."""
     bodies = list_trial_bodies(source, experiment, *fields)
     with _pause_garbage_collection():
         parsed = (parse_object(Trial, body) for body in bodies)
@@ -123,7 +123,7 @@ def _pause_garbage_collection() -> Iterator[None]:
 
 
 def find_trial(source: Source, reference: str, experiment: str | None) -> Trial:
-    """By its name; or by its number or `best`, in the given Experiment or the newest search."""
+    """Find a Trial by name, or by number or `best` in that Experiment or the newest search."""
     name = reference
     if reference == "best" or reference.isdecimal():
         found = find_experiment(source, experiment)

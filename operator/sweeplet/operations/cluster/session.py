@@ -9,29 +9,34 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import AsyncGenerator, Coroutine, Generator
+from collections.abc import AsyncGenerator, Coroutine, Generator, Sequence
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from sweeplet.api.model import Json
-from sweeplet.kube.api import ApiError, Kind
+from sweeplet.api.model import Json, Metadata
+from sweeplet.kube.api import ApiError, Conflict, Kind
 from sweeplet.kube.client import connect
 from sweeplet.kube.credentials import Credentials
+from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.errors import Missing, SweepletError, translate_api_error
 
 T = TypeVar("T")
 
+CREATED_AT_ONCE = 32
+
 
 class Session:
-    def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
+    """One namespace of a cluster. Every operation reaches the API server through `api`."""
+
+    def __init__(self, cluster: Cluster) -> None:
         self._loop, stack = asyncio.new_event_loop(), AsyncExitStack()
         thread = threading.Thread(target=_serve, args=(self._loop, stack), daemon=True)
         thread.start()
         self.close = weakref.finalize(self, _stop, self._loop, thread)
-        credentials = Credentials(kubeconfig=kubeconfig, context=context)
+        credentials = Credentials(kubeconfig=cluster.kubeconfig, context=cluster.context)
         self.api = self.run(stack.enter_async_context(connect(credentials)))
-        self.namespace = check_name(namespace or self.api.namespace, "a namespace")
+        self.namespace = check_name(cluster.namespace or self.api.namespace, "a namespace")
 
     @property
     def place(self) -> str:
@@ -57,7 +62,7 @@ class Session:
             future.cancel()
 
     def stream(self, source: AsyncGenerator[T], *, timeout: float | None = None) -> Generator[T]:
-        """The timeout is for all of it. The loop closes a source that is left unfinished."""
+        """Yield the items, all within the timeout. The loop closes an unfinished source."""
 
         async def step() -> T:
             # Only a generator that is first advanced on the loop is known to it.
@@ -73,6 +78,25 @@ class Session:
 
     def get(self, kind: Kind, name: str) -> Json:
         return self.run(self.api.get(kind, self.namespace, check_name(name, "a name")))
+
+    def annotate(self, kind: Kind, target: Metadata, key: str, value: str | None) -> None:
+        """Set or remove an annotation, unless another object has taken the name."""
+        metadata = {"name": target.name, "namespace": self.namespace, "uid": target.uid}
+        self.run(self.api.patch(kind, {"metadata": metadata | {"annotations": {key: value}}}))
+
+    def create_missing(
+        self, kind: Kind, manifests: Sequence[Json], *, dry_run: bool = False
+    ) -> None:
+        """Create these objects all at once, passing over those that exist."""
+
+        async def create(manifest: Json) -> None:
+            with suppress(Conflict):
+                await self.api.create(kind, manifest, dry_run=dry_run)
+
+        async def create_all() -> None:
+            await asyncio.gather(*map(create, manifests))
+
+        self.run(create_all())
 
     def delete(self, kind: Kind, name: str) -> None:
         """Remove an object that the client made for its own use, if it is there."""
@@ -95,7 +119,7 @@ class Session:
 
 
 def check_name(name: object, what: str) -> str:
-    """Names go into paths and selectors, where anything else could mean another object."""
+    """Return a valid name. In a path or a selector, any other text could mean another object."""
     if isinstance(name, str) and re.fullmatch("[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name):
         return name
     raise SweepletError(f"{name!r:.60} is not {what}. Use lower-case letters, digits and dashes")

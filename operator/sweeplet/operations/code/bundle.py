@@ -11,10 +11,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeplet.formatting import format_count
+from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.code.secrets import PRIVATE_KEY, find_token
 from sweeplet.operations.code.selection import IGNORE_FILE, NO_SECRET, Verdict, select_files
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.paths import expand_home
 from sweeplet.protocol.code_bundle import MAX_FILES, MAX_UNPACKED_BYTES
 
 MAX_PACKED_BYTES = 2**20
@@ -40,6 +41,10 @@ class Bundle:
 
     def config_map_name(self, experiment: str) -> str:
         return f"{experiment}-code-{self.digest}"
+
+    def describe_contents(self) -> str:
+        amount = f"{format_count(len(self.files), 'file')}, {format_size(len(self.archive))}"
+        return f"{amount} compressed: {format_names(fold_names(self.files))}"
 
     def describe_left_out(self) -> list[str]:
         """A line for each reason why files were left out."""

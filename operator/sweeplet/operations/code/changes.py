@@ -18,7 +18,7 @@ from sweeplet.operations.errors import SweepletError
 def find_earlier_search(
     session: Session, new: Experiment, bundle: Bundle | None
 ) -> tuple[Experiment, list[str]] | None:
-    """The newest search that differs from this one only in its code, and the files that differ."""
+    """Return the newest search that differs only in its code, and the files that differ."""
     if bundle is None:
         return None
     stem = new.metadata.name.rpartition("-")[0]

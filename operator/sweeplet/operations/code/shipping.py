@@ -7,7 +7,6 @@ it: either that makes the delete fail, or it finds the copy gone and creates it 
 
 import base64
 import os
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,25 +19,42 @@ from sweeplet.api.names import EXPERIMENT_LABEL, UPLOAD_ANNOTATION
 from sweeplet.api.ownership import owner_reference, owner_uid
 from sweeplet.api.restore import is_restoring
 from sweeplet.kube.api import CONFIG_MAP
-from sweeplet.operations.cluster.editing import apply, edit, prepare_manifest
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.editing import Applied, apply, edit, prepare_manifest
 from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodies
+from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.code.bundle import Bundle, compute_digest
+from sweeplet.operations.code.bundle import Bundle, compute_digest, pack
 from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
 from sweeplet.protocol.code_bundle import KEY, CannotUnpack, unpack
 from sweeplet.workload.code import with_code
 from sweeplet.workload.validation.template import find_template_errors
 
-_POLL = 0.1
 _PATIENCE = 30.0
 _PATIENCE_TO_DELETE = 3.0
 
 
+def pack_code(caller: Caller, folder: str | None) -> Bundle | None:
+    """Pack the folder, if one is given, and warn of the files that are left out."""
+    bundle = None if folder is None else pack(folder)
+    for line in bundle.describe_left_out() if bundle else ():
+        caller.warn(line)
+    return bundle
+
+
+def note_sent(caller: Caller, bundle: Bundle, experiment: Experiment) -> None:
+    name, namespace = experiment.spec.code_name, experiment.metadata.namespace
+    caller.note(f"Sent {bundle.describe_contents()}")
+    caller.note(
+        f"It is in the ConfigMap {name}. Whoever reads ConfigMaps in {namespace} can read it."
+    )
+
+
 def apply_with_code(
     session: Session, manifest: Mapping[str, Any], bundle: Bundle | None
-) -> tuple[Experiment, str]:
-    """Like `apply`. With no bundle, an Experiment keeps the code that it has."""
+) -> tuple[Experiment, Applied]:
+    """Apply a manifest and send its code. With no bundle, an Experiment keeps its own."""
     if bundle is None:
         return apply(session, manifest)
     name = prepare_manifest(manifest, session.namespace)["metadata"]["name"]
@@ -47,13 +63,13 @@ def apply_with_code(
 
 
 def replace_code(session: Session, experiment: Experiment, bundle: Bundle) -> Experiment:
-    """Returns once the operator has seen it, so that no later request runs the old code."""
+    """Send new code, and wait until the operator has seen it, so that no retry runs the old."""
     name = experiment.metadata.name
     code = bundle.config_map_name(name)
     if error := next(find_template_errors(with_code(experiment, code)), None):
         raise SweepletError(f"{name} cannot run shipped code. {error}")
     patch = {"code": {"configMap": code}}
-    _ship(session, name, bundle, lambda: (edit(session, name, lambda _: patch), "configured"))
+    _ship(session, name, bundle, lambda: (edit(session, name, lambda _: patch), Applied.CONFIGURED))
     if seen := _await_operator(session, name, _PATIENCE):
         return seen
     raise SweepletError(
@@ -63,7 +79,7 @@ def replace_code(session: Session, experiment: Experiment, bundle: Bundle) -> Ex
 
 
 def read_bundle(source: Source, name: str) -> Bundle:
-    """What a ConfigMap holds, as for another Experiment to have a copy of its own."""
+    """Return the code that the ConfigMap of that name holds."""
     try:
         archive = base64.b64decode(source.get(CONFIG_MAP, name)["binaryData"][KEY])
     except Missing:
@@ -82,8 +98,11 @@ def download(source: Source, name: str, target: str | os.PathLike[str]) -> None:
 
 
 def _ship(
-    session: Session, name: str, bundle: Bundle, write_spec: Callable[[], tuple[Experiment, str]]
-) -> tuple[Experiment, str]:
+    session: Session,
+    name: str,
+    bundle: Bundle,
+    write_spec: Callable[[], tuple[Experiment, Applied]],
+) -> tuple[Experiment, Applied]:
     owner = None
     with suppress(Missing):
         owner = find_experiment(session, name)
@@ -101,7 +120,7 @@ def _ship(
 
 
 def _store(session: Session, name: str, bundle: Bundle, owner: Experiment | None) -> Json | None:
-    """Returns the copy if it is new. One that a deleted Experiment still owns is taken over."""
+    """Create the ConfigMap and return it, or take over one that exists and return None."""
     metadata = {
         "name": bundle.config_map_name(name),
         "namespace": session.namespace,
@@ -155,10 +174,8 @@ def _delete(session: Session, body: Json) -> None:
 
 
 def _await_operator(session: Session, name: str, seconds: float) -> Experiment | None:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    for _ in Poll(seconds):
         live = find_experiment(session, name)
         if live.status.observed_generation == live.metadata.generation:
             return live
-        time.sleep(_POLL)
     return None

@@ -1,28 +1,70 @@
-"""Exporting a search to other tools. Each needs an optional extra, and is imported when used."""
+"""`export`: write a search to an archive, to MLflow or for TensorBoard."""
 
 from importlib.util import find_spec
-from typing import Literal, get_args
+from typing import Literal
 
-from sweeplet.api.experiment import Experiment
-from sweeplet.operations.archive.layout import Progress
-from sweeplet.operations.cluster.lookup import list_all_trials
-from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.errors import SweepletError
+from rich.filesize import decimal
+
+from sweeplet.formatting import format_count
+from sweeplet.operations.arguments import expand_home
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
+from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.export import mlflow, tensorboard
-from sweeplet.operations.export.runs import Tally
+from sweeplet.operations.export.archive import export_archive
+from sweeplet.operations.export.files import Wanted
 
-Tracker = Literal["mlflow", "tensorboard"]
+Destination = Literal["archive", "mlflow", "tensorboard"]
 
-_PACKAGES = {"mlflow": "mlflow-skinny", "tensorboard": "tensorboard"}
+# Each tracker needs a package of its own, which it imports only when it is used.
+_TRACKERS = {
+    "mlflow": (mlflow.export, "mlflow-skinny"),
+    "tensorboard": (tensorboard.export, "tensorboard"),
+}
 
 
-def export_to_tracker(
-    source: Source, experiment: Experiment, to: Tracker, place: str | None, progress: Progress
-) -> Tally:
-    if to not in get_args(Tracker):
-        raise SweepletError(f"cannot export to {to!r:.40}. Use archive, mlflow or tensorboard")
+def export(
+    caller: Caller, name: str | None, output: str | None, to: Destination, wanted: Wanted
+) -> str:
+    """Export the search, and return the path or the URI that it went to."""
+    if wanted.files not in (None, "best", "all", "none"):
+        raise UsageError(f"files must be 'best', 'all' or 'none', not {wanted.files!r:.40}")
+    if to == "archive":
+        return _export_to_archive(caller, name, output, wanted)
+    if to not in _TRACKERS:
+        raise UsageError(f"cannot export to {to!r:.40}. Use archive, mlflow or tensorboard")
+    if wanted.logs or wanted.files in ("best", "all") or wanted.image or wanted.user is not None:
+        raise UsageError(
+            f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}"
+        )
+    return _export_to_tracker(caller, name, output, to)
+
+
+def _export_to_archive(caller: Caller, name: str | None, output: str | None, wanted: Wanted) -> str:
+    if caller.archive is not None:
+        raise UsageError("that is an archive already. Add --to mlflow or --to tensorboard")
+    name = find_experiment(caller.session, name).metadata.name
+    path = expand_home(output or f"{name}.tar.gz")
+    with caller.progress() as progress:
+        done = export_archive(caller.session, name, path, wanted, progress)
+    parts = [format_count(done.trials, "trial")]
+    parts += [f"the logs of {done.copied.logs}"] * (wanted.logs is not False)
+    parts += [f"the files of {done.copied.files}"] * (wanted.files != "none")
+    caller.say(f"Wrote {path} ({decimal(path.stat().st_size)}): {name}, {', '.join(parts)}")
+    for warning in done.list_warnings(wanted):
+        caller.warn(warning)
+    return str(path)
+
+
+def _export_to_tracker(caller: Caller, name: str | None, output: str | None, to: str) -> str:
+    source, (send, package) = caller.source, _TRACKERS[to]
+    experiment = find_experiment(source, name)
     # A mere folder of that name, such as one of event files, is found too, with no origin.
     if not ((found := find_spec(to)) and found.origin):
-        raise SweepletError(f"this needs the {to} extra. Run: pip install {_PACKAGES[to]}")
-    export = mlflow.export if to == "mlflow" else tensorboard.export
-    return export(experiment, lambda: list_all_trials(source, experiment), place, progress)
+        raise SweepletError(f"this needs the {to} extra. Run: pip install {package}")
+    with caller.progress() as progress:
+        done = send(experiment, lambda: list_all_trials(source, experiment), output, progress)
+    counts = [f"{count:,} {change}" for change, count in sorted(done.trials.items())]
+    trials = ", ".join([format_count(done.trials.total(), "trial"), *counts])
+    caller.say(f"Exported {experiment.metadata.name} to {done.place}: {trials}")
+    return done.place

@@ -55,7 +55,9 @@ class Exported:
         return warnings
 
 
-def export(session: Session, name: str, path: Path, wanted: Wanted, progress: Progress) -> Exported:
+def export_archive(
+    session: Session, name: str, path: Path, wanted: Wanted, progress: Progress
+) -> Exported:
     with write_archive(path, session.now()) as archive:
         body, trials = _take_snapshot(session, name, progress)
         experiment = parse_object(Experiment, body)
@@ -93,8 +95,9 @@ def _find_secrets(part: object) -> Iterator[str]:
 
 
 def _take_snapshot(session: Session, name: str, progress: Progress) -> tuple[Json, list[bytes]]:
-    """A list shows the moment of its first page, so the Experiment is read before and after that.
+    """Return the Experiment and its Trials as they were at one moment.
 
+    A list shows the moment of its first page, so the Experiment is read before and after that.
     If it never holds still, the earlier one will do, as the operator accepts after a crash. With a
     later one, the Trials that were created in between would pass for deleted.
     """

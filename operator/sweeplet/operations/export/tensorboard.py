@@ -9,10 +9,10 @@ from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Phase
 from sweeplet.formatting import as_text
 from sweeplet.operations.archive.layout import Progress
+from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.cluster.session import check_name
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.export.runs import Change, ListTrials, Run, Tally, build_runs
-from sweeplet.operations.paths import expand_home
 
 
 def export(

@@ -33,20 +33,20 @@ _ROTATED_AT_BYTES = 10 * 2**20
 
 
 class TrialLogs(ExitStack):
-    """It opens the store only when that is needed, since for a claim it takes a pod."""
+    """One trial's logs. The store is opened only if needed, since for a claim that takes a pod."""
 
     def __init__(
         self,
         source: Session | Archive,
         trial: Trial,
+        warn: Callable[[str], None],
         *,
-        note: Callable[[str], None],
         rank: int | None = None,
         image: str | None = None,
         user: int | None = None,
     ) -> None:
         super().__init__()
-        self._source, self._trial, self._note = source, trial, note
+        self._source, self._trial, self._warn = source, trial, warn
         self._rank, self._image, self._user = rank, image, user
         self._store: Store | None = None
         self._store_error: SweepletError | None = None
@@ -57,7 +57,7 @@ class TrialLogs(ExitStack):
         return sorted({*kept, *(each.number for each in self._trial.status.attempts)})
 
     def choose_attempt(self, number: int | None, *, wait: bool) -> tuple[int, Attempt | None]:
-        """By default the latest. It is None if the Trial no longer lists it."""
+        """Return that attempt or the latest, with None for one that the Trial no longer lists."""
         on_record = (each.number for each in self._trial.status.attempts)
         if number and number not in on_record and number in self.list_numbers():
             return number, None
@@ -65,7 +65,7 @@ class TrialLogs(ExitStack):
         return attempt.number, attempt
 
     def choose_rank(self, number: int, attempt: Attempt | None) -> tuple[int, int]:
-        """The one asked for, or the one that failed, or the reporter. And how many there are."""
+        """Return the rank to show, and how many ranks the attempt has."""
         if attempt:
             pods = len(attempt.pod_names)
         else:
@@ -108,12 +108,12 @@ class TrialLogs(ExitStack):
         if kept and from_pod is None:
             yield from sanitize_stream(kept.read())
             if kept.size is None:
-                self._note(f"The log of {which} was not closed, so its end may be missing.")
+                self._warn(f"The log of {which} was not closed, so its end may be missing.")
             return
         has_excerpt = rank == self._find_default_rank(attempt, pods)
         excerpt = read_stored_excerpt(self._trial, attempt) if attempt and has_excerpt else ""
         if self._store_error and (from_pod or excerpt):
-            self._note(f"warning: cannot read the kept log: {self._store_error}")
+            self._warn(f"cannot read the kept log: {self._store_error}")
         if from_pod:
             yield from sanitize_stream(from_pod)
         else:
@@ -122,7 +122,7 @@ class TrialLogs(ExitStack):
     def _read_pod(
         self, pod: Pod, attempt: Attempt, which: str, *, follow: bool
     ) -> Iterator[bytes] | None:
-        """None if it is a worker's, whose log no longer holds this attempt."""
+        """Return the pod's log, or None if it is a worker's that no longer holds this attempt."""
         assert isinstance(self._source, Session)
         is_worker = bool(attempt.worker)
         follow &= not (is_worker and attempt.outcome)
@@ -145,7 +145,7 @@ class TrialLogs(ExitStack):
             chunks,
             pod_uid,
             attempt_id(self._trial.metadata.name, attempt.number),
-            on_gap=lambda: self._note(
+            on_gap=lambda: self._warn(
                 f"Some of the output of {which} has been rotated out of its worker's log."
             ),
         )
@@ -204,10 +204,10 @@ class TrialLogs(ExitStack):
             if not excerpt:
                 raise SweepletError(f"{which} never started: {why}")
             who = "Not all of the pods" if attempt.ranks else "The trial's container never"
-            self._note(f"{who} started in {which}. {_IS_EXCERPT}")
+            self._warn(f"{who} started in {which}. {_IS_EXCERPT}")
         elif excerpt:
             why = "" if self._store_error else f" {self._explain_absence()}."
-            self._note(f"The {lost}. {_IS_EXCERPT}{why}")
+            self._warn(f"The {lost}. {_IS_EXCERPT}{why}")
         elif self._store_error:
             raise SweepletError(f"cannot read the kept log of {which}: {self._store_error}")
         elif attempt and has_pod and not attempt.outcome:
@@ -243,5 +243,5 @@ def _found_no_room(attempt: Attempt, rank: int) -> bool:
 
 
 def _lacks_the_end(kept: KeptLog, attempt: Attempt) -> bool:
-    """Where the runner was killed with the trial, only the pod has the last lines."""
+    """Tell whether only the pod has the last lines, as when the runner died with the trial."""
     return kept.size is None and kept.reach <= _ROTATED_AT_BYTES and attempt.exit_code is not None

@@ -1,7 +1,6 @@
 """What an attempt printed: from its pod while there is one, and then from the stored excerpt."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator
 
 from sweeplet.api.attempt import Attempt
@@ -10,6 +9,7 @@ from sweeplet.formatting import format_ranges, format_value
 from sweeplet.kube.api import POD
 from sweeplet.logs.metrics.file_summary import parse_summary
 from sweeplet.operations.cluster.lookup import find_trial
+from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SweepletError
@@ -17,7 +17,6 @@ from sweeplet.protocol.pod import METRICS_READ, PREFIX
 from sweeplet.terminal_text import one_line, screen_lines
 from sweeplet.workload.observed.pod import Pod
 
-_POLL = 1.0
 _LONGEST_LINE = 2**20
 _MARK = re.compile(rf'^{PREFIX}\S+ \{{"event":.*\n?'.encode(), re.MULTILINE)
 
@@ -27,12 +26,12 @@ def find_started_attempt(
 ) -> Attempt:
     """The numbered attempt or the latest, once it has either started or ended."""
     name = trial.metadata.name
-    while True:
+    for _ in Poll():
         status = trial.status
         attempts = [attempt for attempt in status.attempts if number in (None, attempt.number)]
         is_due = status.waiting_attempt and number in (None, status.counters.attempts + 1)
         if attempts and (attempts[-1].started_at or attempts[-1].outcome) and not (wait and is_due):
-            return attempts[-1]
+            break
         if not attempts and number and not is_due:
             kept = format_ranges(attempt.number for attempt in status.attempts) or "none"
             raise SweepletError(f"{name} has no attempt {number} on record. It has: {kept}")
@@ -40,8 +39,8 @@ def find_started_attempt(
             fix = "" if status.phase in INACTIVE else ". Wait for it with --follow"
             why = explain_wait(attempts[-1] if attempts else None) or status.message or status.phase
             raise SweepletError(f"{name} has not started: {why}{fix}")
-        time.sleep(_POLL)
         trial = find_trial(source, name, None)
+    return attempts[-1]
 
 
 def explain_wait(attempt: Attempt | None) -> str | None:
@@ -93,7 +92,7 @@ def _sanitize(block: bytes) -> str:
 
 
 def _spell_out(line: str) -> str:
-    """The runner writes this line for the operator, as JSON that holds whole curves."""
+    """Shorten the runner's summary of a metrics file, which is JSON that holds whole curves."""
     if not line.startswith(METRICS_READ + "{"):
         return line
     summary = parse_summary(line.removeprefix(METRICS_READ))

@@ -1,45 +1,39 @@
 """Runs a reproduction's Job, follows it, and deletes it."""
 
-import time
-from collections.abc import Callable
+import sys
 from contextlib import suppress
 from dataclasses import replace
 
 from sweeplet.api.attempt import BareCause
 from sweeplet.api.model import Json
 from sweeplet.kube.api import JOB, POD
-from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.logs.pod import sanitize_stream, stream_pod_log
 from sweeplet.operations.reproduce.objects import LABEL, Objects, build_objects
 from sweeplet.operations.reproduce.original import Original
 from sweeplet.operations.stores.claim_pod import find_owners
+from sweeplet.terminal_text import one_line
 from sweeplet.workload.observed.pod import Pod
-
-Printer = Callable[[str], None]
-
-_POLL = 0.5
 
 
 class _LacksPython(Exception):
     """The runner cannot start in the image, and the command does not need it."""
 
 
-def run_in_cluster(
-    session: Session, original: Original, objects: Objects, *, show: Printer, note: Printer
-) -> int:
-    """Returns the exit code of the trial's container."""
+def run_in_cluster(caller: Caller, original: Original, objects: Objects) -> int:
+    """Print the output of the trial's container, and return its exit code."""
     try:
-        return _run_job(session, original, objects, show, note)
+        return _run_job(caller, original, objects)
     except _LacksPython:
         # An attempt from before the runner became the default does not say that it ran bare.
         bare = replace(original, attempt=original.attempt.but(bare=BareCause.NO_PYTHON))
-        return _run_job(session, bare, build_objects(session, bare, session.namespace), show, note)
+        return _run_job(caller, bare, build_objects(caller.source, bare, caller.session.namespace))
 
 
-def _run_job(
-    session: Session, original: Original, objects: Objects, show: Printer, note: Printer
-) -> int:
+def _run_job(caller: Caller, original: Original, objects: Objects) -> int:
+    session = caller.session
     metadata = objects.job["metadata"]
     metadata["ownerReferences"] = find_owners(session, original.experiment)
     name = metadata["name"]
@@ -49,24 +43,24 @@ def _run_job(
         for kind, body in objects.dependents:
             body["metadata"]["ownerReferences"] = [owner]
             session.run(session.api.create(kind, body))
-        return _follow(session, original, name, show, note)
+        return _follow(caller, original, name)
     finally:
         session.delete(JOB, name)
 
 
-def _follow(session: Session, original: Original, name: str, show: Printer, note: Printer) -> int:
-    attempt, shown, said = original.attempt, set[str](), set[str]()
+def _follow(caller: Caller, original: Original, name: str) -> int:
+    session, attempt, shown, said = caller.session, original.attempt, set[str](), set[str]()
 
     def show_log(pod: Pod) -> None:
         shown.add(pod.name)
         if attempt.image_id and pod.image_id not in (None, attempt.image_id):
-            note(f"warning: the image is now {pod.image_id}, and was {attempt.image_id}")
+            caller.warn(f"the image is now {pod.image_id}, and was {attempt.image_id}")
         if attempt.ranks:
-            note(f"This is rank {pod.rank} of {len(attempt.ranks)}.")
+            _tell(f"This is rank {pod.rank} of {len(attempt.ranks)}.")
         for block in sanitize_stream(stream_pod_log(session, pod, follow=True, timestamps=False)):
-            show(block)
+            print(block, flush=True)
 
-    while True:
+    for _ in Poll():
         job = session.get(JOB, name)
         pods = [Pod.from_api(body) for body in session.list(POD, labels=f"{LABEL}={name}")]
         can_run_bare = not (attempt.bare or original.experiment.spec.needs_runner)
@@ -80,15 +74,20 @@ def _follow(session: Session, original: Original, name: str, show: Printer, note
         elif last and last.exit:
             if last.exit.reason not in ("Completed", "Error"):
                 why = f": {last.exit.message}" if last.exit.never_started else ""
-                note(f"The container ended as {last.exit.reason}{why}")
+                _tell(f"The container ended as {last.exit.reason}{why}")
             return last.exit.code
         else:
             _check_progress(job, pods)
             reasons = {str(pod.waiting_reason) for pod in pods if pod.waiting_reason}
             for reason in (reasons if pods else {f"the Job {name} has no pod yet"}) - said:
                 said.add(reason)
-                note(f"Waiting: {reason}")
-            time.sleep(_POLL)
+                _tell(f"Waiting: {reason}")
+    raise AssertionError("a poll with no deadline never ends")
+
+
+def _tell(line: str) -> None:
+    """Print a remark beside the output, which a program that reproduces is shown too."""
+    print(one_line(line, 2000), file=sys.stderr)
 
 
 def _find_deciding_pod(pods: list[Pod], count: int) -> Pod | None:

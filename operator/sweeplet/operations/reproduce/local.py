@@ -4,9 +4,7 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -14,7 +12,7 @@ from pathlib import Path
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Checkpoint
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.code import download
+from sweeplet.operations.code.shipping import download
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.reproduce.original import Original
 from sweeplet.protocol.pod import PARAMS_DIR, POD_UID_VARIABLE, POD_VARIABLE, WANTED_VARIABLE
@@ -63,22 +61,15 @@ class LocalCommand:
         return code if code >= 0 else 128 - code
 
 
-@contextmanager
-def open_command(source: Source, original: Original, code: Path | None) -> Iterator[LocalCommand]:
-    """To be run at once. Its files are deleted afterwards."""
-    with tempfile.TemporaryDirectory(prefix="sweeplet-") as scratch:
-        yield prepare_command(source, original, Path(scratch), code=code, exported=os.environ)
-
-
 def prepare_command(
     source: Source,
     original: Original,
     scratch: Path,
-    *,
     code: Path | None,
+    *,
     exported: Mapping[str, str],
 ) -> LocalCommand:
-    """Its files go into `scratch`. `exported` fills each `$(NAME)` that the cluster would have."""
+    """Build the command, with its files in `scratch`. `exported` fills each `$(NAME)`."""
     attempt, spec = original.attempt, original.experiment.spec
     alone = replace(original, attempt=attempt.but(ranks=None))
     job = alone.build_job(Checkpoint(url=str(scratch), path="checkpoint"))

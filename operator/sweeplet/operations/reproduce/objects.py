@@ -13,7 +13,7 @@ from sweeplet.api.names import EXPERIMENT_LABEL, GROUP, TRIAL_LABEL
 from sweeplet.api.trial import Checkpoint
 from sweeplet.kube.api import CONFIG_MAP, SERVICE, Kind
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.code import read_bundle
+from sweeplet.operations.code.shipping import read_bundle
 from sweeplet.operations.reproduce.original import Original
 from sweeplet.protocol.code_bundle import KEY
 from sweeplet.workload.code import with_code

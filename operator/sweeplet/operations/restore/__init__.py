@@ -1,15 +1,12 @@
-"""Making a search again from its archive, with a user's ordinary rights.
+"""`restore`: make a search again from its archive, with a user's ordinary rights.
 
 The Experiment goes first, and starts nothing until all its Trials are there. The files come next
 and the Trials last, so a second run can write the files again for as long as a Trial is missing.
 """
 
-import asyncio
-import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass, field
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.identity import find_identity
@@ -18,43 +15,47 @@ from sweeplet.api.names import EXPERIMENT_LABEL, SAVED_STATUS_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.restore import FilesChecked, build_restored, is_restoring, is_same_search
 from sweeplet.api.trial import Trial
-from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL, Conflict, Kind
+from sweeplet.formatting import format_count
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL
 from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.reader import Archive
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodies, parse_object
-from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.cluster.polling import Poll
+from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.restore.files import Placement, Stores, warn_of_absent_files
 
-_AT_ONCE = 32
-_POLL = 0.25
 _PATIENCE = 30.0
 _ELSEWHERE = "restore into another namespace with -n"
 
 
-@dataclass
-class Restored:
-    trials: int
-    was_there: bool = False
-    """The search was already whole, so nothing was written."""
-    warnings: list[str] = field(default_factory=list)
+def restore(caller: Caller, path: str, *, image: str | None, user: int | None) -> str:
+    """Restore the search, or finish an interrupted restore of it. Return its name."""
+    with caller.progress() as progress, closing(Archive(path, progress)) as archive:
+        warnings = _restore(caller.session, archive, progress, image, user)
+    name, place = archive.experiment.metadata.name, caller.session.place
+    if warnings is None:
+        caller.say(f"{name} is already in {place}, so nothing was changed.")
+    else:
+        caller.say(
+            f"Restored {name} in {place}, with {format_count(archive.trial_count, 'trial')}."
+        )
+    for warning in warnings or ():
+        caller.warn(warning)
+    return name
 
 
-def restore(
-    session: Session,
-    archive: Archive,
-    progress: Progress,
-    *,
-    image: str | None = None,
-    user: int | None = None,
-) -> Restored:
+def _restore(
+    session: Session, archive: Archive, progress: Progress, image: str | None, user: int | None
+) -> list[str] | None:
+    """Return the warnings, or None if the search was whole already."""
     experiment, name = archive.experiment, archive.experiment.metadata.name
     bodies = list(list_trial_bodies(archive, experiment))
     trials = [parse_object(Trial, body) for body in bodies]
-    restored = Restored(len(trials))
     live = _find_earlier_restore(session, experiment, len(trials))
     if live and find_identity(live).trials is None:
-        return Restored(len(trials), was_there=True)
+        return None
 
     config_maps = [_place(session, _copy_config_map(b, name)) for b in archive.list(CONFIG_MAP)]
     _await_collection(session, name, live, progress)
@@ -68,7 +69,7 @@ def restore(
             # A missing right, a refused spec or a missing store shows before anything is written.
             for kind, first in ((EXPERIMENT, [saved]), (TRIAL, absent[:1])):
                 manifests = [_place(session, build_restored(body)) for body in first]
-                _create(session, kind, manifests, dry_run=True)
+                session.create_missing(kind, manifests, dry_run=True)
             progress("Opening the store", 0, 0)
             stores.open(image, user)
             if live is None:
@@ -82,18 +83,18 @@ def restore(
                 raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
         checked = FilesChecked(uid=live.metadata.uid, at=session.now())
         missing = [_place(session, _build_trial(body, placement, checked)) for body in absent]
-    restored.warnings = warn_of_absent_files(archive, ran)
-    _create(session, CONFIG_MAP, config_maps)
-    for start in range(0, len(missing), _AT_ONCE):
+    warnings = warn_of_absent_files(archive, ran)
+    session.create_missing(CONFIG_MAP, config_maps)
+    for start in range(0, len(missing), CREATED_AT_ONCE):
         progress("Creating trials", len(arrived) + start, len(trials))
-        _create(session, TRIAL, missing[start : start + _AT_ONCE])
+        session.create_missing(TRIAL, missing[start : start + CREATED_AT_ONCE])
     if waits := _await_operator(session, name, progress):
-        restored.warnings.append(waits)
-    return restored
+        warnings.append(waits)
+    return warnings
 
 
 def _build_trial(saved: Json, placement: Placement, checked: FilesChecked) -> Json:
-    """Its manifest, which names the directories that the files were put in."""
+    """Return a Trial's manifest, which names the directories that the files were put in."""
     body = deepcopy(saved)
     for place in filter(
         None, [body.get("status", {}).get("checkpoint"), body["spec"].get("parent")]
@@ -127,23 +128,22 @@ def _find_earlier_restore(session: Session, saved: Experiment, trials: int) -> E
 def _await_collection(
     session: Session, name: str, live: Experiment | None, progress: Progress
 ) -> None:
-    """What a deleted Experiment owned would pass for restored, and then be collected."""
+    """Wait until what a deleted Experiment owned is gone, since it would pass for restored."""
     ours = (None, live and live.metadata.uid)
-    fewest, most, deadline = None, 0, 0.0
-    while True:
+    fewest, most, poll = None, 0, Poll()
+    for _ in poll:
         labels = f"{EXPERIMENT_LABEL}={name}"
         found = (b for kind in (TRIAL, CONFIG_MAP) for b in session.list(kind, labels=labels))
         if not (left := sum(owner_uid(body) not in ours for body in found)):
             return
         if fewest is None or left < fewest:
-            fewest, most, deadline = left, max(most, left), time.monotonic() + _PATIENCE
-        if time.monotonic() > deadline:
-            raise SweepletError(
-                f"{left} objects of a deleted {name} are still in {session.place}. "
-                f"Try again when they are gone, or {_ELSEWHERE}"
-            )
+            fewest, most = left, max(most, left)
+            poll.renew(_PATIENCE)
         progress(f"Waiting for the deleted {name} to go", most - left, most)
-        time.sleep(_POLL)
+    raise SweepletError(
+        f"{left} objects of a deleted {name} are still in {session.place}. "
+        f"Try again when they are gone, or {_ELSEWHERE}"
+    )
 
 
 def _find_arrived_trials(
@@ -177,26 +177,11 @@ def _place(session: Session, manifest: Json) -> Json:
     return manifest | {"metadata": manifest["metadata"] | {"namespace": session.namespace}}
 
 
-def _create(
-    session: Session, kind: Kind, manifests: Sequence[Json], *, dry_run: bool = False
-) -> None:
-    async def create(manifest: Json) -> None:
-        with suppress(Conflict):
-            await session.api.create(kind, manifest, dry_run=dry_run)
-
-    async def create_all() -> None:
-        await asyncio.gather(*map(create, manifests))
-
-    session.run(create_all())
-
-
 def _await_operator(session: Session, name: str, progress: Progress) -> str | None:
-    """Until it has taken over, the Trials show no results. Returns a warning if it is slow."""
+    """Wait until the operator has given the Trials their results. Warn if it is slow."""
     progress("Waiting for the operator", 0, 0)
-    deadline = time.monotonic() + _PATIENCE
-    while is_restoring(live := find_experiment(session, name)):
-        if time.monotonic() > deadline:
-            why = live.status.message or "Check that it is running"
-            return f"the operator has yet to take {name} over. {why}"
-        time.sleep(_POLL)
-    return None
+    for _ in Poll(_PATIENCE):
+        if not is_restoring(live := find_experiment(session, name)):
+            return None
+    why = live.status.message or "Check that it is running"
+    return f"the operator has yet to take {name} over. {why}"

@@ -63,7 +63,7 @@ def build_curves(searches: Searches) -> pandas.DataFrame:
 
 
 def write_csv(results: pandas.DataFrame | pandas.Series | Sequence[object]) -> bytes:
-    """So that results in memory are read exactly as those in a file are."""
+    """Return a table as CSV, so that it is read exactly as a file would be."""
     frame = pandas.DataFrame([results] if isinstance(results, pandas.Series | dict) else results)
     text: str = frame.to_csv(index=False, float_format=lambda x: str(x).removesuffix(".0"))
     return text.encode()

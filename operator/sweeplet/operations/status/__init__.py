@@ -1,21 +1,41 @@
-"""Waiting for an Experiment to end, and describing its failure."""
+"""`status`: the state of an Experiment now, and waiting for it to end."""
 
 import re
 import sys
 from contextlib import suppress
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
-from sweeplet.operations.cluster.lookup import select_trials
+from sweeplet.api.trial import INACTIVE
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment, list_trials, select_trials
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import ExperimentFailed, SweepletError, TimedOut
+from sweeplet.operations.errors import ExperimentFailed, Outage, SweepletError, TimedOut
 from sweeplet.operations.status.progress_line import ProgressLine
 from sweeplet.operations.status.watch import WatchState, follow, is_invalid
 from sweeplet.results.missing_file import advise_on_missing_file
 
 
-def wait(
-    session: Session, experiment: Experiment, *, timeout: float | None, progress: bool = False
-) -> Experiment:
+def read_status(caller: Caller, name: str | None) -> WatchState:
+    source = caller.source
+    experiment = find_experiment(source, name)
+    if isinstance(source, Session):
+        state = next(source.stream(follow(source.api, experiment)))
+        if state.outage:
+            raise Outage(state.outage)
+        return state
+    trials = list_trials(source, experiment)
+    return WatchState(
+        experiment=experiment,
+        active=tuple(t for t in trials if t.is_asked or t.status.phase not in INACTIVE),
+        recoveries=sum(trial.status.counters.disruptions for trial in trials),
+        now=source.now(),
+    )
+
+
+def wait(caller: Caller, name: str | None, *, timeout: float | None, progress: bool) -> Experiment:
+    """Return the Experiment once it has succeeded, or raise `ExperimentFailed`."""
+    session = caller.session
+    experiment = find_experiment(session, name)
     state = WatchState(experiment=experiment)
     try:
         with ProgressLine(sys.stderr) as line:

@@ -13,7 +13,7 @@ _NOTEBOOK_COLUMNS = 160
 
 
 class ProgressLine:
-    """It is redrawn where it can be. A log gets a line, with no times, for each change."""
+    """A line that is redrawn where it can be. A log gets one, with no times, for each change."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._shown = stream, ""

@@ -16,9 +16,7 @@ from sweeplet.api.ownership import owner_uid
 from sweeplet.api.trial import INACTIVE, Trial
 from sweeplet.kube.api import EXPERIMENT, TRIAL, ApiError, Expired
 from sweeplet.kube.client import KubeClient
-from sweeplet.operations.cluster.lookup import list_trials, parse_object
-from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.errors import Missing, Outage, translate_api_error
 
 POLL = 1.0
@@ -49,18 +47,6 @@ def is_invalid(experiment: Experiment) -> bool:
     stalls = (c for c in experiment.status.conditions if (c.type, c.status) == ("Stalled", "True"))
     invalid = (ExperimentReason.INVALID_SPEC, ExperimentReason.UNREADABLE)
     return any(stall.reason in invalid for stall in stalls)
-
-
-def read_state(source: Source, experiment: Experiment) -> WatchState:
-    if isinstance(source, Session):
-        return next(source.stream(follow(source.api, experiment)))
-    trials = list_trials(source, experiment)
-    return WatchState(
-        experiment=experiment,
-        active=tuple(t for t in trials if t.is_asked or t.status.phase not in INACTIVE),
-        recoveries=sum(trial.status.counters.disruptions for trial in trials),
-        now=source.now(),
-    )
 
 
 async def follow(api: KubeClient, experiment: Experiment) -> AsyncGenerator[WatchState]:

@@ -1,7 +1,19 @@
-"""Reading and writing trials' files, on a claim or in an object store, with the user's rights."""
+"""Reading and writing trials' files, on a claim or in an object store, with the user's rights.
+
+A kind of store is a class that meets `store.Store`, and `opening.open_store` chooses among them.
+"""
 
 from sweeplet.operations.stores.files import SavedFiles, read_tar, save_files
-from sweeplet.operations.stores.opening import has_files, open_store
+from sweeplet.operations.stores.opening import has_files, name_store, open_store
 from sweeplet.operations.stores.store import Entry, Store
 
-__all__ = ["Entry", "SavedFiles", "Store", "has_files", "open_store", "read_tar", "save_files"]
+__all__ = [
+    "Entry",
+    "SavedFiles",
+    "Store",
+    "has_files",
+    "name_store",
+    "open_store",
+    "read_tar",
+    "save_files",
+]

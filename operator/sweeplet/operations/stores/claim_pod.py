@@ -1,6 +1,5 @@
 """Runs the helper pod through which the client reaches a PersistentVolumeClaim."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
 from sweeplet.kube.api import EXPERIMENT, POD
+from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, Outage, SweepletError
 from sweeplet.workload.helper_pod import ROOT_USER, ClaimAccess, build_copy_pod
@@ -18,7 +18,6 @@ from sweeplet.workload.placeholders import TemplateError
 OTHER_IMAGE = "Name an image that has sh, sleep and tar with --image"
 _NOBODY = 65534
 _START_SECONDS = 300
-_POLL = 0.25
 
 
 class _RunsAsRoot(SweepletError):
@@ -82,8 +81,7 @@ def _run_pod(session: Session, manifest: Json) -> Iterator[str]:
 
 
 def _await_start(session: Session, name: str) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while True:
+    for _ in Poll(_START_SECONDS):
         pod = Pod.from_api(session.get(POD, name))
         if pod.is_over:
             why = (pod.exit and pod.exit.message) or pod.kubelet_reason or "its container ended"
@@ -97,6 +95,6 @@ def _await_start(session: Session, name: str) -> None:
             raise SweepletError(
                 f"the pod that copies cannot start ({waiting_reason}). {OTHER_IMAGE}"
             )
-        if time.monotonic() > deadline or (pod.waiting_reason and pod.waiting_reason.is_not_found):
-            raise SweepletError(f"the pod that copies did not start: {waiting_reason}")
-        time.sleep(_POLL)
+        if pod.waiting_reason and pod.waiting_reason.is_not_found:
+            break
+    raise SweepletError(f"the pod that copies did not start: {waiting_reason}")

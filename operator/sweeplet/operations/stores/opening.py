@@ -1,14 +1,17 @@
-"""The Store for a claim or a URL."""
+"""Opening the store that a claim or a URL names. A new kind of store is chosen here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pydantic import ValidationError
+
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import describe_error
 from sweeplet.api.spec import Checkpoints
 from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.stores.claim import ClaimStore
 from sweeplet.operations.stores.claim_pod import run_claim_pod
 from sweeplet.operations.stores.object_store import ObjectStore
@@ -21,6 +24,16 @@ if TYPE_CHECKING:
 
 def has_files(trial: Trial) -> bool:
     return bool(trial.status.checkpoint) and any(a.started_at for a in trial.status.attempts)
+
+
+def name_store(claim: str | None, url: str | None) -> Checkpoints | None:
+    """Return the store that a user names by a claim or a URL, or None if they name none."""
+    if claim is not None and url is not None:
+        raise UsageError("give --claim or --url, not both")
+    try:
+        return None if claim is None and url is None else Checkpoints(claim_name=claim, url=url)
+    except ValidationError as error:
+        raise UsageError(describe_error(error)) from None
 
 
 @contextmanager

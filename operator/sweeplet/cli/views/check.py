@@ -1,4 +1,4 @@
-"""What `sweeplet check` has found, for people."""
+"""What `sweeplet check` prints as text."""
 
 import json
 import shlex
@@ -7,28 +7,25 @@ from collections.abc import Iterator
 import typer
 
 from sweeplet.api.model import Json
-from sweeplet.terminal_text import one_line
+from sweeplet.cli.messages import note
 
 _STEPS_SHOWN = 8
 
 
 def print_findings(result: Json, filename: str) -> None:
-    def print_stderr(line: str) -> None:
-        typer.echo(one_line(line, 2000), err=True)
-
     for warning in result["warnings"]:
-        print_stderr(f"warning: {filename}, {warning}")
+        note(f"warning: {filename}, {warning}")
     for title in result["passedOver"]:
-        print_stderr(f"note: {title} is not a Sweeplet Experiment, and was passed over")
+        note(f"note: {title} is not a Sweeplet Experiment, and was passed over")
     for found in result["experiments"]:
         if not found["errors"]:
             typer.echo(f"{found['object']} is valid.")
             for label, text in (*_format_search(found), *_format_log(found.get("log"))):
                 typer.echo(f"  {label + ':':<12}{_escape_unprintable(text)}")
         for warning in found.get("warnings", ()):
-            print_stderr(f"warning: {found['object']}: {warning['reason']}: {warning['message']}")
+            note(f"warning: {found['object']}: {warning['reason']}: {warning['message']}")
         for error in (*found["errors"], *found.get("log", {}).get("errors", ())):
-            print_stderr(f"error: {found['object']}: {error}")
+            note(f"error: {found['object']}: {error}")
     if result["ok"]:
         typer.echo(result["unchecked"])
 

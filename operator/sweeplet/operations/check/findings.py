@@ -3,13 +3,12 @@
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
-from sweeplet.cli.commands.check.container_command import expand_command
-from sweeplet.cli.commands.check.sample_file import SampleFile
-from sweeplet.cli.commands.check.sample_log import SampleLog
 from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
 from sweeplet.logs.metrics.steps import Training, measure_training
 from sweeplet.manifests import Document
 from sweeplet.manifests.schema import SchemaError, parse_experiment
+from sweeplet.operations.check.samples import SampleFile, SampleLog
+from sweeplet.protocol.references import expand
 from sweeplet.results.reported_metrics import build_query, objective_value
 from sweeplet.results.warnings import (
     find_input_warnings,
@@ -126,3 +125,13 @@ def describe_object(document: Document) -> str:
     metadata = document.body.get("metadata")
     name = metadata.get("name") if isinstance(metadata, dict) else None
     return f"{document.body.get('kind') or 'object'} {name or f'at line {document.line}'}"
+
+
+def expand_command(container: Json) -> list[str]:
+    """Return the command and args, with `$(VAR)` and `$$` expanded as the kubelet would."""
+    known: dict[str, str] = {}
+    for variable in container.get("env") or ():
+        if "valueFrom" not in variable:
+            known[variable["name"]] = expand(variable.get("value") or "", known)
+    words = [word for field in ("command", "args") for word in container.get(field) or ()]
+    return [expand(word or "", known) for word in words]

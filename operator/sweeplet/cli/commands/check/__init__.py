@@ -1,1 +1,0 @@
-"""`sweeplet check`."""

@@ -1,0 +1,24 @@
+"""`best`: the best trial, and under PBT its ancestors."""
+
+from sweeplet.api.experiment import Best, Experiment
+from sweeplet.api.trial import Trial
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment, list_trials, require_best
+from sweeplet.results.best import describe_better_import
+from sweeplet.results.lineage import trace_lineage
+from sweeplet.search_space import build_space
+
+
+def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
+    """Return the best trial, with the defaults of the parameters that were added after it ran."""
+    experiment = find_experiment(caller.source, name)
+    if better := experiment.status.better_import:
+        caller.warn(describe_better_import(experiment.spec, better))
+    best = require_best(experiment)
+    return experiment, best.but(parameters=build_space(experiment.spec).complete(best.parameters))
+
+
+def find_lineage(caller: Caller, experiment: Experiment) -> list[Trial]:
+    """Return the best trial's ancestors and then itself. Only PBT has any."""
+    trials = list_trials(caller.source, experiment) if experiment.spec.breeds else []
+    return trace_lineage(experiment, trials)

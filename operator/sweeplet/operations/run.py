@@ -1,0 +1,94 @@
+"""`run`: start a search, from a manifest or from a command and its flags."""
+
+from collections.abc import Sequence
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.convert.quick import BadArgument, Flags, build_manifest, name_by_content
+from sweeplet.manifests import ManifestError, parse_documents, read_source
+from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.editing import Applied
+from sweeplet.operations.code.bundle import Bundle, format_names
+from sweeplet.operations.code.changes import find_earlier_search
+from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code
+from sweeplet.operations.errors import SweepletError, UsageError
+
+
+def read_manifest_file(caller: Caller, path: str) -> Json:
+    """Return the one object in the file, or in standard input for `-`."""
+    try:
+        documents = parse_documents(read_source(path))
+    except ManifestError as error:
+        raise SweepletError(str(error)) from None
+    for warning in (warning for document in documents for warning in document.warnings):
+        caller.warn(warning)
+    if len(documents) != 1:
+        raise SweepletError(
+            f"{path} holds {len(documents)} objects, and run takes one Experiment. "
+            "Use kubectl apply, and then sweeplet status --watch"
+        )
+    return documents[0].body
+
+
+def run_manifest(caller: Caller, manifest: Json, *, code: str | None) -> Experiment:
+    """Create or update the Experiment, and send it the folder `code`."""
+    return _apply(caller, manifest, pack_code(caller, code))[0]
+
+
+def run_command(
+    caller: Caller, command: Sequence[str], flags: Flags, *, code: str | None
+) -> Experiment:
+    """Start the search that the command describes, or go on with it if it exists."""
+    manifest, bundle = _build_manifest(caller, command, flags), pack_code(caller, code)
+    if flags.name is None:
+        manifest["metadata"]["name"] = name_by_content(manifest, bundle.digest if bundle else None)
+    experiment, applied = _apply(caller, manifest, bundle)
+    if applied is not Applied.CREATED:
+        caller.note(
+            "This search exists already, so it keeps its results, and --trials is the total. "
+            "To start afresh, give it a new --name."
+        )
+    elif flags.name is None and (found := find_earlier_search(caller.session, experiment, bundle)):
+        name, changed = found[0].metadata.name, format_names(found[1])
+        caller.note(
+            f"This is a new search, since its code is not what {name} started with. "
+            + (f"These files differ from that search's: {changed}. " if changed else "")
+            + f"To go on with that one, add --name {name}."
+        )
+    return experiment
+
+
+def preview_command(
+    caller: Caller, command: Sequence[str], flags: Flags, *, code: str | None
+) -> Json:
+    """Return the manifest of `run_command`, with no hash in its name. This needs no cluster."""
+    manifest = _build_manifest(caller, command, flags)
+    if bundle := pack_code(caller, code):
+        fix = "Run it with -f and --code to send"
+        caller.note(f"The manifest holds no code. {fix} {bundle.describe_contents()}")
+    if caller.cluster and caller.cluster.namespace:
+        manifest["metadata"]["namespace"] = caller.cluster.namespace
+    return manifest
+
+
+def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Json:
+    try:
+        manifest, warnings = build_manifest(flags, command)
+    except BadArgument as error:
+        raise UsageError(str(error)) from None
+    for warning in warnings:
+        caller.warn(warning)
+    return manifest
+
+
+def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
+    experiment, applied = apply_with_code(caller.session, manifest, bundle)
+    if bundle:
+        note_sent(caller, bundle, experiment)
+    elif name := experiment.spec.code_name:
+        caller.note(
+            f"No code was sent, so trials run the code in {name}. To replace that, use --code DIR. "
+            "To run the image alone, set spec.code to null."
+        )
+    caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
+    return experiment, applied
