@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sweeplet.api.search import Parameter, ParameterType
+from sweeplet.api.search import Parameter, ParameterType, SchedulerName
 from sweeplet.api.spec import ExperimentSpec, cache_for_each_spec
 from sweeplet.search import ActiveWhen, Choice, Float, Int, Scheduler, Space, make_scheduler
 
@@ -14,10 +14,15 @@ def build_space(spec: ExperimentSpec) -> Space:
 
 @cache_for_each_spec
 def build_scheduler(spec: ExperimentSpec) -> Scheduler:
+    """Return the spec's scheduler. One from a later release counts as none.
+
+    The operator refuses such a spec, but commands still show its results.
+    """
     low, high = (spec.fidelity.min, spec.fidelity.max) if spec.fidelity else (1, 1)
     given = spec.search.scheduler
     options = given.model_dump(exclude={"name"}, exclude_none=True) if given else {}
-    return make_scheduler(spec.scheduler, low=low, high=high, **options)
+    name = spec.scheduler if spec.scheduler in tuple(SchedulerName) else None
+    return make_scheduler(name, low=low, high=high, **options)
 
 
 def _dimension(parameter: Parameter) -> Float | Int | Choice:
