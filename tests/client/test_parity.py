@@ -152,6 +152,22 @@ def test_a_log_is_followed_line_by_line_or_read_for_all_attempts(search, server,
     )
 
 
+def test_following_waits_for_a_trial_that_is_yet_to_be_created(search, server, client):
+    def create_when_missed(method, plural, _):
+        if plural == "trials" and any(call[1] == "trials" for call in server.calls):
+            server.trial(3, **failed(log="excerpt"))
+
+    with pytest.raises(SweepletError, match="no Trial exp-3"):
+        list(client.follow_logs("exp", 3))
+    server.experiment(status={"phase": "Running", "conditions": []}, budget={"trials": 3})
+    with pytest.raises(SweepletError, match="no Trial exp-4"):
+        list(client.follow_logs("exp", 4))
+    server.calls.clear()
+    server.before = create_when_missed
+    with pytest.warns(UserWarning, match="stored excerpt"):
+        assert list(client.follow_logs("exp", 3)) == ["excerpt"]
+
+
 def test_a_run_from_flags_is_the_commands_own(search, server, client, sweeplet, monkeypatch):
     monkeypatch.setattr("sweeplet.cli.commands.run.watch", lambda *_: None)
     command, flags = "python train.py --lr~uniform(0,1)", {"image": "i", "minimize": "loss"}

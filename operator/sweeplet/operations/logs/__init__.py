@@ -1,12 +1,21 @@
 """`logs`: a trial's output, from its kept log, from its pod, or else from its stored excerpt."""
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 
 from sweeplet.api.attempt import Attempt
+from sweeplet.api.spec import MAX_TRIALS
+from sweeplet.api.trial import Trial
 from sweeplet.operations.caller import Caller
-from sweeplet.operations.cluster.lookup import find_trial
-from sweeplet.operations.errors import SweepletError, UsageError
+from sweeplet.operations.cluster.lookup import find_experiment, find_trial
+from sweeplet.operations.cluster.polling import Poll
+from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.errors import Missing, SweepletError, UsageError
 from sweeplet.operations.logs.choice import TrialLogs
+from sweeplet.operations.status.watch import WatchState
+
+_SECONDS_TO_APPEAR = 5.0
+"""A Trial may be counted in its Experiment's status just before it exists."""
 
 
 class IncompleteLog(SweepletError):
@@ -30,7 +39,7 @@ def read_logs(
         raise UsageError("an archive never changes. Use either --follow or --archive")
     if all_attempts and (attempt or follow):
         raise UsageError(f"use either --all-attempts or {'--attempt' if attempt else '--follow'}")
-    found = find_trial(caller.source, trial, experiment)
+    found = (_await_trial if follow else find_trial)(caller.source, trial, experiment)
     with TrialLogs(caller.source, found, caller.warn, rank=rank, image=image, user=user) as logs:
 
         def read(number: int, each: Attempt | None) -> Iterator[str]:
@@ -54,3 +63,25 @@ def read_logs(
                 is_whole &= each is not None and not each.started_at
     if not is_whole:
         raise IncompleteLog("some attempts have no output to show")
+
+
+def _await_trial(source: Source, reference: str, experiment: str | None) -> Trial:
+    """Find a Trial, waiting for one that its search has yet to create, as just after `run`."""
+    poll = Poll(0)
+    for _ in poll:
+        with suppress(Missing):
+            if _is_yet_to_come(source, reference, experiment):
+                poll.renew(_SECONDS_TO_APPEAR)
+        with suppress(Missing):
+            return find_trial(source, reference, experiment)
+    return find_trial(source, reference, experiment)
+
+
+def _is_yet_to_come(source: Source, reference: str, experiment: str | None) -> bool:
+    owner, _, number = reference.rpartition("-")
+    if not number.isdecimal():
+        return False
+    search = find_experiment(source, owner or experiment)
+    limit = MAX_TRIALS if search.spec.budget.trials is None else search.spec.budget.trials
+    is_over = WatchState(experiment=search).is_over
+    return search.status.last_trial_number < int(number) <= limit and not is_over
