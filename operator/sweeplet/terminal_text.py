@@ -1,6 +1,7 @@
 """Terminal output made safe to store in a status and to print on someone's screen."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from sweeplet.masking import mask_secrets
@@ -69,3 +70,19 @@ def last_lines(lines: Sequence[str], *, room: int = EXCERPT_BYTES) -> str:
             break
         kept.append(short)
     return "\n".join(reversed(kept)).lstrip("\n")
+
+
+def quote_for_shell(word: str) -> str:
+    """Quote a word. A control character gets bash's `$'...'`, to be both harmless and exact."""
+    if word == escape_unprintable(word):
+        return shlex.quote(word)
+    return "$'" + escape_unprintable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
+
+
+def escape_unprintable(text: str) -> str:
+    """Spell out the bytes of each character that a terminal would not simply show."""
+
+    def spell(character: str) -> str:
+        return "".join(f"\\x{byte:02x}" for byte in character.encode(errors="surrogateescape"))
+
+    return "".join(c if c.isprintable() or c in "\n\t" else spell(c) for c in text)

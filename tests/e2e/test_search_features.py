@@ -138,7 +138,7 @@ def warm_start(kubectl, name):
     kubectl.apply(experiment(script, name=name, parameters=parameters, search=search))
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
         print("x,loss\n3,0.5\n9,1", file=file, flush=True)
-        assert "Left out line 3" in sweeplet(kubectl, "add", name, "--from", file.name)
+        assert "Left out 1 row" in sweeplet(kubectl, "add", name, "--from", file.name)
         assert "Added 0 results" in sweeplet(kubectl, "add", name, "--from", file.name)
     yield
     status = kubectl.get("swexp", name)["status"]

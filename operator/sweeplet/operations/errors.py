@@ -33,7 +33,7 @@ class ExperimentFailed(SweepletError):
 
     experiment: Experiment
     failure: Failure | None
-    """That of the first trial in the largest group of failures."""
+    """The failure of the first trial in the largest group of failures."""
 
 
 class UsageError(SweepletError):

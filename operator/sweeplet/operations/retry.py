@@ -39,7 +39,7 @@ from sweeplet.search_space import build_scheduler, build_space
 
 class EnqueuePlan(NamedTuple):
     points: list[Json]
-    """Those that are not in `search.enqueue` yet."""
+    """The points that are not in `search.enqueue` yet."""
     budget: Json
     """The limits that must rise."""
 

@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    RequiredName,
-    option,
-)
+from sweeplet.cli.options import RequiredName, option
 from sweeplet.formatting import format_count
 from sweeplet.operations.add import add
 from sweeplet.operations.caller import Caller

@@ -1,10 +1,7 @@
 """`sweeplet best`."""
 
 from sweeplet.cli.caller import in_cluster_or_archive
-from sweeplet.cli.options import (
-    Name,
-    Output,
-)
+from sweeplet.cli.options import Name, Output
 from sweeplet.cli.views.lineage import describe_lineage, render_lineage
 from sweeplet.cli.views.results import render_best
 from sweeplet.cli.views.terminal import print_json, show

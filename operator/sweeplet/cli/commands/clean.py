@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    name_argument,
-    option,
-)
+from sweeplet.cli.options import name_argument, option
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.clean import clean
 from sweeplet.operations.clean.abandoned_folders import clean_store

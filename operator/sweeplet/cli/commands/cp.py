@@ -5,12 +5,7 @@ from typing import Annotated
 import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive, interrupt_on_termination
-from sweeplet.cli.options import (
-    ClaimImage,
-    ClaimUser,
-    ExperimentOption,
-    option,
-)
+from sweeplet.cli.options import ClaimImage, ClaimUser, ExperimentOption, option
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cp import copy_files
 

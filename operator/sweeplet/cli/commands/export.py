@@ -6,12 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive, interrupt_on_termination
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    ClaimImage,
-    ClaimUser,
-    Name,
-    option,
-)
+from sweeplet.cli.options import ClaimImage, ClaimUser, Name, option
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.export import Destination, export
 from sweeplet.operations.export.files import Wanted

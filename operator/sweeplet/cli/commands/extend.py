@@ -6,9 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import say
-from sweeplet.cli.options import (
-    RequiredName,
-)
+from sweeplet.cli.options import RequiredName
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.extend import extend
 

@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive
 from sweeplet.cli.messages import say
-from sweeplet.cli.options import (
-    Name,
-    Output,
-)
+from sweeplet.cli.options import Name, Output
 from sweeplet.cli.views.failures import render_failures
 from sweeplet.cli.views.terminal import print_json, show
 from sweeplet.operations.caller import Caller

@@ -6,9 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    name_argument,
-)
+from sweeplet.cli.options import name_argument
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.report import open_feed, serve_report, write_report
 

@@ -6,9 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import say
-from sweeplet.cli.options import (
-    RequiredName,
-)
+from sweeplet.cli.options import RequiredName
 from sweeplet.cli.views.live import watch
 from sweeplet.cli.views.results import format_rerun
 from sweeplet.operations.caller import Caller

@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import note
-from sweeplet.cli.options import (
-    ClaimImage,
-    ClaimUser,
-)
+from sweeplet.cli.options import ClaimImage, ClaimUser
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.restore import restore
 

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive
-from sweeplet.cli.options import (
-    Name,
-)
+from sweeplet.cli.options import Name
 from sweeplet.cli.views.results import format_results_table
 from sweeplet.cli.views.terminal import print_csv, print_json
 from sweeplet.operations.caller import Caller

@@ -6,15 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    Cause,
-    CodeDir,
-    DryRun,
-    Numbers,
-    Reason,
-    Target,
-    option,
-)
+from sweeplet.cli.options import Cause, CodeDir, DryRun, Numbers, Reason, Target, option
 from sweeplet.cli.views.answers import print_answers
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.requests import TrialChoice

@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    CodeDir,
-    option,
-)
+from sweeplet.cli.options import CodeDir, option
 from sweeplet.cli.views.live import watch
 from sweeplet.convert.quick import Flags
 from sweeplet.manifests import to_yaml

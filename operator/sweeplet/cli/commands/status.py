@@ -6,10 +6,7 @@ import typer
 
 from sweeplet.cli.caller import in_cluster_or_archive
 from sweeplet.cli.messages import fail
-from sweeplet.cli.options import (
-    Name,
-    Output,
-)
+from sweeplet.cli.options import Name, Output
 from sweeplet.cli.views import live
 from sweeplet.cli.views.overview import render_overview
 from sweeplet.cli.views.terminal import print_json, show

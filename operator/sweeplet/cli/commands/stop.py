@@ -1,13 +1,7 @@
 """`sweeplet stop`."""
 
 from sweeplet.cli.caller import in_cluster
-from sweeplet.cli.options import (
-    Cause,
-    DryRun,
-    Numbers,
-    Reason,
-    Target,
-)
+from sweeplet.cli.options import Cause, DryRun, Numbers, Reason, Target
 from sweeplet.cli.views.answers import print_answers
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.requests import TrialChoice

@@ -2,9 +2,7 @@
 
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import say
-from sweeplet.cli.options import (
-    RequiredName,
-)
+from sweeplet.cli.options import RequiredName
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.suspend import suspend
 

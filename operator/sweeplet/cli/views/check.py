@@ -1,13 +1,13 @@
 """What `sweeplet check` prints as text."""
 
 import json
-import shlex
 from collections.abc import Iterator
 
 import typer
 
 from sweeplet.api.model import Json
 from sweeplet.cli.messages import note
+from sweeplet.terminal_text import escape_unprintable, quote_for_shell
 
 _STEPS_SHOWN = 8
 
@@ -21,7 +21,7 @@ def print_findings(result: Json, filename: str) -> None:
         if not found["errors"]:
             typer.echo(f"{found['object']} is valid.")
             for label, text in (*_format_search(found), *_format_log(found.get("log"))):
-                typer.echo(f"  {label + ':':<12}{_escape_unprintable(text)}")
+                typer.echo(f"  {label + ':':<12}{escape_unprintable(text)}")
         for warning in found.get("warnings", ()):
             note(f"warning: {found['object']}: {warning['reason']}: {warning['message']}")
         for error in (*found["errors"], *found.get("log", {}).get("errors", ())):
@@ -45,7 +45,7 @@ def _format_search(found: Json) -> Iterator[tuple[str, str]]:
     yield "Image", str(trial["image"])
     yield "Trial 1", json.dumps(trial["parameters"], ensure_ascii=False)
     entrypoint = ["<the image's entrypoint>"] if trial["followsEntrypoint"] else []
-    yield "Command", " ".join([*entrypoint, *map(_quote_for_shell, trial["command"])])
+    yield "Command", " ".join([*entrypoint, *map(quote_for_shell, trial["command"])])
     if not trial["seedIsFixed"]:
         yield "Seed", "chosen in the cluster, so random values will differ. search.seed fixes it"
 
@@ -68,17 +68,3 @@ def _format_log(log: Json | None) -> Iterator[tuple[str, str]]:
         yield "Not read", ", ".join(log["unread"])
     if log["unread"] or log["namesSeen"]:
         yield "Names seen", ", ".join(log["namesSeen"]) or "none"
-
-
-def _quote_for_shell(word: str) -> str:
-    """A control character needs bash's `$'...'`, to be both harmless and exact."""
-    if word == _escape_unprintable(word):
-        return shlex.quote(word)
-    return "$'" + _escape_unprintable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
-
-
-def _escape_unprintable(text: str) -> str:
-    return "".join(
-        c if c.isprintable() or c == "\n" else "".join(f"\\x{byte:02x}" for byte in c.encode())
-        for c in text
-    )

@@ -10,12 +10,7 @@ from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
-from sweeplet.formatting import (
-    format_count,
-    format_mean,
-    format_point,
-    format_value,
-)
+from sweeplet.formatting import format_count, format_mean, format_point, format_value
 from sweeplet.operations.status.progress import estimate_progress
 from sweeplet.operations.status.watch import WatchState, is_invalid
 from sweeplet.results.best import describe_best, describe_better_import, describe_failed

@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def make_console() -> Console:
-    """Only a terminal has a width: lines that go to a pipe are never cut or wrapped."""
+    """Return a console that never cuts or wraps the lines that go to a pipe."""
     width = None if sys.stdout.isatty() else _UNLIMITED
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
@@ -57,7 +57,7 @@ def render_phase(name: str) -> Text:
 
 
 def make_table(*headers: str) -> Table:
-    """In kubectl's manner. Only the last column gives way to a narrow terminal."""
+    """Return a table like kubectl's. Only the last column gives way to a narrow terminal."""
     result = Table(box=None, pad_edge=False, header_style="dim")
     for index, header in enumerate(headers, start=1):
         result.add_column(render_text(header), no_wrap=index < len(headers), overflow="fold")

@@ -27,7 +27,7 @@ def is_blank(cell: str) -> bool:
 
 
 def find_decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that some cell proves. `1,024` proves neither."""
+    """Return the decimal marks that some cell proves. `1,024` proves neither."""
     readings = ([m for m in _NUMBERS if _parse(cell, m) is not None] for cell in cells)
     return {marks[0] for marks in readings if len(marks) == 1}
 
@@ -55,7 +55,7 @@ def read_value(cell: str, dimension: Dimension, mark: str) -> JsonValue:
 
 
 def _list_readings(cell: str, mark: str) -> Iterator[JsonValue]:
-    """As text, as a number, as JSON and as Python prints it. A quote in front guards a formula."""
+    """Yield a cell as text, without a formula's guarding quote, as a number, JSON or Python."""
     text = cell.strip()
     yield from (cell, text, text.removeprefix("'"))
     if (number := _parse(text, mark)) is not None:

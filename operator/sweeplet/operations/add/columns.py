@@ -30,7 +30,7 @@ class Header:
         states = (self._find([title]) for title in titles if title)
         self.state = next((i for i in states if i is not None and i not in taken), None)
         self.granted = self._find(["fidelity"]) if self._is_ours else None
-        """In our own tables, the fidelity that a trial was given. It may have needed less."""
+        """In Sweeplet's own tables, the column of the fidelity that each trial was granted."""
         self.step = self._find(self._list_step_titles(renamed))
         """The column that says how far a run had trained."""
 

@@ -44,7 +44,7 @@ class Header(Model):
 
 
 class Link(Model):
-    """It is a line of JSON and no member, so that unpacking an archive by hand is always safe."""
+    """A symbolic link. It is a line of JSON and no member, so that unpacking by hand is safe."""
 
     path: str
     """From the store's root."""
@@ -53,7 +53,7 @@ class Link(Model):
 
 
 def begins_archive(start: bytes) -> bool:
-    """A tar file begins with its first member's name, and an export writes the header first."""
+    """Tell whether these bytes begin an archive, whose first member is always the header."""
     name = f"{HEADER}\0".encode()
     try:
         return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, len(name)) == name
@@ -62,7 +62,7 @@ def begins_archive(start: bytes) -> bool:
 
 
 def is_safe_path(path: str) -> bool:
-    """It stays inside any folder that it is joined to."""
+    """Tell whether a path stays inside any folder that it is joined to."""
     return (
         len(path.encode(errors="replace")) <= MAX_PATH_BYTES
         and "\0" not in path

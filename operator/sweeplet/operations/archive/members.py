@@ -61,7 +61,7 @@ class TarGz:
         self.close = weakref.finalize(self, self._file.close)
 
     def scan(self, progress: Progress) -> Iterator[Member]:
-        """Only at the end has gzip's checksum been compared."""
+        """Yield each member. None is sure until gzip's checksum is compared at the end."""
         size = os.fstat(self._file.fileno()).st_size
         rationed: Any = _Rationed(self._unzipped)
         with tarfile.TarFile(fileobj=rationed) as tar:

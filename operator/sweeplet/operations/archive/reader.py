@@ -170,7 +170,7 @@ class Archive:
             raise Damaged(f"{member.name}: {describe_error(error)}") from None
 
     def _add_links(self, links: Sequence[Link]) -> None:
-        """Whatever lay under a link would be written to wherever that leads."""
+        """Add the links, refusing any file under one, which would go wherever that leads."""
         for link in links:
             if not layout.is_safe_path(link.path) or link.path in self._files:
                 raise Damaged(f"the link {link.path!r:.100} leads outside it, or is there twice")

@@ -24,7 +24,7 @@ _COMPRESSION = 1
 
 
 class ArchiveWriter:
-    """It refuses whatever the reader would, so that no export succeeds that cannot be opened."""
+    """Writes an archive, and refuses whatever the reader would, so that each can be opened."""
 
     def __init__(self, tar: tarfile.TarFile, now: datetime, folder: Path) -> None:
         self._tar, self._now, self._folder, self._members = tar, now, folder, 0

@@ -64,7 +64,7 @@ def check_experiment(
 
 
 def _guess_training(spec: ExperimentSpec, reports: ReportedMetrics) -> Training | None:
-    """A log does not say what its run was granted, so take the grant that fits it best."""
+    """Return the grant of fidelity that fits a log best, since the log does not say."""
     if spec.fidelity is None:
         return None
     rungs = build_scheduler(spec).rungs

@@ -19,7 +19,7 @@ _TAIL_BYTES = 256_000
 
 
 class SampleLog:
-    """Held in memory, because each Experiment reads it and standard input comes only once."""
+    """A log, held in memory since each Experiment reads it and standard input comes only once."""
 
     def __init__(self, path: str, progress: Progress) -> None:
         self._progress = progress

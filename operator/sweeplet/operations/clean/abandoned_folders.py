@@ -95,7 +95,7 @@ def _list_used_names(session: Session, namespace: str | None) -> set[str]:
 
 
 def _list_segments(node: object) -> Iterator[str]:
-    """Every name in the object: even a template may read from an older search's folder."""
+    """Yield every name in an object, since even a template may read an older search's folder."""
     if isinstance(node, str):
         yield from _FOLDER.findall(node)
     elif isinstance(node, dict | list):

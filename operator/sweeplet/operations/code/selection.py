@@ -91,7 +91,7 @@ def _judge(root: Path, lines: list[str], empty: Path) -> Iterator[tuple[str, Ver
 
 
 def _list(root: Path, empty: Path, *, ignored: bool = False) -> Iterator[str]:
-    """What git does not ignore, or else what it does, with each such folder as one name."""
+    """List what git does not ignore. With `ignored`, list the rest, a folder as one name."""
     listing = ("ls-files", "-z", "--others", "--exclude-standard")
     place: tuple[str, ...] = ()
     is_in_repository = any((each / ".git").exists() for each in (root, *root.parents))

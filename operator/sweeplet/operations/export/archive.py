@@ -119,7 +119,7 @@ def _take_snapshot(session: Session, name: str, progress: Progress) -> tuple[Jso
 
 
 def _read_accounts(experiment: Experiment) -> tuple[object, ...]:
-    """What the operator cannot work out again from the Trials."""
+    """Return the parts of the status that the operator cannot work out again from the Trials."""
     metadata, status = experiment.metadata, experiment.status
     counts = (status.last_trial_number, status.fidelity, status.enqueued)
     return metadata.uid, metadata.generation, *counts

@@ -26,7 +26,7 @@ _TRIES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
-    """What the user said. Unless they are declined, the logs and the best files are copied."""
+    """What an archive is to hold. By default that is the logs and the best trial's files."""
 
     logs: bool | None = None
     files: Literal["best", "all", "none"] | None = None

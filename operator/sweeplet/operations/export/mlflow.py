@@ -64,7 +64,7 @@ def export(
 
 
 class _Runs:
-    """Those of one search."""
+    """The MLflow runs of one search."""
 
     def __init__(self, client: Any, experiment_id: str, search: str) -> None:
         self._client, self._experiment_id, self._search = client, experiment_id, search
@@ -122,7 +122,7 @@ class _Runs:
     def _open_run(
         self, run: Run, params: Mapping[str, str], series: Mapping[str, Mapping[int, float]]
     ) -> tuple[str, set[tuple[str, int]]]:
-        """Its ID, and the points that it holds.
+        """Find or create the run, and return its ID and the points that it holds.
 
         MLflow can take back no value, so a run that a retry has made untrue is replaced.
         """
@@ -145,7 +145,7 @@ class _Runs:
 
 
 def _agrees(points: Mapping[int, float], step: int, value: float) -> bool:
-    """A point that the curve now lacks was thinned out, unless it lies beyond the end."""
+    """Tell whether a stored point fits the curve. One that it lacks may have been thinned out."""
     return step <= max(points, default=-1) and points.get(step, value) == value
 
 
@@ -175,7 +175,7 @@ def _describe_search(experiment: Experiment) -> Run:
 
 
 def _make_key(name: str) -> str:
-    """A name that MLflow would refuse gets a hash, so that no two become the same."""
+    """Return a name that MLflow accepts. An altered one gets a hash, so that no two collide."""
     if re.fullmatch(r"\w[\w.\- ]*(/\w[\w.\- ]*)*", name) and len(name) <= _MAX_KEY:
         return name
     return re.sub(r"\W", "_", name)[:_MAX_KEY] + f"-{fingerprint(name)[:4]}"

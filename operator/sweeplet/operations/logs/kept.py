@@ -63,7 +63,7 @@ def _mark_gap(size: int) -> bytes:
 
 
 def find_log_folders(store: Store, trial: Trial) -> dict[tuple[int, int], str]:
-    """By the attempt's number, which may be one that the Trial no longer lists, and by rank.
+    """Return the folders of a trial's logs by attempt and rank, even for unlisted attempts.
 
     After a restore, the original may have kept logs under the same numbers. Only the pod's name
     tells whose a folder is, so a number that several folders have and no pod settles is left out.
@@ -96,7 +96,7 @@ def _may_have_run_unseen(number: int, listed: dict[int, Attempt]) -> bool:
 
 @contextmanager
 def fetch_log(store: Store, folder: str) -> Iterator[KeptLog]:
-    """Through a file, since a store gives the segments in any order."""
+    """Fetch a log into a temporary file, since a store gives the segments in any order."""
     with tempfile.TemporaryFile() as spool:
         segments, size = [], None
         for entry in store.read_folder(folder):

@@ -50,7 +50,7 @@ def explain_wait(attempt: Attempt | None) -> str | None:
 
 
 def find_pod(source: Source, attempt: Attempt, rank: int) -> Pod | None:
-    """None if the pod is gone, or never ran."""
+    """Return that rank's pod, or None if it is gone or never ran."""
     name = attempt.pod_names[rank]
     if not (name and (attempt.started_at or attempt.ranks) and isinstance(source, Session)):
         return None

@@ -13,7 +13,7 @@ from sweeplet.protocol.marks import claims_lines, is_first
 def find_part(
     chunks: Iterable[bytes], pod_uid: str, attempt_id: str, *, on_gap: Callable[[], None]
 ) -> Iterator[bytes] | None:
-    """Its text, from a log with timestamps. None if the log no longer holds any of it."""
+    """Return the attempt's text from a log with timestamps, or None if that holds none of it."""
     pieces = (piece for piece in _split(chunks, pod_uid) if piece.id == attempt_id)
     if (first := next(pieces, None)) is None:
         return None

@@ -1,8 +1,6 @@
 """An attempt's command, made ready to run on the user's own machine."""
 
 import os
-import re
-import shlex
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,6 +17,7 @@ from sweeplet.protocol.pod import PARAMS_DIR, POD_UID_VARIABLE, POD_VARIABLE, WA
 from sweeplet.protocol.references import expand
 from sweeplet.runner.child import CannotStart
 from sweeplet.runner.params_file import write_params_file
+from sweeplet.terminal_text import quote_for_shell
 from sweeplet.workload.runner import find_trial_command, uses_runner
 
 _ONLY_IN_THE_POD = (
@@ -35,7 +34,6 @@ _SOURCES = {
     "configMapKeyRef": "ConfigMap",
     "configMapRef": "ConfigMap",
 }
-_CONTROL = re.compile("([\x00-\x08\x0b-\x1f\x7f-\x9f])")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,8 @@ class LocalCommand:
 
     def format_for_shell(self) -> str:
         words = ["env", *(f"{name}={value}" for name, value in self.variables.items()), *self.words]
-        return f"(cd {_quote(str(self.directory))} && {' '.join(map(_quote, words))})"
+        line = " ".join(map(quote_for_shell, words))
+        return f"(cd {quote_for_shell(str(self.directory))} && {line})"
 
     def run(self) -> int:
         environment = os.environ | self.variables | {"PWD": str(self.directory)}
@@ -109,7 +108,7 @@ def prepare_command(
 
 
 def _copy_library(scratch: Path) -> str:
-    """As in a pod, `from sweeplet import trial` works with nothing installed."""
+    """Copy `sweeplet.trial` and return its path, so that it can be imported as in a pod."""
     package = scratch / "lib" / "sweeplet"
     package.mkdir(parents=True)
     (package / "trial.py").write_bytes((files("sweeplet") / "trial.py").read_bytes())
@@ -143,13 +142,3 @@ def _list_missing_parts(original: Original, code: Path | None) -> list[str]:
     if others := [*(pod.get("initContainers") or ()), *pod["containers"][1:]]:
         parts.append(f"these containers do not run: {', '.join(each['name'] for each in others)}")
     return parts
-
-
-def _quote(word: str) -> str:
-    """A control character is spelt out, so that printing it does nothing to the terminal."""
-
-    def spell(character: str) -> str:
-        return "$'" + "".join(f"\\{byte:03o}" for byte in character.encode()) + "'"
-
-    parts = _CONTROL.split(word)
-    return "".join(spell(part) if i % 2 else shlex.quote(part) for i, part in enumerate(parts))

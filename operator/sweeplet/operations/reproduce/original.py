@@ -35,7 +35,7 @@ class Original:
     """What cannot be as it was."""
 
     def build_job(self, checkpoint: Checkpoint) -> Json:
-        """Whether it ran on a worker or not, this is the Job that it would have had alone."""
+        """Build the Job that the attempt would have had alone, even if it ran on a worker."""
         place = checkpoint if self.experiment.spec.checkpoints else None
         trial = self.trial.but(status=self.trial.status.but(checkpoint=place))
         try:
@@ -108,7 +108,7 @@ def _recall_spec(
 def _drop_later_parameters(
     spec: ExperimentSpec, trial: Trial, attempt: Attempt, differences: list[str]
 ) -> ExperimentSpec:
-    """A trial gets the default of a parameter that is newer than itself, from then on."""
+    """Drop the parameters that were added after the attempt, or note that it is not known."""
     later = build_space(spec).complete(trial.spec.parameters).keys() - trial.spec.parameters.keys()
     text = json.dumps(spec.template)
     unsure = {name for name in later if f"${{params.{name}" not in text}

@@ -66,7 +66,7 @@ class Stores(ExitStack):
             self._stores[root] = self.enter_context(opened)
 
     def hold_the_original(self) -> bool:
-        """Whether any has something in the search's folder, before the restore has written."""
+        """Tell whether any store has files of the search. Ask before the restore writes any."""
         folder = find_identity(self._archive.experiment).folder
         return any(store.list_folders(folder) for store in self._stores.values())
 
@@ -103,7 +103,7 @@ class Stores(ExitStack):
     def _list_entries(
         self, targets: dict[str, str], kept: dict[str, int], progress: Progress
     ) -> Iterator[Entry]:
-        """A log only grows, so a file in `kept` is written only if the archive's is longer."""
+        """Yield the files to write. A log only grows, so only a longer replaces one in `kept`."""
         logged = {"/".join(path.split("/")[:3]) for path in kept}
         for done, (source, target) in enumerate(targets.items()):
             progress("Putting back files", done, len(targets))

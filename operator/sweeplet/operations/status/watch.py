@@ -82,7 +82,7 @@ async def follow(api: KubeClient, experiment: Experiment) -> AsyncGenerator[Watc
 
 
 class _TrialWatcher:
-    """For an inactive Trial it keeps only a count of disruptions, so 50,000 of them are cheap."""
+    """Keeps the active Trials, and of the others only a count of disruptions, to stay cheap."""
 
     def __init__(self, api: KubeClient, experiment: Experiment) -> None:
         self.active: dict[int, Trial] = {}

@@ -94,7 +94,7 @@ def read_tar(
 
 
 def write_tar(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """Everything is open to all, since the trial that writes there next may be another user.
+    """Yield a tar stream. All is open to all, since the next trial there may be another user.
 
     Only the given folders are named, since tar would set the mode of any other, which only its
     owner may. They come last, so that filling them does not change their times.
@@ -115,7 +115,7 @@ def write_tar(entries: Iterable[Entry]) -> Iterator[bytes]:
 
 
 def _header(entry: Entry, kind: bytes, mode: int) -> bytes:
-    """In GNU's format, which BusyBox reads at any size, after a pax record with the exact time."""
+    """Return a pax record of the exact time, and a GNU header, which BusyBox reads at any size."""
     modified = time.time() if entry.modified is None else max(entry.modified, 0)
     record = f" mtime={modified:.9f}\n"
     record = f"{len(record) + 2}{record}"
@@ -163,7 +163,7 @@ def _resolve_target(entry: Entry, root: Path) -> Path | None:
 
 
 def _write(entry: Entry, target: Path) -> None:
-    """A file that was cut short never takes the name of a whole one."""
+    """Write a file or a link through a draft, so that one cut short never passes for whole."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".sweeplet-{secrets.token_hex(8)}")
     try:
