@@ -3,7 +3,7 @@
 import pytest
 
 from sweeplet.kube.api import JOB, POD, TRIAL, Forbidden
-from tests.behaviour import test_recovery, test_restore
+from tests.behaviour import disruptions, restores
 from tests.behaviour.workers import (
     CLAIM,
     all_brief_but,
@@ -17,7 +17,7 @@ from tests.behaviour.workers import (
 )
 from tests.sim.connection import LOG
 
-FAULTS = test_recovery.FAULTS | {
+FAULTS = disruptions.FAULTS | {
     "Job deleted": (lambda world, pod: world.delete(JOB, pod.job["metadata"]["name"]), "Lost")
 }
 ALL = list(range(1, 11))
@@ -160,7 +160,7 @@ def test_a_deleted_trial_that_is_slow_to_stop_costs_the_next_no_attempts(world, 
 
 
 @pytest.mark.slow
-@test_restore.WAYS
+@restores.WAYS
 def test_a_restored_search_goes_on_with_new_workers(world, restore):
     await_a_queue(world)
     world.run(5)
@@ -174,7 +174,7 @@ def test_an_attempt_is_given_to_one_pod_though_its_job_makes_another_unseen(worl
     apply(world)
     world.until(lambda: any(kind == "Pod" for _, kind, _ in world.operator.api.writes))
     world.operator.stop()
-    test_recovery.suspend_and_resume(world, world.await_running())
+    disruptions.suspend_and_resume(world, world.await_running())
     world.run(10)
     world.operator.start()
     world.finish()
