@@ -1057,6 +1057,13 @@ spec:
                     type: integer
                     description: Results that did not run here. They are in no other count, and cost no
                       budget.
+                  withdrawn:
+                    type: integer
+                    description: How many of the trials in the other counts are outdated or invalidated.
+                  repeats:
+                    type: integer
+                    description: How many of the trials in the other counts are repeats, which cost no
+                      budget.
                 type: object
                 description: How many trials are in each phase.
               best:
@@ -1187,6 +1194,9 @@ spec:
                 description: How much training has been granted.
               progress:
                 properties:
+                  ended:
+                    type: integer
+                    description: How many trials have ended or been deleted, apart from repeats.
                   trials:
                     type: integer
                     description: How many trials there will be in all, unless the search ends early.
@@ -1235,6 +1245,9 @@ spec:
               lastTrialNumber:
                 description: The highest number given to a trial.
                 type: integer
+              lastRepeatNumber:
+                type: integer
+                description: The highest number given to a repeat.
               enqueued:
                 properties:
                   count:

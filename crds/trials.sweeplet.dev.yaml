@@ -69,8 +69,8 @@ spec:
                 maxLength: 48
                 type: string
               number:
-                description: Trials are numbered from 1, in order of creation. An imported result has
-                  0.
+                description: Trials are numbered from 1, in order of creation, and repeats from 100001.
+                  An imported result has 0.
                 minimum: 0
                 type: integer
               parameters:
@@ -109,6 +109,24 @@ spec:
                 - path
                 type: object
                 description: Under PBT, the trial whose checkpoint it starts from.
+              repeatOf:
+                exclusiveMaximum: 100001
+                minimum: 1
+                type: integer
+                description: The number of the trial whose point it trains again. Such a repeat uses no
+                  budget.
+              repeatFor:
+                enum:
+                - VersionCheck
+                - Rerun
+                - Confirmation
+                type: string
+                description: Why the point is trained again.
+              repeatFidelity:
+                maximum: 1000000000000
+                minimum: 1
+                type: integer
+                description: How far a repeat trains, if not to `fidelity.max`.
               importedFrom:
                 maxLength: 400
                 type: string
@@ -161,6 +179,7 @@ spec:
                     enum:
                     - Retry
                     - Stop
+                    - Invalidate
                     type: string
                     description: Which annotation it was.
                   value:
@@ -172,7 +191,7 @@ spec:
                 - action
                 - value
                 type: object
-                description: The last retry or stop annotation, moved here by the operator.
+                description: The last retry, stop or invalidate annotation, moved here by the operator.
             required:
             - experiment
             - number
@@ -207,6 +226,19 @@ spec:
             - message: 'importedResult cannot be changed: delete it and add it again'
               rule: has(self.importedResult) == has(oldSelf.importedResult) && (!has(self.importedResult)
                 || self.importedResult == oldSelf.importedResult)
+            - message: 'repeatOf cannot be changed: delete it and repeat the trial again'
+              rule: has(self.repeatOf) == has(oldSelf.repeatOf) && (!has(self.repeatOf) || self.repeatOf
+                == oldSelf.repeatOf)
+            - message: 'repeatFor cannot be changed: delete it and repeat the trial again'
+              rule: has(self.repeatFor) == has(oldSelf.repeatFor) && (!has(self.repeatFor) || self.repeatFor
+                == oldSelf.repeatFor)
+            - message: 'repeatFidelity cannot be changed: delete it and repeat the trial again'
+              rule: has(self.repeatFidelity) == has(oldSelf.repeatFidelity) && (!has(self.repeatFidelity)
+                || self.repeatFidelity == oldSelf.repeatFidelity)
+            - message: 'repeatOf, repeatFor and a number above 100000 go together: use sweeplet confirm
+                or sweeplet invalidate --rerun'
+              rule: has(self.repeatOf) == (self.number >= 100001) && has(self.repeatFor) == has(self.repeatOf)
+                && self.number < 101001 && (has(self.repeatOf) || !has(self.repeatFidelity))
             - message: 'importedFrom, importedResult and number 0 go together: use sweeplet add'
               rule: has(self.importedFrom) == (self.number == 0) && has(self.importedResult) == (self.number
                 == 0)
@@ -236,6 +268,16 @@ spec:
                 items:
                   type: number
                 type: array
+              withdrawn:
+                enum:
+                - Outdated
+                - Invalidated
+                type: string
+                description: 'Why its result does not count: it is never best, and the sampler does not
+                  learn from it.'
+              reinstated:
+                description: A withdrawal was undone, so its version does not outdate it again.
+                type: boolean
               metrics:
                 type: object
                 description: The latest finite value of each metric.
@@ -677,6 +719,7 @@ spec:
                     enum:
                     - Retry
                     - Stop
+                    - Invalidate
                     type: string
                     description: What was asked.
                   accepted:
@@ -691,7 +734,7 @@ spec:
                 - accepted
                 - message
                 type: object
-                description: The answer to the last retry or stop.
+                description: The answer to the last request.
               pastTarget:
                 description: A retry was requested after the target was reached, so the target does not
                   cancel it.

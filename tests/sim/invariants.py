@@ -119,7 +119,7 @@ class Invariants:
             return
         (owner,) = new["metadata"]["ownerReferences"]
         most, status = self._most[owner["uid"]], new["status"]
-        assert new["spec"]["number"] <= most["trials"], "over budget"
+        assert new["spec"].get("repeatOf", new["spec"]["number"]) <= most["trials"], "over budget"
         assert len(open_attempts(new)) <= 1, "two open attempts"
         assert not (status["phase"] in ENDS and open_attempts(new)), "ended with an open attempt"
         times = self._written[new["metadata"]["uid"]]
@@ -139,7 +139,8 @@ class Invariants:
             self._attempts(old, new)
             return
         rungs = [(rung["fidelity"], rung.get("value")) for rung in status.get("rungs", ())]
-        for rung in old["status"].get("rungs", ()):
+        starts_afresh = "withdrawn" in old["status"] and "nextAttempt" in status
+        for rung in () if starts_afresh else old["status"].get("rungs", ()):
             assert (rung["fidelity"], rung.get("value")) in rungs, "a rung's value changed"
         assert status.get("fidelity", 0) >= old["status"].get("fidelity", 0), (
             "a promotion was undone"

@@ -43,7 +43,7 @@ def manifest(name="exp", **spec):
 
 def has_request(trial):
     annotations = trial["metadata"].get("annotations", ())
-    return "sweeplet.dev/retry" in annotations or "sweeplet.dev/stop" in annotations
+    return any(f"sweeplet.dev/{key}" in annotations for key in ("retry", "stop", "invalidate"))
 
 
 async def five_epochs(process):

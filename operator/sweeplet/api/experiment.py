@@ -91,6 +91,10 @@ class TrialCounts(Model):
     """Deleted by a user. They still count against the budget."""
     imported: int | None = None
     """Results that did not run here. They are in no other count, and cost no budget."""
+    withdrawn: int | None = None
+    """How many of the trials in the other counts are outdated or invalidated."""
+    repeats: int | None = None
+    """How many of the trials in the other counts are repeats, which cost no budget."""
 
 
 class Best(Model):
@@ -151,6 +155,8 @@ class FidelityLedger(Model):
 
 
 class Progress(Model):
+    ended: int | None = None
+    """How many trials have ended or been deleted, apart from repeats."""
     trials: int | None = None
     """How many trials there will be in all, unless the search ends early."""
     trained: int | None = None
@@ -262,6 +268,8 @@ class ExperimentStatus(Model):
     """The sampler in use."""
     last_trial_number: int = 0
     """The highest number given to a trial."""
+    last_repeat_number: int | None = None
+    """The highest number given to a repeat."""
     enqueued: Enqueued | None = None
     """Which entries of `search.enqueue` have been started."""
     grid: GridProgress | None = None

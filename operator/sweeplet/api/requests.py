@@ -8,11 +8,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sweeplet.api.model import Model
+from sweeplet.api.names import INVALIDATE_ANNOTATION, RETRY_ANNOTATION, STOP_ANNOTATION
 from sweeplet.api.search import MAX_SEED
-from sweeplet.api.trial import MAX_REQUEST_LENGTH
+from sweeplet.api.trial import MAX_REQUEST_LENGTH, RequestAction
 from sweeplet.api.units import is_duration, is_memory
 
 YES = frozenset({"", "true", "yes", "y", "on", "1"})
+NO = frozenset({"false", "no", "n", "off", "0"})
+ANNOTATIONS = {
+    RequestAction.RETRY: RETRY_ANNOTATION,
+    RequestAction.STOP: STOP_ANNOTATION,
+    RequestAction.INVALIDATE: INVALIDATE_ANNOTATION,
+}
 FORMS = (
     "true, or any of memory=2Gi, cpu=2, timeout=1h, image=NAME, seed=new, seed=123, "
     "checkpoint=discard and env.NAME=VALUE, joined by commas or as a JSON object"

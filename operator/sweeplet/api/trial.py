@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, JsonValue
 
 from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
 from sweeplet.api.model import Metadata, Model
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.names import REQUEST_ANNOTATIONS
 from sweeplet.api.rules import Rule, immutable
 from sweeplet.api.search import MAX_FIDELITY, MAX_SEED
 
@@ -16,6 +16,8 @@ MAX_ATTEMPTS_KEPT = 10
 MAX_REQUEST_LENGTH = 4096
 MAX_ORIGIN_LENGTH = 400
 MAX_IMPORTED_RUNGS = 64
+REPEAT_NUMBERS = range(100_001, 101_001)
+"""Repeats are numbered apart from the search's own trials, so that no budget counts them."""
 
 
 class Phase(StrEnum):
@@ -37,6 +39,18 @@ WITH_RESULT = frozenset({Phase.PAUSED, Phase.SUCCEEDED, Phase.PRUNED})
 class RequestAction(StrEnum):
     RETRY = "Retry"
     STOP = "Stop"
+    INVALIDATE = "Invalidate"
+
+
+class RepeatPurpose(StrEnum):
+    VERSION_CHECK = "VersionCheck"
+    RERUN = "Rerun"
+    CONFIRMATION = "Confirmation"
+
+
+class Withdrawal(StrEnum):
+    OUTDATED = "Outdated"
+    INVALIDATED = "Invalidated"
 
 
 class Request(Model):
@@ -80,7 +94,8 @@ class TrialSpec(Model):
     experiment: Annotated[str, Field(max_length=48)]
     """The name of its Experiment."""
     number: Annotated[int, Field(ge=0)]
-    """Trials are numbered from 1, in order of creation. An imported result has 0."""
+    """Trials are numbered from 1, in order of creation, and repeats from 100001. An imported
+    result has 0."""
     parameters: dict[str, JsonValue]
     """Its point in the search space."""
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)]
@@ -89,12 +104,18 @@ class TrialSpec(Model):
     """The id of the entry in `search.enqueue` that it came from."""
     parent: Parent | None = None
     """Under PBT, the trial whose checkpoint it starts from."""
+    repeat_of: Annotated[int, Field(ge=1, lt=REPEAT_NUMBERS.start)] | None = None
+    """The number of the trial whose point it trains again. Such a repeat uses no budget."""
+    repeat_for: RepeatPurpose | None = None
+    """Why the point is trained again."""
+    repeat_fidelity: Annotated[int, Field(ge=1, le=MAX_FIDELITY)] | None = None
+    """How far a repeat trains, if not to `fidelity.max`."""
     imported_from: Annotated[str, Field(max_length=MAX_ORIGIN_LENGTH)] | None = None
     """Where a result that did not run here came from. Such a Trial never has an attempt."""
     imported_result: ImportedResult | None = None
     """That result, which the operator copies to the status."""
     request: Request | None = None
-    """The last retry or stop annotation, moved here by the operator."""
+    """The last retry, stop or invalidate annotation, moved here by the operator."""
 
     validations = (
         *(
@@ -102,6 +123,17 @@ class TrialSpec(Model):
             for field in ("experiment", "number", "parameters", "seed", "enqueued", "parent")
         ),
         *(immutable(f, "delete it and add it again") for f in ("importedFrom", "importedResult")),
+        *(
+            immutable(field, "delete it and repeat the trial again")
+            for field in ("repeatOf", "repeatFor", "repeatFidelity")
+        ),
+        Rule(
+            "repeatOf, repeatFor and a number above 100000 go together: "
+            "use sweeplet confirm or sweeplet invalidate --rerun",
+            f"has(self.repeatOf) == (self.number >= {REPEAT_NUMBERS.start}) && "
+            f"has(self.repeatFor) == has(self.repeatOf) && self.number < {REPEAT_NUMBERS.stop} && "
+            "(has(self.repeatOf) || !has(self.repeatFidelity))",
+        ),
         Rule(
             "importedFrom, importedResult and number 0 go together: use sweeplet add",
             "has(self.importedFrom) == (self.number == 0) && "
@@ -310,6 +342,10 @@ class TrialStatus(Model):
     """The first objective: so far while the trial runs, and afterwards its result."""
     values: tuple[float, ...] = ()
     """With several objectives, the value of each."""
+    withdrawn: Withdrawal | None = None
+    """Why its result does not count: it is never best, and the sampler does not learn from it."""
+    reinstated: bool = False
+    """A withdrawal was undone, so its version does not outdate it again."""
     metrics: dict[str, float] | None = None
     """The latest finite value of each metric."""
     step: int | None = None
@@ -351,7 +387,7 @@ class TrialStatus(Model):
     overrides: Overrides | None = None
     """What retries have changed for this trial's later attempts."""
     last_request: Answer | None = None
-    """The answer to the last retry or stop."""
+    """The answer to the last request."""
     past_target: bool = False
     """A retry was requested after the target was reached, so the target does not cancel it."""
     reading: Reading | None = None
@@ -402,6 +438,6 @@ class Trial(Model):
 
     @property
     def is_asked(self) -> bool:
-        """Whether a request to retry or stop it has yet to be answered."""
-        annotated = {RETRY_ANNOTATION, STOP_ANNOTATION} & (self.metadata.annotations or {}).keys()
+        """Whether a request to retry, stop or invalidate it has yet to be answered."""
+        annotated = (self.metadata.annotations or {}).keys() & REQUEST_ANNOTATIONS
         return bool(annotated or self.unanswered_request)

@@ -48,7 +48,9 @@ class CreateJob:
 
 
 @dataclass(frozen=True)
-class ImportTrial:
+class CreateTrial:
+    """An import or a repeat. The sampler's Trials are made beside the plan."""
+
     manifest: Json
 
 
@@ -100,7 +102,7 @@ Action = (
     WriteStatus
     | StoreRequest
     | CreateJob
-    | ImportTrial
+    | CreateTrial
     | DeleteJob
     | DeletePods
     | WriteQueue

@@ -5,7 +5,7 @@ from itertools import islice
 
 from sweeplet.api.attempt import StopCause
 from sweeplet.api.outcomes import RETRIABLE
-from sweeplet.api.trial import INACTIVE, Trial
+from sweeplet.api.trial import INACTIVE, REPEAT_NUMBERS, Trial
 from sweeplet.plan.actions import (
     Defects,
     DeleteJob,
@@ -18,6 +18,7 @@ from sweeplet.plan.attempt.worker_doubts import has_leaked_state, rests_on_leake
 from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
+from sweeplet.plan.experiment.repeat_trials import create_next_repeat
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -57,7 +58,9 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     state = ExperimentState.of(snapshot, defects)
     readable = (n for n in _list_trials_to_wake(snapshot, state) if n not in snapshot.unreadable)
     woken = islice(readable, _WOKEN_AT_ONCE)
-    active = [snapshot.trial(number) for number in sorted({*snapshot.live, *woken})]
+    # Repeats get the first slots, since other decisions wait for them.
+    numbers = sorted({*snapshot.live, *woken}, key=lambda n: (n not in REPEAT_NUMBERS, n))
+    active = list(map(snapshot.trial, numbers))
     steps, queue, slots = _plan_trials(snapshot, state, active, defects)
     with defects.isolate("plan the deletion of Jobs"):
         steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
@@ -78,6 +81,9 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
             steps += plan_workers(snapshot, state, slots, expects_trials=bool(allocations))
     with defects.isolate("plan the clean-up of files"):
         steps += plan_file_cleanup(snapshot, state, busy=busy)
+    if not (state.spec_error or state.halt or state.spec.suspend):
+        with defects.isolate("plan the repeats"):
+            steps.append(TrialPlan(create_next_repeat(snapshot, state.due_repeats)))
     with defects.isolate("plan the imported results"):
         steps += map(TrialPlan, state.warm_start.actions)
         steps += map(TrialPlan, plan_imported_trials(snapshot, state))
@@ -116,11 +122,10 @@ def _plan_trials(
             ready = [trial for trial in queue if not is_backing_off(trial, state)]
             slots = assign_slots(snapshot, state, ready)
         # A trial runs only once its number is spent, so that deleting it cannot free that number.
-        last = snapshot.experiment.status.last_trial_number
-        for trial in (each for each in trials if each.spec.number <= last):
+        for trial in filter(snapshot.is_numbered, trials):
             with defects.isolate(f"plan Trial {trial.metadata.namespace}/{trial.metadata.name}"):
                 steps[trial.spec.number] = _plan_trial(snapshot, state, trial, slots)
-        stuck = {each.spec.number for each in queue if each.spec.number <= last} - steps.keys()
+        stuck = {each.spec.number for each in queue if snapshot.is_numbered(each)} - steps.keys()
         passed_over |= stuck
         if not stuck or len(passed_over) > _MAX_PASSED_OVER:
             return list(steps.values()), queue, slots
@@ -149,7 +154,7 @@ def _list_trials_to_wake(snapshot: Snapshot, state: ExperimentState) -> Iterator
         yield from (
             each.number for each in snapshot.index.summaries if rests_on_leaked_state(each, state)
         )
-    if state.to_prune or state.search_is_over:
+    if state.to_prune or state.search_is_over or snapshot.index.repeats:
         yield from (r.number for r in snapshot.index.paused if should_prune(r.number, state))
 
 
@@ -178,7 +183,7 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
     budget = state.budget
     if state.spec_error or state.halt or state.spec.suspend or state.target_reached:
         return []
-    if state.warm_start.wait:
+    if state.warm_start.wait or state.due_repeats:
         return []
     if slots <= 0 or budget.last_number > state.experiment.status.last_trial_number:
         return []

@@ -39,6 +39,8 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
     """Return the result of a Trial of another Experiment, whose spec this is."""
     status, result = trial.status, trial.spec.imported_result
     label = trial.metadata.name if result else f"trial {trial.spec.number}"
+    if status.withdrawn:
+        return LeftOut(label, f"it is {status.withdrawn.lower()}")
     if result is None:
         if status.phase not in WITH_RESULT:
             return LeftOut(label, f"it is {status.phase}")

@@ -22,6 +22,10 @@ class Imported:
     observation: Observation | None
     """None until the operator has written the Trial's status."""
 
+    @property
+    def withdrawn(self) -> bool:
+        return bool(self.observation and self.observation.withdrawn)
+
     @classmethod
     def of(cls, trial: Trial, result: ImportedResult, spec: ExperimentSpec) -> Self:
         is_written = trial.status.phase in WITH_RESULT

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
+from sweeplet.results.stand_ins import select_counted
 from sweeplet.results.trial_summary import TrialSummary, select_summaries
 from sweeplet.search import Observation, Score, TrialState, sum_violations
 from sweeplet.search.repeats import point_number, sibling_trials
@@ -50,7 +51,7 @@ def rank_key(result: Result) -> tuple[int, int, float, int]:
 
 
 def find_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
-    """Yield the results that can be ranked. The summaries must be in order of number."""
+    """Yield the results that can be ranked. The summaries are those of `select_counted`."""
     return (result for result in _find_all_results(spec, summaries) if not result.violation)
 
 
@@ -71,7 +72,7 @@ def _find_all_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -
 
 def rank_results(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
     """Return the results, best first. The best point keeps its stored mean if a seed is deleted."""
-    results = list(find_results(experiment.spec, summaries))
+    results = list(find_results(experiment.spec, select_counted(summaries)))
     if kept := find_deleted_best(experiment, summaries):
         siblings = sibling_trials(kept.number, experiment.spec.search.repeats)
         for index, result in enumerate(results):
@@ -103,10 +104,11 @@ def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary])
 
 
 def has_deleted_seed(experiment: Experiment, summaries: Sequence[TrialSummary], trial: int) -> bool:
-    """Whether this Trial, or another of its point, has been deleted."""
+    """Whether a Trial of this one's point has been deleted, and none has been withdrawn."""
     siblings = sibling_trials(trial, experiment.spec.search.repeats)
     first, last = siblings[0], min(siblings[-1], experiment.status.last_trial_number)
-    return len(select_summaries(summaries, first, last)) <= last - first
+    left = select_summaries(summaries, first, last)
+    return len(left) <= last - first and not any(each.withdrawn for each in left)
 
 
 def parse_trial_number(name: str) -> int:
@@ -149,7 +151,7 @@ def _single_results(summaries: Iterable[TrialSummary], *, pauses: bool) -> Itera
 
 def _mean_results(summaries: Iterable[TrialSummary], repeats: int) -> Iterator[Result]:
     """Yield each point's mean, at the highest fidelity that most of its seeds have reached."""
-    for _, seeds in groupby(summaries, key=lambda each: point_number(each.number, repeats)):
+    for _, seeds in groupby(summaries, key=lambda each: point_number(each.origin, repeats)):
         levels: dict[int, dict[int, Result]] = defaultdict(dict)
         for result in (each for seed in seeds for each in _list_results(seed, pauses=False)):
             levels[result.fidelity][result.number] = result

@@ -6,6 +6,7 @@ Most passes change no summary, and are given the same TrialIndex again, with its
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, groupby
@@ -13,7 +14,7 @@ from operator import attrgetter
 from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import Phase, Trial
+from sweeplet.api.trial import REPEAT_NUMBERS, Phase, Trial
 from sweeplet.results.imported import (
     Imported,
     ImportedPoint,
@@ -30,6 +31,7 @@ from sweeplet.results.ranking import (
 )
 from sweeplet.results.same_value import SameValue, find_same_value
 from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
+from sweeplet.results.stand_ins import apply_stand_ins, split_repeats
 from sweeplet.results.trial_summary import TrialSummary, select_summaries, unpack
 from sweeplet.search import (
     Allocation,
@@ -48,8 +50,8 @@ MAX_FRONT = 32
 _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
-_REFUNDED, _HAS_RESULT = attrgetter("refunded"), attrgetter("has_result")
-_UNTRAINED = attrgetter("untrained")
+_REFUNDED, _UNTRAINED = attrgetter("refunded"), attrgetter("untrained")
+_WITHDRAWN = attrgetter("withdrawn")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
 
@@ -81,7 +83,7 @@ class TrialIndex:
         index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
         index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
         if "results_by_end" in vars(self):
-            results = _select(_HAS_RESULT, removed, added)
+            results = _select(_is_own_result, removed, added)
             index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
         index._inherited, index._adapter = self._unpacked, self._adapter
         index.imported, index.imported_history = self.imported, self.imported_history
@@ -92,14 +94,20 @@ class TrialIndex:
         index.untrained = (
             self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
         )
+        index.withdrawn = (
+            self.withdrawn + sum(map(_WITHDRAWN, added)) - sum(map(_WITHDRAWN, removed))
+        )
         index.being_cleaned = self.being_cleaned.difference(map(_NUMBER, removed)).union(
             each.number for each in added if each.path_to_delete
         )
         index._has_raised_fidelity = self._has_raised_fidelity or any(map(_predates_a_raise, added))
         index._deletions, stay = self._deletions, {each.uid for each in added}
-        if gone := [each.refunded for each in removed if each.uid not in stay]:
+        if gone := [
+            each.refunded for each in removed if each.uid not in stay and not each.repeat_of
+        ]:
             index._deletions = ((len(gone), sum(gone)), *self._deletions[:_DELETIONS_KEPT])
-        if not gone and "tried_points" in vars(self):
+        only_adds = not gone and not any(e.withdrawn or e.repeat_of for e in (*removed, *added))
+        if only_adds and "tried_points" in vars(self):
             known = {each.uid for each in removed}
             new = (index._describe_point(each) for each in added if each.uid not in known)
             index.tried_points = self.tried_points.add(build_space(self._spec), new)
@@ -122,20 +130,47 @@ class TrialIndex:
 
         If the best one got worse or was deleted, it is left to be found again when it is asked for.
         """
-        points = {sibling_trials(each.number, self._spec.search.repeats) for each in changed}
-        summaries = (each for point in points for each in self.between(point[0], point[-1]))
+        points = {sibling_trials(each.origin, self._spec.search.repeats) for each in changed}
+        summaries = [each for point in points for each in self.list_counted(point)]
         best = min(find_results(self._spec, summaries), key=rank_key, default=None)
         if before is None or (best and rank_key(best) <= rank_key(before)):
             self.best_result = best
-        elif not any(before.number in point for point in points):
+        elif (held := self.get(before.number)) and not any(held.origin in p for p in points):
             self.best_result = before
+
+    def list_counted(self, numbers: range) -> Sequence[TrialSummary]:
+        """Return the trials that count for these numbers, which may be repeats."""
+        repeats = (each for each in self.repeats if each.origin in numbers)
+        return apply_stand_ins(self.between(numbers[0], numbers[-1]), repeats)
+
+    def find_origin(self, number: int) -> int:
+        """Return the number of the trial that this one repeats, or else its own."""
+        return summary.origin if (summary := self.get(number)) else number
+
+    @cached_property
+    def repeats(self) -> Sequence[TrialSummary]:
+        return self.between(REPEAT_NUMBERS[0], REPEAT_NUMBERS[-1])
+
+    @cached_property
+    def searched(self) -> Sequence[TrialSummary]:
+        """The search's own trials, which are all but the repeats."""
+        return split_repeats(self.summaries)[0]
+
+    @cached_property
+    def counted(self) -> Sequence[TrialSummary]:
+        return apply_stand_ins(self.searched, self.repeats)
+
+    @cached_property
+    def withdrawn(self) -> int:
+        return sum(map(_WITHDRAWN, self.summaries))
 
     @property
     def last_number(self) -> int:
-        return self.summaries[-1].number if self.summaries else 0
+        return self.summaries[len(self) - 1].number if len(self) else 0
 
     def __len__(self) -> int:
-        return len(self.summaries)
+        """Count the search's own trials."""
+        return len(self.summaries) - len(self.repeats)
 
     def get(self, number: int) -> TrialSummary | None:
         summaries = self.summaries
@@ -176,7 +211,7 @@ class TrialIndex:
 
     @cached_property
     def results_by_end(self) -> list[TrialSummary]:
-        return sorted(filter(_HAS_RESULT, self.summaries), key=end_of)
+        return sorted(filter(_is_own_result, self.summaries), key=end_of)
 
     @cached_property
     def with_files(self) -> list[TrialSummary]:
@@ -206,8 +241,25 @@ class TrialIndex:
 
     @cached_property
     def history(self) -> list[Observation]:
-        """What the search sees: each trial, or with repeats each point, numbered from 1."""
-        observations = list(map(attrgetter("observation"), self.summaries))
+        """What a scheduler sees: each trial, or with repeats each point, numbered from 1."""
+        return self._merge_seeds(list(map(attrgetter("observation"), self.searched)))
+
+    @cached_property
+    def counted_history(self) -> list[Observation]:
+        """The history with no withdrawn trial, and with each stand-in under its origin's number."""
+        if not self.withdrawn and self.counted is self.searched:
+            return self.history
+        return self._merge_seeds(
+            [
+                replace(each.observation, number=each.origin)
+                if each.repeat_of
+                else each.observation
+                for each in self.counted
+                if not each.withdrawn
+            ]
+        )
+
+    def _merge_seeds(self, observations: list[Observation]) -> list[Observation]:
         if (repeats := self._spec.search.repeats) == 1:
             return observations
         groups = groupby(observations, key=lambda each: point_number(each.number, repeats))
@@ -221,7 +273,7 @@ class TrialIndex:
     @cached_property
     def sampler_history(self) -> list[Observation]:
         """What a sampler sees: the imported results and the history, within the present space."""
-        return [*self.imported_history, *self._adapter.place(self.history)]
+        return [*self.imported_history, *self._adapter.place(self.counted_history)]
 
     @cached_property
     def imported_history(self) -> list[Observation]:
@@ -237,12 +289,13 @@ class TrialIndex:
 
     @cached_property
     def tried_points(self) -> TriedPoints:
-        imported = ((each.point, False) for each in self.imported)
-        points = chain(imported, map(self._describe_point, self.summaries))
+        imported = ((each.point, False) for each in self.imported if not each.withdrawn)
+        own = (self._describe_point(each) for each in self.summaries if not each.withdrawn)
+        points = chain(imported, own)
         return TriedPoints().add(build_space(self._spec), points)
 
     def _describe_point(self, summary: TrialSummary) -> tuple[Point, bool]:
-        first = self.get(sibling_trials(summary.number, self._spec.search.repeats)[0])
+        first = self.get(sibling_trials(summary.origin, self._spec.search.repeats)[0])
         return summary.observation.point, bool((first or summary).enqueued)
 
     @cached_property
@@ -256,19 +309,22 @@ class TrialIndex:
     def _comparable(self) -> list[Observation]:
         """The results that a front is drawn from: those at the best result's fidelity."""
         if not ((self._spec.scheduler or self._has_raised_fidelity) and (best := self.best_result)):
-            return self.history
+            return self.counted_history
         repeats, done = self._spec.search.repeats, TrialState.DONE
         return [
             Observation(
-                number=point_number(each.number, repeats), point={}, state=done, losses=each.losses
+                number=point_number(self.find_origin(each.number), repeats),
+                point={},
+                state=done,
+                losses=each.losses,
             )
-            for each in find_results(self._spec, self.summaries)
+            for each in find_results(self._spec, self.counted)
             if (each.fidelity, each.seeds) == (best.fidelity, repeats)
         ]
 
     @cached_property
     def infeasible(self) -> list[Result]:
-        return find_infeasible(self._spec, self.summaries)
+        return find_infeasible(self._spec, self.counted)
 
     @cached_property
     def whole_front(self) -> set[int]:
@@ -280,7 +336,7 @@ class TrialIndex:
         """The trials that are due to train on, after `fidelity.max` was raised."""
         if not self._has_raised_fidelity:
             return []
-        return list(list_continuations(self._spec, self.summaries, self.scheduler))
+        return list(list_continuations(self._spec, self.searched, self.scheduler))
 
     @cached_property
     def _has_raised_fidelity(self) -> bool:
@@ -296,13 +352,13 @@ class TrialIndex:
 
     @cached_property
     def same_value(self) -> SameValue | None:
-        return self.best_result and find_same_value(self._spec, self.summaries, self.best_result)
+        return self.best_result and find_same_value(self._spec, self.counted, self.best_result)
 
     @cached_property
     def best_import(self) -> ImportedPoint | None:
         """The best of the imported points that have no result of this search's own."""
         for each in self._ranked_imports:
-            if not any(s.observation.point == each.point and s.has_result for s in self.summaries):
+            if not any(s.observation.point == each.point and s.has_result for s in self.counted):
                 return each
         return None
 
@@ -319,7 +375,7 @@ class TrialIndex:
 
     @cached_property
     def best_result(self) -> Result | None:
-        return min(find_results(self._spec, self.summaries), key=rank_key, default=None)
+        return min(find_results(self._spec, self.counted), key=rank_key, default=None)
 
 
 def describe_indexed(spec: ExperimentSpec) -> str:
@@ -353,6 +409,10 @@ def _select(
     added: Sequence[TrialSummary],
 ) -> tuple[list[TrialSummary], list[TrialSummary]]:
     return list(filter(wanted, removed)), list(filter(wanted, added))
+
+
+def _is_own_result(summary: TrialSummary) -> bool:
+    return summary.has_result and not summary.repeat_of
 
 
 def _has_failed(summary: TrialSummary) -> bool:

@@ -24,7 +24,16 @@ from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.search import Take
 from sweeplet.api.skew import read_leniently
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import ENDED, INACTIVE, WITH_RESULT, Phase, Rung, Trial, TrialStatus
+from sweeplet.api.trial import (
+    ENDED,
+    INACTIVE,
+    WITH_RESULT,
+    Phase,
+    RepeatPurpose,
+    Rung,
+    Trial,
+    TrialStatus,
+)
 from sweeplet.results.constraints import collect_rung_values, collect_values, measure_violations
 from sweeplet.search import Observation, Score, TrialState
 from sweeplet.search_space import build_scheduler
@@ -54,6 +63,10 @@ class TrialSummary:
     uid: str
     phase: Phase
     observation: Observation
+    repeat_of: int | None = None
+    repeat_for: RepeatPurpose | None = None
+    granted: int = 0
+    """The fidelity that it may train to."""
     reached_fidelity: int
     """How far it had trained for its result."""
     ranked_fidelity: int
@@ -88,6 +101,15 @@ class TrialSummary:
     """None while the trial is live: it waits, runs, or has been asked for something."""
 
     @property
+    def origin(self) -> int:
+        """The number of the search's own trial that it is, or that it repeats."""
+        return self.repeat_of or self.number
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.observation.withdrawn
+
+    @property
     def has_result(self) -> bool:
         return self.succeeded_at is not None and self.observation.state is TrialState.DONE
 
@@ -104,6 +126,10 @@ class TrialSummary:
             finals.append(
                 FinalResult(top, reached, _build_score(spec, collect_values(spec, status)))
             )
+        if status.withdrawn:
+            finals, stranded_at = [], None
+        is_charged = not trial.spec.repeat_of
+        is_cut_short = is_charged and status.phase in ENDED - WITH_RESULT
         on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
         tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
         return cls(
@@ -111,13 +137,16 @@ class TrialSummary:
             uid=trial.metadata.uid,
             phase=status.phase,
             observation=observation,
+            repeat_of=trial.spec.repeat_of,
+            repeat_for=trial.spec.repeat_for,
+            granted=status.fidelity or 0,
             reached_fidelity=reached,
             ranked_fidelity=min(reached, top - 1) if stopped else top,
             finals=tuple(finals),
             stranded_at=stranded_at,
             spent=status.spent_fidelity or 0,
-            refunded=_count_refunded(status, spec),
-            untrained=count_steps_left(trial) if status.phase in ENDED - WITH_RESULT else 0,
+            refunded=_count_refunded(status, spec) if is_charged else 0,
+            untrained=count_steps_left(trial) if is_cut_short else 0,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
             enqueued=trial.spec.enqueued,
             cause=FailureCause(failure.reason, failure.cause, failure.message, status.failed_rank)
@@ -173,6 +202,18 @@ def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
         return math.inf if value is None else objectives[index].loss(value)
 
     state = _classify_trial(status)
+    if status.withdrawn:
+        state = state if state is TrialState.RUNNING else TrialState.VOID
+        return Observation(
+            number=trial.spec.number,
+            point=trial.spec.parameters,
+            state=state,
+            # Under successive halving it gives up its places at the higher rungs.
+            fidelity=None if build_scheduler(spec).promotes else status.fidelity,
+            withdrawn=True,
+            parent=trial.spec.parent.number if trial.spec.parent else None,
+            inherited=trial.spec.inherited_fidelity,
+        )
     values: tuple[float | None, ...]
     values = (status.values or (status.value,)) if objectives and state is TrialState.DONE else ()
     if values:

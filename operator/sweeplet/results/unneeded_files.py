@@ -18,7 +18,10 @@ MAX_GENERATIONS = 100
 
 
 def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> list[TrialSummary]:
-    """Return the ended trials that have files, except those of the `keep` best points."""
+    """Return the ended trials that have files, except those of the `keep` best points.
+
+    A withdrawn trial keeps its files, since the withdrawal can be undone.
+    """
     spec, status, repeats = experiment.spec, experiment.status, experiment.spec.search.repeats
     granted = {grant.trial for grant in status.fidelity.grants} if status.fidelity else set()
 
@@ -31,20 +34,26 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
         started = seeds[-1] <= status.last_trial_number
         return started and all(map(is_settled, index.between(seeds[0], seeds[-1])))
 
-    over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.number)]
+    def find_point(number: int) -> int:
+        return point_number(index.find_origin(number), repeats)
+
+    over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.origin)]
+    over = [each for each in over if not each.withdrawn]
+    numbers = {each.number for each in over}
+    rivals = [each for each in index.counted if each.number in numbers]
     if spec.objectives:
-        ranked = [result.number for result in sorted(find_results(spec, over), key=rank_key)]
+        ranked = [result.number for result in sorted(find_results(spec, rivals), key=rank_key)]
     else:
-        ranked = [each.number for each in reversed(over) if each.phase is Phase.SUCCEEDED]
-    spared = set(islice(dict.fromkeys(point_number(n, repeats) for n in ranked), keep))
+        ranked = [each.number for each in reversed(rivals) if each.phase is Phase.SUCCEEDED]
+    spared = set(islice(dict.fromkeys(map(find_point, ranked)), keep))
     if index.best_result:
-        spared.add(point_number(index.best_result.number, repeats))
+        spared.add(find_point(index.best_result.number))
     for member in filter(None, [status.best, *status.pareto_front]):
-        spared.add(point_number(parse_trial_number(member.trial), repeats))
+        spared.add(find_point(parse_trial_number(member.trial)))
     if len(spec.objectives) > 1:
         spared |= index.whole_front
     spared |= index.scheduler.find_needed_checkpoints(index.scheduler_history)
-    return [each for each in over if point_number(each.number, repeats) not in spared]
+    return [each for each in over if find_point(each.number) not in spared]
 
 
 def list_own_paths(experiment: Experiment, number: int, place: Checkpoint | None) -> list[str]:

@@ -58,6 +58,8 @@ class Observation:
     """Its checkpoint is gone, so a promotion would train it from the start."""
     has_checkpoint: bool = True
     """It has a checkpoint directory, from which a child could start."""
+    withdrawn: bool = False
+    """Its results were outdated or invalidated, so it shows none and takes no place at a rung."""
     parent: int | None = None
     """For PBT, the trial whose checkpoint it starts from."""
     inherited: int = 0

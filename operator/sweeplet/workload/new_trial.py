@@ -9,7 +9,7 @@ from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import Parent, Trial, TrialSpec
+from sweeplet.api.trial import Parent, RepeatPurpose, Trial, TrialSpec
 from sweeplet.search import derive_seed
 from sweeplet.search.repeats import seed_number
 
@@ -24,11 +24,7 @@ def build_trial(
     """Return the Trial with this number. `entry` is its id in `search.enqueue`, if it has one."""
     name, repeats = experiment.metadata.name, experiment.spec.search.repeats
     return Trial(
-        metadata=Metadata(
-            name=trial_name(name, number),
-            namespace=experiment.metadata.namespace,
-            labels={EXPERIMENT_LABEL: name},
-        ),
+        metadata=_build_metadata(experiment, number),
         spec=TrialSpec(
             experiment=name,
             number=number,
@@ -37,6 +33,41 @@ def build_trial(
             enqueued=entry,
             parent=parent,
         ),
+    )
+
+
+def build_repeat(
+    experiment: Experiment,
+    number: int,
+    original: Trial,
+    purpose: RepeatPurpose,
+    *,
+    seed: int | None = None,
+    fidelity: int | None = None,
+) -> Trial:
+    """Return a Trial that trains the original's point again, by default fully and with its seed."""
+    spec, attempts = original.spec, original.status.attempts
+    return Trial(
+        metadata=_build_metadata(experiment, number),
+        spec=TrialSpec(
+            experiment=spec.experiment,
+            number=number,
+            parameters=spec.parameters,
+            seed=(attempts[-1].seed if attempts else spec.seed) if seed is None else seed,
+            parent=spec.parent,
+            repeat_of=spec.repeat_of or spec.number,
+            repeat_for=purpose,
+            repeat_fidelity=fidelity,
+        ),
+    )
+
+
+def _build_metadata(experiment: Experiment, number: int) -> Metadata:
+    name = experiment.metadata.name
+    return Metadata(
+        name=trial_name(name, number),
+        namespace=experiment.metadata.namespace,
+        labels={EXPERIMENT_LABEL: name},
     )
 
 

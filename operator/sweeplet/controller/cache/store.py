@@ -23,7 +23,7 @@ _OURS = "ours"
 
 
 class _Unnumbered(bytes):
-    """A packed imported Trial. It is told apart so that it does not count as a numbered one."""
+    """A packed import or repeat. It is told apart so that `lastTrialNumber` does not count it."""
 
 
 class _Row(NamedTuple, Generic[T]):
@@ -131,7 +131,8 @@ class Store(Generic[T]):
 
 
 def _pack_trial(body: Body) -> bytes:
-    return pack(body) if body["spec"]["number"] else _Unnumbered(pack(body))
+    is_searched = body["spec"]["number"] and "repeatOf" not in body["spec"]
+    return pack(body) if is_searched else _Unnumbered(pack(body))
 
 
 class ExperimentCache:

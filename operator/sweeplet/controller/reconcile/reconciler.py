@@ -22,10 +22,10 @@ from sweeplet.kube.api import TRIAL, ApiError, Conflict, Invalid, NotFound
 from sweeplet.plan.actions import (
     Action,
     CreateJob,
+    CreateTrial,
     DeleteJob,
     DeletePods,
     ExperimentPlan,
-    ImportTrial,
     MarkExperiment,
     MarkTrial,
     RestoreStatus,
@@ -233,7 +233,7 @@ class Reconciler:
             return self._create_job_key(action.manifest["metadata"]["name"])
         if isinstance(action, DeleteJob):
             return f"delete Job {self.sync.namespace}/{action.job.name} ({action.job.uid})"
-        if isinstance(action, ImportTrial):
+        if isinstance(action, CreateTrial):
             return f"create Trial {self.sync.namespace}/{action.manifest['metadata']['name']}"
         if isinstance(action, DeletePods):
             return f"delete pod {self.sync.namespace}/{action.pods[0].name}"

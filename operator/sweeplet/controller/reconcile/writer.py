@@ -30,9 +30,9 @@ from sweeplet.kube.api import (
 from sweeplet.plan.actions import (
     Action,
     CreateJob,
+    CreateTrial,
     DeleteJob,
     DeletePods,
-    ImportTrial,
     MarkExperiment,
     MarkTrial,
     RestoreStatus,
@@ -74,7 +74,7 @@ class Writer:
                 await self._patch(TRIAL, trial.metadata, taken, spec={"request": request.to_json()})
             case CreateJob():
                 await self._create_job(action)
-            case ImportTrial(manifest):
+            case CreateTrial(manifest):
                 await self.create(TRIAL, manifest)
             case DeleteJob(job):
                 with contextlib.suppress(NotFound, Conflict):

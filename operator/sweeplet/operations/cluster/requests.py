@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
-from sweeplet.api.spec import MAX_TRIALS
-from sweeplet.api.trial import Answer, RequestAction, Trial
+from sweeplet.api.requests import ANNOTATIONS
+from sweeplet.api.trial import REPEAT_NUMBERS, Answer, RequestAction, Trial
 from sweeplet.formatting import format_ranges, parse_ranges
 from sweeplet.kube.api import TRIAL
 from sweeplet.operations.cluster.lookup import find_experiment, parse_object, select_trials
@@ -15,7 +14,6 @@ from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, Outage, SweepletError, TimedOut, UsageError
 
 PATIENCE = 60.0
-_ANNOTATIONS = {RequestAction.RETRY: RETRY_ANNOTATION, RequestAction.STOP: STOP_ANNOTATION}
 
 Answers = dict[int, Answer]
 """The operator's answers, by trial number."""
@@ -56,7 +54,7 @@ def choose_trials(
         )
     if isinstance(numbers, str):
         try:
-            numbers = parse_ranges(numbers, highest=MAX_TRIALS)
+            numbers = parse_ranges(numbers, highest=REPEAT_NUMBERS[-1])
         except ValueError as error:
             raise SweepletError(str(error)) from None
     trials = select_trials(session, experiment, numbers, reason=reason, cause=cause)
@@ -91,7 +89,7 @@ def send_requests(
         answer = Answer(number=0, action=action, accepted=False, message="This was a dry run")
         return {trial.spec.number: answer for trial in trials}
     for trial in trials:
-        session.annotate(TRIAL, trial.metadata, _ANNOTATIONS[action], text)
+        session.annotate(TRIAL, trial.metadata, ANNOTATIONS[action], text)
     return {trial.spec.number: _await_answer(session, trial.metadata.name) for trial in trials}
 
 

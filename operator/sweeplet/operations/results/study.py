@@ -15,6 +15,7 @@ from sweeplet.operations.results import has_means
 from sweeplet.results.constraints import collect_values, measure_violations
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.results.ranking import find_infeasible, rank_trials
+from sweeplet.results.stand_ins import select_counted
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Choice, Dimension, Float
 from sweeplet.search_space import build_space
@@ -30,7 +31,9 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> optuna.Study
     dimensions = {d.name: (d, _distribution(d)) for d in explored.dimensions}
     ranked = rank_trials(experiment, trials)
     level = (ranked[0].fidelity, ranked[0].seeds) if ranked else (0, 0)
-    infeasible = find_infeasible(spec, (TrialSummary.of(t, spec, b"") for t in trials))
+    infeasible = find_infeasible(
+        spec, select_counted([TrialSummary.of(t, spec, b"") for t in trials])
+    )
     results = {number: each for each in ranked + infeasible for number in each.trials}
     misses = {
         t.spec.number: measure_violations(spec, collect_values(spec, t.status)) for t in trials

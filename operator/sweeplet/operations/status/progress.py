@@ -32,6 +32,7 @@ def estimate_progress(experiment: Experiment, now: datetime) -> BudgetProgress:
     spec, status, counts = experiment.spec, experiment.status, experiment.status.trials
     ended = counts.succeeded + counts.pruned + counts.failed + counts.cancelled + counts.deleted
     progress = status.progress or Progress(trials=spec.budget.trials)
+    ended = ended if progress.ended is None else progress.ended
     training = progress.format_training(spec.fidelity.name) if spec.fidelity else ""
     if status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED):
         return BudgetProgress(ended, status.last_trial_number, training, 1, None)

@@ -86,7 +86,7 @@ def rests_on_leaked_state(summary: TrialSummary | None, state: ExperimentState) 
     """
     if not (summary and summary.was_reused and summary.has_result and has_leaked_state(state)):
         return False
-    has_bred = state.snapshot.index.summaries[-1].observation.parent is not None
+    has_bred = any(each.observation.parent for each in state.snapshot.index.searched[-1:])
     return summary.template_hash == state.template_hash and not (has_bred or state.spec_error)
 
 

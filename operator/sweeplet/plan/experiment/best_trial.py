@@ -16,7 +16,7 @@ from sweeplet.results.ranking import (
 )
 from sweeplet.results.trial_index import MAX_FRONT
 from sweeplet.search import Observation, TrialState, pareto_front
-from sweeplet.search.repeats import first_trial
+from sweeplet.search.repeats import first_trial, sibling_trials
 
 
 def find_best(snapshot: Snapshot) -> Best | None:
@@ -63,7 +63,7 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
         result, rung = snapshot.index.best_result, _get_rung(best)
         live = live if result and result.fidelity == rung else []
         stored = stored if _get_rung(experiment.status.best) == rung else ()
-    first_trials = ((each, first_trial(each.number, spec.search.repeats)) for each in live)
+    first_trials = ((each, _name_point(snapshot, each.number)) for each in live)
     candidates = {number: replace(each, number=number) for each, number in first_trials}
     for member in stored:
         number = parse_trial_number(member.trial)
@@ -80,6 +80,14 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
         )
         for number in pareto_front(history, limit=MAX_FRONT)
     )
+
+
+def _name_point(snapshot: Snapshot, point: int) -> int:
+    """Return the number that a point goes by: that of its first trial, or of a stand-in."""
+    repeats = snapshot.experiment.spec.search.repeats
+    seeds = sibling_trials(first_trial(point, repeats), repeats)
+    counted = snapshot.index.list_counted(seeds)
+    return counted[0].number if counted else seeds[0]
 
 
 def find_better_import(snapshot: Snapshot, best: Best | None) -> BetterImport | None:

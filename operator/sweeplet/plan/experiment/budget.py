@@ -129,7 +129,7 @@ def _is_out_of_patience(snapshot: Snapshot) -> bool:
         return False
     experiment, repeats = snapshot.experiment, spec.search.repeats
     has_ended = experiment.status.reason == ExperimentReason.PATIENCE_SPENT
-    if has_ended and experiment.status.observed_generation == experiment.metadata.generation:
+    if has_ended and not snapshot.has_new_terms:
         return True  # Deleting Trials changes no verdict.
     front = find_pareto_front(snapshot, best)
     leaders = [parse_trial_number(each.trial) for each in front or [best]]

@@ -11,10 +11,14 @@ from sweeplet.search_space import build_space
 
 
 def advance_grid(snapshot: Snapshot) -> GridProgress:
-    """Move the stored progress past the points that have a Trial. An edit starts it anew."""
+    """Move the stored progress past the points that have a Trial.
+
+    An edit starts it anew, and so does a withdrawal, whose point is then tried again.
+    """
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     status, size = experiment.status, build_space(spec).size or 0
     space = _hash_space(spec)
+    space += f"-{withdrawn}" if (withdrawn := snapshot.index.withdrawn) else ""
     done = status.grid.done if status.grid and status.grid.space == space else 0
     if status.grid is None:
         done = migration.infer_grid_points_done(experiment)

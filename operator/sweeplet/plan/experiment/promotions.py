@@ -37,8 +37,7 @@ def update_ledger(snapshot: Snapshot) -> FidelityLedger | None:
     waiting = {
         grant.trial: grant
         for grant in stored.grants
-        if (summary := index.get(grant.trial))
-        and (summary.observation.fidelity or 0) < grant.fidelity
+        if (summary := index.get(grant.trial)) and summary.granted < grant.fidelity
     }
     # A grant that counts on files which have since been given up is withdrawn, and priced anew.
     underpaid = [
@@ -55,7 +54,11 @@ def update_ledger(snapshot: Snapshot) -> FidelityLedger | None:
     )
     for number, trial in snapshot.live.items():
         is_new = number > status.last_trial_number or trial.status.next_attempt
-        if is_new and trial.status.fidelity is None and number not in waiting:
+        if (
+            is_new
+            and trial.status.fidelity is None
+            and not (number in waiting or trial.spec.repeat_of)
+        ):
             ledger = grant_first_fidelity(ledger, spec, trial.spec, index)
     return ledger
 
@@ -89,8 +92,7 @@ def allocate(
     # Deleting a trial makes room in its rung, but tidying up a finished search starts nothing.
     has_ended = status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
     # An operator that could not read the spec has observed its generation, but not acted on it.
-    is_seen = status.observed_generation == snapshot.experiment.metadata.generation
-    if has_ended and is_seen and status.reason != ExperimentReason.UNREADABLE:
+    if has_ended and not snapshot.has_new_terms and status.reason != ExperimentReason.UNREADABLE:
         return []
     slots = min(slots, MAX_ALLOCATIONS)
     continued: list[Allocation] = []

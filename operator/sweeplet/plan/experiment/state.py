@@ -1,6 +1,6 @@
 """What holds for the Experiment as a whole, worked out once for each plan."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -14,6 +14,7 @@ from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
+from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.best import reaches_target
@@ -40,8 +41,10 @@ class ExperimentState:
     to_prune: Set[int]
     """The trials that the scheduler lets go no further."""
     warm_start: WarmStartPlan
+    due_repeats: Sequence[DueRepeat]
+    """The repeats that are still to be created. No new trial starts before them."""
     search_is_over: bool
-    """Nothing runs, and the scheduler has nothing left to allocate."""
+    """Nothing runs, no repeat is due, and the scheduler has nothing left to allocate."""
 
     @property
     def spec(self) -> ExperimentSpec:
@@ -67,6 +70,8 @@ class ExperimentState:
             is_over = idle and (
                 reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
             )
+        due: list[DueRepeat] = []
+        due = due[: count_repeats_left(snapshot)]
         return cls(
             now=snapshot.now,
             snapshot=snapshot,
@@ -83,5 +88,6 @@ class ExperimentState:
             grants={g.trial: g for g in waiting if stored and g in stored.grants},
             to_prune=to_prune,
             warm_start=warm_start,
-            search_is_over=is_over,
+            due_repeats=due,
+            search_is_over=is_over and not due,
         )

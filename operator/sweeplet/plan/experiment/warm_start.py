@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sweeplet.api.experiment import Experiment, WarmStarted
 from sweeplet.api.trial import WITH_RESULT
-from sweeplet.plan.actions import ImportTrial
+from sweeplet.plan.actions import CreateTrial
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.earlier_results import LeftOut
 from sweeplet.results.importing import format_origin, select_results
@@ -21,7 +21,7 @@ _REASONS_KEPT = 3
 @dataclass(kw_only=True)
 class WarmStartPlan:
     done: list[WarmStarted]
-    actions: list[ImportTrial] = field(default_factory=list)
+    actions: list[CreateTrial] = field(default_factory=list)
     wait: str | None = None
     """Why no trial may start yet."""
     is_stalled: bool = False
@@ -60,7 +60,7 @@ def plan_warm_start(snapshot: Snapshot) -> WarmStartPlan:
         return plan
     held = ((each.point, each.result.metrics) for each in imported)
     selection = select_results(experiment, name, rows, held=held, imported=len(imported))
-    plan.actions = [ImportTrial(build_manifest(experiment, t)) for t in selection.new[:_AT_ONCE]]
+    plan.actions = [CreateTrial(build_manifest(experiment, t)) for t in selection.new[:_AT_ONCE]]
     if not plan.actions:
         plan.done.append(_build_record(name, len(selection.known), selection.left_out))
     return plan

@@ -55,7 +55,7 @@ def is_adoptable(trial: Trial, spec: ExperimentSpec) -> bool:
     name, status, space = trial.spec.experiment, trial.status, build_space(spec)
     if (trial.metadata.labels or {}).get(EXPERIMENT_LABEL) != name:
         return False
-    if trial.spec.number > MAX_TRIALS:
+    if (trial.spec.repeat_of or trial.spec.number) > MAX_TRIALS:
         return False
     if not space.can_run(trial.spec.parameters):
         return False

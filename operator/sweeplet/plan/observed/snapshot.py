@@ -49,6 +49,24 @@ class Snapshot:
     warnings: Sequence[StatusWarning] = ()
     """What the controller itself has found amiss."""
 
+    @property
+    def has_new_terms(self) -> bool:
+        """Whether the spec or the withdrawn results have changed since the status was written."""
+        status = self.experiment.status
+        is_edited = status.observed_generation != self.experiment.metadata.generation
+        return is_edited or (status.trials.withdrawn or 0) != self.index.withdrawn
+
+    @property
+    def last_repeat_number(self) -> int | None:
+        numbers = (each.number for each in self.index.repeats[-1:])
+        return max([*numbers, self.experiment.status.last_repeat_number or 0]) or None
+
+    def is_numbered(self, trial: Trial) -> bool:
+        """Whether the stored status has spent its number, which deleting it then cannot free."""
+        status = self.experiment.status
+        last = status.last_repeat_number if trial.spec.repeat_of else status.last_trial_number
+        return trial.spec.number <= (last or 0)
+
     def list_unreadable_under_way(self) -> list[TrialSummary]:
         """Return the unreadable Trials that have not ended."""
         summaries = filter(None, map(self.index.get, sorted(self.unreadable)))

@@ -81,7 +81,7 @@ def _find_missing(snapshot: Snapshot, blank: Sequence[Orphan]) -> str | None:
     if expected is None:
         lacking = status.last_trial_number - status.trials.deleted - len(counted)
     else:
-        lacking = expected - len(index) - len(index.imported)
+        lacking = expected - len(index.summaries) - len(index.imported)
     if lacking > 0:
         return f"{format_count(lacking, 'more Trial')} of the backup"
     # A newer one may have been backed up just after its creation, and have no status to come.

@@ -60,11 +60,15 @@ def _find_last_sampler(snapshot: Snapshot) -> str | None:
 def _leave_out_new_trials(snapshot: Snapshot) -> Snapshot:
     """Drop the Trials that had only just been created. The usual plan then counts them."""
     index, blank = snapshot.index, {orphan.number for orphan in list_blank(snapshot)}
-    begun = next((s.number for s in reversed(index.summaries) if s.number not in blank), 0)
+    begun = next((s.number for s in reversed(index.searched) if s.number not in blank), 0)
     last = max(begun, snapshot.experiment.status.last_trial_number)
     if not (new := index.between(last + 1, index.last_number)):
         return snapshot
-    live = {number: trial for number, trial in snapshot.live.items() if number <= last}
+    live = {
+        number: trial
+        for number, trial in snapshot.live.items()
+        if trial.spec.repeat_of or number <= last
+    }
     return replace(snapshot, index=index.apply_changes(new, ()), live=live)
 
 
@@ -95,6 +99,6 @@ def _rebuild_ledger(snapshot: Snapshot, *, deleted: int) -> FidelityLedger | Non
     ledger = ledger.but(spent=spent)
     for number, trial in snapshot.live.items():
         is_ungranted = trial.status.phase is Phase.PENDING and trial.status.fidelity is None
-        if is_ungranted and number not in granted:
+        if is_ungranted and number not in granted and not trial.spec.repeat_of:
             ledger = grant_first_fidelity(ledger, experiment.spec, trial.spec, snapshot.index)
     return ledger

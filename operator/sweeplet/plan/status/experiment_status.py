@@ -33,6 +33,7 @@ def build_status(
     counts = count_trials(snapshot.index, budget.last_number)
     summary = summarize_phase(snapshot, state, active, counts)
     ended = counts.deleted + sum(snapshot.index.phases[phase] for phase in ENDED)
+    ended -= sum(each.phase in ENDED for each in snapshot.index.repeats)
     halt = state.halt if summary.phase is ExperimentPhase.HALTED else None
     is_over = summary.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
     progress = measure_progress(state, active, untrained=snapshot.index.untrained, is_over=is_over)
@@ -40,7 +41,7 @@ def build_status(
     with defects.isolate("work out the warnings"):
         warnings = collect_warnings(snapshot, state)
     return before.but(
-        progress=progress,
+        progress=progress.but(ended=ended),
         observed_generation=experiment.metadata.generation,
         phase=summary.phase,
         message=summary.message,
@@ -55,6 +56,7 @@ def build_status(
         seed=experiment_seed(experiment),
         sampler=experiment.sampler.value,
         last_trial_number=budget.last_number,
+        last_repeat_number=snapshot.last_repeat_number,
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
         grid=budget.grid,
         images_without_python=list_images_without_python(state, active),
@@ -74,5 +76,9 @@ def build_status(
 def count_trials(index: TrialIndex, last_number: int) -> TrialCounts:
     phases = {phase.lower(): count for phase, count in index.phases.items()}
     return TrialCounts(
-        deleted=last_number - len(index), imported=len(index.imported) or None, **phases
+        deleted=last_number - len(index),
+        imported=len(index.imported) or None,
+        withdrawn=index.withdrawn or None,
+        repeats=len(index.repeats) or None,
+        **phases,
     )

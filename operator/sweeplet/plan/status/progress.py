@@ -25,7 +25,8 @@ def measure_progress(
         return Progress(trials=trials)
     # Fidelity is spent when it is granted, before the work is done.
     ahead = sum(grant.cost for grant in ledger.grants)
-    ahead += sum(count_steps_left(each) for each in active if each.status.phase not in INACTIVE)
+    charged = (t for t in active if t.status.phase not in INACTIVE and not t.spec.repeat_of)
+    ahead += sum(map(count_steps_left, charged))
     trained = max(0, ledger.spent - ahead - untrained)
     if is_over:
         return Progress(trials=trials, trained=trained, planned=trained)

@@ -15,7 +15,7 @@ from sweeplet.plan.trial.user_requests import answer_request, find_annotation
 def plan_imported_trials(
     snapshot: Snapshot, state: ExperimentState
 ) -> Iterator[WriteStatus | StoreRequest]:
-    """Yield the writes that give imported Trials their status, and refuse requests to them."""
+    """Yield the writes that give imported Trials their status, and answer requests to them."""
     for trial in snapshot.pending_imports:
         if (result := trial.spec.imported_result) and trial.status.phase not in WITH_RESULT:
             yield WriteStatus(trial, _build_status(trial, result, state.spec))

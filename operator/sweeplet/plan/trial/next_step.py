@@ -7,7 +7,7 @@ always named in the status. A Job is touched only when the status has nothing ne
 from sweeplet.api import migration
 from sweeplet.api.attempt import Attempt, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.trial import ENDED, WITH_RESULT, Phase, Trial, TrialStatus
+from sweeplet.api.trial import ENDED, REPEAT_NUMBERS, WITH_RESULT, Phase, Trial, TrialStatus
 from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.attempt.worker_doubts import rests_on_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
@@ -71,7 +71,9 @@ def _plan_between_attempts(
         return (
             prune_paused_trial(status, spec) if should_prune(trial.spec.number, state) else status
         )
-    if state.target_reached and not status.past_target:
+    if trial.spec.repeat_of and spec.fidelity and status.fidelity is None:
+        return status.but(fidelity=trial.spec.repeat_fidelity or spec.fidelity.max)
+    if state.target_reached and not (status.past_target or trial.spec.repeat_of):
         return cancel_trial(status, TARGET_REACHED)
     if has_expired_in_queue(trial, state):
         return cancel_trial(status, "budget.duration ran out before it began")
@@ -110,6 +112,7 @@ def has_expired_in_queue(trial: Trial, state: ExperimentState) -> bool:
     attempts = trial.status.attempts
     return (
         state.budget.is_out_of_time
+        and not trial.spec.repeat_of
         and bool(attempts)
         and all(a.worker and a.trigger is Trigger.NEW and not a.started_at for a in attempts)
         and any(a.worker is WorkerUse.REUSED for a in attempts)
@@ -117,6 +120,8 @@ def has_expired_in_queue(trial: Trial, state: ExperimentState) -> bool:
 
 
 def should_prune(number: int, state: ExperimentState) -> bool:
+    if number in REPEAT_NUMBERS:  # No scheduler promotes it.
+        return True
     return number not in state.grants and (state.search_is_over or number in state.to_prune)
 
 

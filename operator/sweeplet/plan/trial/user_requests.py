@@ -1,4 +1,4 @@
-"""Retries and stops that users ask for with an annotation.
+"""Retries, stops and invalidations that users ask for with an annotation.
 
 The annotation becomes a numbered request in the Trial's spec, in one write, and the status answers
 that number in another. So a request acts exactly once, whenever the operator dies.
@@ -7,8 +7,8 @@ that number in another. So a request acts exactly once, whenever the operator di
 from datetime import timedelta
 
 from sweeplet.api.attempt import NextAttempt, StopCause, Trigger
-from sweeplet.api.names import RETRY_ANNOTATION, STOP_ANNOTATION
-from sweeplet.api.requests import FORMS, YES, BadRequest, parse_overrides
+from sweeplet.api.names import INVALIDATE_ANNOTATION, STOP_ANNOTATION
+from sweeplet.api.requests import ANNOTATIONS, FORMS, NO, YES, BadRequest, parse_overrides
 from sweeplet.api.trial import (
     MAX_REQUEST_LENGTH,
     WITH_RESULT,
@@ -19,6 +19,7 @@ from sweeplet.api.trial import (
     RequestAction,
     Trial,
     TrialStatus,
+    Withdrawal,
 )
 from sweeplet.plan.actions import StoreRequest
 from sweeplet.plan.experiment.state import ExperimentState
@@ -28,17 +29,16 @@ from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial, s
 from sweeplet.search import derive_seed
 from sweeplet.terminal_text import one_line
 
-_ANNOTATIONS = {RETRY_ANNOTATION: RequestAction.RETRY, STOP_ANNOTATION: RequestAction.STOP}
 _MAX_VARIABLES = 32
 _JUST_NOW = timedelta(minutes=2)
 
 
 def find_annotation(trial: Trial) -> StoreRequest | None:
-    """Return the action that turns a retry or stop annotation into a request, if there is one."""
+    """Return the action that turns an annotation into a request, if there is one."""
     if trial.unanswered_request:
         return None
     annotations = trial.metadata.annotations or {}
-    for annotation, action in _ANNOTATIONS.items():
+    for action, annotation in ANNOTATIONS.items():
         if annotation in annotations:
             number = max(
                 (r.number for r in (trial.spec.request, trial.status.last_request) if r), default=0
@@ -59,6 +59,8 @@ def answer_request(trial: Trial, request: Request, state: ExperimentState) -> Tr
     try:
         if request.action is RequestAction.STOP:
             status, message = _stop(trial.status, request)
+        elif request.action is RequestAction.INVALIDATE:
+            status, message = _invalidate(trial, request)
         elif not (changes := _parse_changes(request)) and _was_just_rerun(trial.status, state):
             status, message = trial.status, "Retrying"
         elif (attempt := trial.status.open_attempt) and (
@@ -110,7 +112,9 @@ def _retry(
         before, changes, new_seed=derive_seed(trial.spec.seed, request.number)
     )
     last_seed = status.attempts[-1].seed if status.attempts else trial.spec.seed
-    if "checkpoint" in changes or overrides.seed not in (None, last_seed):
+    if status.withdrawn:  # What it gives now is a new result.
+        status = discard_checkpoint(status).but(withdrawn=None, rungs=())
+    elif "checkpoint" in changes or overrides.seed not in (None, last_seed):
         status = discard_checkpoint(status)
     status = transition(
         status,
@@ -149,3 +153,19 @@ def _stop(status: TrialStatus, request: Request) -> tuple[TrialStatus, str]:
         message = f"Dismissed after {status.failure.reason}: {status.failure.message}"
         return cancel_trial(status, message), "Dismissed"
     return cancel_trial(status, STOPPED_ON_REQUEST), "Cancelled"
+
+
+def _invalidate(trial: Trial, request: Request) -> tuple[TrialStatus, str]:
+    """Withdraw the trial's result, or take a withdrawal back. No recorded value changes."""
+    status, value = trial.status, request.value.strip().lower()
+    if value in NO:
+        if not status.withdrawn:
+            return status, "It was not withdrawn"
+        return status.but(withdrawn=None, reinstated=True), "It counts again"
+    if value not in YES:
+        raise BadRequest(
+            f"its value is {request.value[:40]!r}. Write {INVALIDATE_ANNOTATION}=true, or =false"
+        )
+    if not (status.attempts or trial.is_imported):
+        raise BadRequest(f"the trial has not run. To cancel it, use {STOP_ANNOTATION}=true")
+    return status.but(withdrawn=Withdrawal.INVALIDATED, reinstated=False), "Invalidated"

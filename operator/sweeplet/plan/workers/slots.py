@@ -48,8 +48,8 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
     is_low = any(runs_low(at_work[name], load[name], snapshot) for name in room)
     free = pods + (sum(room.values()) if is_low else 0)
     given: dict[int, Slot | Worker] = {trial.spec.number: Slot.OWN_POD for trial in alone[:pods]}
-    pods -= len(given)
-    for number in sorted({t.spec.number for t in waiting} - {t.spec.number for t in alone}):
+    pods, unshared = pods - len(given), {trial.spec.number for trial in alone}
+    for number in (t.spec.number for t in waiting if t.spec.number not in unshared):
         least_busy = min(filter(room.get, room), key=load.__getitem__, default=None)
         if pods and (least_busy is None or load[least_busy]):
             given[number], pods = Slot.NEW_WORKER, pods - 1

@@ -21,7 +21,7 @@ class ASHA(PausingScheduler):
         for index, (standings, above) in enumerate(pairwise(ladder.standings)):
             rung = standings.rung
             # A deleted trial counts at the first rung.
-            size = len(standings) if index else ladder.last_number
+            size = len(standings) if index else ladder.last_number - ladder.withdrawn
             places = (size - sum(rung not in trial.rungs for trial in running)) // self.eta
             if (free := places - len(above)) > 0:
                 due = standings.among_best(islice(standings.paused(), min(free, slots)), places)

@@ -19,6 +19,8 @@ from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.rung_standings import RankedBlock, Standings
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
 
+_Block = tuple[dict[int, RankedBlock], list[Observation], int]
+
 
 @dataclass(frozen=True, kw_only=True)
 class RungDecisions:
@@ -38,6 +40,8 @@ class Ladder:
     standings: list[Standings]
     """For each rung, the trials that were granted at least that much. The first has them all."""
     running: list[Observation]
+    withdrawn: int
+    """How many trials stand at the first rung for nothing."""
 
 
 class PausingScheduler(Scheduler, ABC):
@@ -104,21 +108,21 @@ class PausingScheduler(Scheduler, ABC):
         return Ladder(
             history=history,
             last_number=last_number,
-            standings=[Standings((ranked[r] for ranked, _ in blocks), r) for r in self.rungs],
-            running=[trial for _, running in blocks for trial in running],
+            standings=[Standings((ranked[r] for ranked, _, _ in blocks), r) for r in self.rungs],
+            running=[trial for _, running, _ in blocks for trial in running],
+            withdrawn=sum(count for _, _, count in blocks),
         )
 
-    def _split(
-        self, trials: Sequence[Observation]
-    ) -> tuple[dict[int, RankedBlock], list[Observation]]:
-        """Sort one block of trials onto the rungs, and list those that run."""
+    def _split(self, trials: Sequence[Observation]) -> _Block:
+        """Sort one block of trials onto the rungs, list those that run, and count the withdrawn."""
         ranked, running = {self.rungs[0]: RankedBlock(trials, self.rungs[0])}, TrialState.RUNNING
         for below, rung in pairwise(self.rungs):
             ranked[rung] = RankedBlock(self._granted_beyond(ranked[below].trials, below), rung)
-        return ranked, [trial for trial in trials if trial.state is running]
+        withdrawn = sum(trial.withdrawn and trial.state is not running for trial in trials)
+        return ranked, [trial for trial in trials if trial.state is running], withdrawn
 
     @cached_property
-    def _blocks(self) -> BlockCache[tuple[dict[int, RankedBlock], list[Observation]]]:
+    def _blocks(self) -> BlockCache[_Block]:
         return BlockCache()
 
     def _paused_leaders(

@@ -1,0 +1,40 @@
+"""Which trials count: the search's own, with a repeat in place of each that is withdrawn."""
+
+from collections.abc import Iterable, Sequence
+
+from sweeplet.api.trial import REPEAT_NUMBERS, RepeatPurpose
+from sweeplet.results.trial_summary import TrialSummary, select_summaries
+from sweeplet.search import TrialState
+
+
+def split_repeats(
+    summaries: Sequence[TrialSummary],
+) -> tuple[Sequence[TrialSummary], Sequence[TrialSummary]]:
+    """Return the search's own trials and the repeats. They must be in order of number."""
+    repeats = select_summaries(summaries, REPEAT_NUMBERS[0], REPEAT_NUMBERS[-1])
+    return summaries[: -len(repeats)] if repeats else summaries, repeats
+
+
+def apply_stand_ins(
+    searched: Sequence[TrialSummary], repeats: Iterable[TrialSummary]
+) -> Sequence[TrialSummary]:
+    """Return the trials that count, in order of `origin`.
+
+    The first good repeat of a withdrawn or deleted trial stands in for it. Any other repeat would
+    give its point a second draw of luck.
+    """
+    stand_ins: dict[int, TrialSummary] = {}
+    for each in repeats:
+        is_good = not each.withdrawn and each.observation.state is TrialState.DONE
+        if is_good and each.repeat_for is not RepeatPurpose.CONFIRMATION:
+            own = select_summaries(searched, each.origin, each.origin)
+            if not own or own[0].withdrawn:
+                stand_ins.setdefault(each.origin, each)
+    if not stand_ins:
+        return searched
+    counted = {each.number: each for each in searched} | stand_ins
+    return [counted[origin] for origin in sorted(counted)]
+
+
+def select_counted(summaries: Sequence[TrialSummary]) -> Sequence[TrialSummary]:
+    return apply_stand_ins(*split_repeats(summaries))
