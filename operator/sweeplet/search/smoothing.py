@@ -1,0 +1,32 @@
+"""Splits results into what their points explain and what is noise, with a Gaussian process."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeplet.search.samplers.gp.cube import Cube
+from sweeplet.search.samplers.gp.process import Process
+from sweeplet.search.space import Space
+from sweeplet.search.values import Point
+
+
+class Smoothed(NamedTuple):
+    means: list[float]
+    """The loss that the model expects of each point."""
+    noise: float
+    """The standard deviation of a loss about that mean."""
+    freedom: float
+    """The degrees of freedom behind `noise`: how many results the model could do without."""
+
+
+def smooth(space: Space, points: Sequence[Point], losses: Sequence[float]) -> Smoothed:
+    """Fit a model to finite losses at one fidelity, and return its view of the same points."""
+    cube, targets = Cube(space), np.array(losses)
+    rows = np.column_stack([cube.encode(points), np.ones(len(points))])
+    process = Process(rows, targets, np.append(cube.is_choice, False))
+    means, deviations = process.condition(rows[:0])(rows)
+    # At the most likely noise, its variance is the expected square of a residual.
+    residual = ((targets - means) ** 2).sum()
+    total = max(residual + (deviations**2).sum(), 1e-300)
+    return Smoothed(means.tolist(), (total / len(rows)) ** 0.5, len(rows) * residual / total)
