@@ -7,6 +7,7 @@ from functools import reduce
 
 import pytest
 
+from sweeplet import trial
 from sweeplet.logs import (
     MetricQuery,
     ReportedMetrics,
@@ -75,3 +76,15 @@ def test_a_long_curve_keeps_its_first_point_and_its_last_two():
     text = "".join(f'{{"epoch": {epoch}, "loss": 1}}\n' for epoch in range(1, 1001))
     for *_, curve, _ in read_both(text, ("loss",)):
         assert [step for step, _ in (curve[0], *curve[-2:])] == [1, 999, 1000]
+
+
+@pytest.mark.parametrize("section", ["best_model", "training_args", "hyperparameters"])
+def test_a_section_about_another_time_does_not_give_the_step(section):
+    text = (json.dumps({"loss": 1, section: {"epoch": 9}}) + "\n") * 2
+    assert [step for _, _, step, *_ in read_both(text, ("loss",))] == [2, 2]
+
+
+@pytest.mark.parametrize(("name", "step"), [("time/steps", 2048), ("steps", 3)])
+def test_the_helper_gives_the_step_unless_it_reports_the_fidelity_by_name(name, step):
+    line = trial._line({"step": 3, "time/steps": 2048, "loss": 1})
+    assert read_text(MetricQuery(metrics=("loss",), step_name=name), line).step == step

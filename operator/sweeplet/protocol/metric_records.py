@@ -113,7 +113,9 @@ def read_record(row: Row) -> Record:
     return Record(numbers, others, split or UNLABELLED)
 
 
-_OTHER_SECTION = re.compile(r"(?:^|/)(?:best|max|total|config|cfg|args|h?params|settings)/")
+_OTHER_SECTION = re.compile(
+    r"(?<![a-z])(?:best|max|total|config|cfg|args|(?:h|hyper)?param(?:eter)?s|settings)(?![a-z]).*/"
+)
 
 
 def find_counter(numbers: Mapping[str, float], name: str) -> float | None:

@@ -37,6 +37,7 @@ class ReportParser:
         plain = tuple(name for name in query.metrics if name not in query.only_by_pattern)
         self._selector = ValueSelector(query)
         self._table = TableParser(plain)
+        self._step_name = (query.step_name or "").lower()
         self._steps = CounterReader(query.step_name)
         self._box = BoxParser(plain, self._selector, self._steps)
         self._bar = ProgressBar(query.metrics[0] if query.metrics else None)
@@ -218,7 +219,8 @@ class ReportParser:
         fields, split = record.numbers, HELPER if from_helper else record.split
         self._selector.read_record(document, fields, text, split, reading)
         if from_helper:  # It gives the step itself, whatever `train/epoch` it also reports.
-            fields = {name: value for name, value in fields.items() if "/" not in name}
+            own = self._step_name
+            fields = {k: value for k, value in fields.items() if "/" not in k or k.lower() == own}
         has_step = self._steps.read_fields(fields, beside_report=bool(reading.values), split=split)
         step = self._steps.current
         if not has_step and from_helper and "step" in fields:
