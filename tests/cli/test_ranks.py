@@ -94,7 +94,11 @@ def test_a_rank_that_found_no_room_is_not_said_to_be_gone(server, sweeplet):
 
 @pytest.mark.parametrize(
     ("ranks", "named"),
-    [([2, 2], "Rank 2"), ([2, 0, 1], "Rank 0, 1 or 2"), ([1, 2, 3, 4, 5], "One of 5 ranks")],
+    [
+        ([2, 2], "Rank 2: KeyError"),
+        ([2, 0, 1], "Rank 2: KeyError (also on rank 0, 1)"),
+        ([1, 2, 3, 4, 5], "Rank 1: KeyError (also on 4 other ranks)"),
+    ],
 )
 def test_a_group_of_failures_names_the_ranks_of_all_its_trials(
     server, sweeplet, client, ranks, named
@@ -107,7 +111,7 @@ def test_a_group_of_failures_names_the_ranks_of_all_its_trials(
     assert f"exp-2 (rank {ranks[1]})" in sweeplet("failures").out
     spec = client.experiment().spec
     (stored,) = summarize_failures([TrialSummary.of(each, spec, b"") for each in client.trials()])
-    assert group["message"] == stored.message == f"{named}: KeyError"
+    assert group["message"] == stored.message == named
 
 
 def test_logs_are_those_of_the_rank_that_reports_unless_another_failed(server, sweeplet):

@@ -36,7 +36,8 @@ def build_failures(results: Results, origin: Origin) -> Json:
 def _build_group(group: FailureDetails, spec: ExperimentSpec) -> Json:
     failure, numbers = group.failure, format_ranges(trial.spec.number for trial in group.trials)
     code = "" if failure.exit_code is None else f", exit code {failure.exit_code}"
-    rank = next(t.status.failed_rank for t in group.trials if t.spec.number == group.log_trial)
+    logged = next(t.status for t in group.trials if t.spec.number == group.log_trial)
+    rank, own = logged.failed_rank, logged.failure or failure
     source = f"From trial {group.log_trial}{'' if rank is None else f', rank {rank}'}{code}"
     return {
         "cause": failure.cause,
@@ -45,7 +46,7 @@ def _build_group(group: FailureDetails, spec: ExperimentSpec) -> Json:
         "count": format_count(len(group.trials), "trial"),
         "trials": numbers.replace(",", ", ") if len(numbers) <= _MAX_LISTED else "them all",
         "source": source + ("" if failure.log else ". It left no output."),
-        "log": split_excerpt(failure) if failure.log else None,
+        "log": split_excerpt(own) if failure.log else None,
         "advice": advise_on_missing_file(spec, failure.message),
         "retry": group.retry_command,
     }

@@ -1,6 +1,5 @@
 """Failed trials grouped by cause, for `status.failures`, `sweeplet failures` and the report."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -67,14 +66,11 @@ def _group_by_cause(members: Iterable[tuple[str, T]]) -> list[list[T]]:
 
 
 def _name_ranks(message: str, ranks: Sequence[int | None]) -> str:
-    """Return the first trial's message, with its leading rank replaced by all of the group's."""
-    *others, last = sorted({rank or 0 for rank in ranks})
-    if not others:
-        return message
-    named = f"Rank {', '.join(map(str, others))} or {last}"
+    """Return the first trial's message, followed by the ranks on which the others failed."""
+    others = sorted({rank for rank in ranks if rank is not None and rank != ranks[0]})
     if len(others) >= _MAX_RANKS_NAMED:
-        named = f"One of {len(others) + 1} ranks"
-    return re.sub(rf"^Rank {ranks[0]}\b", named, message)
+        return f"{message} (also on {len(others)} other ranks)"
+    return f"{message} (also on rank {', '.join(map(str, others))})" if others else message
 
 
 def _describe_group(
