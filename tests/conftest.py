@@ -8,6 +8,9 @@ pytest.register_assert_rewrite(
     "tests.proof.schedules", "tests.contract.suite", "tests.stores.suite"
 )
 
+from tests.cli.fixtures import sweeplet as sweeplet  # noqa: E402
+from tests.client.fixtures import client as client  # noqa: E402
+from tests.client.fixtures import server as server  # noqa: E402
 from tests.s3 import Bucket, serve_s3  # noqa: E402
 from tests.sim.world import World  # noqa: E402
 

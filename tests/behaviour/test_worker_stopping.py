@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.behaviour import test_pbt
+from tests.behaviour import pbt
 from tests.behaviour.workers import (
     CLAIM,
     all_brief_but,
@@ -137,15 +137,15 @@ def test_a_stopping_scheduler_ends_attempts_and_keeps_the_worker(world, schedule
 
 @pytest.mark.slow
 def test_each_member_of_a_population_goes_on_from_its_parent(world):
-    test_pbt.apply(world, workers={})
+    pbt.apply(world, workers={})
     assert world.finish().trials.succeeded == 12
-    test_pbt.assert_each_went_on_from_its_parent(world)
+    pbt.assert_each_went_on_from_its_parent(world)
     assert all(process.parent for process in world.cluster.processes)
 
 
 @pytest.mark.slow
 def test_a_member_whose_parents_files_are_missing_fails_alone(world):
-    test_pbt.apply(world, workers={})
+    pbt.apply(world, workers={})
     world.until(lambda: any(trial.spec.parent for trial in world.trials()))
     kept = dict(world.cluster.volumes)
     world.cluster.volumes.clear()

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
 from sweeplet.operations.check.findings import expand_command
 from sweeplet.plan.trial.start_attempt import start_attempt
@@ -12,18 +11,10 @@ from sweeplet.workload.manifest import build_job
 from sweeplet.workload.runner import find_trial_command
 from sweeplet.workload.validation import find_spec_error
 from sweeplet.workload.worker import build_launch, build_worker_job, fits_a_worker
-from tests.sim.world import manifest, template
+from tests.behaviour.workers import on_workers
 
 POD = "spec.template.spec"
 FIRST = f"{POD}.containers[0]"
-
-
-def on_workers(*, pod=None, labels=None, **container):
-    own = template(**{"command": ["train"], **container})
-    own = {"metadata": {"labels": labels}, "spec": own["spec"] | (pod or {})}
-    body = manifest("exp", template=own, workers={}, checkpoints={"claimName": "store"})
-    body["metadata"]["uid"] = "12345678"
-    return Experiment.from_api(body)
 
 
 def waiting(x=1, **status):

@@ -1,8 +1,9 @@
 """What the tests of workers share."""
 
+from sweeplet.api.experiment import Experiment
 from sweeplet.kube.api import TRIAL
 from tests.sim.invariants import open_attempts
-from tests.sim.world import grid, template
+from tests.sim.world import grid, manifest, template
 
 CLAIM = {"checkpoints": {"claimName": "store"}}
 
@@ -56,3 +57,11 @@ def count_costs(world):
     """The failures and the disruptions of all trials."""
     counters = [trial.status.counters for trial in world.trials()]
     return sum(c.failures for c in counters), sum(c.disruptions for c in counters)
+
+
+def on_workers(*, pod=None, labels=None, **container):
+    own = template(**{"command": ["train"], **container})
+    own = {"metadata": {"labels": labels}, "spec": own["spec"] | (pod or {})}
+    body = manifest("exp", template=own, workers={}, checkpoints={"claimName": "store"})
+    body["metadata"]["uid"] = "12345678"
+    return Experiment.from_api(body)

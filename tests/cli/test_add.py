@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 from sweeplet.api.experiment import Experiment
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import condition
 
 SPACE = {

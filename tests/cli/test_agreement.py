@@ -13,8 +13,6 @@ from sweeplet.plan.experiment.best_trial import find_best
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary, pack
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import condition, failed, ran
 
 BUDGET = {"budget": {"trials": 4}}

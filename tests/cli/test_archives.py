@@ -16,8 +16,6 @@ import pytest
 from sweeplet.api.names import FILES_CHECKED_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.client import Client, SweepletError
 from sweeplet.workload.config_maps import TEMPLATE_KEY
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import Refusal, failed, ran
 
 UID, FOLDER = "0123abcd-uid", "exp-0123abcd"

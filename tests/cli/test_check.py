@@ -2,11 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.cli.main import app
 from sweeplet.workload.validation import find_spec_error
+from tests.cli.checking import check
 from tests.sim.world import manifest
 
 EXAMPLES = [
@@ -14,11 +13,6 @@ EXAMPLES = [
     for path in sorted((Path(__file__).parents[2] / "examples").glob("*/*.yaml"))
     if "kind: Experiment" in path.read_text()
 ]
-
-
-def check(body, *args):
-    text = body if isinstance(body, str) else json.dumps(body)
-    return CliRunner().invoke(app, ["check", "-f", "-", *args], input=text, catch_exceptions=False)
 
 
 def running(**container):

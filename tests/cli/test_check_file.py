@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cli.test_check import check
+from tests.cli.checking import check
 from tests.sim.world import manifest, template
 
 HISTORY = [

@@ -5,8 +5,6 @@ import json
 import pytest
 
 from sweeplet.client import Client
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import TIME, Refusal, ran
 from tests.sim.world import manifest
 

@@ -11,10 +11,7 @@ from sweeplet.client import Client, SweepletError
 from sweeplet.operations.code.bundle import pack
 from sweeplet.operations.code.shipping import download
 from sweeplet.operations.stores.files import Entry, save_files
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.cli.test_process import MAIN
-from tests.client.conftest import client as client
-from tests.client.conftest import server as server
+from tests.cli.process import MAIN
 from tests.client.server import Refusal, failed, ran
 from tests.sim.world import manifest, template
 

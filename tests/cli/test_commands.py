@@ -7,36 +7,17 @@ import os
 import shutil
 import sys
 from dataclasses import replace
-from typing import NamedTuple
 
 import pytest
 
-from sweeplet.cli.main import complete_for_kubectl, main
+from sweeplet.cli.main import complete_for_kubectl
 from sweeplet.operations.code.bundle import pack
-from tests.client.conftest import server as server
 from tests.client.server import Refusal, condition, failed, ran
 from tests.sim.world import manifest
 
 NASTY = "\x1b]0;title\x07\x1b[2J[bold]a[/nope] :smile:\x9b"
 HARMLESS = "[bold]a[/nope] :smile:"
 GROUP = {"reason": "Error", "cause": "c1", "message": NASTY, "count": 1, "trials": "1"}
-
-
-class Result(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def sweeplet(server, monkeypatch, capsys):
-    def sweeplet(*args):
-        monkeypatch.setattr(sys, "argv", ["sweeplet", *map(str, args)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return Result(exit.value.code or 0, *capsys.readouterr())
-
-    return sweeplet
 
 
 @pytest.mark.parametrize(

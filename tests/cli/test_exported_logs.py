@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.cli.test_worker_logs import LOG, on_worker
-from tests.client.conftest import server as server
+from tests.cli.worker_logs import LOG, on_worker
 from tests.client.server import Refusal, ran
 
 FILE = "exp.tar.gz"

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import failed
 from tests.report import cases
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.cli.test_process import MAIN, python
-from tests.client.conftest import server as server
+from tests.cli.process import MAIN, python
 from tests.client.server import Refusal
 
 

@@ -9,13 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.process import MAIN, python
+
 ROOT = Path(__file__).parents[2]
-MAIN = "from sweeplet.cli.main import main; main()"
-
-
-def python(code, *args, **options):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    return subprocess.run([sys.executable, "-c", code, *args], **options)
 
 
 def test_help_imports_nothing_heavy():

@@ -5,9 +5,6 @@ import json
 import pytest
 import yaml
 
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
-
 RUN = ("run", "--image", "python:3.12", "--minimize", "loss")
 LR = "--lr~loguniform(1e-5,1e-1)"
 

@@ -7,9 +7,6 @@ import pytest
 from sweeplet.client import Client, SweepletError
 from sweeplet.results.failure_groups import summarize_failures
 from sweeplet.results.trial_summary import TrialSummary
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import client as client
-from tests.client.conftest import server as server
 from tests.client.server import failed, ran
 from tests.runner.conftest import pods as pods
 

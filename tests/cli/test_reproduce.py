@@ -14,8 +14,6 @@ from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.bundle import pack
 from sweeplet.operations.code.shipping import apply_with_code
 from sweeplet.protocol.pod import RUNNER_COMMAND
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import TIME, Refusal, failed, ran
 from tests.sim.world import manifest
 

@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 from sweeplet.client import Client
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import failed, ran
 
 pytestmark = pytest.mark.slow

@@ -6,23 +6,12 @@ from itertools import count
 import pytest
 
 from sweeplet.client import Client, Experiment, ExperimentFailed, SweepletError
+from tests.client.fixtures import at_polls
 from tests.client.server import RETRY, Refusal, condition, failed, ran
 from tests.sim.world import manifest
 
 RUNNING = {"phase": "Running", "conditions": []}
 DONE = {"phase": "Succeeded", "conditions": [condition("Finished")]}
-
-
-def at_polls(server, steps):
-    """Run each step just before the Experiment is read for the nth time."""
-    polls = count(1)
-
-    def before(method, plural, _):
-        if (method, plural) == ("GET", "experiments"):
-            steps.pop(next(polls), lambda: None)()
-
-    server.before = before
-    return steps
 
 
 def test_no_name_means_the_newest_and_trials_come_by_number(server, client):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from sweeplet.client import Client, Parameter, Search, SweepletError
+from tests.client.fixtures import at_polls
 from tests.client.server import condition, failed, ran
-from tests.client.test_client import at_polls
 from tests.sim.world import manifest
 
 PARAMETERS = [

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from sweeplet.client import Client
-from tests.cli.test_commands import sweeplet as sweeplet
 
 PARAMETERS = [
     {"name": "share", "type": "Float", "min": 0, "max": 1, "step": 0.5},

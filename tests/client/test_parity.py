@@ -8,7 +8,6 @@ import pytest
 
 from sweeplet.cli.main import COMMANDS, load_command
 from sweeplet.client import Client, SweepletError
-from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.server import RETRY, STOP, failed, ran
 from tests.sim.world import manifest, template
 

@@ -28,3 +28,7 @@ def prefers(node):
     return {
         "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
     }
+
+
+SMALL = {"resources": {"limits": {"memory": "64Mi"}}}
+EAT = "dd if=/dev/zero of=/dev/null bs=200M count=1"

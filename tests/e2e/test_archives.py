@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from tests.e2e.command import sweeplet
 from tests.e2e.kubectl import Kubectl
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
 from tests.sim.world import grid
 
 # Trial 2 saves, and then waits for the move. It can end only if it finds what it saved.

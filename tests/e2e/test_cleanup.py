@@ -1,7 +1,7 @@
 """Deleting files from a real claim, as a user who is not root."""
 
+from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
 from tests.sim.world import grid
 
 SAVES = "head -c 1000 /dev/zero > $SWEEPLET_CHECKPOINT_DIR/model; echo loss=${params.x}"

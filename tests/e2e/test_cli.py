@@ -2,13 +2,11 @@
 
 import json
 import signal
-import subprocess
-import sysconfig
-from contextlib import contextmanager
 
 import pytest
 
 from sweeplet.client import Client, Experiment, ExperimentFailed
+from tests.e2e.command import start, sweeplet
 from tests.e2e.kubectl import cluster_environment
 from tests.e2e.manifests import experiment
 from tests.sim.world import grid
@@ -19,34 +17,6 @@ ln -sf model $SWEEPLET_CHECKPOINT_DIR/link
 if [ ${params.x} = 2 ]; then echo 'ValueError: two is too many'; exit 1; fi
 echo loss=${params.x}
 """
-
-
-def hear_ctrl_c():
-    """A test run that was started in the background would hand down an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-@contextmanager
-def start(kubectl, *args):
-    environment = cluster_environment()
-    environment = environment | {"PATH": f"{sysconfig.get_path('scripts')}:{environment['PATH']}"}
-    command = ["kubectl", "sweeplet", "-n", kubectl.namespace, *map(str, args)]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(
-        command, env=environment, text=True, preexec_fn=hear_ctrl_c, **pipes
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def sweeplet(kubectl, *args, stdin="", code=0):
-    with start(kubectl, *args) as process:
-        out, err = process.communicate(stdin, timeout=120)
-    assert process.returncode == code, out + err
-    assert "Traceback" not in err
-    return out
 
 
 def test_from_a_failure_to_the_best_files(kubectl, tmp_path):

@@ -2,8 +2,8 @@
 
 import json
 
+from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
 
 LOCKED_DOWN = {
     "image": "localhost/sweeplet:dev",

@@ -2,12 +2,9 @@
 
 import pytest
 
-from tests.e2e.manifests import WAITS_ONCE, experiment, shell
+from tests.e2e.manifests import EAT, SMALL, WAITS_ONCE, experiment, shell
 from tests.sim.kubelet import BAD_COMMAND, BAD_IMAGE
 from tests.sim.world import grid
-
-SMALL = {"resources": {"limits": {"memory": "64Mi"}}}
-EAT = "dd if=/dev/zero of=/dev/null bs=200M count=1"
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@
 
 import pytest
 
+from tests.e2e.command import sweeplet
 from tests.e2e.kubectl import Kubectl
-from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
-from tests.e2e.test_pod_faults import EAT, SMALL
+from tests.e2e.manifests import EAT, SMALL, experiment
 from tests.sim.kubelet import BAD_COMMAND
 
 pytestmark = pytest.mark.parametrize("kubectl", ["runner"], indirect=True)

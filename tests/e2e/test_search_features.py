@@ -8,8 +8,8 @@ faults are over and the Experiment has finished, to make its checks.
 import json
 import tempfile
 
+from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
 
 HOLD = """
 trap 'exit 0' TERM

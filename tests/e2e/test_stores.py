@@ -1,9 +1,5 @@
 """Trials' files in an object store and on a claim, reached from pods and from this machine."""
 
-import shutil
-import sysconfig
-from pathlib import Path
-
 import pytest
 
 from sweeplet.api.spec import Checkpoints
@@ -11,31 +7,14 @@ from sweeplet.client import SweepletError
 from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.stores import open_store
-from tests.e2e.kubectl import Kubectl, cluster_environment, execute
+from tests.e2e.bucket import reach_bucket
+from tests.e2e.command import sweeplet
+from tests.e2e.kubectl import cluster_environment
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
-from tests.s3 import Bucket, environment, serve_s3
 from tests.sim.world import grid
 from tests.stores.suite import check_store
 
 BUSYBOX = "localhost/busybox:1"
-DRIVER = ("s3fs", "fsspec", "aiobotocore", "aioitertools", "botocore", "jmespath", "wrapt")
-
-# Pods have no route to this machine, but share a folder with it, and so a Unix socket.
-RELAY = """
-import asyncio
-async def pipe(source, sink):
-    while data := await source.read(65536):
-        sink.write(data)
-        await sink.drain()
-    sink.close()
-async def relay(reader, writer):
-    answers, requests = await asyncio.open_unix_connection("/shared/s3")
-    await asyncio.gather(pipe(reader, requests), pipe(answers, writer))
-async def main():
-    await (await asyncio.start_server(relay, port=8333)).serve_forever()
-asyncio.run(main())
-"""
 
 TRAIN = """
 import os, time
@@ -54,36 +33,9 @@ for step in range(saved.step + 1 if saved else 1, 7):
 
 
 @pytest.fixture
-def reachable_bucket(kubectl, tmp_path, monkeypatch):
-    """A bucket, and the pod and the container that reach it.
-
-    To spare a build, they run the operator's image, with the driver in a shared folder.
-    """
-    shared = Path(execute("hack/cluster", "storage").strip()) / kubectl.namespace[-20:]
-    for name in DRIVER:
-        shutil.copytree(Path(sysconfig.get_path("purelib"), name), shared / name)
-    operator = Kubectl("sweeplet").get("deployment", "sweeplet")["spec"]["template"]["spec"]
-    pod = {"volumes": [{"name": "shared", "hostPath": {"path": str(shared)}}]}
-    container = {
-        "image": operator["containers"][0]["image"],
-        "imagePullPolicy": "Never",
-        "volumeMounts": [{"name": "shared", "mountPath": "/shared"}],
-    }
-    relay = container | {
-        "name": "relay",
-        "command": ["python", "-c", RELAY],
-        "securityContext": {"runAsUser": 0},
-        "readinessProbe": {"tcpSocket": {"port": 8333}, "periodSeconds": 1},
-    }
-    spec = pod | {"containers": [relay], "terminationGracePeriodSeconds": 0}
-    kubectl.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "s3"}, "spec": spec})
-    with serve_s3(tmp_path, unix_socket=shared / "s3") as server:
-        kubectl.run("wait", "pod/s3", "--for=condition=Ready", "--timeout=90s")
-        address = kubectl.get("pod", "s3")["status"]["podIP"]
-        env = environment(f"http://{address}:8333") | {"PYTHONPATH": "/shared"}
-        container["env"] = [{"name": name, "value": value} for name, value in env.items()]
-        yield Bucket.open(server, monkeypatch), pod, container
-    shutil.rmtree(shared)
+def reachable_bucket(kubectl, tmp_path):
+    with reach_bucket(kubectl, tmp_path) as reached:
+        yield reached.here, reached.pod, reached.container
 
 
 def test_an_evicted_trial_resumes_from_s3(kubectl, reachable_bucket, tmp_path, monkeypatch):

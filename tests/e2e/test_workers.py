@@ -2,8 +2,8 @@
 
 import json
 
+from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
-from tests.e2e.test_cli import sweeplet
 from tests.sim.world import grid
 
 FAILS_AT_EVEN_POINTS = """

@@ -8,35 +8,17 @@ from textwrap import indent
 
 import pytest
 
-from sweeplet.logs import diagnose, excerpt
+from sweeplet.logs import excerpt
 from sweeplet.terminal_text import one_line
+from tests.logs.crashes import CHILD_FAILED, LIBRARY, crash, explained, launcher, traceback
 
-LIBRARY = "/opt/venv/lib/python3.11/site-packages/lib/core.py"
 CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 WORK = "epoch 1 loss=0.5\n" * 5
-
-
-def traceback(exception, *frames):
-    lines = (f'  File "{path}", line {n}, in {name}\n    code()\n' for path, n, name in frames)
-    return f"Traceback (most recent call last):\n{''.join(lines)}{exception}\n"
-
-
-def crash(exception):
-    return traceback(exception, ("/app/train.py", 9, "<module>"), ("/app/model.py", 3, "build"))
-
-
-def launcher(exception):
-    return traceback(exception, ("/opt/venv/bin/torchrun", 8, "<module>"), (LIBRARY, 1, "run"))
-
-
-def explained(tail, exit_code=1, message=""):
-    return diagnose(tail=tail, message=message, exit_code=exit_code)
 
 
 BUG = crash("KeyError: 'swish'")
 CAUGHT_BUG = traceback("KeyError: 'swish'", ("/app/model.py", 3, "build"), (LIBRARY, 5, "get"))
 OTHER = traceback("OSError: busy", ("/app/data.py", 7, "fetch"))
-CHILD_FAILED = launcher("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n====")
 PEER = crash("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer")
 RANKS = zip(
     indent(BUG, "[rank0]: ").splitlines(), indent(PEER, "[rank1]: ").splitlines(), strict=True

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.logs.test_diagnosis import CHILD_FAILED, crash, explained
-from tests.logs.test_samples import sample
+from tests.logs.crashes import CHILD_FAILED, crash, explained
+from tests.logs.sample_files import sample
 
 NCCL = "torch.distributed.DistBackendError: NCCL error in: /pytorch/c10d/NCCLUtils.cpp:77, "
 WATCHDOG = "[rank1]:[E1 ProcessGroupNCCL.cpp:6] Watchdog caught collective operation timeout: W\n"

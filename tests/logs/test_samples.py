@@ -2,20 +2,15 @@
 
 import json
 import math
-from pathlib import Path
 
 import pytest
 
 from sweeplet.logs import MetricQuery, diagnose, find_metric_names, read_text
+from tests.logs.sample_files import SAMPLES, sample
 
-SAMPLES = Path(__file__).parent / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 METRICS = [(file, name) for file, facts in EXPECTED.items() for name in facts.get("metrics", ())]
 CRASHES = [file for file, facts in EXPECTED.items() if facts["kind"] == "crash"]
-
-
-def sample(file):
-    return (SAMPLES / file).read_bytes().decode()
 
 
 @pytest.mark.parametrize(("file", "name"), METRICS)

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from sweeplet.cli.main import app
 from sweeplet.client import Client, SweepletError
-from tests.client.conftest import server as server
 from tests.client.server import failed
 from tests.sim.world import template
 

@@ -10,8 +10,6 @@ from subprocess import PIPE
 import pytest
 
 from sweeplet.protocol.pod import LOG_NOT_KEPT
-from tests.cli.test_commands import server as server
-from tests.cli.test_commands import sweeplet as sweeplet
 from tests.client.server import failed, ran
 
 FIRST_SEGMENT = f"1-pod1/{0:015}.log"

@@ -9,7 +9,7 @@ import pytest
 from sweeplet.protocol.pod import LOG_NOT_KEPT
 from sweeplet.protocol.references import expand
 from sweeplet.workload.worker import build_worker_job
-from tests.behaviour.test_worker_template import on_workers
+from tests.behaviour.workers import on_workers
 from tests.runner.workers import PREFIX, attempt
 
 HANG = "echo ready; exec sleep 60"

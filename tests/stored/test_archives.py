@@ -12,8 +12,6 @@ from sweeplet.api.restore import build_restored
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, TRIAL
 from sweeplet.operations.archive.layout import FORMAT
 from sweeplet.operations.archive.reader import Archive
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.sim.world import NAMESPACE, prints
 
 

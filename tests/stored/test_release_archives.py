@@ -15,8 +15,6 @@ import pytest
 from sweeplet.kube.api import TRIAL
 from sweeplet.operations.archive.reader import Archive
 from sweeplet.operations.code.shipping import download
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.stored.capture_archives import read_files
 
 ARCHIVES = sorted(Path(__file__).parent.glob("archives/*/*.tar.gz"))

@@ -8,8 +8,6 @@ import pytest
 from sweeplet import trial
 from sweeplet.api.names import SAVED_STATUS_ANNOTATION
 from sweeplet.operations.stores.object_store import ObjectStore
-from tests.cli.test_commands import sweeplet as sweeplet
-from tests.client.conftest import server as server
 from tests.client.server import ran
 from tests.stores.suite import check_store, write
 

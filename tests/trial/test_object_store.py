@@ -8,7 +8,7 @@ import pytest
 
 from sweeplet.operations.stores import save_files
 from sweeplet.operations.stores.object_store import ObjectStore
-from tests.trial.test_checkpoints import VERBS, loaded
+from tests.trial.checkpoints import VERBS, loaded
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.trial.test_checkpoints import VERBS, loaded
+from tests.trial.checkpoints import VERBS, loaded
 
 RANKS = """
 import socket

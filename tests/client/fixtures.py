@@ -1,5 +1,6 @@
 import json
 import threading
+from itertools import count
 
 import pytest
 
@@ -40,3 +41,15 @@ def server(tmp_path, monkeypatch):
 def client(server):
     with Client() as client:
         yield client
+
+
+def at_polls(server, steps):
+    """Run each step just before the Experiment is read for the nth time."""
+    polls = count(1)
+
+    def before(method, plural, _):
+        if (method, plural) == ("GET", "experiments"):
+            steps.pop(next(polls), lambda: None)()
+
+    server.before = before
+    return steps
