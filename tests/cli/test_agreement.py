@@ -180,8 +180,23 @@ def test_only_the_controlling_owner_has_a_trial(server, sweeplet):
 
 
 def test_notes_and_warnings_do_not_depend_on_the_wording_of_a_message(server, sweeplet):
-    message = "Done. 0 trials failed: see status.failures"
+    message = "exp-1: The best trial is not known. Wait"
     status = {"message": message, "conditions": [condition("Finished", "TargetReached")]}
     server.experiment(status=status, budget={"trials": 1})
     assert message in sweeplet("status").out
     assert sweeplet("extend", "exp", "--trials", 1).err.endswith("the target was reached\n")
+
+
+@pytest.mark.parametrize("metric", ["loss", "val. loss"])
+def test_the_note_does_not_repeat_the_best_trial_or_the_failures(server, sweeplet, metric):
+    objectives = [{"metric": metric, "direction": "Minimize"}]
+    status = {
+        "phase": "Succeeded",
+        "message": f"The budget is spent. The best trial is exp-1, with {metric} 0.5. "
+        "1 trial failed: see status.failures. Raise the budget to run 1 enqueued trial",
+        "best": {"trial": "exp-1", "value": 0.5, "parameters": {}},
+        "trials": {"succeeded": 1, "failed": 1},
+    }
+    server.experiment(status=status, objectives=objectives, **BUDGET)
+    note = " ".join(sweeplet("status").out.partition("\nNote")[2].split())
+    assert note == "The budget is spent. Raise the budget to run 1 enqueued trial"

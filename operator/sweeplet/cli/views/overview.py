@@ -13,7 +13,7 @@ from sweeplet.cli.views.terminal import make_table, render_fields, render_phase,
 from sweeplet.formatting import format_count, format_mean, format_point, format_value
 from sweeplet.operations.status.progress import estimate_progress
 from sweeplet.operations.status.watch import WatchState, is_invalid
-from sweeplet.results.best import describe_better_import
+from sweeplet.results.best import describe_best, describe_better_import, describe_failed
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
@@ -135,7 +135,11 @@ def _format_note(state: WatchState) -> str:
         return "No operator has seen this Experiment. Check that it is running"
     if status.phase is ExperimentPhase.SUSPENDED and not is_invalid(state.experiment):
         return f"Go on with: sweeplet resume {metadata.name} -n {metadata.namespace}"
-    return status.message
+    # The best trial and the failures have rows of their own.
+    note = status.message.replace(f". {describe_failed(status.trials)}", "")
+    if status.best:
+        note = note.replace(f". {describe_best(state.experiment.spec, status.best)}", "")
+    return note
 
 
 def _render_active_trials(experiment: Experiment, trials: tuple[Trial, ...]) -> Table:
