@@ -34,6 +34,7 @@ __all__ = [
     "Checkpoint",
     "fidelity",
     "param",
+    "repeat",
     "report",
     "restore",
     "save",
@@ -120,6 +121,11 @@ def param(name: str, default: Any) -> Any:
 def seed(default: int = 0) -> int:
     """The trial's seed, below 2**31."""
     return int(os.environ.get("SWEEPLET_SEED") or default)
+
+
+def repeat(default: int = 0) -> int:
+    """Which of its point's `search.repeats` this trial is, from 0. It serves as a fold's index."""
+    return int(os.environ.get("SWEEPLET_REPEAT") or default)
 
 
 def fidelity(default: int) -> int:

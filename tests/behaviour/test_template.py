@@ -62,6 +62,7 @@ def test_the_environment_holds_the_same_facts(world):
         "SWEEPLET_TRIAL": "exp-1",
         "SWEEPLET_ATTEMPT": "1",
         "SWEEPLET_SEED": seed,
+        "SWEEPLET_REPEAT": "0",
         "SWEEPLET_FIDELITY": "27",
         "SWEEPLET_CHECKPOINT_DIR": "/sweeplet/checkpoint",
         "PYTHONUNBUFFERED": "1",

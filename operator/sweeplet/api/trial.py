@@ -117,6 +117,14 @@ class TrialSpec(Model):
     request: Request | None = None
     """The last retry, stop or invalidate annotation, moved here by the operator."""
 
+    def locate(self, repeats: int) -> tuple[int, int]:
+        """Return the number of its point, and which of that point's repeats it is, from 0.
+
+        Each point starts with this many consecutive trials.
+        """
+        point, repeat = divmod((self.repeat_of or self.number or 1) - 1, repeats)
+        return point + 1, repeat
+
     validations = (
         *(
             immutable(field, "to run other parameters, add them to the Experiment's search.enqueue")

@@ -12,7 +12,6 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.results.ranking import merge_seeds
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Allocation, Scheduler, Score, TrialState, compute_sort_keys
-from sweeplet.search.repeats import point_number
 
 
 def list_continuations(
@@ -48,7 +47,7 @@ def _select_best(
         if score is None and spec.pauses and level in summary.observation.rungs:
             score = summary.observation.score_at(level)
         if score is not None and all(map(math.isfinite, score.losses)):
-            found[point_number(summary.number, spec.search.repeats)].append((summary, score))
+            found[summary.point].append((summary, score))
     points = list(found.values())
     if spec.objectives:
         keys = compute_sort_keys([merge_seeds(score for _, score in seeds) for seeds in points])

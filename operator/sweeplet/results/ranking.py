@@ -7,7 +7,6 @@ trial. A result that breaks a constraint has no rank.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from operator import attrgetter
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -16,9 +15,9 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.results.stand_ins import select_counted
-from sweeplet.results.trial_summary import TrialSummary, select_summaries
+from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries
 from sweeplet.search import Observation, Score, TrialState, sum_violations
-from sweeplet.search.repeats import point_number, sibling_trials
+from sweeplet.search.repeats import sibling_trials
 
 _FIDELITY = attrgetter("fidelity")
 
@@ -64,7 +63,7 @@ def find_infeasible(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> 
 
 def _find_all_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
     if spec.search.repeats > 1:
-        results = _mean_results(summaries, spec.search.repeats)
+        results = _mean_results(summaries)
     else:
         results = _single_results(summaries, pauses=spec.pauses)
     return (result for result in results if result.losses and result.losses[0] < math.inf)
@@ -149,9 +148,9 @@ def _single_results(summaries: Iterable[TrialSummary], *, pauses: bool) -> Itera
         yield from [max(results, key=_FIDELITY)] if summary.finals else results
 
 
-def _mean_results(summaries: Iterable[TrialSummary], repeats: int) -> Iterator[Result]:
+def _mean_results(summaries: Iterable[TrialSummary]) -> Iterator[Result]:
     """Yield each point's mean, at the highest fidelity that most of its seeds have reached."""
-    for _, seeds in groupby(summaries, key=lambda each: point_number(each.origin, repeats)):
+    for seeds in group_points(summaries).values():
         levels: dict[int, dict[int, Result]] = defaultdict(dict)
         for result in (each for seed in seeds for each in _list_results(seed, pauses=False)):
             levels[result.fidelity][result.number] = result

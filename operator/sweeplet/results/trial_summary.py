@@ -10,7 +10,7 @@ import json
 import math
 import zlib
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
@@ -63,6 +63,10 @@ class TrialSummary:
     uid: str
     phase: Phase
     observation: Observation
+    point: int = 0
+    """The number of its point, which all of the point's seeds and their repeats share."""
+    repeat: int = 0
+    """Which of its point's seeds or folds it trains, from 0."""
     repeat_of: int | None = None
     repeat_for: RepeatPurpose | None = None
     granted: int = 0
@@ -132,8 +136,11 @@ class TrialSummary:
         is_cut_short = is_charged and status.phase in ENDED - WITH_RESULT
         on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
         tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
+        point, repeat = trial.spec.locate(spec.search.repeats)
         return cls(
             number=trial.spec.number,
+            point=point,
+            repeat=repeat,
             uid=trial.metadata.uid,
             phase=status.phase,
             observation=observation,
@@ -169,6 +176,14 @@ class TrialSummary:
 def list_reported(metrics: Mapping[str, float] | None, spec: ExperimentSpec) -> Reported:
     values = tuple(metrics[o.metric] for o in spec.objectives if metrics and o.metric in metrics)
     return values if len(values) == len(spec.objectives) else ()
+
+
+def group_points(summaries: Iterable[TrialSummary]) -> dict[int, list[TrialSummary]]:
+    """Return the trials of each point, by its number. Both keep the order of the summaries."""
+    points: dict[int, list[TrialSummary]] = {}
+    for each in summaries:
+        points.setdefault(each.point, []).append(each)
+    return points
 
 
 def select_summaries(

@@ -16,7 +16,7 @@ from sweeplet.runner.child import Child
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.serve_channel import ServeChannel
 
-_VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|FIDELITY|CHECKPOINT_DIR)")
+_VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|REPEAT|FIDELITY|CHECKPOINT_DIR)")
 _INPUTS = ("SWEEPLET_PARAMS", "SWEEPLET_FIDELITY")
 _CALL = ["trial", ".", "serve", "("]
 _LARGEST_SCRIPT = 1 << 20

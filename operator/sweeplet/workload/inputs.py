@@ -44,6 +44,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
     directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
     peers = find_peers(trial.spec.experiment, attempt)
     params_file = locate_params_file(trial.metadata.name, attempt.number)
+    _, repeat = trial.spec.locate(spec.search.repeats)
     placeholders = Placeholders(
         parameters=parameters,
         conditional=[parameter.name for parameter in spec.parameters if parameter.when],
@@ -52,6 +53,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
             "number": trial.spec.number,
             "attempt": attempt.number,
             "seed": attempt.seed,
+            "repeat": repeat,
             "fidelity": attempt.fidelity,
             "checkpointDir": directory,
             "paramsFile": params_file,
@@ -65,6 +67,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
         "SWEEPLET_TRIAL": trial.metadata.name,
         "SWEEPLET_ATTEMPT": attempt.number,
         "SWEEPLET_SEED": attempt.seed,
+        "SWEEPLET_REPEAT": repeat,
         "SWEEPLET_FIDELITY": attempt.fidelity,
         "SWEEPLET_CHECKPOINT_DIR": directory,
     }

@@ -28,6 +28,12 @@ def list_unpassed_parameters(spec: ExperimentSpec) -> list[str]:
     return [name for name in names if not _passes(text, f"params.{name}", "SWEEPLET_PARAMS")]
 
 
+def _tells_repeats_apart(spec: ExperimentSpec) -> bool:
+    text = _dump(spec)
+    has_seed = _passes(text, "trial.seed", "SWEEPLET_SEED")
+    return has_seed or _passes(text, "trial.repeat", "SWEEPLET_REPEAT")
+
+
 def _dump(spec: ExperimentSpec) -> str:
     return json.dumps(spec.template, ensure_ascii=False)
 
@@ -44,10 +50,11 @@ def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
             f"The template never uses {', '.join(unused)}. Add ${{params.{unused[0]}}} or "
             f"${{params}} to the command. {_UNLESS.format('SWEEPLET_PARAMS')}"
         )
-    if spec.search.repeats > 1 and not _passes(_dump(spec), "trial.seed", "SWEEPLET_SEED"):
+    if spec.search.repeats > 1 and not _tells_repeats_apart(spec):
         yield WarningReason.SEED_NOT_PASSED.warn(
             "search.repeats gives each run of a point its own seed, but the template never uses "
-            f"it. Add ${{trial.seed}} to the command. {_UNLESS.format('SWEEPLET_SEED')}"
+            "it. Add ${trial.seed} to the command, or ${trial.repeat} for a fold. "
+            + _UNLESS.format("SWEEPLET_SEED or SWEEPLET_REPEAT")
         )
     # Under PBT, a script may as well train for one interval whenever it is run.
     if build_scheduler(spec).promotes and not passes_fidelity(spec):

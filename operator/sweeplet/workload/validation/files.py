@@ -116,4 +116,6 @@ def _tells_trials_apart(names: set[str], spec: ExperimentSpec) -> bool:
     has_seed = not names.isdisjoint({"trial.seed", "SWEEPLET_SEED"})
     if names & _OWN_NAMES:
         return True
-    return has_point and has_seed if spec.search.repeats > 1 else has_point or has_seed
+    if spec.search.repeats > 1:
+        return has_point and (has_seed or not names.isdisjoint({"trial.repeat", "SWEEPLET_REPEAT"}))
+    return has_point or has_seed
