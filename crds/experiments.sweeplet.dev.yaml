@@ -465,6 +465,25 @@ spec:
                     type: array
                     description: Experiments whose results are imported, once, for the sampler to learn
                       from.
+                  confirm:
+                    properties:
+                      top:
+                        description: How many of the leading points to train again.
+                        maximum: 8
+                        minimum: 1
+                        type: integer
+                        default: 3
+                      seeds:
+                        description: How many fresh seeds each gets. It is rounded up to a multiple of
+                          `search.repeats`.
+                        maximum: 32
+                        minimum: 2
+                        type: integer
+                        default: 4
+                    type: object
+                    description: When the search is over, train its leaders again on fresh seeds, outside
+                      the budget. Their means then decide `status.best`. It can be added or changed at
+                      any time.
                 type: object
                 x-kubernetes-validations:
                 - message: 'scheduler cannot be changed: create a new Experiment with search.warmStart:
@@ -914,6 +933,11 @@ spec:
                 in [''Grid'', ''PriorBand''])'
             - message: 'under PBT every generation brings a new best: remove budget.patience'
               rule: '!(self.search.?scheduler.name.orValue('''') == ''PBT'') || !has(self.budget.patience)'
+            - message: 'under PBT a result comes from a line of ancestors, and no one point can be trained
+                again: remove search.confirm'
+              rule: '!(self.search.?scheduler.name.orValue('''') == ''PBT'') || !has(self.search.confirm)'
+            - message: search.confirm picks one winner, and so needs exactly one objective
+              rule: '!has(self.search.confirm) || size(self.objectives) == 1'
             - message: 'only PBT copies checkpoints: remove checkpoints.copyImage'
               rule: self.search.?scheduler.name.orValue('') == 'PBT' || !has(self.checkpoints) || !has(self.checkpoints.copyImage)
             - message: 'repeats needs parameters: with none, every trial already has a seed of its own'
@@ -1072,7 +1096,8 @@ spec:
                     description: The Trial's name.
                     type: string
                   value:
-                    description: Its first objective. With repeats, the mean over its point's seeds.
+                    description: Its first objective. With repeats, the mean over its point's seeds, and
+                      once it is confirmed, the mean over the fresh seeds alone.
                     type: number
                   fidelity:
                     type: integer
@@ -1088,6 +1113,19 @@ spec:
                     type: number
                     description: The sample standard deviation over those seeds, if there are at least
                       two.
+                  interval:
+                    properties:
+                      low:
+                        description: Its lower end.
+                        type: number
+                      high:
+                        description: Its upper end.
+                        type: number
+                    required:
+                    - low
+                    - high
+                    type: object
+                    description: Once it is confirmed, the 95% confidence interval of the mean.
                   parameters:
                     description: Its parameters.
                     type: object
@@ -1114,6 +1152,160 @@ spec:
                 type: object
                 description: The best result that meets the constraints, of those at the highest fidelity
                   reached.
+              confirmation:
+                properties:
+                  phase:
+                    enum:
+                    - Running
+                    - Confirmed
+                    - SeedIgnored
+                    - NoneLeft
+                    - OutOfRepeats
+                    type: string
+                    description: Only Confirmed changes `best`. The other ends say why nothing could be
+                      confirmed.
+                  contenders:
+                    description: The points that are trained again. Once they are confirmed, the winner
+                      is first.
+                    items:
+                      properties:
+                        trial:
+                          description: The name of the search's trial at this point.
+                          type: string
+                        trials:
+                          description: The numbers of all of the search's trials behind `observed`.
+                          items:
+                            type: integer
+                          type: array
+                        observed:
+                          description: Its value in the search, which luck may have helped.
+                          type: number
+                        repeats:
+                          description: The numbers of the Trials that train it on the fresh seeds.
+                          items:
+                            type: integer
+                          type: array
+                        seeds:
+                          description: How many of the fresh seeds have a result.
+                          type: integer
+                        mean:
+                          type: number
+                          description: The mean over those seeds.
+                        standardDeviation:
+                          type: number
+                          description: The sample standard deviation over those seeds.
+                        interval:
+                          properties:
+                            low:
+                              description: Its lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                          required:
+                          - low
+                          - high
+                          type: object
+                          description: The 95% confidence interval of the mean, once all have ended and
+                            if their values differ.
+                        tied:
+                          description: The fresh seeds cannot tell it apart from the winner.
+                          type: boolean
+                        ruledOut:
+                          type: string
+                          description: 'Why it cannot win: a repeat failed, was cancelled or broke a constraint.'
+                      required:
+                      - trial
+                      - trials
+                      - observed
+                      type: object
+                    type: array
+                  observedBest:
+                    properties:
+                      trial:
+                        description: The Trial's name.
+                        type: string
+                      value:
+                        description: Its first objective. With repeats, the mean over its point's seeds,
+                          and once it is confirmed, the mean over the fresh seeds alone.
+                        type: number
+                      fidelity:
+                        type: integer
+                        description: How far it had trained for that value.
+                      rung:
+                        type: integer
+                        description: The fidelity that it is ranked at, if that differs. A finished trial
+                          ranks at the top.
+                      repeats:
+                        type: integer
+                        description: How many seeds the mean is over.
+                      standardDeviation:
+                        type: number
+                        description: The sample standard deviation over those seeds, if there are at least
+                          two.
+                      interval:
+                        properties:
+                          low:
+                            description: Its lower end.
+                            type: number
+                          high:
+                            description: Its upper end.
+                            type: number
+                        required:
+                        - low
+                        - high
+                        type: object
+                        description: Once it is confirmed, the 95% confidence interval of the mean.
+                      parameters:
+                        description: Its parameters.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      checkpoint:
+                        properties:
+                          claimName:
+                            type: string
+                            description: The PersistentVolumeClaim that holds the files.
+                          url:
+                            type: string
+                            description: Or the prefix in an object store that holds them.
+                          path:
+                            description: The directory, from the claim's root or from the prefix.
+                            type: string
+                        required:
+                        - path
+                        type: object
+                        description: Where its files are.
+                    required:
+                    - trial
+                    - value
+                    - parameters
+                    type: object
+                    description: Once they are confirmed, what `best` was in the search. The target is
+                      judged by it.
+                  lastResult:
+                    properties:
+                      trial:
+                        description: The Trial's number.
+                        type: integer
+                      finishedAt:
+                        description: When its attempt ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - trial
+                    - finishedAt
+                    type: object
+                    description: The search's latest result when they were chosen. After a later one they
+                      are chosen anew.
+                  terms:
+                    description: Identifies the settings and the withdrawals under which they were chosen.
+                    type: string
+                required:
+                - contenders
+                - lastResult
+                - terms
+                type: object
+                description: How `search.confirm` stands. It is absent while the search goes on.
               betterImport:
                 properties:
                   trial:

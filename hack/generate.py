@@ -36,6 +36,8 @@ NOT_OPENED = {
     *("status.fidelity.grants", "status.grid", "status.lastSuccess", "status.nextAttempt"),
     *("status.filesToDelete", "status.reading"),
     *("status.best.checkpoint", "status.logs"),
+    *("status.confirmation.observedBest", "status.confirmation.lastResult"),
+    "status.confirmation.contenders[].interval",
 }
 
 

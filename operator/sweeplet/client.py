@@ -15,10 +15,20 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
 
-from sweeplet.api.experiment import Best, Experiment
+from sweeplet.api.experiment import Best, Confirmation, Experiment
 from sweeplet.api.model import Json, Metadata
 from sweeplet.api.policy import FailurePolicy, FailureRule, Timeouts
-from sweeplet.api.search import Fidelity, Objective, Parameter, Sampler, Scheduler, Search, When
+from sweeplet.api.search import (
+    MAX_CONTENDERS,
+    MAX_FRESH_SEEDS,
+    Fidelity,
+    Objective,
+    Parameter,
+    Sampler,
+    Scheduler,
+    Search,
+    When,
+)
 from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
@@ -50,6 +60,7 @@ from sweeplet.operations.clean.abandoned_folders import clean_store
 from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials
 from sweeplet.operations.cluster.requests import NoSuchFailure, TrialChoice
+from sweeplet.operations.confirm import confirm, list_tied, read_ties, require_verdict
 from sweeplet.operations.cp import copy_files
 from sweeplet.operations.delete import delete
 from sweeplet.operations.errors import ExperimentFailed, SweepletError
@@ -577,6 +588,36 @@ class Client:
                 dry_run=dry_run,
             )
 
+    def confirm(
+        self,
+        name: _Name,
+        *,
+        top: int | None = None,
+        seeds: int | None = None,
+        timeout: SupportsFloat | timedelta | None = None,
+        progress: bool = False,
+    ) -> Confirmation:
+        """Train the leading points again on fresh seeds, wait, and return the verdict.
+
+        It sets `search.confirm`, and warns if nothing could be confirmed.
+
+        Args:
+            name: The Experiment.
+            top: How many points. By default as before, and at first 3.
+            seeds: How many seeds for each. By default as before, and at first 4.
+            timeout: As for `wait`.
+            progress: As for `wait`.
+
+        Example:
+            >>> winner = client.confirm("digits", seeds=8).contenders[0]
+            >>> winner.mean, winner.interval
+        """
+        top = None if top is None else read_count(top, "top", least=1, most=MAX_CONTENDERS)
+        seeds = None if seeds is None else read_count(seeds, "seeds", least=2, most=MAX_FRESH_SEEDS)
+        limit = read_timeout(timeout)
+        edited = confirm(self._caller, read_name(name), top=top, seeds=seeds)
+        return require_verdict(self._caller, self.wait(edited, timeout=limit, progress=progress))
+
     def rerun(self, name: _Name, trial: _Trial, *, seeds: int = 5) -> Experiment:
         """Start an Experiment that trains a trial's point with new seeds, and return it.
 
@@ -780,6 +821,19 @@ class Client:
             {'lr': 0.0031}
         """
         return find_best(self._caller, read_name(name))[1]
+
+    def ties(self, name: "_Name | None" = None) -> list[str]:
+        """Return the names of the trials that cannot be told apart from the best.
+
+        Args:
+            name: The Experiment.
+
+        Example:
+            >>> if client.ties("digits"):
+            ...     client.confirm("digits")
+        """
+        experiment = self.experiment(name)
+        return list_tied(experiment, read_ties(self._caller, experiment))
 
     def lineage(self, name: "_Name | None" = None) -> list[Trial]:
         """Return the best trial's ancestors and then itself, under PBT. Otherwise it is empty.

@@ -14,7 +14,6 @@ def test_it_finds_the_noise_and_means_that_are_nearer_to_the_truth():
     rng = Random(0)
     found = smooth(SPACE, POINTS, [rng.gauss(loss, 0.2) for loss in TRUTH])
     assert 0.15 < found.noise < 0.27
-    assert found.freedom > 30
     assert max(abs(mean - loss) for mean, loss in zip(found.means, TRUTH, strict=True)) < 0.25
 
 

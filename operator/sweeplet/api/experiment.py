@@ -97,11 +97,19 @@ class TrialCounts(Model):
     """How many of the trials in the other counts are repeats, which cost no budget."""
 
 
+class Interval(Model):
+    low: float
+    """Its lower end."""
+    high: float
+    """Its upper end."""
+
+
 class Best(Model):
     trial: str
     """The Trial's name."""
     value: float
-    """Its first objective. With repeats, the mean over its point's seeds."""
+    """Its first objective. With repeats, the mean over its point's seeds, and once it is
+    confirmed, the mean over the fresh seeds alone."""
     fidelity: int | None = None
     """How far it had trained for that value."""
     rung: int | None = None
@@ -110,6 +118,8 @@ class Best(Model):
     """How many seeds the mean is over."""
     standard_deviation: float | None = None
     """The sample standard deviation over those seeds, if there are at least two."""
+    interval: Interval | None = None
+    """Once it is confirmed, the 95% confidence interval of the mean."""
     parameters: dict[str, JsonValue]
     """Its parameters."""
     checkpoint: Checkpoint | None = None
@@ -215,6 +225,50 @@ class Success(Model):
     """When its attempt ended."""
 
 
+class ConfirmationPhase(StrEnum):
+    RUNNING = "Running"
+    CONFIRMED = "Confirmed"
+    SEED_IGNORED = "SeedIgnored"
+    NONE_LEFT = "NoneLeft"
+    OUT_OF_REPEATS = "OutOfRepeats"
+
+
+class Contender(Model):
+    trial: str
+    """The name of the search's trial at this point."""
+    trials: tuple[int, ...]
+    """The numbers of all of the search's trials behind `observed`."""
+    observed: float
+    """Its value in the search, which luck may have helped."""
+    repeats: tuple[int, ...] = ()
+    """The numbers of the Trials that train it on the fresh seeds."""
+    seeds: int = 0
+    """How many of the fresh seeds have a result."""
+    mean: float | None = None
+    """The mean over those seeds."""
+    standard_deviation: float | None = None
+    """The sample standard deviation over those seeds."""
+    interval: Interval | None = None
+    """The 95% confidence interval of the mean, once all have ended and if their values differ."""
+    tied: bool = False
+    """The fresh seeds cannot tell it apart from the winner."""
+    ruled_out: str | None = None
+    """Why it cannot win: a repeat failed, was cancelled or broke a constraint."""
+
+
+class Confirmation(Model):
+    phase: ConfirmationPhase = ConfirmationPhase.RUNNING
+    """Only Confirmed changes `best`. The other ends say why nothing could be confirmed."""
+    contenders: tuple[Contender, ...]
+    """The points that are trained again. Once they are confirmed, the winner is first."""
+    observed_best: Best | None = None
+    """Once they are confirmed, what `best` was in the search. The target is judged by it."""
+    last_result: Success
+    """The search's latest result when they were chosen. After a later one they are chosen anew."""
+    terms: str
+    """Identifies the settings and the withdrawals under which they were chosen."""
+
+
 class Clock(Model):
     seconds: int = 0
     """Time spent running, up to the last change of phase."""
@@ -250,6 +304,8 @@ class ExperimentStatus(Model):
     """How many trials are in each phase."""
     best: Best | None = None
     """The best result that meets the constraints, of those at the highest fidelity reached."""
+    confirmation: Confirmation | None = None
+    """How `search.confirm` stands. It is absent while the search goes on."""
     better_import: BetterImport | None = None
     """The best imported result, if it beats `best` and its point has no result here."""
     infeasible: int | None = None
@@ -291,6 +347,19 @@ class ExperimentStatus(Model):
     def reason(self) -> str | None:
         """Why the Experiment is in its phase: an `ExperimentReason`, or one of a later release."""
         return next((c.reason for c in self.conditions if c.type == "Ready"), None)
+
+    @property
+    def confirmed(self) -> tuple[Contender, ...]:
+        """The contenders that a confirmation has ranked, the winner first."""
+        found = self.confirmation
+        if not (found and found.phase is ConfirmationPhase.CONFIRMED):
+            return ()
+        return tuple(each for each in found.contenders if not each.ruled_out)
+
+    @property
+    def observed_best(self) -> Best | None:
+        """The best result of the search itself, which is `best` until a confirmation ends."""
+        return (self.confirmation and self.confirmation.observed_best) or self.best
 
     def holds(self, condition: str) -> bool:
         return any(c.type == condition and c.status == "True" for c in self.conditions)

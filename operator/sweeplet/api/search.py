@@ -15,6 +15,8 @@ from sweeplet.api.spec_rules import fixed
 MAX_SEED = 2**31 - 1
 MAX_FIDELITY = 10**12
 MAX_ENQUEUED = 256
+MAX_CONTENDERS = 8
+MAX_FRESH_SEEDS = 32
 _MAX_WHOLE = 2**53  # beyond it, JSON numbers lose digits
 
 MetricName = Annotated[
@@ -235,6 +237,13 @@ class WarmStart(Model):
     """The name of an Experiment in the same namespace."""
 
 
+class Confirm(Model):
+    top: Annotated[int, Field(ge=1, le=MAX_CONTENDERS)] = 3
+    """How many of the leading points to train again."""
+    seeds: Annotated[int, Field(ge=2, le=MAX_FRESH_SEEDS)] = 4
+    """How many fresh seeds each gets. It is rounded up to a multiple of `search.repeats`."""
+
+
 class Search(SpecModel):
     sampler: Sampler | None = None
     """What chooses each trial's parameters. By default GP, or PriorBand with priors under ASHA,
@@ -251,6 +260,9 @@ class Search(SpecModel):
     """Parameter sets to run next, within the budget. Each entry runs once; add more at any time."""
     warm_start: Annotated[tuple[WarmStart, ...], Field(max_length=16)] | None = None
     """Experiments whose results are imported, once, for the sampler to learn from."""
+    confirm: Confirm | None = None
+    """When the search is over, train its leaders again on fresh seeds, outside the budget. Their
+    means then decide `status.best`. It can be added or changed at any time."""
 
     validations = tuple(map(fixed, ("scheduler", "repeats", "seed")))
 

@@ -178,6 +178,15 @@ SPEC_RULES = (
         f"!({_PBT}) || !has(self.budget.patience)",
     ),
     Rule(
+        "under PBT a result comes from a line of ancestors, and no one point can be trained "
+        "again: remove search.confirm",
+        f"!({_PBT}) || !has(self.search.confirm)",
+    ),
+    Rule(
+        "search.confirm picks one winner, and so needs exactly one objective",
+        "!has(self.search.confirm) || size(self.objectives) == 1",
+    ),
+    Rule(
         "only PBT copies checkpoints: remove checkpoints.copyImage",
         f"{_PBT} || !has(self.checkpoints) || !has(self.checkpoints.copyImage)",
     ),

@@ -125,6 +125,10 @@ class TrialSpec(Model):
         point, repeat = divmod((self.repeat_of or self.number or 1) - 1, repeats)
         return point + 1, repeat
 
+    @property
+    def confirms(self) -> bool:
+        return self.repeat_for is RepeatPurpose.CONFIRMATION
+
     validations = (
         *(
             immutable(field, "to run other parameters, add them to the Experiment's search.enqueue")

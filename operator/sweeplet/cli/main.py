@@ -34,6 +34,7 @@ COMMANDS = {
     "resume": "Go on with a suspended Experiment.",
     "extend": "Add to the budget, which reopens a finished Experiment.",
     "add": "Add earlier results, for the sampler to learn from.",
+    "confirm": "Train the leading points again on fresh seeds, and name the winner by their means.",
     "rerun": "Train one point again with new seeds, and show the mean and standard deviation.",
     "reproduce": "Run an attempt again as it was, without touching the search.",
     "export": "Write a search to one archive, or to MLflow or TensorBoard.",

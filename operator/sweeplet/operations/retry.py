@@ -186,7 +186,7 @@ def _check_can_enqueue(experiment: Experiment, points: int) -> None:
             f"search.enqueue holds at most {MAX_ENQUEUED} entries. "
             "Choose fewer trials, or remove the entries that have run"
         )
-    if reaches_target(experiment.status.best, spec):
+    if reaches_target(experiment.status.observed_best, spec):
         raise SweepletError(f"{name} has reached its target, and starts no trial. Start another")
     if spec.budget.duration and time_spent(experiment) >= parse_duration(spec.budget.duration):
         raise SweepletError(f"{name} is out of time. First: sweeplet extend {name} --duration 1h")

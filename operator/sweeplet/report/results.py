@@ -10,8 +10,9 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.formatting import format_parameter
 from sweeplet.report.labels import shorten_apart
+from sweeplet.results.contenders import Ties, find_ties
 from sweeplet.results.explored_space import widen_parameters
-from sweeplet.results.ranking import Result, rank_results
+from sweeplet.results.ranking import Result, rank_observed, rank_results
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Point, TrialState
@@ -37,10 +38,21 @@ class Results:
         return rank_results(self.experiment, self._index.summaries)
 
     @cached_property
+    def observed(self) -> list[Result]:
+        """The same by the search's own values, which the plots show even after a confirmation."""
+        if not self.experiment.status.confirmed:
+            return self.ranked
+        return rank_observed(self.experiment, self._index.summaries)
+
+    @cached_property
+    def ties(self) -> Ties | None:
+        return find_ties(self.experiment, self._index)
+
+    @cached_property
     def plotted(self) -> list[Result]:
         """The finite results with as many seeds as the best. A mean of fewer is not comparable."""
-        whole = (result for result in self.ranked if all(map(math.isfinite, result.losses)))
-        return [result for result in whole if result.seeds == self.ranked[0].seeds]
+        whole = (result for result in self.observed if all(map(math.isfinite, result.losses)))
+        return [result for result in whole if result.seeds == self.observed[0].seeds]
 
     def comparable(self, enough: int) -> list[Result]:
         """Return the results at one rung, best first.
@@ -50,7 +62,7 @@ class Results:
         if not self.spec.scheduler:
             return self.plotted
         rungs: dict[int, list[Result]] = defaultdict(list)
-        for result in self.ranked:
+        for result in self.observed:
             summary = self._index.get(result.number)
             if summary is None:
                 continue

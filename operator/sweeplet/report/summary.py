@@ -11,6 +11,8 @@ from sweeplet.formatting import as_text, format_count, format_elapsed, format_va
 from sweeplet.masking import mask_secrets
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
+from sweeplet.results.confirmation import format_interval
+from sweeplet.results.contenders import describe_ties
 from sweeplet.search_space import build_space
 
 _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "Running", "Pending")
@@ -18,6 +20,7 @@ _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "R
 
 def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     experiment, spec, status = results.experiment, results.spec, results.experiment.status
+    flags = f" -n {experiment.metadata.namespace}{cluster_flags}"
     phases = Counter(trial.status.phase for trial in results.trials)
     started = len(results.trials) + status.trials.deleted
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
@@ -37,7 +40,8 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
         "phase": status.phase,
         # The operator, which wrote this command, does not know how the reader reaches it.
         "message": status.message.replace("kubectl annotate ", f"kubectl{cluster_flags} annotate "),
-        "warnings": [(warning.reason, warning.message) for warning in status.warnings],
+        "warnings": [(warning.reason, warning.message) for warning in status.warnings]
+        + _warn_of_ties(results, flags),
         "method": " · ".join(filter(None, method)),
         "best": _best(results, status.best) if status.best else _no_best(results),
         "trials": {
@@ -49,19 +53,31 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     }
 
 
+def _warn_of_ties(results: Results, flags: str) -> list[tuple[str, str]]:
+    if results.ties is None:
+        return []
+    message = describe_ties(results.spec, results.ties)
+    if not results.spec.search.confirm:
+        name = results.experiment.metadata.name
+        message += f". To settle it on fresh seeds: sweeplet confirm {name}{flags}"
+    return [("Tied", message)]
+
+
 def _best(results: Results, best: Best) -> Json:
     spec, objective = results.spec, results.spec.objectives[0]
     infeasible = results.experiment.status.infeasible
     trained = f" at {spec.fidelity.name} {best.fidelity}" if spec.fidelity and best.fidelity else ""
+    seed = "fresh seed" if results.experiment.status.confirmed else "seed"
     basis = [
         best.trial + trained,
-        f"mean of {format_count(best.repeats, 'seed')}" if best.repeats else None,
+        f"mean of {format_count(best.repeats, seed)}" if best.repeats else None,
     ]
     details = [
         *basis,
         None
         if best.standard_deviation is None
         else f"standard deviation {format_value(best.standard_deviation)}",
+        f"95% interval {format_interval(best.interval)}" if best.interval else None,
         f"{describe_direction(objective)} is better",
         None if objective.target is None else f"target {format_value(objective.target)}",
         f"{len(results.front):,} on the Pareto front" if results.front else None,

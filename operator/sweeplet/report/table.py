@@ -13,6 +13,7 @@ from sweeplet.report.failures import collect_excerpts
 from sweeplet.report.plots.timeline import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.results.constraints import explain_infeasible
+from sweeplet.results.ranking import has_means, is_mean
 from sweeplet.search import Point
 from sweeplet.search.repeats import sibling_trials
 from sweeplet.terminal_text import one_line
@@ -76,8 +77,9 @@ def _rank_columns(results: Results) -> Iterator[_Column]:
     elif spec.objectives:
         ranks = {number: rank for number, (rank, _) in ranked.items()}
         yield _Column("Rank", "exact", lambda trial: ranks.get(trial.spec.number))
-    if spec.search.repeats > 1 and spec.objectives:
-        means = {number: results.value(result) for number, (_, result) in ranked.items()}
+    if has_means(results.experiment):
+        averaged = {number: each for number, (_, each) in ranked.items() if is_mean(spec, each)}
+        means = {number: results.value(result) for number, result in averaged.items()}
         first = spec.objectives[0]
         yield _Column(
             f"Mean {first.metric}",
@@ -85,12 +87,12 @@ def _rank_columns(results: Results) -> Iterator[_Column]:
             lambda t: means.get(t.spec.number),
             _is_maximized(first),
         )
-        deviations = {number: result.deviation for number, (_, result) in ranked.items()}
+        deviations = {number: result.deviation for number, result in averaged.items()}
         yield _Column("Std. dev.", "value", lambda trial: deviations.get(trial.spec.number))
-        seeds = {number: result.seeds for number, (_, result) in ranked.items()}
+        seeds = {number: result.seeds for number, result in averaged.items()}
         yield _Column("Seeds", "exact", lambda trial: seeds.get(trial.spec.number), True)
     if spec.scheduler and spec.fidelity:
-        reached = {number: result.step for number, (_, result) in ranked.items()}
+        reached = {number: r.step for number, (_, r) in ranked.items() if not r.is_confirmed}
 
         def fidelity(trial: Trial) -> Cell:
             under_way = trial.status.phase in (Phase.PENDING, Phase.RUNNING, Phase.STOPPING)

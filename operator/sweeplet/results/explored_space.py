@@ -6,17 +6,21 @@ from typing import Any
 from sweeplet.api.search import Parameter, ParameterType
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
-from sweeplet.search import fits_type, value_key
+from sweeplet.search import Point, fits_type, value_key
 from sweeplet.search_space import build_space
 
 
 def widen_parameters(spec: ExperimentSpec, trials: Sequence[Trial]) -> ExperimentSpec:
     """Return the spec with room for all the trials' values. A removed parameter is a Choice."""
+    return widen_to_points(spec, [trial.spec.parameters for trial in trials])
+
+
+def widen_to_points(spec: ExperimentSpec, points: Sequence[Point]) -> ExperimentSpec:
     space = build_space(spec)
     dimensions = {dimension.name: dimension for dimension in space.dimensions}
     outside: dict[str, list[Any]] = {}
-    for trial in trials:
-        for name, value in space.complete(trial.spec.parameters).items():
+    for point in points:
+        for name, value in space.complete(point).items():
             if name not in dimensions or dimensions[name].find_error(value):
                 outside.setdefault(name, []).append(value)
     parameters = {parameter.name: parameter for parameter in spec.parameters}
@@ -25,7 +29,7 @@ def widen_parameters(spec: ExperimentSpec, trials: Sequence[Trial]) -> Experimen
         if known and not known.values and all(fits_type(dimensions[name], v) for v in values):
             parameters[name] = _widen_range(known, values)
         else:
-            used = [t.spec.parameters[name] for t in trials if name in t.spec.parameters]
+            used = [point[name] for point in points if name in point]
             parameters[name] = _list_values(name, known, [*values, *used])
     return spec.but(parameters=tuple(parameters.values())) if outside else spec
 

@@ -1,7 +1,7 @@
 """How trials are ranked, for `status.best`, the results table, the report and `keep`.
 
 A higher fidelity comes first, then more seeds, and then a better loss. A tie goes to the earlier
-trial. A result that breaks a constraint has no rank.
+trial. A result that breaks a constraint has no rank. Points that were confirmed come before all.
 """
 
 import math
@@ -38,6 +38,8 @@ class Result(NamedTuple):
     """How far it is from meeting the constraints. With repeats, that of its worst seed."""
     deviation: float | None = None
     """The sample standard deviation of the first objective over the seeds."""
+    is_confirmed: bool = False
+    """It is the mean over fresh seeds, and `trials` also has the repeats that trained them."""
 
     @property
     def number(self) -> int:
@@ -47,6 +49,16 @@ class Result(NamedTuple):
 def rank_key(result: Result) -> tuple[int, int, float, int]:
     """Return a sort key that is lower for the better result."""
     return -result.fidelity, -result.seeds, result.losses[0], result.trials[0]
+
+
+def has_means(experiment: Experiment) -> bool:
+    """Whether any of its results is a mean over seeds."""
+    spec = experiment.spec
+    return bool(experiment.status.confirmed or (spec.search.repeats > 1 and spec.objectives))
+
+
+def is_mean(spec: ExperimentSpec, result: Result) -> bool:
+    return result.is_confirmed or spec.search.repeats > 1
 
 
 def find_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -> Iterator[Result]:
@@ -70,7 +82,28 @@ def _find_all_results(spec: ExperimentSpec, summaries: Iterable[TrialSummary]) -
 
 
 def rank_results(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
-    """Return the results, best first. The best point keeps its stored mean if a seed is deleted."""
+    """Return the results, best first. The confirmed points lead, with their fresh seeds' means."""
+    confirmed = list_confirmed(experiment, summaries)
+    taken = {number for result in confirmed for number in result.trials}
+    return confirmed + [r for r in rank_observed(experiment, summaries) if r.number not in taken]
+
+
+def list_confirmed(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
+    """Return the results of a confirmation, as its stored verdict has them."""
+    spec, status, results = experiment.spec, experiment.status, []
+    top = spec.fidelity.max if spec.fidelity else 0
+    named = status.best and parse_trial_number(status.best.trial)
+    for each in status.confirmed:
+        numbers = [n for n in each.trials + each.repeats if select_summaries(summaries, n, n)]
+        if numbers and each.mean is not None:
+            trials = tuple(sorted(numbers, key=lambda number: number != named))
+            losses, spread = (spec.objectives[0].loss(each.mean),), each.standard_deviation
+            results.append(Result(trials, losses, top, each.seeds, 0, 0, spread, is_confirmed=True))
+    return results
+
+
+def rank_observed(experiment: Experiment, summaries: Sequence[TrialSummary]) -> list[Result]:
+    """Rank the search's own results. The best point keeps its stored mean if a seed is deleted."""
     results = list(find_results(experiment.spec, select_counted(summaries)))
     if kept := find_deleted_best(experiment, summaries):
         siblings = sibling_trials(kept.number, experiment.spec.search.repeats)
@@ -89,7 +122,7 @@ def rank_trials(experiment: Experiment, trials: Sequence[Trial]) -> list[Result]
 
 def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary]) -> Result | None:
     """Return `status.best` as a result, if its Trial or another of its seeds has been deleted."""
-    spec, best = experiment.spec, experiment.status.best
+    spec, best = experiment.spec, experiment.status.observed_best
     if best is None or not has_deleted_seed(experiment, summaries, parse_trial_number(best.trial)):
         return None
     return Result(

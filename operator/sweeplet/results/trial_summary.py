@@ -69,6 +69,8 @@ class TrialSummary:
     """Which of its point's seeds or folds it trains, from 0."""
     repeat_of: int | None = None
     repeat_for: RepeatPurpose | None = None
+    fresh_seed: int | None = None
+    """Its seed, if it is a repeat for a confirmation."""
     granted: int = 0
     """The fidelity that it may train to."""
     reached_fidelity: int
@@ -146,6 +148,7 @@ class TrialSummary:
             observation=observation,
             repeat_of=trial.spec.repeat_of,
             repeat_for=trial.spec.repeat_for,
+            fresh_seed=trial.spec.seed if trial.spec.confirms else None,
             granted=status.fidelity or 0,
             reached_fidelity=reached,
             ranked_fidelity=min(reached, top - 1) if stopped else top,

@@ -6,7 +6,7 @@ from itertools import islice
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Checkpoint, Phase
-from sweeplet.results.ranking import find_results, parse_trial_number, rank_key
+from sweeplet.results.ranking import find_results, list_confirmed, parse_trial_number, rank_key
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search.repeats import point_number, sibling_trials
@@ -39,14 +39,17 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
 
     over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.origin)]
     over = [each for each in over if not each.withdrawn]
+    if spec.search.confirm and not status.confirmed:  # Any contender may yet win.
+        over = [each for each in over if each.fresh_seed is None]
     numbers = {each.number for each in over}
     rivals = [each for each in index.counted if each.number in numbers]
     if spec.objectives:
         ranked = [result.number for result in sorted(find_results(spec, rivals), key=rank_key)]
     else:
         ranked = [each.number for each in reversed(rivals) if each.phase is Phase.SUCCEEDED]
+    ranked = [each.number for each in list_confirmed(experiment, index.summaries)] + ranked
     spared = set(islice(dict.fromkeys(map(find_point, ranked)), keep))
-    if index.best_result:
+    if index.best_result and not status.confirmed:
         spared.add(find_point(index.best_result.number))
     for member in filter(None, [status.best, *status.pareto_front]):
         spared.add(find_point(parse_trial_number(member.trial)))

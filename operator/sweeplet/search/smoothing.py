@@ -16,8 +16,6 @@ class Smoothed(NamedTuple):
     """The loss that the model expects of each point."""
     noise: float
     """The standard deviation of a loss about that mean."""
-    freedom: float
-    """The degrees of freedom behind `noise`: how many results the model could do without."""
 
 
 def smooth(space: Space, points: Sequence[Point], losses: Sequence[float]) -> Smoothed:
@@ -27,6 +25,5 @@ def smooth(space: Space, points: Sequence[Point], losses: Sequence[float]) -> Sm
     process = Process(rows, targets, np.append(cube.is_choice, False))
     means, deviations = process.condition(rows[:0])(rows)
     # At the most likely noise, its variance is the expected square of a residual.
-    residual = ((targets - means) ** 2).sum()
-    total = max(residual + (deviations**2).sum(), 1e-300)
-    return Smoothed(means.tolist(), (total / len(rows)) ** 0.5, len(rows) * residual / total)
+    variance = ((targets - means) ** 2 + deviations**2).mean()
+    return Smoothed(means.tolist(), float(variance**0.5))

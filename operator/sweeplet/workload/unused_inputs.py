@@ -56,6 +56,11 @@ def find_unused_inputs(spec: ExperimentSpec) -> Iterator[StatusWarning]:
             "it. Add ${trial.seed} to the command, or ${trial.repeat} for a fold. "
             + _UNLESS.format("SWEEPLET_SEED or SWEEPLET_REPEAT")
         )
+    elif spec.search.confirm and not _passes(_dump(spec), "trial.seed", "SWEEPLET_SEED"):
+        yield WarningReason.SEED_NOT_PASSED.warn(
+            "search.confirm trains the leading points on fresh seeds, but the template never uses "
+            f"the seed. Add ${{trial.seed}} to the command. {_UNLESS.format('SWEEPLET_SEED')}"
+        )
     # Under PBT, a script may as well train for one interval whenever it is run.
     if build_scheduler(spec).promotes and not passes_fidelity(spec):
         yield WarningReason.FIDELITY_NOT_PASSED.warn(

@@ -2,11 +2,13 @@
 
 from sweeplet.cli.caller import in_cluster_or_archive
 from sweeplet.cli.options import Name, Output
+from sweeplet.cli.views.confirmation import render_contenders, render_ties
 from sweeplet.cli.views.lineage import describe_lineage, render_lineage
 from sweeplet.cli.views.results import render_best
 from sweeplet.cli.views.terminal import print_json, show
 from sweeplet.operations.best import find_best, find_lineage
 from sweeplet.operations.caller import Caller
+from sweeplet.operations.confirm import list_tied, read_ties
 
 
 @in_cluster_or_archive
@@ -15,7 +17,14 @@ def command(caller: Caller, name: Name = None, output: Output = "text") -> None:
     lineage = find_lineage(caller, experiment)
     if output == "json":
         front = [member.to_json() for member in experiment.status.pareto_front]
-        extras = {"paretoFront": front, "lineage": describe_lineage(experiment, lineage)}
+        confirmation = experiment.status.confirmation
+        extras = {
+            "paretoFront": front,
+            "lineage": describe_lineage(experiment, lineage),
+            "tiedWith": list_tied(experiment, read_ties(caller, experiment)),
+            "contenders": confirmation and [each.to_json() for each in confirmation.contenders],
+        }
         print_json(found.to_json() | {key: value for key, value in extras.items() if value})
     else:
         show(*render_best(experiment, found), *render_lineage(experiment, lineage))
+        show(*render_contenders(caller, experiment), *render_ties(caller, experiment))

@@ -8,6 +8,7 @@ from sweeplet.cli.caller import in_cluster_or_archive
 from sweeplet.cli.messages import fail
 from sweeplet.cli.options import Name, Output
 from sweeplet.cli.views import live
+from sweeplet.cli.views.confirmation import render_ties
 from sweeplet.cli.views.overview import render_overview
 from sweeplet.cli.views.terminal import print_json, show
 from sweeplet.operations.caller import Caller
@@ -34,6 +35,6 @@ def command(
         live.watch(caller, find_experiment(caller.source, name))
     else:
         state = read_status(caller, name)
-        show(render_overview(state))
+        show(render_overview(state), *render_ties(caller, state.experiment))
         if state.experiment.status.failures:
             live.suggest_failures(caller, state.experiment)

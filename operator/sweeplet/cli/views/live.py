@@ -8,6 +8,7 @@ from rich.live import Live
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.cli.messages import fail
+from sweeplet.cli.views.confirmation import render_ties
 from sweeplet.cli.views.overview import format_log_lines, render_overview
 from sweeplet.cli.views.terminal import make_console, render_command, show
 from sweeplet.formatting import format_count
@@ -37,6 +38,7 @@ def watch(
         invalid = is_invalid(experiment)
         hints = not invalid and experiment.status.failures
         fail(problem + (flags if hints else ""), INVALID if invalid else FAILED)
+    show(*render_ties(caller, experiment))
     if experiment.status.trials.failed:
         suggest_failures(caller, experiment)
         raise typer.Exit(SOME_FAILED)

@@ -13,7 +13,14 @@ from sweeplet.cli.views.terminal import make_table, render_fields, render_text
 from sweeplet.formatting import as_text, format_count, format_parameter, format_value
 from sweeplet.results.constraints import collect_rung_values, collect_values, explain_infeasible
 from sweeplet.results.explored_space import widen_parameters
-from sweeplet.results.ranking import Result, average_losses, measure_deviation, rank_trials
+from sweeplet.results.ranking import (
+    Result,
+    average_losses,
+    has_means,
+    is_mean,
+    measure_deviation,
+    rank_trials,
+)
 from sweeplet.results.trial_summary import find_reached_fidelity
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
@@ -23,7 +30,8 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
     spec, checkpoint = experiment.spec, best.checkpoint
     result = f"{spec.objectives[0].metric}={best.value!r}"
     basis = f" at {spec.fidelity.name} {best.fidelity}" if spec.fidelity else ""
-    basis += f", the mean of {best.repeats} seeds" if best.repeats else ""
+    seeds = "fresh seeds" if experiment.status.confirmed else "seeds"
+    basis += f", the mean of {best.repeats} {seeds}" if best.repeats else ""
     if best.standard_deviation is not None:
         basis += f", with standard deviation {format_value(best.standard_deviation)}"
     yield Text.assemble(render_text(best.trial, "bold"), "  ", render_text(result + basis, "green"))
@@ -67,7 +75,7 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
     spec, space = experiment.spec, build_space(experiment.spec)
     names = [parameter.name for parameter in widen_parameters(spec, trials).parameters]
     steps = [spec.fidelity.name] if spec.fidelity else []
-    means = ["MEAN", "STD", "SEEDS"] if spec.search.repeats > 1 and spec.objectives else []
+    means = ["MEAN", "STD", "SEEDS"] if has_means(experiment) else []
     titles = [*means, *spec.metric_names, *steps, *names]
     rows = [["TRIAL", "PHASE", *map(one_line, titles), "REASON"]]
     ranked = {n: result for result in rank_trials(experiment, trials) for n in result.trials}
@@ -75,6 +83,7 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
     for trial in sorted(trials, key=lambda trial: places.get(trial.spec.number, len(places))):
         status, point = trial.status, space.complete(trial.spec.parameters)
         cells = [trial.metadata.name, "Imported" if trial.is_imported else status.phase.value]
+        cells += _mean_cells(spec, ranked.get(trial.spec.number)) if means else []
         cells += _result_cells(spec, trial, ranked.get(trial.spec.number))
         cells += [one_line(format_parameter(point.get(name, "-")), 60) for name in names]
         reason = status.failure.reason if status.failure else explain_infeasible(spec, status)
@@ -87,21 +96,21 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
         yield "".join(padded).rstrip()
 
 
+def _mean_cells(spec: ExperimentSpec, result: Result | None) -> list[str]:
+    if not (result and is_mean(spec, result)):
+        return ["-"] * 3
+    mean = spec.objectives[0].loss(result.losses[0])
+    return [format_value(mean), format_value(result.deviation) or "-", str(result.seeds)]
+
+
 def _result_cells(spec: ExperimentSpec, trial: Trial, result: Result | None) -> list[str]:
-    """The mean, the metrics and the fidelity. A promoted trial shows the rung it is ranked by."""
-    status, cells = trial.status, []
+    """The metrics and the fidelity. A promoted trial shows the rung it is ranked by."""
+    status = trial.status
     metrics, fidelity = collect_values(spec, status), find_reached_fidelity(status, spec)
-    value = spec.objectives[0].loss(result.losses[0]) if result else None
-    if spec.search.repeats > 1 and spec.objectives:
-        cells += [
-            format_value(value),
-            format_value(result.deviation if result else None),
-            str(result.seeds if result else ""),
-        ]
-    elif result and status.phase is not Phase.SUCCEEDED:
+    if result and not is_mean(spec, result) and status.phase is not Phase.SUCCEEDED:
         fidelity = result.step
         for rung in (r for r in status.rungs if r.fidelity == result.fidelity):
             metrics |= collect_rung_values(spec, rung) if spec.pauses or rung.final else {}
-    cells += [format_value(metrics.get(name)) for name in spec.metric_names]
+    cells = [format_value(metrics.get(name)) for name in spec.metric_names]
     cells += [str(fidelity or "")] if spec.fidelity else []
     return [cell or "-" for cell in cells]

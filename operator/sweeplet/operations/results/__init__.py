@@ -8,7 +8,7 @@ from sweeplet.api.trial import INACTIVE, WITH_RESULT, Curve, Trial
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
 from sweeplet.results.constraints import explain_infeasible
-from sweeplet.results.ranking import rank_trials
+from sweeplet.results.ranking import has_means, is_mean, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
 from sweeplet.search_space import build_space
 
@@ -33,21 +33,20 @@ def list_columns(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
     metrics = [f"metrics.{name}" for name in experiment.spec.metric_names]
     feasible = ["feasible"] if experiment.spec.constraints else []
     means = ["mean", "std", "seeds"] if has_means(experiment) else []
+    means += ["rank"] if experiment.status.confirmed else []
     origins = ["importedFrom"] if any(trial.is_imported for trial in trials) else []
     return [*_FIRST, *parameters, *metrics, *feasible, *_LAST, *means, *origins]
 
 
-def has_means(experiment: Experiment) -> bool:
-    return experiment.spec.search.repeats > 1 and bool(experiment.spec.objectives)
-
-
 def _list_means(experiment: Experiment, trials: Sequence[Trial]) -> dict[int, Json]:
-    """For each trial, the first objective over the seeds of its point."""
+    """For each trial, the first objective over the seeds of its point, and that point's rank."""
     means: dict[int, Json] = {}
-    for result in rank_trials(experiment, trials) if has_means(experiment) else ():
+    ranked = rank_trials(experiment, trials) if has_means(experiment) else ()
+    for rank, result in enumerate(ranked, 1):
         mean = experiment.spec.objectives[0].loss(result.losses[0])
         cells = {"mean": mean, "std": result.deviation, "seeds": result.seeds}
-        means |= dict.fromkeys(result.trials, cells)
+        cells = cells if is_mean(experiment.spec, result) else {}
+        means |= dict.fromkeys(result.trials, cells | {"rank": rank})
     return means
 
 

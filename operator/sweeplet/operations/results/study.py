@@ -11,10 +11,9 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import WITH_RESULT, Phase, Trial
 from sweeplet.formatting import as_text
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.results import has_means
 from sweeplet.results.constraints import collect_values, measure_violations
 from sweeplet.results.explored_space import widen_parameters
-from sweeplet.results.ranking import find_infeasible, rank_trials
+from sweeplet.results.ranking import find_infeasible, has_means, rank_trials
 from sweeplet.results.stand_ins import select_counted
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Choice, Dimension, Float
@@ -45,8 +44,9 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> optuna.Study
         if found and has_means(experiment):
             values = [o.loss(loss) for o, loss in zip(spec.objectives, found.losses, strict=True)]
             violations = tuple(map(max, zip(*(misses[n] for n in found.trials), strict=True)))
-        # Optuna goes by the value alone, so less training or fewer seeds must not compete.
+        # Optuna goes by the value alone, so less training, fewer seeds or luck must not compete.
         competes = found and (found.fidelity, found.seeds) >= level
+        competes = competes and found and found.is_confirmed == any(experiment.status.confirmed)
         is_complete = competes and status.phase is Phase.SUCCEEDED
         state = TrialState.COMPLETE if is_complete else TrialState.PRUNED
         if status.phase is Phase.FAILED:

@@ -27,7 +27,7 @@ def find_best(snapshot: Snapshot) -> Best | None:
     result = snapshot.index.best_result
     deleted = find_deleted_best(experiment, snapshot.index.summaries)
     if deleted and (result is None or rank_key(deleted) <= rank_key(result)):
-        return experiment.status.best
+        return experiment.status.observed_best
     if result is None:
         return None
     trial, repeated = snapshot.trial(result.number), spec.search.repeats > 1

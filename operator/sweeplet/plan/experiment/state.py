@@ -5,13 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from sweeplet.api.experiment import Best, BetterImport, Experiment, FidelityLedger, Grant
+from sweeplet.api.experiment import (
+    Best,
+    BetterImport,
+    Confirmation,
+    Experiment,
+    FidelityLedger,
+    Grant,
+)
 from sweeplet.api.fingerprint import hash_objectives
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE
 from sweeplet.plan.actions import Defects
 from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
+from sweeplet.plan.experiment.confirmation import ConfirmationPlan, plan_confirmation
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
@@ -30,6 +38,7 @@ class ExperimentState:
     objectives_hash: str
     spec_error: str | None
     best: Best | None
+    confirmation: Confirmation | None
     better_import: BetterImport | None
     target_reached: bool
     budget: TrialBudget
@@ -57,7 +66,8 @@ class ExperimentState:
         budget = count_trial_budget(snapshot, target_reached=reached)
         current = template_hash(experiment.spec)
         waiting, stored = ledger.grants if ledger else (), experiment.status.fidelity
-        idle = not waiting and all(t.status.phase in INACTIVE for t in snapshot.live.values())
+        busy = [trial for trial in snapshot.live.values() if trial.status.phase not in INACTIVE]
+        idle = not waiting and all(trial.spec.confirms for trial in busy)
         idle = idle and not snapshot.list_unreadable_under_way()
         done = list(experiment.status.warm_start)
         warm_start = WarmStartPlan(done=done, wait="Waiting for search.warmStart")
@@ -71,7 +81,12 @@ class ExperimentState:
                 reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
             )
         due: list[DueRepeat] = []
-        due = due[: count_repeats_left(snapshot)]
+        confirmation = ConfirmationPlan.keep(snapshot)
+        with defects.isolate("plan the confirmation"):
+            if not snapshot.spec_error:
+                is_ready = is_over and not (due or warm_start.wait)
+                confirmation = plan_confirmation(snapshot, best if is_ready else None)
+        due = [*due, *confirmation.due][: count_repeats_left(snapshot)]
         return cls(
             now=snapshot.now,
             snapshot=snapshot,
@@ -79,7 +94,8 @@ class ExperimentState:
             template_hash=current,
             objectives_hash=hash_objectives(experiment.spec),
             spec_error=snapshot.spec_error,
-            best=best,
+            best=confirmation.winner or best,
+            confirmation=confirmation.status,
             better_import=find_better_import(snapshot, best),
             target_reached=reached,
             budget=budget,
@@ -89,5 +105,5 @@ class ExperimentState:
             to_prune=to_prune,
             warm_start=warm_start,
             due_repeats=due,
-            search_is_over=is_over and not due,
+            search_is_over=is_over and not (due or busy or confirmation.is_running),
         )

@@ -49,6 +49,7 @@ def build_status(
         warnings=warnings,
         trials=before.trials.but(**counts.__dict__),
         best=best,
+        confirmation=state.confirmation,
         better_import=state.better_import,
         pareto_front=find_pareto_front(snapshot, best),
         infeasible=sum(len(each.trials) for each in snapshot.index.infeasible) or None,

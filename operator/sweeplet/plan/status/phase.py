@@ -15,6 +15,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.experiment_warnings import may_repeat_points
 from sweeplet.plan.trial.next_step import find_hold
 from sweeplet.results.best import describe_best, describe_better_import, describe_failed
+from sweeplet.results.confirmation import describe_confirmation
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line
 
@@ -93,6 +94,7 @@ def _summarize_valid(
         state.warm_start.wait
         or snapshot.new_trial_error
         or ("" if counts.running else _explain_first_wait(snapshot, state, work))
+        or (describe_confirmation(state.spec, state.confirmation) if state.confirmation else "")
     )
     return PhaseSummary(
         phase=ExperimentPhase.RUNNING,
@@ -124,6 +126,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     sentences = [_explain_end(limit, may_repeat=may_repeat_points(snapshot, state))]
     if best:
         sentences.append(describe_best(state.spec, best))
+    if state.confirmation:
+        sentences.append(describe_confirmation(state.spec, state.confirmation))
     if state.better_import:
         sentences.append(describe_better_import(state.spec, state.better_import))
     if (

@@ -56,7 +56,7 @@ def find_next_stop(trial: Trial, execution: Execution) -> Stop | None:
 
 def _requested_stops(trial: Trial, observed: ObservedPod, state: ExperimentState) -> list[Stop]:
     now, attempt = state.now, trial.status.attempts[-1]
-    if state.target_reached and not trial.status.past_target:
+    if state.target_reached and not (trial.status.past_target or trial.spec.repeat_of):
         return [Stop(now, StopCause.TARGET_REACHED, TARGET_REACHED)]
     if trial.spec.number in state.to_prune and _can_be_pruned(trial.status, observed):
         return [Stop(now, StopCause.PRUNED, "It trails its peers")]

@@ -91,7 +91,8 @@ def _plan_idle(
         deadline = told_at + _TIME_TO_LEAVE
         return TrialPlan(DeleteJob(worker.job)) if now >= deadline else TrialPlan(None, deadline)
     leave_at = (worker.log.idle_since or pod.started_at) + limit if limit else None
-    is_held = state.halt or state.spec.suspend or state.spec_error or state.target_reached
+    has_met_target = state.target_reached and not state.confirmation
+    is_held = state.halt or state.spec.suspend or state.spec_error or has_met_target
     if is_draining or is_held or state.search_is_over or (leave_at and now >= leave_at):
         return TrialPlan(WriteQueue(pod, Queue(attempts=[], leave=now.isoformat())))
     return TrialPlan(requeue_at=leave_at)

@@ -111,7 +111,7 @@ def describe_thinning(
 
 
 def describe_means(results: Results) -> str:
-    seeds = results.ranked[0].seeds if results.ranked else 1
+    seeds = results.observed[0].seeds if results.observed else 1
     return f"Each value is the mean of {seeds} seeds." if seeds > 1 else ""
 
 

@@ -38,7 +38,7 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
     shown = figure.sample_with_best(ranked, MAX_LINES)
     failed = figure.sample_evenly(results.failed, MAX_FAILED)
     compared = {result.number for result in ranked}
-    earlier = [r for r in results.ranked if r.number not in compared and results.is_pruned(r)]
+    earlier = [r for r in results.observed if r.number not in compared and results.is_pruned(r)]
     pruned = figure.sample_evenly(earlier, MAX_FAILED)
     objectives = results.spec.objectives
     scales = [

@@ -48,12 +48,14 @@ def _progress(results: Results, index: int) -> Json:
     line |= {"type": "scatter", "mode": "lines", "name": "Best so far", "hoverinfo": "skip"}
     kept = [result for result in shown if not results.is_pruned(result)]
     shorter = [result for result in kept if result.fidelity < furthest]
+    is_confirmed = results.ranked[0].is_confirmed
+    best = [r for r in ranked if not is_confirmed or r.number in results.ranked[0].trials]
     data = [
         dots("Pruned", list(filter(results.is_pruned, shown)), **figure.PRUNED_MARKER),
         dots("Trained less", shorter, color=figure.MUTED, symbol="circle-open"),
         dots(f"Result{where}", [r for r in kept if r.fidelity == furthest], color=figure.RESULT),
         line | {"uid": "line", "line": {"color": figure.BEST, "shape": "hv", "width": 2.5}},
-        dots("Best", ranked[:1], color=figure.BEST, size=13, opacity=1) | {"showlegend": False},
+        dots("Best", best[:1], color=figure.BEST, size=13, opacity=1) | {"showlegend": False},
     ]
     several = len(results.spec.objectives) > 1
     return figure.build_panel(
@@ -63,6 +65,7 @@ def _progress(results: Results, index: int) -> Json:
             f"{figure.describe_direction(objective).capitalize()} is better.",
             f"The line counts only results{where}." if ranked[-1].fidelity < furthest else "",
             figure.describe_means(results),
+            "These are the search's own values, from before the fresh seeds." * is_confirmed,
             figure.describe_thinning(len(shown), len(ranked), "results"),
         ],
         data=[trace for trace in data if trace["x"]],

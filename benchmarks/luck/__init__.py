@@ -1,0 +1,1 @@
+"""How well luck is named: ties before a confirmation, and the winner after one."""

@@ -1,0 +1,133 @@
+"""The leading points: those that a confirmation trains again, and those tied with the best."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.names import trial_name
+from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import RepeatPurpose
+from sweeplet.results.explored_space import widen_to_points
+from sweeplet.results.ranking import Result, find_results, rank_key
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.search import Point, Space, luck
+from sweeplet.search_space import build_space
+
+_LEADERS = 256
+_NAMED = 5
+# Poor points are often far noisier than good ones, so noise is measured only on the leaders.
+_MEASURED = 8
+_ENOUGH_FREEDOM = 3
+
+
+class Ties(NamedTuple):
+    trials: tuple[str, ...]
+    """The names of the trials that cannot be told apart from the best, in order of rank."""
+    noise: float
+    """The standard deviation of one trial's result."""
+    is_measured: bool
+    """The noise was seen between runs of one point. Otherwise a model has estimated it."""
+
+
+class _Level(NamedTuple):
+    """Results that have the same fidelity and number of seeds, best first."""
+
+    space: Space
+    results: Sequence[Result]
+    points: Sequence[Point]
+
+    @property
+    def losses(self) -> list[float]:
+        return [result.losses[0] for result in self.results]
+
+
+def choose_contenders(spec: ExperimentSpec, index: TrialIndex, *, top: int) -> list[Result]:
+    """Return the `top` distinct points by a model's mean, from the highest rungs that have them."""
+    chosen: dict[Hashable, Result] = {}
+    for level in _list_levels(spec, index):
+        if len(chosen) < top and level.results[0].seeds == spec.search.repeats:
+            for place in luck.order_by_mean(level.space, level.points, level.losses):
+                chosen.setdefault(level.space.key(level.points[place]), level.results[place])
+    return list(islice(chosen.values(), top))
+
+
+def may_have_ties(experiment: Experiment) -> bool:
+    """Whether there is a best trial that `search.confirm` could settle, and has not."""
+    spec, status = experiment.spec, experiment.status
+    is_open = status.best and status.last_trial_number > 1 and not status.confirmed
+    return bool(is_open) and len(spec.objectives) == 1 and not spec.breeds
+
+
+def find_ties(experiment: Experiment, index: TrialIndex) -> Ties | None:
+    """Return the other points that are within the noise of the best, if there is noise."""
+    name, named = experiment.metadata.name, experiment.status.best
+    level = next(_list_levels(experiment.spec, index), None) if may_have_ties(experiment) else None
+    if not (level and named and level.results[1:]):
+        return None
+    best = level.results[0]
+    if trial_name(name, best.number) != named.trial:  # It was deleted, or the status is behind.
+        return None
+    noise = measured = _measure_noise(index, level)
+    if not measured or (measured.deviation and measured.freedom < _ENOUGH_FREEDOM):
+        modelled = luck.model_noise(level.space, level.points, level.losses)
+        noise = max(filter(None, [measured, modelled if best.seeds == 1 else None]), default=None)
+    if not (noise and noise.deviation):
+        return None
+    limit = best.losses[0] + luck.find_margin(noise, seeds=best.seeds)
+    tied: dict[Hashable, int] = {}
+    for result, point in zip(level.results, level.points, strict=True):
+        if result.losses[0] <= limit:
+            tied.setdefault(level.space.key(point), result.number)
+    _, *others = (trial_name(name, number) for number in tied.values())
+    return Ties(tuple(others), noise.deviation, noise is measured) if others else None
+
+
+def describe_ties(spec: ExperimentSpec, ties: Ties) -> str:
+    names, more = ", ".join(ties.trials[:_NAMED]), len(ties.trials) - _NAMED
+    size = f"about {ties.noise:.2g} in {spec.objectives[0].metric}"
+    basis = (
+        f"Runs of one point differ by {size}"
+        if ties.is_measured
+        else f"The results scatter as if by noise of {size}"
+    )
+    others = names + (f" and {more} more" if more > 0 else "")
+    return f"The best cannot be told apart from {others}. {basis}, so its value may be lucky"
+
+
+def _list_levels(spec: ExperimentSpec, index: TrialIndex) -> Iterator[_Level]:
+    results = heapq.nsmallest(_LEADERS, find_results(spec, index.counted), key=rank_key)
+    found = {each.number: s.observation.point for each in results if (s := index.get(each.number))}
+    space = build_space(widen_to_points(spec, list(found.values())))
+    for _, members in groupby(results, key=lambda each: (each.fidelity, each.seeds)):
+        level = list(members)
+        yield _Level(space, level, [space.complete(found[each.number]) for each in level])
+
+
+def _measure_noise(index: TrialIndex, level: _Level) -> luck.Noise | None:
+    """Return the noise between the seeds of the leading points, or between their repeats."""
+    fidelity, space = level.results[0].fidelity, level.space
+    losses = {
+        each.number: each.observation.losses[0]
+        for each in index.summaries
+        if each.observation.losses and each.ranked_fidelity == fidelity
+    }
+    if level.results[0].seeds > 1:
+        whole = (each for each in level.results if losses.keys() >= set(each.trials))
+        rows = [[losses[number] for number in each.trials] for each in islice(whole, _MEASURED)]
+        return luck.measure_paired_noise(rows)
+    groups: dict[Hashable, dict[int, float]] = defaultdict(dict)
+    for result, point in zip(level.results, level.points, strict=True):
+        groups[space.key(point)][result.number] = result.losses[0]
+    for each in (each for each in index.repeats if each.number in losses):
+        group = groups.get(space.key(space.complete(each.observation.point)), {})
+        # The same value from the same seed says nothing of other seeds.
+        if (
+            each.repeat_for is RepeatPurpose.CONFIRMATION
+            or losses[each.number] not in group.values()
+        ):
+            group[each.number] = losses[each.number]
+    repeated = (list(group.values()) for group in groups.values() if len(group) > 1)
+    return luck.measure_noise(islice(repeated, _MEASURED))

@@ -1,0 +1,30 @@
+"""A confirmation under `keep`, with each single write going wrong in each way."""
+
+import pytest
+
+from tests.behaviour.cleanups import folders, keep, settle
+from tests.behaviour.confirmations import repeats, start
+from tests.sim.connection import MISHAPS
+from tests.sim.world import World
+
+
+def story(mishaps):
+    with World() as world:
+        start(world, size=2, confirm=None, **keep(1))
+        settle(world)
+        before = len(world.operator.api.writes)
+        world.operator.api.mishaps = {before + index: each for index, each in mishaps.items()}
+        world.edit(search={"confirm": {"top": 1, "seeds": 2}})
+        best = settle(world).best
+        made = [(trial.spec.repeat_of, trial.spec.seed) for trial in repeats(world)]
+        outcome = best.trial, best.value, best.repeats, made, folders(world)
+        return outcome, len(world.operator.api.writes) - before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mishap", MISHAPS)
+def test_each_write_in_turn(mishap):
+    expected, writes = story({})
+    assert (expected[0], expected[2], len(expected[3])) == ("exp-2", 2, 2)
+    for index in range(writes):
+        assert story({index: mishap})[0] == expected, f"write {index}"
