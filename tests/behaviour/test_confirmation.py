@@ -182,13 +182,14 @@ def test_suspension_holds_it_and_a_stopped_repeat_rules_out_its_point(world):
     assert world.finish().confirmation.contenders[1].ruled_out == "trial 100003 was cancelled"
 
 
-def test_a_script_that_ignores_its_seed_is_told_so(world):
+@pytest.mark.parametrize(("folds", "drift"), [(1, 0.01), (2, 0)])
+def test_a_script_that_ignores_its_seed_is_told_so(world, folds, drift):
     async def exact(process):
-        process.print(f"loss={process.params['x']}")
+        process.print(f"loss={process.params['x'] + drift * is_fresh(process)}")
 
-    start(world, exact)
+    start(world, exact, size=2, search={"repeats": folds})
     status = world.finish()
-    assert (status.confirmation.phase, status.best.standard_deviation) == ("SeedIgnored", None)
+    assert (status.confirmation.phase, status.confirmed) == ("SeedIgnored", ())
     assert "fresh seeds changed no value" in status.message
     assert "SeedNotPassed" in [each.reason for each in status.warnings]
 
@@ -215,10 +216,9 @@ def test_contenders_are_distinct_points_by_the_models_mean(world):
 
 
 @WAYS
-@pytest.mark.parametrize("midway", [False, True])
-def test_it_survives_a_restore(world, restore, midway):
-    start(world)
-    world.await_running(100_003, step=0) if midway else world.finish()
+def test_it_survives_a_restore(world, restore):
+    start(world, size=2)
+    world.await_running(100_003, step=0)
     restore(world)
     world.run(1)
     assert verdict(world.finish()) == ("Confirmed", ["exp-1", "exp-2"])

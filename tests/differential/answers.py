@@ -2,7 +2,7 @@
 
 from math import isclose
 
-from tests.differential.manifest import EPOCHS, POINTS, RUNG, STOPPING
+from tests.differential.manifest import EPOCHS, POINTS, RUNG, STOPPING, find_last_epoch
 from tests.differential.scripts.model import train_epoch
 
 
@@ -18,6 +18,18 @@ def list_errors(case, status, bodies, last_epoch):
         errors = _check_trial(case, trials, body, last_epoch)
         yield from (f"trial {number} {error}" for error in errors)
     yield from _check_winner(case, status.get("best"), trials, last_epoch)
+
+
+def check_confirmation(case, status, bodies):
+    """The best point must win, with the mean of two seeds that its rival had too."""
+    specs = [body["spec"] for body in bodies if body["spec"].get("repeatFor") == "Confirmation"]
+    if (len(specs), len({spec["seed"] for spec in specs})) != (4, 2):
+        yield f"the repeats are {specs}: {status.get('message')}"
+        return
+    own = [spec for spec in specs if spec["parameters"]["x"] == min(POINTS)]
+    mean = sum(_compute_value(case, {}, spec, find_last_epoch(case)) for spec in own) / 2
+    if not (status["best"].get("repeats") == 2 and _is_same(status["best"]["value"], mean)):
+        yield f"the winner is {status['best']}, not the mean {mean}: {status.get('message')}"
 
 
 def compute_losses(trials, spec, last_epoch):

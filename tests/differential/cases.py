@@ -21,12 +21,14 @@ FACTORS = {
     "logs": ("unlogged", "logged"),
     "history": ("cold", "warm"),
     "files": ("hoarded", "cleaned"),
+    "winner": ("observed", "confirmed"),
 }
 # No case has a value from each of the sets in one row.
 INCOMPATIBLE = (
     ({"storeless"}, {"PBT", "logged", "cleaned"}),
     # PBT needs a script that saves in the store.
     ({"PBT"}, {"plain", "eager"}),
+    ({"PBT"}, {"confirmed"}),
     ({"PBT"}, {"url"}, {"resuming", "tabulating"}),
     # An export has an exact answer only while no other trial is writing its files.
     ({"move", "rewind"}, {"parallel"}),
@@ -50,7 +52,7 @@ MEETINGS = (
     {"served", "claim", "start", "rewind", "ASHA", "eviction"},
 )
 SEED = 1
-_COSTLY = {"url", "ranks", "logged"}
+_COSTLY = {"url", "ranks", "logged", "confirmed"}
 """They take the most processor time, so they are chosen only for a pair that needs them."""
 _CANDIDATES = 5
 
@@ -69,6 +71,7 @@ class Case(NamedTuple):
     logs: str
     history: str
     files: str
+    winner: str
 
 
 PLAIN = Case(**{factor: values[0] for factor, values in FACTORS.items()})

@@ -4,7 +4,7 @@ import re
 import time
 
 from tests.differential import manifest
-from tests.differential.answers import list_errors
+from tests.differential.answers import check_confirmation, list_errors
 from tests.e2e.kubectl import CommandError
 
 _PATIENCE = 300
@@ -32,6 +32,7 @@ class Search:
         self._change_afterwards()
         self._check_files()
         self._check_log()
+        self._confirm()
 
     def start(self):
         lab = self.lab
@@ -160,6 +161,16 @@ class Search:
             log = self.lab.sweeplet("logs", self.target)
             names = set(re.findall(rf"{self.name}-\d+", log))
             assert names == {self.target}, f"the log of {self.target} is:\n{log[-2000:]}"
+
+    def _confirm(self):
+        if self.case.winner != "confirmed":
+            return
+        self.kubectl.patch(self.name, search={"confirm": {"top": 2, "seeds": 2}})
+        status, bodies = self.kubectl.finish(self.name, _PATIENCE), self.kubectl.trials(self.name)
+        errors = list(check_confirmation(self.case, status, bodies))
+        assert not errors, "\n".join(errors)
+        if manifest.saves_in_store(self.case):
+            assert self.lab.has_files(status["best"]["checkpoint"]), "the winner has no files"
 
     def _until(self, predicate, what):
         def look():

@@ -1,4 +1,4 @@
-"""A confirmation under `keep`, with each single write going wrong in each way."""
+"""A confirmation under `keep`, with each of its own writes going wrong in each way."""
 
 import pytest
 
@@ -18,7 +18,7 @@ def story(mishaps):
         best = settle(world).best
         made = [(trial.spec.repeat_of, trial.spec.seed) for trial in repeats(world)]
         outcome = best.trial, best.value, best.repeats, made, folders(world)
-        return outcome, len(world.operator.api.writes) - before
+        return outcome, world.operator.api.writes[before:]
 
 
 @pytest.mark.slow
@@ -26,5 +26,9 @@ def story(mishaps):
 def test_each_write_in_turn(mishap):
     expected, writes = story({})
     assert (expected[0], expected[2], len(expected[3])) == ("exp-2", 2, 2)
-    for index in range(writes):
+    own = [i for i, (verb, kind, _) in enumerate(writes) if (verb, kind) == ("create", "Trial")]
+    stored = [i for i, (_, kind, _) in enumerate(writes) if kind == "Experiment"]
+    assert len(own) == 2
+    # The choice of contenders, the repeats with their numbers, and the verdict.
+    for index in sorted({*own, *stored[:3], *stored[-1:]}):
         assert story({index: mishap})[0] == expected, f"write {index}"

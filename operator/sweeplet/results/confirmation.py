@@ -114,7 +114,8 @@ def ignores_seed(runs: Sequence[Runs]) -> bool:
     for each in runs:
         for fold, original in enumerate(each.originals):
             fresh = [seed[0] for seed in each.repeats[fold :: len(each.originals)] if seed]
-            if fresh and original.ranked_fidelity == fresh[0].ranked_fidelity:
+            # The original may differ for other reasons, such as having resumed.
+            if len(fresh) == 1 and original.ranked_fidelity == fresh[0].ranked_fidelity:
                 fresh.append(original)
             groups.append([s.observation.losses[0] for s in fresh if _has_value(s)])
     return any(group[1:] for group in groups) and all(len(set(group)) < 2 for group in groups)

@@ -1,6 +1,7 @@
 """The leading points: those that a confirmation trains again, and those tied with the best."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby, islice
@@ -113,6 +114,7 @@ def _measure_noise(index: TrialIndex, level: _Level) -> luck.Noise | None:
         each.number: each.observation.losses[0]
         for each in index.summaries
         if each.observation.losses and each.ranked_fidelity == fidelity
+        if math.isfinite(each.observation.losses[0])
     }
     if level.results[0].seeds > 1:
         whole = (each for each in level.results if losses.keys() >= set(each.trials))

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import ConfirmationPhase, Experiment
 from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Checkpoint, Phase
 from sweeplet.results.ranking import find_results, list_confirmed, parse_trial_number, rank_key
@@ -39,7 +39,8 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
 
     over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.origin)]
     over = [each for each in over if not each.withdrawn]
-    if spec.search.confirm and not status.confirmed:  # Any contender may yet win.
+    is_judged = status.confirmation and status.confirmation.phase is not ConfirmationPhase.RUNNING
+    if spec.search.confirm and not is_judged:  # Any contender may yet win.
         over = [each for each in over if each.fresh_seed is None]
     numbers = {each.number for each in over}
     rivals = [each for each in index.counted if each.number in numbers]

@@ -38,6 +38,11 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
     yield render_fields(
         {name: render_text(as_text(value)) or '""' for name, value in best.parameters.items()}
     )
+    if (won := experiment.status.confirmed) and won[0].trial != best.trial:
+        yield from (
+            "",
+            render_text(f"{best.trial} is a fully trained run of {won[0].trial}'s point"),
+        )
     if checkpoint:
         yield ""
         yield render_text(f"Files: {checkpoint.address}")
