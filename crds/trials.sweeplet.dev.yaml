@@ -109,6 +109,18 @@ spec:
                 - path
                 type: object
                 description: Under PBT, the trial whose checkpoint it starts from.
+              firstTrial:
+                exclusiveMaximum: 100001
+                minimum: 1
+                type: integer
+                description: For a further seed or fold that ASHA gave a point, the number of that point's
+                  first trial.
+              repeat:
+                exclusiveMaximum: 100
+                minimum: 1
+                type: integer
+                description: With `firstTrial`, which of the point's `search.repeats` this is. The first
+                  trial is 0.
               repeatOf:
                 exclusiveMaximum: 100001
                 minimum: 1
@@ -220,6 +232,13 @@ spec:
             - message: 'parent cannot be changed: to run other parameters, add them to the Experiment''s
                 search.enqueue'
               rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
+            - message: 'firstTrial cannot be changed: the search gives out repeats'
+              rule: has(self.firstTrial) == has(oldSelf.firstTrial) && (!has(self.firstTrial) || self.firstTrial
+                == oldSelf.firstTrial)
+            - message: 'repeat cannot be changed: the search gives out repeats'
+              rule: has(self.repeat) == has(oldSelf.repeat) && (!has(self.repeat) || self.repeat == oldSelf.repeat)
+            - message: firstTrial and repeat go together
+              rule: has(self.firstTrial) == has(self.repeat)
             - message: 'importedFrom cannot be changed: delete it and add it again'
               rule: has(self.importedFrom) == has(oldSelf.importedFrom) && (!has(self.importedFrom) ||
                 self.importedFrom == oldSelf.importedFrom)

@@ -34,16 +34,16 @@ class Task:
 
     def loss(self, point: Point, fidelity: int, seed: int) -> float:
         """What a trial reports, which is the loss under one training seed."""
-        return Random(repr((seed, sorted(point.items())))).choice(self._losses(point, fidelity))
+        return Random(repr((seed, sorted(point.items())))).choice(self.list_losses(point, fidelity))
 
     def regret(self, point: Point) -> float:
         """Of the mean loss after full training: 0 at the best point, and 1 at the median one."""
-        loss = float(np.mean(self._losses(point, self.fidelities[1])))
+        loss = float(np.mean(self.list_losses(point, self.fidelities[1])))
         scale = math.log if self.entry.get("log_regret") else float
         best, median = scale(self.entry["best"]), scale(self.entry["median"])
         return (scale(loss) - best) / (median - best)
 
-    def _losses(self, point: Point, fidelity: int) -> list[float]:
+    def list_losses(self, point: Point, fidelity: int) -> list[float]:
         path = self.folder / self.entry["file"]
         if path.suffix == ".npz":
             cell = _table(path)[tuple(d.index(point[d.name]) for d in self.space().dimensions)]

@@ -5,7 +5,7 @@ COPY requirements.txt /app/
 RUN python -m venv /opt/venv \
  && /opt/venv/bin/pip install --quiet --no-cache-dir --requirement /app/requirements.txt
 
-COPY train.py serve.py /app/
+COPY train.py serve.py fold.py /app/
 WORKDIR /app
 ENV PATH=/opt/venv/bin:$PATH
 USER 65532:65532

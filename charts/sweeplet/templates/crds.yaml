@@ -427,7 +427,7 @@ spec:
                     description: What decides how far each trial trains. By default all go to `fidelity.max`.
                   repeats:
                     description: Run each point as this many trials, under the same seeds. The search
-                      sees their mean.
+                      sees their mean. With ASHA and no `fidelity`, only contenders get all of them.
                     maximum: 100
                     minimum: 1
                     type: integer
@@ -908,15 +908,24 @@ spec:
                 !has(self.search.scheduler) && self.parameters.all(p, p.type != 'Choice' && !has(p.when)))
             - message: 'PriorBand needs a scheduler: add search.scheduler, such as ASHA, or use TPE'
               rule: self.search.?sampler.name.orValue('') != 'PriorBand' || has(self.search.scheduler)
-            - message: a scheduler needs spec.fidelity, with min below max
-              rule: '!has(self.search.scheduler) || (has(self.fidelity) && self.fidelity.min < self.fidelity.max)'
+            - message: 'PriorBand needs spec.fidelity, and no repeats: use GP or TPE, which follow priors
+                too'
+              rule: self.search.?sampler.name.orValue('') != 'PriorBand' || !(has(self.search.scheduler)
+                && self.search.repeats > 1)
+            - message: a scheduler needs spec.fidelity, with min below max. ASHA may have search.repeats
+                instead
+              rule: '!has(self.search.scheduler) || (has(self.search.scheduler) && self.search.repeats
+                > 1) || (has(self.fidelity) && self.fidelity.min < self.fidelity.max)'
             - message: 'there would be only one rung: fidelity.max must be at least eta times fidelity.min'
               rule: '!has(self.search.scheduler) || !has(self.fidelity) || self.search.scheduler.name
                 == ''MedianStopping'' || self.search.?scheduler.name.orValue('''') == ''PBT'' || self.fidelity.min
                 * self.search.scheduler.?eta.orValue(3) <= self.fidelity.max'
-            - message: 'a scheduler ranks single trials: it needs an objective, and no repeats'
-              rule: '!has(self.search.scheduler) || (size(self.objectives) > 0 && self.search.repeats
-                == 1)'
+            - message: 'a scheduler ranks trials: add an objective'
+              rule: '!has(self.search.scheduler) || size(self.objectives) > 0'
+            - message: the only scheduler for repeats is ASHA with no spec.fidelity, which gives further
+                seeds or folds to the best points
+              rule: '!(has(self.search.scheduler) && self.search.repeats > 1) || (self.search.scheduler.name
+                == ''ASHA'' && !has(self.fidelity))'
             - message: 'this scheduler takes exactly one objective: use ASHA, Hyperband or ASHAStopping'
               rule: '!has(self.search.scheduler) || size(self.objectives) < 2 || self.search.scheduler.name
                 in [''ASHA'', ''Hyperband'', ''ASHAStopping'']'
@@ -946,8 +955,11 @@ spec:
             - message: 'repeats needs parameters: with none, every trial already has a seed of its own'
               rule: self.search.repeats == 1 || size(self.parameters) > 0
             - message: budget.trials counts every repeat, and so must be a multiple of search.repeats
-              rule: self.search.repeats < 2 || self.budget.?trials.orValue(0) % self.search.repeats ==
-                0
+              rule: self.search.repeats < 2 || has(self.search.scheduler) || self.budget.?trials.orValue(0)
+                % self.search.repeats == 0
+            - message: budget.trials counts every repeat, and so must be at least search.repeats
+              rule: '!(has(self.search.scheduler) && self.search.repeats > 1) || self.budget.?trials.orValue(0)
+                == 0 || self.budget.trials >= self.search.repeats'
             - message: 'timeouts.progress waits for reports: add an objective or metrics.extra'
               rule: '!has(self.timeouts.progress) || size(self.objectives) + size(self.metrics.extra)
                 > 0'
@@ -1675,6 +1687,18 @@ spec:
                 - path
                 type: object
                 description: Under PBT, the trial whose checkpoint it starts from.
+              firstTrial:
+                exclusiveMaximum: 100001
+                minimum: 1
+                type: integer
+                description: For a further seed or fold that ASHA gave a point, the number of that point's
+                  first trial.
+              repeat:
+                exclusiveMaximum: 100
+                minimum: 1
+                type: integer
+                description: With `firstTrial`, which of the point's `search.repeats` this is. The first
+                  trial is 0.
               repeatOf:
                 exclusiveMaximum: 100001
                 minimum: 1
@@ -1786,6 +1810,13 @@ spec:
             - message: 'parent cannot be changed: to run other parameters, add them to the Experiment''s
                 search.enqueue'
               rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
+            - message: 'firstTrial cannot be changed: the search gives out repeats'
+              rule: has(self.firstTrial) == has(oldSelf.firstTrial) && (!has(self.firstTrial) || self.firstTrial
+                == oldSelf.firstTrial)
+            - message: 'repeat cannot be changed: the search gives out repeats'
+              rule: has(self.repeat) == has(oldSelf.repeat) && (!has(self.repeat) || self.repeat == oldSelf.repeat)
+            - message: firstTrial and repeat go together
+              rule: has(self.firstTrial) == has(self.repeat)
             - message: 'importedFrom cannot be changed: delete it and add it again'
               rule: has(self.importedFrom) == has(oldSelf.importedFrom) && (!has(self.importedFrom) ||
                 self.importedFrom == oldSelf.importedFrom)

@@ -251,7 +251,8 @@ class Search(SpecModel):
     scheduler: Scheduler | None = None
     """What decides how far each trial trains. By default all go to `fidelity.max`."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
-    """Run each point as this many trials, under the same seeds. The search sees their mean."""
+    """Run each point as this many trials, under the same seeds. The search sees their mean.
+    With ASHA and no `fidelity`, only contenders get all of them."""
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] | None = None
     """Seeds the sampler and the trials. By default it is derived from the Experiment's UID."""
     where: Annotated[str, Field(min_length=1, max_length=1024)] | None = None

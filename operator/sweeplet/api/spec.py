@@ -228,7 +228,19 @@ class ExperimentSpec(SpecModel):
 
     @property
     def scheduler(self) -> SchedulerName | None:
-        return self.search.scheduler.name if self.search.scheduler else None
+        """The scheduler that decides how far a trial trains. One over repeats does not."""
+        given = self.search.scheduler
+        return given.name if given and not self.halves_repeats else None
+
+    @property
+    def halves_repeats(self) -> bool:
+        """Whether ASHA decides which points get further seeds or folds."""
+        return self.search.scheduler is not None and self.search.repeats > 1
+
+    @property
+    def first_repeats(self) -> int:
+        """How many trials each point starts with. They have consecutive numbers."""
+        return 1 if self.halves_repeats else self.search.repeats
 
     @property
     def pauses(self) -> bool:

@@ -75,6 +75,7 @@ _FIDELITY_EDITS = (
 
 _SAMPLER = "self.search.?sampler.name.orValue('')"
 _SCHEDULED = "has(self.search.scheduler)"
+_HALVES_REPEATS = f"({_SCHEDULED} && self.search.repeats > 1)"
 _PBT = "self.search.?scheduler.name.orValue('') == 'PBT'"
 
 SPEC_RULES = (
@@ -136,8 +137,13 @@ SPEC_RULES = (
         f"{_SAMPLER} != 'PriorBand' || {_SCHEDULED}",
     ),
     Rule(
-        "a scheduler needs spec.fidelity, with min below max",
-        f"!{_SCHEDULED} || (has(self.fidelity) && self.fidelity.min < self.fidelity.max)",
+        "PriorBand needs spec.fidelity, and no repeats: use GP or TPE, which follow priors too",
+        f"{_SAMPLER} != 'PriorBand' || !{_HALVES_REPEATS}",
+    ),
+    Rule(
+        "a scheduler needs spec.fidelity, with min below max. ASHA may have search.repeats instead",
+        f"!{_SCHEDULED} || {_HALVES_REPEATS} || "
+        "(has(self.fidelity) && self.fidelity.min < self.fidelity.max)",
     ),
     Rule(
         "there would be only one rung: fidelity.max must be at least eta times fidelity.min",
@@ -146,8 +152,13 @@ SPEC_RULES = (
         "|| self.fidelity.min * self.search.scheduler.?eta.orValue(3) <= self.fidelity.max",
     ),
     Rule(
-        "a scheduler ranks single trials: it needs an objective, and no repeats",
-        f"!{_SCHEDULED} || (size(self.objectives) > 0 && self.search.repeats == 1)",
+        "a scheduler ranks trials: add an objective",
+        f"!{_SCHEDULED} || size(self.objectives) > 0",
+    ),
+    Rule(
+        "the only scheduler for repeats is ASHA with no spec.fidelity, which gives further seeds "
+        "or folds to the best points",
+        f"!{_HALVES_REPEATS} || (self.search.scheduler.name == 'ASHA' && !has(self.fidelity))",
     ),
     Rule(
         "this scheduler takes exactly one objective: use ASHA, Hyperband or ASHAStopping",
@@ -196,7 +207,13 @@ SPEC_RULES = (
     ),
     Rule(
         "budget.trials counts every repeat, and so must be a multiple of search.repeats",
-        "self.search.repeats < 2 || self.budget.?trials.orValue(0) % self.search.repeats == 0",
+        f"self.search.repeats < 2 || {_SCHEDULED} || "
+        "self.budget.?trials.orValue(0) % self.search.repeats == 0",
+    ),
+    Rule(
+        "budget.trials counts every repeat, and so must be at least search.repeats",
+        f"!{_HALVES_REPEATS} || self.budget.?trials.orValue(0) == 0 || "
+        "self.budget.trials >= self.search.repeats",
     ),
     Rule(
         "timeouts.progress waits for reports: add an objective or metrics.extra",

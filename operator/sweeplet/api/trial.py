@@ -104,6 +104,10 @@ class TrialSpec(Model):
     """The id of the entry in `search.enqueue` that it came from."""
     parent: Parent | None = None
     """Under PBT, the trial whose checkpoint it starts from."""
+    first_trial: Annotated[int, Field(ge=1, lt=REPEAT_NUMBERS.start)] | None = None
+    """For a further seed or fold that ASHA gave a point, the number of that point's first trial."""
+    repeat: Annotated[int, Field(ge=1, lt=100)] | None = None
+    """With `firstTrial`, which of the point's `search.repeats` this is. The first trial is 0."""
     repeat_of: Annotated[int, Field(ge=1, lt=REPEAT_NUMBERS.start)] | None = None
     """The number of the trial whose point it trains again. Such a repeat uses no budget."""
     repeat_for: RepeatPurpose | None = None
@@ -117,13 +121,14 @@ class TrialSpec(Model):
     request: Request | None = None
     """The last retry, stop or invalidate annotation, moved here by the operator."""
 
-    def locate(self, repeats: int) -> tuple[int, int]:
+    def locate(self, first_repeats: int) -> tuple[int, int]:
         """Return the number of its point, and which of that point's repeats it is, from 0.
 
-        Each point starts with this many consecutive trials.
+        Each point starts with `first_repeats` consecutive trials. Any further ones name it.
         """
-        point, repeat = divmod((self.repeat_of or self.number or 1) - 1, repeats)
-        return point + 1, repeat
+        first = self.first_trial or self.repeat_of or self.number or 1
+        point, repeat = divmod(first - 1, first_repeats)
+        return point + 1, self.repeat or repeat
 
     @property
     def confirms(self) -> bool:
@@ -134,6 +139,8 @@ class TrialSpec(Model):
             immutable(field, "to run other parameters, add them to the Experiment's search.enqueue")
             for field in ("experiment", "number", "parameters", "seed", "enqueued", "parent")
         ),
+        *(immutable(f, "the search gives out repeats") for f in ("firstTrial", "repeat")),
+        Rule("firstTrial and repeat go together", "has(self.firstTrial) == has(self.repeat)"),
         *(immutable(f, "delete it and add it again") for f in ("importedFrom", "importedResult")),
         *(
             immutable(field, "delete it and repeat the trial again")

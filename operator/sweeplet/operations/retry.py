@@ -33,7 +33,7 @@ from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code
 from sweeplet.operations.errors import SweepletError
 from sweeplet.results.best import reaches_target
-from sweeplet.search.repeats import count_trials_needed
+from sweeplet.search.repeats import count_missing_seeds
 from sweeplet.search_space import build_scheduler, build_space
 
 
@@ -197,7 +197,8 @@ def _raise_budget(experiment: Experiment, points: int) -> Json:
     repeats, limits = spec.search.repeats, spec.budget
     # Earlier entries go first, and so do the missing seeds of a point that has begun.
     waiting = len(spec.search.enqueue) - len(status.enqueued.started if status.enqueued else ())
-    due = count_trials_needed(status.last_trial_number, max(0, waiting) + points, repeats)
+    due = count_missing_seeds(status.last_trial_number, spec.first_repeats)
+    due += (max(0, waiting) + points) * repeats
     if status.last_trial_number + due > MAX_TRIALS:
         raise SweepletError(f"an Experiment holds at most {MAX_TRIALS} trials. Start another")
     budget = {}

@@ -188,5 +188,5 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
     if slots <= 0 or budget.last_number > state.experiment.status.last_trial_number:
         return []
     return allocate(
-        snapshot, state.ledger, last_number=budget.last_number, trials=budget.trials, slots=slots
+        snapshot, state.ledger, last_number=budget.last_number, trials=budget.ready, slots=slots
     )

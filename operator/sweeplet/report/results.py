@@ -77,14 +77,14 @@ class Results:
     def front(self) -> list[Result]:
         if len(self.spec.objectives) < 2:
             return []
-        numbers = {first_trial(n, self.spec.search.repeats) for n in self._index.whole_front}
+        numbers = {first_trial(n, self.spec.first_repeats) for n in self._index.whole_front}
         return [result for result in self.ranked if result.number in numbers]
 
     @cached_property
     def failed(self) -> list[tuple[int, Point]]:
         """The points that failed by their own fault, each with the number of its trial."""
         failed = (each for each in self._index.history if each.state is TrialState.FAILED)
-        repeats = self.spec.search.repeats
+        repeats = self.spec.first_repeats
         return [(first_trial(t.number, repeats), self.space.complete(t.point)) for t in failed]
 
     @cached_property
@@ -98,6 +98,10 @@ class Results:
         """Return a short label for a parameter's value. No two values of a Choice share one."""
         text = format_parameter(value)
         return self._labels[name].get(text, text)
+
+    def list_seeds(self, number: int) -> set[int]:
+        """Return the numbers of the search's own trials of this one's point."""
+        return {each.number for each in self._index.list_seeds(self._index.find_point(number))}
 
     def phase(self, number: int) -> Phase:
         return self._by_number[number].status.phase

@@ -26,11 +26,12 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
     counts = [(name, phases[Phase(name)]) for name in _ORDER] + [("Deleted", status.trials.deleted)]
     planned = status.progress.trials if status.progress else spec.budget.trials
+    seeds = f"{'up to ' * spec.halves_repeats}{spec.search.repeats}"
     method = [
         experiment.sampler,
-        spec.scheduler,
+        spec.search.scheduler.name if spec.search.scheduler else None,
         format_count(len(spec.parameters), "parameter"),
-        f"{spec.search.repeats} seeds for each point" if spec.search.repeats > 1 else None,
+        f"{seeds} seeds for each point" if spec.search.repeats > 1 else None,
         format_count(imported, "imported result") if (imported := status.trials.imported) else None,
         f"{spec.parallelism} at a time",
     ]

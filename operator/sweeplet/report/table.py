@@ -15,7 +15,6 @@ from sweeplet.report.results import Results
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.results.ranking import has_means, is_mean
 from sweeplet.search import Point
-from sweeplet.search.repeats import sibling_trials
 from sweeplet.terminal_text import one_line
 
 _MAX_NODES = 8
@@ -159,7 +158,7 @@ def _explain_ruled_out(results: Results) -> dict[int, str]:
             continue
         diverged = f"{spec.objectives[0].metric} is not a finite number" * (status.value is None)
         if why := explain_infeasible(spec, status) or diverged:
-            others = set(sibling_trials(number, spec.search.repeats)) - {number} - ranked
+            others = results.list_seeds(number) - {number} - ranked
             reasons |= dict.fromkeys(others, f"Trial {number} rules out this point. {why}")
     return reasons
 

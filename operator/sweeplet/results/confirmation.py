@@ -10,10 +10,11 @@ from sweeplet.api.experiment import Confirmation, ConfirmationPhase, Contender, 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import REPEAT_NUMBERS, Phase
 from sweeplet.formatting import format_count, format_value
-from sweeplet.results.ranking import average_losses, measure_deviation
+from sweeplet.results.ranking import measure_deviation
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import TrialState, luck, sum_violations
+from sweeplet.search.repeats import average_losses
 
 
 def count_fresh_seeds(spec: ExperimentSpec) -> int:

@@ -1,5 +1,7 @@
 """Results as their source gives them, before they are fitted to the Experiment that takes them."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from sweeplet.api.model import Json
@@ -13,6 +15,7 @@ from sweeplet.api.trial import (
     Trial,
 )
 from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.search import value_key
 from sweeplet.search_space import build_scheduler, build_space
 
 
@@ -25,6 +28,8 @@ class EarlierResult(NamedTuple):
     """The name of its fidelity."""
     ranked_by: str | None = None
     """The metric that its rungs hold."""
+    needs: int = 1
+    """How many results its point must have. One that ASHA left with fewer folds would mislead."""
 
 
 class LeftOut(NamedTuple):
@@ -67,7 +72,19 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
         result,
         unit=spec.fidelity.name if spec.fidelity else None,
         ranked_by=spec.objectives[0].metric if spec.objectives else None,
+        needs=spec.search.repeats if spec.halves_repeats and not trial.is_imported else 1,
     )
+
+
+def leave_out_partial_points(rows: Sequence[Row]) -> Iterator[Row]:
+    counts = Counter(
+        value_key(r.point) for r in rows if isinstance(r, EarlierResult) and r.needs > 1
+    )
+    for row in rows:
+        if isinstance(row, EarlierResult) and 0 < counts[value_key(row.point)] < row.needs:
+            yield LeftOut(row.label, "its point did not get every repeat")
+        else:
+            yield row
 
 
 def read_metrics(trial: Trial, spec: ExperimentSpec) -> dict[str, float]:

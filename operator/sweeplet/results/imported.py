@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import WITH_RESULT, ImportedResult, Trial
-from sweeplet.results.ranking import merge_seeds
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Observation, Point, Score, sum_violations, value_key
+from sweeplet.search.repeats import merge_seeds
 from sweeplet.search_space import build_space
 
 

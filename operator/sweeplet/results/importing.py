@@ -14,7 +14,7 @@ from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, imported_trial_name
 from sweeplet.api.spec import MAX_IMPORTED, ExperimentSpec
 from sweeplet.api.trial import MAX_ORIGIN_LENGTH, Trial, TrialSpec
-from sweeplet.results.earlier_results import EarlierResult, LeftOut, Row
+from sweeplet.results.earlier_results import EarlierResult, LeftOut, Row, leave_out_partial_points
 from sweeplet.search import Dimension, Float, JsonValue, Point, Space, fits_type
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
@@ -47,7 +47,7 @@ def select_results(
     spec, space, selection = experiment.spec, build_space(experiment.spec), Selection()
     known = {_identify(spec, space.complete(point), metrics) for point, metrics in held}
     first_rows: dict[str, str] = {}
-    for row in rows:
+    for row in leave_out_partial_points(list(rows)):
         if isinstance(fitted := _fit(spec, space, row), LeftOut):
             selection.left_out.append(fitted)
             continue

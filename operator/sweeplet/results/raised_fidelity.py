@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.results.ranking import merge_seeds
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Allocation, Scheduler, Score, TrialState, compute_sort_keys
+from sweeplet.search.repeats import merge_seeds
 
 
 def list_continuations(

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
-from statistics import fmean, stdev
+from statistics import stdev
 from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
@@ -16,8 +16,8 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.results.stand_ins import select_counted
 from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries
-from sweeplet.search import Observation, Score, TrialState, sum_violations
-from sweeplet.search.repeats import sibling_trials
+from sweeplet.search import Score, TrialState, sum_violations
+from sweeplet.search.repeats import average_losses, sibling_trials
 
 _FIDELITY = attrgetter("fidelity")
 
@@ -106,7 +106,7 @@ def rank_observed(experiment: Experiment, summaries: Sequence[TrialSummary]) -> 
     """Rank the search's own results. The best point keeps its stored mean if a seed is deleted."""
     results = list(find_results(experiment.spec, select_counted(summaries)))
     if kept := find_deleted_best(experiment, summaries):
-        siblings = sibling_trials(kept.number, experiment.spec.search.repeats)
+        siblings = {each.number for each in _select_seeds(experiment, summaries, kept.number)}
         for index, result in enumerate(results):
             if result.number in siblings and rank_key(kept) <= rank_key(result):
                 losses = kept.losses + result.losses[1:]
@@ -137,25 +137,29 @@ def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary])
 
 def has_deleted_seed(experiment: Experiment, summaries: Sequence[TrialSummary], trial: int) -> bool:
     """Whether a Trial of this one's point has been deleted, and none has been withdrawn."""
-    siblings = sibling_trials(trial, experiment.spec.search.repeats)
-    first, last = siblings[0], min(siblings[-1], experiment.status.last_trial_number)
-    left = select_summaries(summaries, first, last)
-    return len(left) <= last - first and not any(each.withdrawn for each in left)
+    spec, status = experiment.spec, experiment.status
+    left = _select_seeds(experiment, summaries, trial)
+    first = sibling_trials(trial, spec.first_repeats)
+    had = min(first[-1], status.last_trial_number) - first[0] + 1
+    if spec.halves_repeats and status.observed_best and had > 0:
+        had = status.observed_best.repeats or 1
+    return len(left) < had and not any(each.withdrawn for each in left)
+
+
+def _select_seeds(
+    experiment: Experiment, summaries: Sequence[TrialSummary], trial: int
+) -> Sequence[TrialSummary]:
+    """Return the search's own trials of this one's point, as far as the status has counted them."""
+    spec, last = experiment.spec, experiment.status.last_trial_number
+    if not spec.halves_repeats:
+        siblings = sibling_trials(trial, spec.first_repeats)
+        return select_summaries(summaries, siblings[0], min(siblings[-1], last))
+    point = next((each.point for each in select_summaries(summaries, trial, trial)), trial)
+    return [each for each in select_summaries(summaries, point, last) if each.point == point]
 
 
 def parse_trial_number(name: str) -> int:
     return int(name.rpartition("-")[2])
-
-
-def merge_seeds(seeds: Iterable[Score | Observation]) -> Score:
-    """Return a point's score from those of its seeds: the mean loss, and the worst violation."""
-    losses, violations = zip(*((seed.losses, seed.violations) for seed in seeds), strict=True)
-    return Score(average_losses(losses), tuple(map(max, zip(*violations, strict=True))))
-
-
-def average_losses(seeds: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
-    """Return the mean over the seeds, for each objective."""
-    return tuple(map(_average, zip(*seeds, strict=True)))
 
 
 def _list_results(summary: TrialSummary, *, pauses: bool) -> Iterator[Result]:
@@ -185,14 +189,17 @@ def _mean_results(summaries: Iterable[TrialSummary]) -> Iterator[Result]:
     """Yield each point's mean, at the highest fidelity that most of its seeds have reached."""
     for seeds in group_points(summaries).values():
         levels: dict[int, dict[int, Result]] = defaultdict(dict)
-        for result in (each for seed in seeds for each in _list_results(seed, pauses=False)):
-            levels[result.fidelity][result.number] = result
+        for seed in seeds:
+            for level, result in {r.fidelity: r for r in _list_results(seed, pauses=False)}.items():
+                # A repeat has two trials if the first was withdrawn for a while.
+                levels[level].setdefault(seed.repeat, result)
         if levels:
             level, found = max(levels.items(), key=lambda each: (len(each[1]), each[0]))
             losses = average_losses(each.losses for each in found.values())
             miss = max(each.violation for each in found.values())
             spread = measure_deviation([each.losses[0] for each in found.values()])
-            yield Result(tuple(found), losses, level, len(found), violation=miss, deviation=spread)
+            trials = tuple(found[repeat].number for repeat in sorted(found))
+            yield Result(trials, losses, level, len(found), violation=miss, deviation=spread)
 
 
 def measure_deviation(values: Sequence[float]) -> float | None:
@@ -203,10 +210,3 @@ def measure_deviation(values: Sequence[float]) -> float | None:
         return stdev(values)
     except OverflowError:
         return None
-
-
-def _average(values: Sequence[float]) -> float:
-    try:
-        return fmean(values)
-    except OverflowError:
-        return sum(value / len(values) for value in values)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -26,13 +26,12 @@ from sweeplet.results.ranking import (
     Result,
     find_infeasible,
     find_results,
-    merge_seeds,
     rank_key,
 )
 from sweeplet.results.same_value import SameValue, find_same_value
 from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
 from sweeplet.results.stand_ins import apply_stand_ins, split_repeats
-from sweeplet.results.trial_summary import TrialSummary, select_summaries, unpack
+from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries, unpack
 from sweeplet.search import (
     Allocation,
     Observation,
@@ -43,7 +42,8 @@ from sweeplet.search import (
     measure_agreement,
     pareto_front,
 )
-from sweeplet.search.repeats import point_number, sibling_trials
+from sweeplet.search.repeats import NextTrial, first_trial, merge_seeds, point_number
+from sweeplet.search.schedulers.repeat_halving import RepeatHalving
 from sweeplet.search_space import build_scheduler, build_space
 
 MAX_FRONT = 32
@@ -51,7 +51,8 @@ _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
 _REFUNDED, _UNTRAINED = attrgetter("refunded"), attrgetter("untrained")
-_WITHDRAWN = attrgetter("withdrawn")
+_WITHDRAWN, _POINT = attrgetter("withdrawn"), attrgetter("point")
+_POINT_AND_NUMBER = attrgetter("point", "number")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
 
@@ -69,6 +70,7 @@ class TrialIndex:
         """The results that did not run here. Nothing but the sampler sees them."""
         self.scheduler = build_scheduler(spec)
         self._pruned: dict[int, set[int]] = {}
+        self._chosen: dict[tuple[int, int, int], list[NextTrial]] = {}
         self._unpacked: dict[bytes, Trial] = {}
         self._inherited: dict[bytes, Trial] = {}
         self._deletions: tuple[tuple[int, int], ...] = ()
@@ -82,6 +84,8 @@ class TrialIndex:
         index.summaries = _exchange(self.summaries, removed, added)
         index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
         index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
+        further = _select(self._is_further, removed, added)
+        index.further = _exchange(self.further, *further, key=_POINT_AND_NUMBER)
         if "results_by_end" in vars(self):
             results = _select(_is_own_result, removed, added)
             index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
@@ -130,22 +134,55 @@ class TrialIndex:
 
         If the best one got worse or was deleted, it is left to be found again when it is asked for.
         """
-        points = {sibling_trials(each.origin, self._spec.search.repeats) for each in changed}
+        points = set(map(_POINT, changed))
         summaries = [each for point in points for each in self.list_counted(point)]
         best = min(find_results(self._spec, summaries), key=rank_key, default=None)
         if before is None or (best and rank_key(best) <= rank_key(before)):
             self.best_result = best
-        elif (held := self.get(before.number)) and not any(held.origin in p for p in points):
+        elif (held := self.get(before.number)) and held.point not in points:
             self.best_result = before
 
-    def list_counted(self, numbers: range) -> Sequence[TrialSummary]:
-        """Return the trials that count for these numbers, which may be repeats."""
-        repeats = (each for each in self.repeats if each.origin in numbers)
-        return apply_stand_ins(self.between(numbers[0], numbers[-1]), repeats)
+    def find_point(self, number: int) -> int:
+        """Return the number of a trial's point. A deleted further seed passes for a point."""
+        summary = self.get(number)
+        return summary.point if summary else point_number(number, self._spec.first_repeats)
 
-    def find_origin(self, number: int) -> int:
-        """Return the number of the trial that this one repeats, or else its own."""
-        return summary.origin if (summary := self.get(number)) else number
+    def list_seeds(self, point: int) -> Sequence[TrialSummary]:
+        """Return the search's own trials of this point, in order of number."""
+        first, further = first_trial(point, self._spec.first_repeats), self.further
+        start, end = (bisect_left(further, n, key=_POINT) for n in (point, point + 1))
+        return [*self.between(first, first + self._spec.first_repeats - 1), *further[start:end]]
+
+    def list_counted(self, point: int) -> Sequence[TrialSummary]:
+        """Return the trials that count for this point, which may be repeats."""
+        repeats = (each for each in self.repeats if each.point == point)
+        return apply_stand_ins(self.list_seeds(point), repeats)
+
+    @cached_property
+    def further(self) -> list[TrialSummary]:
+        """The trials that ASHA gave to points after their first, in order of point."""
+        summaries = self.searched if self._spec.halves_repeats else ()
+        return sorted(filter(self._is_further, summaries), key=_POINT_AND_NUMBER)
+
+    def _is_further(self, summary: TrialSummary) -> bool:
+        return summary.repeat >= self._spec.first_repeats and not summary.repeat_of
+
+    @cached_property
+    def _halving(self) -> RepeatHalving:
+        counted = group_points(each for each in self.counted if not each.withdrawn)
+        points = {
+            point: {each.repeat: each.observation for each in reversed(seeds)}
+            for point, seeds in counted.items()
+        }
+        repeats = self._spec.search.repeats
+        return RepeatHalving(points=points, repeats=repeats, eta=self.scheduler.eta)
+
+    def choose_next_trials(self, *, slots: int, trials: int, new_points: int) -> list[NextTrial]:
+        """Return what ASHA over repeats would create next."""
+        if (key := (slots, trials, new_points)) not in self._chosen:
+            choose = self._halving.choose
+            self._chosen[key] = choose(slots=slots, trials=trials, new_points=new_points)
+        return self._chosen[key]
 
     @cached_property
     def repeats(self) -> Sequence[TrialSummary]:
@@ -242,28 +279,23 @@ class TrialIndex:
     @cached_property
     def history(self) -> list[Observation]:
         """What a scheduler sees: each trial, or with repeats each point, numbered from 1."""
-        return self._merge_seeds(list(map(attrgetter("observation"), self.searched)))
+        return self._observe(self.searched)
 
     @cached_property
     def counted_history(self) -> list[Observation]:
         """The history with no withdrawn trial, and with each stand-in under its origin's number."""
         if not self.withdrawn and self.counted is self.searched:
             return self.history
-        return self._merge_seeds(
-            [
-                replace(each.observation, number=each.origin)
-                if each.repeat_of
-                else each.observation
-                for each in self.counted
-                if not each.withdrawn
-            ]
-        )
+        return self._observe([each for each in self.counted if not each.withdrawn])
 
-    def _merge_seeds(self, observations: list[Observation]) -> list[Observation]:
+    def _observe(self, summaries: Sequence[TrialSummary]) -> list[Observation]:
         if (repeats := self._spec.search.repeats) == 1:
-            return observations
-        groups = groupby(observations, key=lambda each: point_number(each.number, repeats))
-        return [_observe_point(number, list(members), repeats) for number, members in groups]
+            return [
+                replace(each.observation, number=each.point) if each.repeat_of else each.observation
+                for each in summaries
+            ]
+        points = group_points(summaries)
+        return [_observe_point(number, points[number], repeats) for number in sorted(points)]
 
     @property
     def scheduler_history(self) -> list[Observation]:
@@ -273,7 +305,10 @@ class TrialIndex:
     @cached_property
     def sampler_history(self) -> list[Observation]:
         """What a sampler sees: the imported results and the history, within the present space."""
-        return [*self.imported_history, *self._adapter.place(self.counted_history)]
+        history = self.counted_history
+        if self._spec.halves_repeats:
+            history = self._halving.estimate(history)
+        return [*self.imported_history, *self._adapter.place(history)]
 
     @cached_property
     def imported_history(self) -> list[Observation]:
@@ -295,7 +330,7 @@ class TrialIndex:
         return TriedPoints().add(build_space(self._spec), points)
 
     def _describe_point(self, summary: TrialSummary) -> tuple[Point, bool]:
-        first = self.get(sibling_trials(summary.origin, self._spec.search.repeats)[0])
+        first = self.get(first_trial(summary.point, self._spec.first_repeats))
         return summary.observation.point, bool((first or summary).enqueued)
 
     @cached_property
@@ -313,7 +348,7 @@ class TrialIndex:
         repeats, done = self._spec.search.repeats, TrialState.DONE
         return [
             Observation(
-                number=point_number(self.find_origin(each.number), repeats),
+                number=self.find_point(each.number),
                 point={},
                 state=done,
                 losses=each.losses,
@@ -431,8 +466,9 @@ def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str
     return Counter(warning for summary in summaries for warning in summary.warnings)
 
 
-def _observe_point(number: int, members: list[Observation], repeats: int) -> Observation:
+def _observe_point(number: int, seeds: list[TrialSummary], repeats: int) -> Observation:
     """Merge a point's seeds. It is failed if a seed failed, and void if a seed is missing."""
+    members = list({each.repeat: each.observation for each in reversed(seeds)}.values())[::-1]
     states = {member.state for member in members} | (
         {TrialState.VOID} if len(members) < repeats else set()
     )

@@ -138,7 +138,7 @@ class TrialSummary:
         is_cut_short = is_charged and status.phase in ENDED - WITH_RESULT
         on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
         tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
-        point, repeat = trial.spec.locate(spec.search.repeats)
+        point, repeat = trial.spec.locate(spec.first_repeats)
         return cls(
             number=trial.spec.number,
             point=point,

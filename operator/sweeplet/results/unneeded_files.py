@@ -3,13 +3,13 @@
 import re
 from itertools import islice
 
-from sweeplet.api.experiment import ConfirmationPhase, Experiment
+from sweeplet.api.experiment import ConfirmationPhase, Experiment, ExperimentPhase
 from sweeplet.api.identity import find_identity
 from sweeplet.api.trial import Checkpoint, Phase
 from sweeplet.results.ranking import find_results, list_confirmed, parse_trial_number, rank_key
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
-from sweeplet.search.repeats import point_number, sibling_trials
+from sweeplet.search.repeats import sibling_trials
 from sweeplet.workload.storage import CHECKPOINT_NAME, experiment_folder
 
 # A failed trial waits for its user to retry or dismiss it, and a retry resumes from its files.
@@ -29,15 +29,16 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
         is_asked = summary.packed is None
         return summary.phase in _SETTLED and not is_asked and summary.number not in granted
 
-    def has_all_seeds(number: int) -> bool:
-        seeds = sibling_trials(number, repeats)
-        started = seeds[-1] <= status.last_trial_number
-        return started and all(map(is_settled, index.between(seeds[0], seeds[-1])))
+    def has_all_seeds(summary: TrialSummary) -> bool:
+        seeds = index.list_seeds(summary.point)
+        if spec.halves_repeats:  # Until the end, any point may get the rest and win.
+            started = len(seeds) >= repeats or status.phase is ExperimentPhase.SUCCEEDED
+        else:
+            started = sibling_trials(summary.origin, repeats)[-1] <= status.last_trial_number
+        return started and all(map(is_settled, seeds))
 
-    def find_point(number: int) -> int:
-        return point_number(index.find_origin(number), repeats)
-
-    over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s.origin)]
+    find_point = index.find_point
+    over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s)]
     over = [each for each in over if not each.withdrawn]
     is_judged = status.confirmation and status.confirmation.phase is not ConfirmationPhase.RUNNING
     if spec.search.confirm and not is_judged:  # Any contender may yet win.

@@ -1,7 +1,23 @@
 """How trials map to points when `search.repeats` runs each point with several seeds.
 
-Consecutive trials share a point. Trials, points and seeds are all numbered from 1.
+A point starts with consecutive trials: all its repeats, or under ASHA only the first. That count is
+the `repeats` of the functions here. Trials, points and seeds are all numbered from 1.
 """
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from sweeplet.search.history import Observation, Score
+
+
+class NextTrial(NamedTuple):
+    point: int | None = None
+    """The number of the point that gets another repeat, or None for a new point."""
+    repeat: int = 0
+
+
+NEW_POINT = NextTrial()
 
 
 def point_number(trial: int, repeats: int) -> int:
@@ -31,3 +47,21 @@ def count_missing_seeds(last_trial: int, repeats: int) -> int:
 def count_trials_needed(last_trial: int, new_points: int, repeats: int) -> int:
     """How many more trials it takes to complete the latest point and then run the new ones."""
     return count_missing_seeds(last_trial, repeats) + new_points * repeats
+
+
+def merge_seeds(seeds: Iterable[Score | Observation]) -> Score:
+    """Return a point's score from those of its seeds: the mean loss, and the worst violation."""
+    losses, violations = zip(*((seed.losses, seed.violations) for seed in seeds), strict=True)
+    return Score(average_losses(losses), tuple(map(max, zip(*violations, strict=True))))
+
+
+def average_losses(seeds: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
+    """Return the mean over the seeds, for each objective."""
+    return tuple(map(_average, zip(*seeds, strict=True)))
+
+
+def _average(values: Sequence[float]) -> float:
+    try:
+        return fmean(values)
+    except OverflowError:
+        return sum(value / len(values) for value in values)

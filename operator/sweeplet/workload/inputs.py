@@ -44,7 +44,7 @@ def build_inputs(spec: ExperimentSpec, trial: Trial, attempt: Attempt) -> Inputs
     directory = address_in_pod(checkpoint, CHECKPOINT_DIR) if checkpoint else None
     peers = find_peers(trial.spec.experiment, attempt)
     params_file = locate_params_file(trial.metadata.name, attempt.number)
-    _, repeat = trial.spec.locate(spec.search.repeats)
+    _, repeat = trial.spec.locate(spec.first_repeats)
     placeholders = Placeholders(
         parameters=parameters,
         conditional=[parameter.name for parameter in spec.parameters if parameter.when],

@@ -11,7 +11,7 @@ from sweeplet.api.ownership import owner_reference
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Parent, RepeatPurpose, Trial, TrialSpec
 from sweeplet.search import derive_seed
-from sweeplet.search.repeats import seed_number
+from sweeplet.search.repeats import NEW_POINT, NextTrial, seed_number
 
 
 def build_trial(
@@ -20,18 +20,22 @@ def build_trial(
     point: Json,
     entry: str | None = None,
     parent: Parent | None = None,
+    further: NextTrial = NEW_POINT,
 ) -> Trial:
     """Return the Trial with this number. `entry` is its id in `search.enqueue`, if it has one."""
-    name, repeats = experiment.metadata.name, experiment.spec.search.repeats
+    name, spec = experiment.metadata.name, experiment.spec
+    draw = further.repeat + 1 if spec.halves_repeats else seed_number(number, spec.search.repeats)
     return Trial(
         metadata=_build_metadata(experiment, number),
         spec=TrialSpec(
             experiment=name,
             number=number,
             parameters=point,
-            seed=derive_seed(experiment_seed(experiment), "trial", seed_number(number, repeats)),
+            seed=derive_seed(experiment_seed(experiment), "trial", draw),
             enqueued=entry,
             parent=parent,
+            first_trial=further.point,
+            repeat=further.repeat or None,
         ),
     )
 
@@ -55,6 +59,8 @@ def build_repeat(
             parameters=spec.parameters,
             seed=(attempts[-1].seed if attempts else spec.seed) if seed is None else seed,
             parent=spec.parent,
+            first_trial=spec.first_trial,
+            repeat=spec.repeat,
             repeat_of=spec.repeat_of or spec.number,
             repeat_for=purpose,
             repeat_fidelity=fidelity,

@@ -36,7 +36,9 @@ def _format_search(found: Json) -> Iterator[tuple[str, str]]:
         yield "Budget", ", ".join(f"{key}: {value}" for key, value in found["budget"].items())
     if grid := found.get("grid"):
         yield "Grid", f"points: {grid['points']}, trials: {grid['trials']}"
-    if scheduler := found.get("scheduler"):
+    if "repeats" in (scheduler := found.get("scheduler", {})):
+        yield "Scheduler", f"ASHA, which gives contenders up to {scheduler['repeats']} repeats"
+    elif scheduler:
         fidelity, rungs = scheduler["fidelity"], ", ".join(map(str, scheduler["rungs"]))
         where = f"with rungs at {fidelity['name']} {rungs}"
         since = f"from {fidelity['name']} {fidelity['min']} on"

@@ -13,15 +13,9 @@ from sweeplet.cli.views.terminal import make_table, render_fields, render_text
 from sweeplet.formatting import as_text, format_count, format_parameter, format_value
 from sweeplet.results.constraints import collect_rung_values, collect_values, explain_infeasible
 from sweeplet.results.explored_space import widen_parameters
-from sweeplet.results.ranking import (
-    Result,
-    average_losses,
-    has_means,
-    is_mean,
-    measure_deviation,
-    rank_trials,
-)
+from sweeplet.results.ranking import Result, has_means, is_mean, measure_deviation, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.search.repeats import average_losses
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 

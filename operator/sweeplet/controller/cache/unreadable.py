@@ -59,9 +59,8 @@ def summarize_unreadable_trial(body: Json, spec: ExperimentSpec) -> TrialSummary
     with suppress(Exception):
         if body["status"]["phase"] in ENDED and not any(find_unknown(TrialSpec, body["spec"])):
             return _summarize(body, spec)
-    known = {
-        key: body["spec"].get(key) for key in ("experiment", "number", "parameters", "enqueued")
-    }
+    keys = ("experiment", "number", "parameters", "enqueued", "firstTrial", "repeat")
+    known = {key: body["spec"].get(key) for key in keys}
     return _summarize({"metadata": body["metadata"], "spec": known | {"seed": 0}}, spec)
 
 

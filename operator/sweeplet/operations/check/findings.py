@@ -45,6 +45,8 @@ def check_experiment(
             "fidelity": spec.fidelity.to_json(),
             "rungs": [] if spec.scheduler == "MedianStopping" else build_scheduler(spec).rungs,
         }
+    if spec.halves_repeats:
+        found["scheduler"] = {"name": "ASHA", "repeats": spec.search.repeats}
     found["firstTrial"] = _preview_first_trial(experiment)
     reports = log.read(build_query(spec)) if log else ReportedMetrics()
     warnings = list(find_silence_warnings(reports, spec))

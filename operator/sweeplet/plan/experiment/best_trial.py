@@ -3,6 +3,7 @@
 The order itself is in `results/ranking.py`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sweeplet.api.experiment import Best, BetterImport, FrontMember
@@ -15,8 +16,9 @@ from sweeplet.results.ranking import (
     rank_key,
 )
 from sweeplet.results.trial_index import MAX_FRONT
+from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Observation, TrialState, pareto_front
-from sweeplet.search.repeats import first_trial, sibling_trials
+from sweeplet.search.repeats import first_trial
 
 
 def find_best(snapshot: Snapshot) -> Best | None:
@@ -25,7 +27,8 @@ def find_best(snapshot: Snapshot) -> Best | None:
     if not spec.objectives:
         return None
     result = snapshot.index.best_result
-    deleted = find_deleted_best(experiment, snapshot.index.summaries)
+    stored = experiment.status.observed_best
+    deleted = stored and find_deleted_best(experiment, _list_seeds(snapshot, stored.trial))
     if deleted and (result is None or rank_key(deleted) <= rank_key(result)):
         return experiment.status.observed_best
     if result is None:
@@ -67,7 +70,7 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
     candidates = {number: replace(each, number=number) for each, number in first_trials}
     for member in stored:
         number = parse_trial_number(member.trial)
-        if has_deleted_seed(experiment, snapshot.index.summaries, number):
+        if has_deleted_seed(experiment, _list_seeds(snapshot, member.trial), number):
             losses = apply_directions(member.values)
             candidates[number] = Observation(
                 number=number, point={}, state=TrialState.DONE, losses=losses
@@ -84,10 +87,12 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
 
 def _name_point(snapshot: Snapshot, point: int) -> int:
     """Return the number that a point goes by: that of its first trial, or of a stand-in."""
-    repeats = snapshot.experiment.spec.search.repeats
-    seeds = sibling_trials(first_trial(point, repeats), repeats)
-    counted = snapshot.index.list_counted(seeds)
-    return counted[0].number if counted else seeds[0]
+    first = first_trial(point, snapshot.experiment.spec.first_repeats)
+    return next((each.number for each in snapshot.index.list_counted(point)), first)
+
+
+def _list_seeds(snapshot: Snapshot, trial: str) -> Sequence[TrialSummary]:
+    return snapshot.index.list_seeds(snapshot.index.find_point(parse_trial_number(trial)))
 
 
 def find_better_import(snapshot: Snapshot, best: Best | None) -> BetterImport | None:

@@ -15,6 +15,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.ranking import parse_trial_number
 from sweeplet.results.trial_index import end_of
 from sweeplet.search.repeats import count_trials_needed, point_number, sibling_trials
+from sweeplet.search.schedulers.repeat_halving import count_spare
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import list_entries_by_id
 
@@ -27,6 +28,12 @@ class TrialBudget:
     queue: dict[str, Json]
     """The entries of `search.enqueue` that have had no trial, by id."""
     trials: int
+    ready: int
+    """How many of those may be created now. ASHA over repeats waits for results near the end."""
+    hard_limit: int
+    """How many trials there is budget for, however many points are left."""
+    new_points: int
+    """How many new points may be tried, however much budget is left."""
     limit: ExperimentReason
     """The limit that allows no more trials than that."""
     expires_at: datetime | None
@@ -48,34 +55,57 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         advance_grid(snapshot) if is_countable and spec.named_sampler is SamplerName.GRID else None
     )
     untried = _count_untried_points(snapshot, last, grid) if is_countable else None
-    to_exhaust = (
-        None
-        if untried is None
-        else count_trials_needed(last, untried + len(queue), spec.search.repeats)
-    )
-    allowed = spec.budget.trials
     # Patience ends only the sampling. What a user has enqueued still runs, with all of its seeds.
-    asked_for = count_trials_needed(last, len(queue), spec.search.repeats)
+    points = {
+        ExperimentReason.SPACE_EXHAUSTED: None if untried is None else untried + len(queue),
+        ExperimentReason.PATIENCE_SPENT: len(queue) if _is_out_of_patience(snapshot) else None,
+    }
+    allowed = spec.budget.trials
     # A tie goes to the first, so that `extend` can see a limit that a larger budget cannot lift.
     limits = {
         ExperimentReason.TARGET_REACHED: 0 if target_reached else None,
-        ExperimentReason.SPACE_EXHAUSTED: to_exhaust,
-        ExperimentReason.PATIENCE_SPENT: asked_for if _is_out_of_patience(snapshot) else None,
+        **{name: _count_trials_for(snapshot, last, count) for name, count in points.items()},
         ExperimentReason.BUDGET_SPENT: None if allowed is None else allowed - last,
         ExperimentReason.DURATION_ELAPSED: 0 if left is not None and left <= timedelta() else None,
         ExperimentReason.TRIAL_LIMIT_REACHED: MAX_TRIALS - last,
     }
     budget = {name: max(0, count) for name, count in limits.items() if count is not None}
     limit = min(budget, key=budget.__getitem__)
+    hard_limit = min(count for name, count in budget.items() if name not in points)
+    new_points = min((count for count in points.values() if count is not None), default=MAX_TRIALS)
     return TrialBudget(
         last_number=last,
         enqueued=enqueued,
         queue=queue,
         trials=budget[limit],
+        ready=budget[limit] and min(budget[limit], _count_ready(snapshot, hard_limit, new_points)),
+        hard_limit=hard_limit,
+        new_points=new_points,
         limit=limit,
         grid=grid,
         is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0,
         expires_at=snapshot.now + left if left and left > timedelta() else None,
+    )
+
+
+def _count_trials_for(snapshot: Snapshot, last: int, new_points: int | None) -> int | None:
+    """Count the trials to come if there are only so many new points, or None if it is unknown."""
+    spec = snapshot.experiment.spec
+    if new_points is None or (new_points and spec.halves_repeats):
+        return None
+    if spec.halves_repeats:
+        choose = snapshot.index.choose_next_trials
+        return len(choose(slots=MAX_TRIALS, trials=MAX_TRIALS, new_points=0))
+    return count_trials_needed(last, new_points, spec.search.repeats)
+
+
+def _count_ready(snapshot: Snapshot, trials: int, new_points: int) -> int:
+    """Count the trials that can be created now. Points are ranked only when no new one can."""
+    spec, choose = snapshot.experiment.spec, snapshot.index.choose_next_trials
+    if not spec.halves_repeats:
+        return trials
+    return min(new_points, count_spare(trials, spec.search.repeats)) or len(
+        choose(slots=trials, trials=trials, new_points=new_points)
     )
 
 
@@ -113,9 +143,8 @@ def _count_untried_points(snapshot: Snapshot, last: int, grid: GridProgress | No
     ):
         return None
     # A deleted Trial's point is not known, but it is spent.
-    deleted = (
-        point_number(last, spec.search.repeats) - len(index.history) if last > len(index) else 0
-    )
+    points = point_number(last - len(index.further), spec.first_repeats)
+    deleted = points - len(index.history) if last > len(index) else 0
     return max(0, size - len(index.tried_points.every) - deleted)
 
 
@@ -127,21 +156,19 @@ def _is_out_of_patience(snapshot: Snapshot) -> bool:
     spec = snapshot.experiment.spec
     if spec.budget.patience is None or (best := find_best(snapshot)) is None:
         return False
-    experiment, repeats = snapshot.experiment, spec.search.repeats
+    experiment, repeats = snapshot.experiment, spec.first_repeats
     has_ended = experiment.status.reason == ExperimentReason.PATIENCE_SPENT
     if has_ended and not snapshot.has_new_terms:
         return True  # Deleting Trials changes no verdict.
     front = find_pareto_front(snapshot, best)
     leaders = [parse_trial_number(each.trial) for each in front or [best]]
-    seeds = [number for leader in leaders for number in sibling_trials(leader, repeats)]
     index, results = snapshot.index, snapshot.index.results_by_end
+    seeds = [number for leader in leaders for number in sibling_trials(leader, repeats)]
+    seeds += [each.number for n in leaders for each in index.list_seeds(index.find_point(n))]
     if ends := [end_of(each) for each in map(index.get, seeds) if each and each.has_result]:
-        later = [each.number for each in results[bisect_right(results, max(ends), key=end_of) :]]
+        later = results[bisect_right(results, max(ends), key=end_of) :]
     elif index.get(max(leaders)):
         return False  # It has been promoted, and trains on.
     else:
-        later = [
-            each.number for each in index.between(max(seeds) + 1, MAX_TRIALS) if each.has_result
-        ]
-    last_seeds = {point_number(n, repeats) for n in later if n % repeats == 0}
-    return len(last_seeds) >= spec.budget.patience
+        later = [each for each in index.between(max(seeds) + 1, MAX_TRIALS) if each.has_result]
+    return sum(each.repeat == repeats - 1 for each in later) >= spec.budget.patience

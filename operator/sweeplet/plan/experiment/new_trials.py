@@ -15,7 +15,8 @@ from sweeplet.plan.experiment.grid import list_untried_indexes
 from sweeplet.plan.experiment.promotions import describe_remaining, update_ledger
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.search import Point, Slot, make_sampler
-from sweeplet.search.repeats import count_missing_seeds, point_number
+from sweeplet.search.repeats import NEW_POINT, NextTrial, count_missing_seeds, point_number
+from sweeplet.search.schedulers.repeat_halving import count_spare
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import build_manifest, build_trial, experiment_seed
 
@@ -25,6 +26,7 @@ class _Proposal(NamedTuple):
     entry: str | None = None
     """The id of the entry in `search.enqueue` that it came from."""
     parent: Parent | None = None
+    further: NextTrial = NEW_POINT
 
 
 def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
@@ -32,11 +34,13 @@ def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
     experiment, space = snapshot.experiment, build_space(snapshot.experiment.spec)
     budget = count_trial_budget(snapshot, target_reached=False)
     proposals = _propose_children(snapshot, budget)
-    if proposals is None:
+    if experiment.spec.halves_repeats:
+        proposals = _propose_further_seeds(snapshot, budget, count)
+    elif proposals is None:
         proposals = _propose_points(snapshot, budget, count)
     trials = (
-        build_trial(experiment, number, space.complete(point), entry, parent)
-        for number, (point, entry, parent) in enumerate(proposals[:count], budget.last_number + 1)
+        build_trial(experiment, number, space.complete(each.point), *each[1:])
+        for number, each in enumerate(proposals[:count], budget.last_number + 1)
     )
     return [build_manifest(experiment, trial) for trial in trials]
 
@@ -67,9 +71,23 @@ def _propose_children(snapshot: Snapshot, budget: TrialBudget) -> list[_Proposal
     return proposals
 
 
+def _propose_further_seeds(snapshot: Snapshot, budget: TrialBudget, count: int) -> list[_Proposal]:
+    """Return enqueued points, or else the repeats that ASHA gives out, or else sampled points."""
+    index, left = snapshot.index, budget.hard_limit
+    if budget.queue and (spare := count_spare(left, snapshot.experiment.spec.search.repeats)):
+        return _propose_points(snapshot, budget, min(count, spare))
+    chosen = index.choose_next_trials(slots=count, trials=left, new_points=budget.new_points)
+    further = [
+        _Proposal(index.list_counted(each.point)[0].observation.point, further=each)
+        for each in chosen
+        if each.point
+    ]
+    return further or (_propose_points(snapshot, budget, len(chosen)) if chosen else [])
+
+
 def _propose_points(snapshot: Snapshot, budget: TrialBudget, count: int) -> list[_Proposal]:
     """Return the latest point's missing seeds, or else enqueued points, or else sampled ones."""
-    repeats, last = snapshot.experiment.spec.search.repeats, budget.last_number
+    repeats, last = snapshot.experiment.spec.first_repeats, budget.last_number
     next_point, missing = point_number(last + 1, repeats), count_missing_seeds(last, repeats)
     begun = repeats - missing if missing else 0
     wanted = point_number(last + (missing or count), repeats) - next_point + 1
@@ -79,7 +97,7 @@ def _propose_points(snapshot: Snapshot, budget: TrialBudget, count: int) -> list
     elif budget.queue and not begun:
         points = [(point, key) for key, point in list(budget.queue.items())[:wanted]]
     else:
-        sampled = max(0, next_point - 1 - budget.enqueued.count)
+        sampled = max(0, next_point - 1 - len(snapshot.index.further) - budget.enqueued.count)
         indexes = (
             list_untried_indexes(snapshot, budget.grid.done)
             if budget.grid

@@ -73,7 +73,7 @@ class ExperimentState:
         warm_start = WarmStartPlan(done=done, wait="Waiting for search.warmStart")
         with defects.isolate("plan the warm start"):
             warm_start = plan_warm_start(snapshot)
-        last, trials = budget.last_number, budget.trials
+        last, trials = budget.last_number, budget.ready
         to_prune, is_over = set[int](), False
         with defects.isolate("ask the scheduler"):
             to_prune = snapshot.index.pruned(last)

@@ -119,7 +119,7 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     was = before.phase is ExperimentPhase.SUCCEEDED
     only_imported = counts.imported and not budget.last_number
     succeeded = bool(counts.succeeded or best or was or only_imported)
-    limit = ExperimentReason.FIDELITY_SPENT if budget.trials else budget.limit
+    limit = ExperimentReason.FIDELITY_SPENT if budget.trials and state.ledger else budget.limit
     index = snapshot.index
     if index.scheduler.has_ended(index.scheduler_history) and not state.target_reached:
         limit = ExperimentReason.LAST_GENERATION_ENDED

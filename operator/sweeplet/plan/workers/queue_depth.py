@@ -36,7 +36,7 @@ def _limit_depth(snapshot: Snapshot) -> int:
     """Return the greatest depth at which choosing trials early does the search little harm."""
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     tries_the_same_points = experiment.sampler in BLIND_SAMPLERS and not (
-        spec.budget.patience or (spec.scheduler and spec.budget.fidelity)
+        spec.budget.patience or spec.halves_repeats or (spec.scheduler and spec.budget.fidelity)
     )
     if spec.parallelism == 1 and (spec.scheduler or not tries_the_same_points):
         return 1  # Such a search gives the same values every time, workers or not.

@@ -113,7 +113,7 @@ def _find_pattern_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
 
 
 def _find_grid_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
-    size = (build_space(spec).size or 0) * spec.search.repeats
+    size = (build_space(spec).size or 0) * spec.first_repeats
     if spec.named_sampler is SamplerName.GRID and not spec.budget.to_json() and size > MAX_TRIALS:
         yield FieldError(
             "spec.parameters",
