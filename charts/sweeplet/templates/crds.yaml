@@ -1688,23 +1688,26 @@ spec:
                 type: object
                 description: Under PBT, the trial whose checkpoint it starts from.
               firstTrial:
-                exclusiveMaximum: 100001
+                exclusiveMaximum: true
                 minimum: 1
                 type: integer
                 description: For a further seed or fold that ASHA gave a point, the number of that point's
                   first trial.
+                maximum: 100001
               repeat:
-                exclusiveMaximum: 100
+                exclusiveMaximum: true
                 minimum: 1
                 type: integer
                 description: With `firstTrial`, which of the point's `search.repeats` this is. The first
                   trial is 0.
+                maximum: 100
               repeatOf:
-                exclusiveMaximum: 100001
+                exclusiveMaximum: true
                 minimum: 1
                 type: integer
                 description: The number of the trial whose point it trains again. Such a repeat uses no
                   budget.
+                maximum: 100001
               repeatFor:
                 enum:
                 - VersionCheck

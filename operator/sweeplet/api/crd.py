@@ -119,8 +119,9 @@ def _structural(node: Json, definitions: Json, *, defaults: bool) -> Json:
         node["description"] = " ".join(node["description"].split())
     if "const" in node:
         node["enum"] = [node.pop("const")]
-    if "exclusiveMinimum" in node:
-        node |= {"minimum": node["exclusiveMinimum"], "exclusiveMinimum": True}
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if exclusive in node:
+            node |= {bound: node[exclusive], exclusive: True}
     if "items" in node:
         node["items"] = convert(node["items"])
     values: Any = node.pop("additionalProperties", None)
