@@ -1,9 +1,19 @@
 """A worker gives what a pod of its own would give, and every wait for one has a deadline."""
 
+from random import Random
+
 import pytest
 
 from sweeplet.kube.api import POD
-from tests.behaviour.workers import all_brief_but, apply, brief, count_costs, endless, list_queued
+from tests.behaviour.workers import (
+    all_brief_but,
+    apply,
+    brief,
+    count_costs,
+    count_runs,
+    endless,
+    list_queued,
+)
 from tests.sim import worker as simulated
 from tests.sim.process import OutOfMemory
 from tests.sim.world import template
@@ -64,6 +74,41 @@ def test_results_from_before_a_leak_was_found_are_withdrawn_too(world, scheduler
     values = {trial.spec.parameters["x"]: trial.status.value for trial in world.trials()}
     assert values == {x: x * 10 + x % 3 for x in range(1, 13)}
     assert "WorkerKeptState" in reasons(world)
+
+
+def serve_twelve(world, shift, **spec):
+    """Its loss is x, plus what `shift` makes of the number of trials that its process has had."""
+
+    async def trainer(process):
+        worker = process.parent
+        worker.served = worker.served + 1 if process.is_reused else 0
+        await process.work(0.2)
+        process.print(
+            f"epoch={process.fidelity or 3} loss={process.params['x'] + shift(worker.served)}"
+        )
+
+    world.cluster.scripts_serve = True
+    world.train_with(trainer)
+    apply(world, 12, **spec)
+    return world.finish()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("parallelism", [1, 3])
+@pytest.mark.parametrize("scheduler", [None, "ASHA", "ASHAStopping"])
+def test_a_model_that_trains_on_from_trial_to_trial_is_found_out(world, scheduler, parallelism):
+    spec = {"search": {"sampler": {"name": "Grid"}, "scheduler": {"name": scheduler}}}
+    spec = spec | {"fidelity": {"name": "epoch", "max": 3}} if scheduler else {}
+    status = serve_twelve(world, lambda served: -1.5 * served, parallelism=parallelism, **spec)
+    assert (world.values(), status.best.trial) == (list(range(1, 13)), "exp-1")
+    assert "WorkerKeptState" in reasons(world)
+
+
+@pytest.mark.parametrize(("noise", "reruns"), [(0, 1), (0.1, 2)])
+def test_a_script_that_keeps_no_state_is_checked_once_and_stays_loaded(world, noise, reruns):
+    random = Random(1)
+    serve_twelve(world, lambda _: random.gauss(0, noise), parallelism=2)
+    assert (count_runs(world), count_own_pods(world), reasons(world)) == (12 + reruns, 0, [])
 
 
 def test_a_hang_that_an_earlier_trial_caused_fails_no_other(world):

@@ -36,6 +36,14 @@ def train():
     trial.report(1, loss=seen[0])
 trial.serve(train)
 """
+TRAINS_ON = """
+from sweeplet import trial
+model = []
+def train():
+    trial.report(1, loss=trial.param("x", 0) - 2 * len(model))
+    model.append("trained")
+trial.serve(train)
+"""
 IMPORTS_LATE = """
 import functools, random
 from sweeplet import trial
@@ -70,7 +78,7 @@ def list_values(kubectl, name="exp"):
 
 def test_no_trial_gets_what_an_earlier_one_left_on_its_worker(kubectl):
     scripts = {"file": LEAVES_A_FILE, "moves": MOVES, "early": READS_EARLY}
-    scripts |= {"remembers": REMEMBERS, "late": IMPORTS_LATE, "leaks": LEAKS}
+    scripts |= {"remembers": REMEMBERS, "late": IMPORTS_LATE, "leaks": LEAKS, "on": TRAINS_ON}
     for name, script in scripts.items():
         container = in_python(script, resources={"limits": {"memory": "128Mi"}})
         if name != "file":

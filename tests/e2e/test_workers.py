@@ -7,7 +7,7 @@ from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
 FAILS_AT_EVEN_POINTS = """
-import ctypes, os, sys, time
+import ctypes, sys, time
 from sweeplet import trial
 
 def train():
@@ -18,7 +18,7 @@ def train():
     if x == 8: time.sleep(600)
     if x == 10: b"x" * 2**30
     if x == 12: ctypes.string_at(0)
-    trial.report(1, loss=x, pid=os.getpid())
+    trial.report(1, loss=x)
 
 trial.serve(train)
 """
@@ -30,7 +30,7 @@ def test_each_kind_of_failure_fails_one_trial_alone(kubectl):
         "command": ["python3", "-c", FAILS_AT_EVEN_POINTS],
         "resources": {"limits": {"memory": "128Mi"}},
     }
-    spec = {"workers": {}, "timeouts": {"run": "8s"}, "metrics": {"extra": ["pid"]}}
+    spec = {"workers": {}, "timeouts": {"run": "8s"}}
     kubectl.apply(experiment(container=container, **grid(13), **spec))
     kubectl.finish()
     for pod in kubectl.list("pods"):
@@ -51,11 +51,12 @@ def test_each_kind_of_failure_fails_one_trial_alone(kubectl):
     for x, status in statuses.items():
         # A failure that an earlier trial may have caused counts only in a pod of its own.
         *doubted, _ = (a for a in status["attempts"] if a["outcome"] != "Requeued")
-        assert [a["outcome"] for a in doubted] in ([], ["Unproven"] * (x in failures))
+        assert [a["outcome"] for a in doubted] in ([], ["Unproven"] * (x in failures or x == 2))
         assert status["counters"].get("disruptions", 0) == 0
         assert status.get("value") == (None if x in failures else x)
     assert [a["outcome"] for a in statuses[4]["attempts"]] == ["Unproven", "Error"]
-    assert statuses[1]["metrics"]["pid"] == statuses[2]["metrics"]["pid"]
+    first, again = (a for a in statuses[2]["attempts"] if a["outcome"] != "Requeued")
+    assert (first["reused"], first["doubt"], "reused" in again) == (True, "WorkerSample", False)
     assert sweeplet(kubectl, "logs", trials[6]["metadata"]["name"]) == "training 6\n"
 
 

@@ -2106,6 +2106,7 @@ spec:
                       - WorkerLog
                       - WorkerFailure
                       - WorkerTie
+                      - WorkerSample
                       - WorkerInputs
                       - WorkerState
                       type: string
@@ -2115,7 +2116,7 @@ spec:
                       items:
                         type: number
                       type: array
-                      description: For a tie that was in doubt, the last value of each objective.
+                      description: For a result that was in doubt, the last value of each objective.
                     bare:
                       enum:
                       - NoPython

@@ -48,6 +48,7 @@ class Doubt(StrEnum):
     WORKER_LOG = "WorkerLog"
     WORKER_FAILURE = "WorkerFailure"
     WORKER_TIE = "WorkerTie"
+    WORKER_SAMPLE = "WorkerSample"
     WORKER_INPUTS = "WorkerInputs"
     WORKER_STATE = "WorkerState"
 
@@ -82,7 +83,7 @@ class Attempt(Model):
     doubt: Doubt | None = None
     """Why what it gave was not believed, so that the trial ran again for free."""
     values: tuple[float, ...] | None = None
-    """For a tie that was in doubt, the last value of each objective."""
+    """For a result that was in doubt, the last value of each objective."""
     bare: BareCause | None = None
     """Why it ran without the runner, though the template allows one."""
     job: str

@@ -99,6 +99,8 @@ class TrialSummary:
     reported: Reported = ()
     was_checked: bool = False
     """It tied with another trial on a worker, and has since given a result in a pod of its own."""
+    was_sampled: bool = False
+    """It runs, or has run to its end, in a fresh process as a check on a reused one."""
     was_reused: bool = False
     """Its result rests on a process that had served another attempt."""
     checkpoint_path: str | None = None
@@ -169,6 +171,8 @@ class TrialSummary:
             job=on_worker.job if on_worker else None,
             reported=list_reported(status.metrics, spec) if on_worker else (),
             was_checked=any(each.number > tie and not each.worker for each in good),
+            was_sampled=any(each.doubt is Doubt.WORKER_SAMPLE for each in status.attempts)
+            and not (stopped or status.phase in ENDED - WITH_RESULT),
             was_reused=any(each.reused and not each.doubt for each in good),
             checkpoint_path=status.checkpoint.path if status.checkpoint else None,
             path_to_delete=status.files_to_delete.path if status.files_to_delete else None,

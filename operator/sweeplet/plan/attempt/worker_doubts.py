@@ -11,10 +11,16 @@ from typing import NamedTuple
 
 from sweeplet.api.attempt import Attempt, Doubt
 from sweeplet.api.model import Json
-from sweeplet.api.outcomes import DISRUPTIONS, OWN_FAILURES, Outcome
+from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.trial import StatusWarning, Trial, TrialStatus, WarningReason
 from sweeplet.formatting import format_value
 from sweeplet.logs import ReportedMetrics
+from sweeplet.plan.attempt.spot_check import (
+    INCONCLUSIVE,
+    doubt_sample,
+    find_refuted,
+    list_held_values,
+)
 from sweeplet.plan.attempt.verdict import Failure, Result, Unproven, Verdict
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedTurn
@@ -25,7 +31,6 @@ _CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8
 """How many ties must prove true before others are believed. A worker that has given only one value
 needs more, since much of a space may be as bad as its first point."""
 _EXHAUSTION = {Outcome.OUT_OF_MEMORY, Outcome.OUT_OF_GPU_MEMORY, Outcome.OUT_OF_DISK}
-_INCONCLUSIVE = {None, Outcome.STOPPED, Outcome.REQUEUED, Outcome.UNPROVEN, *DISRUPTIONS}
 _OF_WORKERS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_FAILURE, Doubt.WORKER_LOG)
 _ALONE = "so it runs again in a pod of its own"
 
@@ -50,8 +55,6 @@ def doubt_verdict(
     if isinstance(verdict, Unproven) and verdict.doubt is Doubt.UNREAD_LOG:
         message = f"{verdict.message}, {_ALONE}"
         return replace(verdict, doubt=Doubt.WORKER_LOG, outcome=Outcome.UNPROVEN, message=message)
-    if turn.count <= 1:
-        return verdict
     if isinstance(verdict, Failure) and _may_be_caused_by_another(verdict, trial, turn, state):
         message = f"It failed after other trials on its worker, {_ALONE}: {verdict.message}"
         return Unproven(
@@ -62,7 +65,8 @@ def doubt_verdict(
         if turn.is_stale:
             message = f"Its script did not read this trial's inputs, {_ALONE}"
             return Unproven(Doubt.WORKER_INPUTS, message, from_scratch=True, values=values)
-        return _doubt_tie(trial, turn, values, state) or verdict
+        doubt = _doubt_tie(trial, turn, values, state)
+        return doubt or doubt_sample(trial, values, state) or verdict
     return verdict
 
 
@@ -72,6 +76,11 @@ def must_run_alone(status: TrialStatus, state: ExperimentState) -> bool:
     if doubted and doubted.doubt is Doubt.WORKER_TIE:
         return not _believes_ties(state, checks=_CHECKS_FOR_ONE_VALUE)
     return doubted is not None
+
+
+def must_reload(status: TrialStatus, state: ExperimentState) -> bool:
+    """Whether the open attempt needs a process that has served no other."""
+    return has_leaked_state(state) or bool(list_held_values(status.attempts))
 
 
 def has_leaked_state(state: ExperimentState) -> bool:
@@ -91,13 +100,16 @@ def rests_on_leaked_state(summary: TrialSummary | None, state: ExperimentState) 
 
 
 def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[StatusWarning]:
-    """Warn if a pod of its own has given another value than the worker did."""
+    """Warn if a pod of its own or a fresh process has refuted the value that a worker gave."""
     *earlier, attempt = status.attempts
     doubted, values = _find_unsettled(tuple(earlier)), list_reported(status.metrics, state.spec)
-    if doubted and doubted.values and not attempt.worker and doubted.values != values:
-        was, now = (", ".join(map(format_value, each)) for each in (doubted.values, values))
+    refuted = find_refuted(earlier, values)
+    if doubted and not attempt.worker and doubted.values != values:
+        refuted = doubted.values
+    if refuted:
+        was, now = (", ".join(map(format_value, each)) for each in (refuted, values))
         yield WarningReason.WORKER_KEPT_STATE.warn(
-            f"On a worker it gave {was}, and in a pod of its own {now}. "
+            f"After other trials on its worker it gave {was}, and by itself {now}. "
             "Trials that shared a process run again, and workers now load the script for every "
             "attempt. Have it keep nothing from an earlier trial, and seed it with trial.seed()"
         )
@@ -108,7 +120,7 @@ def _find_unsettled(attempts: tuple[Attempt, ...]) -> Attempt | None:
     for attempt in reversed(attempts):
         if attempt.doubt in _OF_WORKERS:
             return attempt
-        if attempt.outcome not in _INCONCLUSIVE:
+        if attempt.outcome not in INCONCLUSIVE:
             break
     return None
 
@@ -120,7 +132,7 @@ def _may_be_caused_by_another(
 
     A cause that has been seen on a fresh worker or in a pod of its own is believed from then on.
     """
-    if failure.outcome not in OWN_FAILURES:
+    if turn.count <= 1 or failure.outcome not in OWN_FAILURES:
         return False
     if any(a.outcome == failure.outcome and not a.worker for a in trial.status.attempts):
         return False
@@ -138,7 +150,7 @@ def _doubt_tie(
     trial: Trial, turn: ObservedTurn, values: Reported, state: ExperimentState
 ) -> Unproven | None:
     """Doubt values that equal those of another point, as a script that keeps state would give."""
-    others = list(_list_neighbours(trial, turn, state)) if values else []
+    others = list(_list_neighbours(trial, turn, state)) if values and turn.count > 1 else []
     same = [each for each in others if each.values == values]
     point, fidelity = trial.spec.parameters, trial.status.fidelity
     twin = next((n for n in same if n.fidelity == fidelity and n.point != point), None)

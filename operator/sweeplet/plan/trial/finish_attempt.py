@@ -47,6 +47,7 @@ from sweeplet.results.warnings import (
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
+_OF_RESULTS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_SAMPLE)
 _RUNS_AGAIN = {
     StopCause.SUSPENDED: Trigger.RESUME,
     StopCause.TEMPLATE_CHANGED: Trigger.TEMPLATE_CHANGE,
@@ -142,7 +143,7 @@ def _run_again(
     status = status.with_last_attempt(attempt).but(
         counters=status.counters.but(unread_results=unread)
     )
-    if verdict.doubt in (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS) and not state.spec.pauses:
+    if verdict.doubt in _OF_RESULTS and not state.spec.pauses:
         status = status.but(rungs=tuple(rung for rung in status.rungs if rung.final))
     if verdict.outcome in DISRUPTIONS:
         status = _recover(status, evidence, state.spec, state.now)

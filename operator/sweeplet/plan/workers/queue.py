@@ -7,7 +7,7 @@ from typing import cast
 
 from sweeplet.api.names import attempt_id
 from sweeplet.api.trial import Trial
-from sweeplet.plan.attempt.worker_doubts import has_leaked_state
+from sweeplet.plan.attempt.worker_doubts import must_reload
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.worker import StoredQueue, Worker
 from sweeplet.plan.trial.next_step import find_hold, has_expired_in_queue
@@ -89,7 +89,9 @@ def _build_entry(
     if "launch" in (stored := worker.queue.entries.get(key, {})):
         return cast(Entry, stored)
     launch = build_launch(state.experiment, trial, attempt)
-    return Entry(id=key, launch=launch | {"reload": True} if has_leaked_state(state) else launch)
+    if must_reload(trial.status, state):
+        launch["reload"] = True
+    return Entry(id=key, launch=launch)
 
 
 def _is_news(entry: Entry, worker: Worker) -> bool:
