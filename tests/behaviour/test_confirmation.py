@@ -100,14 +100,16 @@ def test_a_loser_whose_files_are_gone_trains_once_more_when_it_comes_to_win(worl
     assert Counter(trial.spec.repeat_of for trial in repeats(world)) == {1: 2, 2: 3, 3: 2}
 
 
-def test_every_contender_gets_each_fold_equally_often(world):
+@pytest.mark.parametrize("scheduler", [None, {"name": "ASHA", "eta": 2}])
+def test_every_contender_gets_each_fold_equally_often(world, scheduler):
     async def folded(process):
         seed, fold = int(process.env["SWEEPLET_SEED"]), int(process.env["SWEEPLET_REPEAT"])
         process.print(f"loss={process.params['x'] + 10 * fold + seed % 97 / 1000}")
 
-    start(world, folded, search={"repeats": 2}, confirm={"top": 2, "seeds": 3})
+    search, budget = {"repeats": 2, "scheduler": scheduler}, {"trials": 3 if scheduler else 4}
+    start(world, folded, search=search, budget=budget, confirm={"top": 2, "seeds": 3})
     status = world.finish()
-    assert sorted(trial.spec.repeat_of for trial in repeats(world)) == [1, 1, 2, 2, 3, 3, 4, 4]
+    assert sorted(int(t.status.value) for t in repeats(world)) == [1, 1, 2, 2, 11, 11, 12, 12]
     assert (status.best.trial, status.best.repeats, int(status.best.value)) == ("exp-1", 4, 6)
     assert not status.confirmation.contenders[1].tied
 

@@ -28,8 +28,8 @@ class Runs:
     """A contender's repeats on the fresh seeds."""
 
     contender: Contender
-    originals: Sequence[TrialSummary]
-    """The search's own trials of its point, one for each fold."""
+    originals: Sequence[TrialSummary | None]
+    """The search's own trial of each fold. Under ASHA, a point may lack all but the first."""
     repeats: Sequence[Sequence[TrialSummary]]
     """For each seed. Only the first counts, and a second was trained for its files."""
 
@@ -38,17 +38,23 @@ class Runs:
         cls, spec: ExperimentSpec, index: TrialIndex, contender: Contender, seeds: Sequence[int]
     ) -> Self:
         """Find the repeats that still hold: they are not withdrawn, and train as far as now."""
-        originals = list(filter(None, map(index.get, contender.trials)))
-        origins, top = {each.origin for each in originals}, spec.fidelity and spec.fidelity.max
+        folds = {each.repeat: each for each in map(index.get, contender.trials) if each}
+        originals = [folds.get(fold) for fold in range(spec.search.repeats)]
+        points, top = {each.point for each in folds.values()}, spec.fidelity and spec.fidelity.max
         found = defaultdict(list)
         for each in index.repeats:
-            if each.origin in origins and not each.withdrawn and each.granted in (0, top):
+            if each.point in points and not each.withdrawn and each.granted in (0, top):
                 found[each.fresh_seed].append(each)
         return cls(contender, originals, [found[seed] for seed in seeds])
 
-    def original(self, place: int) -> int:
-        """Return the trial that the seed at this place repeats. The folds take turns."""
-        return self.originals[place % len(self.originals)].number
+    def find_source(self, place: int) -> tuple[int, int | None]:
+        """Return the trial that the seed at this place repeats, and its fold if that is another.
+
+        The folds take turns.
+        """
+        fold = place % len(self.originals)
+        own = self.originals[fold]
+        return (own.number, None) if own else (self.contender.trials[0], fold)
 
     @property
     def counted(self) -> list[TrialSummary]:
@@ -116,7 +122,11 @@ def ignores_seed(runs: Sequence[Runs]) -> bool:
         for fold, original in enumerate(each.originals):
             fresh = [seed[0] for seed in each.repeats[fold :: len(each.originals)] if seed]
             # The original may differ for other reasons, such as having resumed.
-            if len(fresh) == 1 and original.ranked_fidelity == fresh[0].ranked_fidelity:
+            if (
+                len(fresh) == 1
+                and original
+                and original.ranked_fidelity == fresh[0].ranked_fidelity
+            ):
                 fresh.append(original)
             groups.append([s.observation.losses[0] for s in fresh if _has_value(s)])
     return any(group[1:] for group in groups) and all(len(set(group)) < 2 for group in groups)

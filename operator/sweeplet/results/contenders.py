@@ -49,10 +49,19 @@ def choose_contenders(spec: ExperimentSpec, index: TrialIndex, *, top: int) -> l
     """Return the `top` distinct points by a model's mean, from the highest rungs that have them."""
     chosen: dict[Hashable, Result] = {}
     for level in _list_levels(spec, index):
-        if len(chosen) < top and level.results[0].seeds == spec.search.repeats:
-            for place in luck.order_by_mean(level.space, level.points, level.losses):
-                chosen.setdefault(level.space.key(level.points[place]), level.results[place])
+        if len(chosen) >= top:
+            break
+        for place in luck.order_by_mean(level.space, level.points, level.losses):
+            if _can_contend(spec, index, result := level.results[place]):
+                chosen.setdefault(level.space.key(level.points[place]), result)
     return list(islice(chosen.values(), top))
+
+
+def _can_contend(spec: ExperimentSpec, index: TrialIndex, result: Result) -> bool:
+    """Whether a point has all of its repeats, or under ASHA at least the first."""
+    if spec.halves_repeats:
+        return any(each.repeat == 0 for each in map(index.get, result.trials) if each)
+    return result.seeds == spec.search.repeats
 
 
 def may_have_ties(experiment: Experiment) -> bool:
@@ -117,8 +126,16 @@ def _measure_noise(index: TrialIndex, level: _Level) -> luck.Noise | None:
         if math.isfinite(each.observation.losses[0])
     }
     if level.results[0].seeds > 1:
-        whole = (each for each in level.results if losses.keys() >= set(each.trials))
-        rows = [[losses[number] for number in each.trials] for each in islice(whole, _MEASURED)]
+        found = (
+            {
+                s.repeat: losses[s.number]
+                for s in map(index.get, r.trials)
+                if s and s.number in losses
+            }
+            for r in level.results[:_MEASURED]
+        )
+        folds = range(level.results[0].seeds)
+        rows = [[row[fold] for fold in folds] for row in found if row.keys() >= set(folds)]
         return luck.measure_paired_noise(rows)
     groups: dict[Hashable, dict[int, float]] = defaultdict(dict)
     for result, point in zip(level.results, level.points, strict=True):

@@ -48,8 +48,12 @@ def build_repeat(
     *,
     seed: int | None = None,
     fidelity: int | None = None,
+    fold: int | None = None,
 ) -> Trial:
-    """Return a Trial that trains the original's point again, by default fully and with its seed."""
+    """Return a Trial that trains the original's point again, by default fully and with its seed.
+
+    `fold` is for one of `search.repeats` that ASHA never gave the point.
+    """
     spec, attempts = original.spec, original.status.attempts
     return Trial(
         metadata=_build_metadata(experiment, number),
@@ -59,8 +63,8 @@ def build_repeat(
             parameters=spec.parameters,
             seed=(attempts[-1].seed if attempts else spec.seed) if seed is None else seed,
             parent=spec.parent,
-            first_trial=spec.first_trial,
-            repeat=spec.repeat,
+            first_trial=spec.locate(1)[0] if fold else spec.first_trial,
+            repeat=fold or spec.repeat,
             repeat_of=spec.repeat_of or spec.number,
             repeat_for=purpose,
             repeat_fidelity=fidelity,

@@ -43,6 +43,8 @@ def plan_confirmation(snapshot: Snapshot, observed: Best | None) -> Confirmation
     spec, stored = snapshot.experiment.spec, snapshot.experiment.status.confirmation
     if not (spec.search.confirm and observed):
         return ConfirmationPlan()
+    if not spec.halves_repeats and (observed.repeats or 1) < spec.search.repeats:
+        return ConfirmationPlan()  # No point has all of its seeds, so none can contend.
     current = stored if stored and _still_holds(snapshot, stored) else None
     if current and _was_tidied(snapshot.index, current):
         return ConfirmationPlan(current, _build_winner(snapshot, current))
@@ -123,7 +125,7 @@ def _advance(snapshot: Snapshot, status: Confirmation) -> tuple[Confirmation, li
     seeds = [derive_seed(seed, "confirmation", n) for n in range(count_fresh_seeds(spec))]
     runs = [Runs.find(spec, index, each, seeds) for each in status.contenders]
     wanted = [
-        (each.original(place), seed)
+        (each.find_source(place), seed)
         for place, seed in enumerate(seeds)
         for each in runs
         if not (each.repeats[place] or each.objection)
@@ -140,8 +142,12 @@ def _advance(snapshot: Snapshot, status: Confirmation) -> tuple[Confirmation, li
         elif not _needs_files(snapshot, contenders[0]):
             phase = ConfirmationPhase.CONFIRMED
         else:
-            wanted = [(contenders[0].trials[0], seeds[0])]
-    due = [DueRepeat(original, RepeatPurpose.CONFIRMATION, seed) for original, seed in wanted]
+            winner = next(each for each in runs if each.contender.trial == contenders[0].trial)
+            wanted = [(winner.find_source(0), seeds[0])]
+    due = [
+        DueRepeat(original, RepeatPurpose.CONFIRMATION, seed, fold=fold)
+        for (original, fold), seed in wanted
+    ]
     return status.but(phase=phase, contenders=tuple(contenders), observed_best=None), due
 
 

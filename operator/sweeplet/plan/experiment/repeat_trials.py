@@ -19,6 +19,7 @@ class DueRepeat(NamedTuple):
     purpose: RepeatPurpose
     seed: int | None = None
     fidelity: int | None = None
+    fold: int | None = None
 
 
 def count_repeats_left(snapshot: Snapshot) -> int:
@@ -29,10 +30,16 @@ def create_next_repeat(snapshot: Snapshot, due: Sequence[DueRepeat]) -> CreateTr
     experiment = snapshot.experiment
     if not due or snapshot.last_repeat_number != experiment.status.last_repeat_number:
         return None
-    original, purpose, seed, fidelity = due[0]
+    original, purpose, seed, fidelity, fold = due[0]
     number = _find_next_number(snapshot)
     trial = build_repeat(
-        experiment, number, snapshot.trial(original), purpose, seed=seed, fidelity=fidelity
+        experiment,
+        number,
+        snapshot.trial(original),
+        purpose,
+        seed=seed,
+        fidelity=fidelity,
+        fold=fold,
     )
     return CreateTrial(build_manifest(experiment, trial))
 
