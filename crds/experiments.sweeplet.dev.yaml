@@ -355,6 +355,13 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                  commit:
+                    maxLength: 64
+                    type: string
+                    description: The git commit that it was sent from.
+                  dirty:
+                    type: boolean
+                    description: It had changes that were not committed.
                 required:
                 - configMap
                 type: object
@@ -1157,6 +1164,9 @@ spec:
                     - path
                     type: object
                     description: Where its files are.
+                  version:
+                    type: string
+                    description: The version that it came from.
                 required:
                 - trial
                 - value
@@ -1287,6 +1297,9 @@ spec:
                         - path
                         type: object
                         description: Where its files are.
+                      version:
+                        type: string
+                        description: The version that it came from.
                     required:
                     - trial
                     - value
@@ -1353,6 +1366,9 @@ spec:
                       items:
                         type: number
                       type: array
+                    version:
+                      type: string
+                      description: The version that it came from.
                   required:
                   - trial
                   - values
@@ -1438,6 +1454,51 @@ spec:
                   - message
                   - count
                   - trials
+                  type: object
+                type: array
+              versions:
+                description: Up to 32 versions of what can change a value. The last is the current one.
+                items:
+                  properties:
+                    number:
+                      description: Versions are numbered from 1, in order of first use, and shown as `v1`,
+                        `v2` and so on.
+                      type: integer
+                    id:
+                      description: The hash that a Trial has in `status.version`.
+                      type: string
+                    group:
+                      description: The number of the earliest version whose results are comparable with
+                        this one's.
+                      type: integer
+                    verdict:
+                      enum:
+                      - Checking
+                      - CheckFailed
+                      - Agrees
+                      - Accepted
+                      - Differs
+                      type: string
+                      description: How it compares with the earlier results. Absent if there were none.
+                    message:
+                      description: What its check found.
+                      type: string
+                    outdatedBy:
+                      type: integer
+                      description: The number of the version that has outdated its results.
+                    outdatedBecause:
+                      description: What the check of that version found.
+                      type: string
+                    commit:
+                      type: string
+                      description: The git commit of its shipped code.
+                    dirty:
+                      description: That code had changes that were not committed.
+                      type: boolean
+                  required:
+                  - number
+                  - id
+                  - group
                   type: object
                 type: array
               seed:

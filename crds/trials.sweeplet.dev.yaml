@@ -27,6 +27,9 @@ spec:
     - name: Value
       type: string
       jsonPath: .status.display.value
+    - name: Withdrawn
+      type: string
+      jsonPath: .status.withdrawn
     - name: Attempts
       type: integer
       jsonPath: .status.counters.attempts
@@ -39,6 +42,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Version
+      type: string
+      jsonPath: .status.version
+      priority: 1
     - name: Step
       type: integer
       jsonPath: .status.step
@@ -50,6 +57,8 @@ spec:
     selectableFields:
     - jsonPath: .spec.experiment
     - jsonPath: .status.phase
+    - jsonPath: .status.version
+    - jsonPath: .status.withdrawn
     - jsonPath: .status.failure.reason
     - jsonPath: .status.failure.cause
     schema:
@@ -297,9 +306,13 @@ spec:
                 type: string
                 description: 'Why its result does not count: it is never best, and the sampler does not
                   learn from it.'
-              reinstated:
-                description: A withdrawal was undone, so its version does not outdate it again.
-                type: boolean
+              version:
+                type: string
+                description: The version of the earliest attempt that its result rests on. See `status.versions`.
+              reinstatedUnder:
+                type: string
+                description: The version that it counts as, since its outdating was undone while that
+                  one was current.
               metrics:
                 type: object
                 description: The latest finite value of each metric.
@@ -590,8 +603,11 @@ spec:
                       type: integer
                       description: How far it was asked to train.
                     templateHash:
-                      description: Identifies the version of the template that it ran.
+                      description: Identifies the template that it ran.
                       type: string
+                    version:
+                      type: string
+                      description: Identifies the parts of that template which can change a value.
                     objectivesHash:
                       type: string
                       description: Identifies the metrics that it had to report.

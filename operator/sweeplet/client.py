@@ -40,6 +40,7 @@ from sweeplet.operations.arguments import (
     is_several,
     read_count,
     read_dict,
+    read_endings,
     read_manifest,
     read_name,
     read_numbers,
@@ -69,6 +70,7 @@ from sweeplet.operations.export.files import Wanted
 from sweeplet.operations.extend import extend
 from sweeplet.operations.failures import list_failures
 from sweeplet.operations.import_ import import_file
+from sweeplet.operations.invalidate import MAX_RERUNS, invalidate
 from sweeplet.operations.list_ import list_experiments
 from sweeplet.operations.logs import IncompleteLog, read_logs
 from sweeplet.operations.report import serve_report, write_report
@@ -488,6 +490,36 @@ class Client:
         with _warn_if_none_match():
             return stop(self._caller, self._choose(name, trials, reason, cause), dry_run=dry_run)
         return {}
+
+    def invalidate(
+        self,
+        name: _Name,
+        trials: "_Trial | Iterable[_Trial] | None" = None,
+        *,
+        rerun: int = 0,
+        undo: bool = False,
+        dry_run: bool = False,
+    ) -> dict[str, Answer]:
+        """Withdraw results, so that they are never best. Return the answers by Trial name.
+
+        Args:
+            name: The Experiment.
+            trials: One or several, or text such as `"1-20"`, `"v1"`, `"outdated"` or `"imported"`.
+            rerun: Train so many of the best of these points again, outside the budget.
+            undo: Let these results count again.
+            dry_run: Change nothing, and only show who would be asked.
+
+        Example:
+            >>> client.invalidate("digits", "v1", rerun=3)
+        """
+        if not (trials is None or isinstance(trials, str)):
+            trials = ",".join(read_endings(trials, self.experiment(name)))
+            if not trials:
+                return {}
+        count = read_count(rerun, "rerun", most=MAX_RERUNS)
+        return invalidate(
+            self._caller, read_name(name), trials, rerun=count, undo=undo, dry_run=dry_run
+        )
 
     def logs(
         self,

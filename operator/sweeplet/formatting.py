@@ -49,12 +49,15 @@ def format_point(parameters: Mapping[str, object]) -> str:
     )
 
 
-def format_display_parameters(parameters: Mapping[str, object], *, experiment: str) -> str:
+def format_display_parameters(
+    parameters: Mapping[str, object], *, experiment: str, repeat_of: int | None = None
+) -> str:
     """`status.display.parameters`: a point with fewer digits, cut to fit `kubectl get`."""
     text = " ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={as_text(value)}"
         for name, value in parameters.items()
     )
+    text = f"(repeats {repeat_of}) {text}" if repeat_of else text
     return one_line(text, max(20, _WIDTH_WITH_NAME - len(experiment)))
 
 

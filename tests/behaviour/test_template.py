@@ -159,5 +159,5 @@ def test_breaking_the_template_lets_running_trials_finish(world):
     assert world.values() == [1]
     world.edit(template=template(args=["${params.x}"]))
     world.finish()
-    first, second = (trial.status.attempts[0].template_hash for trial in world.trials())
+    first, second = (trial.status.attempts[0].template_hash for trial in world.trials()[:2])
     assert first != second

@@ -113,8 +113,10 @@ class Server(ThreadingHTTPServer):
         new = merged(old, patch)
         new["metadata"]["generation"] += new.get("spec") != old.get("spec")
         if plural == "trials" and self.answers:
-            action = "Retry" if RETRY in new["metadata"].pop("annotations") else "Stop"
-            accepted = new["status"]["phase"] != "Succeeded"
+            (annotation,) = patch["metadata"]["annotations"]
+            del new["metadata"]["annotations"][annotation]
+            action = annotation.rpartition("/")[2].capitalize()
+            accepted = new["status"]["phase"] != "Succeeded" or action == "Invalidate"
             answer = {"number": 1, "action": action, "accepted": accepted}
             new["status"]["lastRequest"] = answer | {"message": "Done" if accepted else "Refused"}
         return self.put(plural, new)

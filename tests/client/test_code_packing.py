@@ -11,6 +11,7 @@ import pytest
 from sweeplet.client import SweepletError
 from sweeplet.operations.code.bundle import pack
 from sweeplet.protocol.code_bundle import CannotUnpack, unpack
+from tests.sim.world import manifest, template
 
 KEY = "-----BEGIN PRIVATE KEY-----\\n" + "A" * 64
 
@@ -48,6 +49,27 @@ def test_ignored_files_secrets_and_environments_stay_behind(tmp_path, repository
         write(tmp_path, {".gitignore": "*"})
     bundle = pack(root)
     assert (set(bundle.files), set(bundle.secrets)) == (sent.keys(), secrets.keys())
+
+
+def test_code_records_its_commit_and_whether_it_had_changes(tmp_path, client, server):
+    def send():
+        server.objects["configmaps"].clear()  # Or it would wait for an operator to release them.
+        client.apply(manifest(template=template(command=["python"])), code=tmp_path / "src")
+        return len(server.spec["code"].get("commit", "")), server.spec["code"].get("dirty")
+
+    write(tmp_path, {"src/a.py": "", "notes": ""})
+    git(tmp_path, "init")
+    assert send() == (0, None)
+    git(tmp_path, "add", "src", "notes")
+    git(tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-m", "a")
+    write(tmp_path, {"notes": "unsent"})
+    assert send() == (40, None)
+    write(tmp_path, {"src/b.py": ""})
+    assert send() == (40, True)
+    (tmp_path / "src/b.py").unlink()
+    assert send() == (40, None)
+    write(tmp_path, {"src/a.py": "edited"})
+    assert send() == (40, True)
 
 
 def test_credential_files_are_held_back_and_their_lookalikes_are_not(tmp_path):

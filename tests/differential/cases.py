@@ -22,6 +22,7 @@ FACTORS = {
     "history": ("cold", "warm"),
     "files": ("hoarded", "cleaned"),
     "winner": ("observed", "confirmed"),
+    "version": ("original", "redeployed"),
 }
 # No case has a value from each of the sets in one row.
 INCOMPATIBLE = (
@@ -52,7 +53,7 @@ MEETINGS = (
     {"served", "claim", "start", "rewind", "ASHA", "eviction"},
 )
 SEED = 1
-_COSTLY = {"url", "ranks", "logged", "confirmed"}
+_COSTLY = {"url", "ranks", "logged", "confirmed", "redeployed"}
 """They take the most processor time, so they are chosen only for a pair that needs them."""
 _CANDIDATES = 5
 
@@ -72,6 +73,7 @@ class Case(NamedTuple):
     history: str
     files: str
     winner: str
+    version: str
 
 
 PLAIN = Case(**{factor: values[0] for factor, values in FACTORS.items()})

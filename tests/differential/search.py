@@ -33,6 +33,7 @@ class Search:
         self._check_files()
         self._check_log()
         self._confirm()
+        self._redeploy()
 
     def start(self):
         lab = self.lab
@@ -171,6 +172,19 @@ class Search:
         assert not errors, "\n".join(errors)
         if manifest.saves_in_store(self.case):
             assert self.lab.has_files(status["best"]["checkpoint"]), "the winner has no files"
+
+    def _redeploy(self):
+        """A new version that trains as the old one did must cost one check, and change nothing."""
+        if self.case.version != "redeployed":
+            return
+        before = self.kubectl.get("swexp", self.name)
+        template = before["spec"]["template"]
+        template["spec"]["containers"][0]["env"].append({"name": "UNUSED", "value": "1"})
+        self.kubectl.patch(self.name, template=template)
+        status, bodies = self.kubectl.finish(self.name, _PATIENCE), self.kubectl.trials(self.name)
+        checks = [body for body in bodies if body["spec"].get("repeatFor") == "VersionCheck"]
+        assert (status["versions"][-1].get("verdict"), len(checks)) == ("Agrees", 1), status
+        assert status["best"] == before["status"]["best"]
 
     def _until(self, predicate, what):
         def look():

@@ -140,6 +140,14 @@ class Invariants:
             return
         rungs = [(rung["fidelity"], rung.get("value")) for rung in status.get("rungs", ())]
         starts_afresh = "withdrawn" in old["status"] and "nextAttempt" in status
+        if (versions := self._find_versions(new)) and "rungs" not in status:
+            first = min(versions, key=lambda each: each["number"])["id"]
+            used = (
+                {status.get("version", first), status["attempts"][-1].get("version", first)}
+                if "attempts" in status
+                else ()
+            )
+            starts_afresh |= any("outdatedBy" in each and each["id"] in used for each in versions)
         for rung in () if starts_afresh else old["status"].get("rungs", ()):
             assert (rung["fidelity"], rung.get("value")) in rungs, "a rung's value changed"
         assert status.get("fidelity", 0) >= old["status"].get("fidelity", 0), (
@@ -159,6 +167,12 @@ class Invariants:
             busy = [t for t in family if t["metadata"]["name"] not in self.left_alone]
             jobs = {attempt["job"] for trial in busy for attempt in open_attempts(trial)}
             assert len(jobs) <= most["parallelism"], "over parallelism"
+
+    def _find_versions(self, trial):
+        owner = self.store.find(
+            EXPERIMENT, trial["metadata"]["namespace"], trial["spec"]["experiment"]
+        )
+        return owner["status"].get("versions") if owner else None
 
     def _attempts(self, old, new):
         now = {attempt["number"]: attempt for attempt in new["status"].get("attempts", ())}

@@ -358,6 +358,13 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                  commit:
+                    maxLength: 64
+                    type: string
+                    description: The git commit that it was sent from.
+                  dirty:
+                    type: boolean
+                    description: It had changes that were not committed.
                 required:
                 - configMap
                 type: object
@@ -1160,6 +1167,9 @@ spec:
                     - path
                     type: object
                     description: Where its files are.
+                  version:
+                    type: string
+                    description: The version that it came from.
                 required:
                 - trial
                 - value
@@ -1290,6 +1300,9 @@ spec:
                         - path
                         type: object
                         description: Where its files are.
+                      version:
+                        type: string
+                        description: The version that it came from.
                     required:
                     - trial
                     - value
@@ -1356,6 +1369,9 @@ spec:
                       items:
                         type: number
                       type: array
+                    version:
+                      type: string
+                      description: The version that it came from.
                   required:
                   - trial
                   - values
@@ -1441,6 +1457,51 @@ spec:
                   - message
                   - count
                   - trials
+                  type: object
+                type: array
+              versions:
+                description: Up to 32 versions of what can change a value. The last is the current one.
+                items:
+                  properties:
+                    number:
+                      description: Versions are numbered from 1, in order of first use, and shown as `v1`,
+                        `v2` and so on.
+                      type: integer
+                    id:
+                      description: The hash that a Trial has in `status.version`.
+                      type: string
+                    group:
+                      description: The number of the earliest version whose results are comparable with
+                        this one's.
+                      type: integer
+                    verdict:
+                      enum:
+                      - Checking
+                      - CheckFailed
+                      - Agrees
+                      - Accepted
+                      - Differs
+                      type: string
+                      description: How it compares with the earlier results. Absent if there were none.
+                    message:
+                      description: What its check found.
+                      type: string
+                    outdatedBy:
+                      type: integer
+                      description: The number of the version that has outdated its results.
+                    outdatedBecause:
+                      description: What the check of that version found.
+                      type: string
+                    commit:
+                      type: string
+                      description: The git commit of its shipped code.
+                    dirty:
+                      description: That code had changes that were not committed.
+                      type: boolean
+                  required:
+                  - number
+                  - id
+                  - group
                   type: object
                 type: array
               seed:
@@ -1605,6 +1666,9 @@ spec:
     - name: Value
       type: string
       jsonPath: .status.display.value
+    - name: Withdrawn
+      type: string
+      jsonPath: .status.withdrawn
     - name: Attempts
       type: integer
       jsonPath: .status.counters.attempts
@@ -1617,6 +1681,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Version
+      type: string
+      jsonPath: .status.version
+      priority: 1
     - name: Step
       type: integer
       jsonPath: .status.step
@@ -1628,6 +1696,8 @@ spec:
     selectableFields:
     - jsonPath: .spec.experiment
     - jsonPath: .status.phase
+    - jsonPath: .status.version
+    - jsonPath: .status.withdrawn
     - jsonPath: .status.failure.reason
     - jsonPath: .status.failure.cause
     schema:
@@ -1875,9 +1945,13 @@ spec:
                 type: string
                 description: 'Why its result does not count: it is never best, and the sampler does not
                   learn from it.'
-              reinstated:
-                description: A withdrawal was undone, so its version does not outdate it again.
-                type: boolean
+              version:
+                type: string
+                description: The version of the earliest attempt that its result rests on. See `status.versions`.
+              reinstatedUnder:
+                type: string
+                description: The version that it counts as, since its outdating was undone while that
+                  one was current.
               metrics:
                 type: object
                 description: The latest finite value of each metric.
@@ -2168,8 +2242,11 @@ spec:
                       type: integer
                       description: How far it was asked to train.
                     templateHash:
-                      description: Identifies the version of the template that it ran.
+                      description: Identifies the template that it ran.
                       type: string
+                    version:
+                      type: string
+                      description: Identifies the parts of that template which can change a value.
                     objectivesHash:
                       type: string
                       description: Identifies the metrics that it had to report.

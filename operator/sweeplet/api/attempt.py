@@ -107,7 +107,9 @@ class Attempt(Model):
     fidelity: int | None = None
     """How far it was asked to train."""
     template_hash: str
-    """Identifies the version of the template that it ran."""
+    """Identifies the template that it ran."""
+    version: str | None = None
+    """Identifies the parts of that template which can change a value."""
     objectives_hash: str | None = None
     """Identifies the metrics that it had to report."""
     code: str | None = None

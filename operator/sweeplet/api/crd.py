@@ -40,16 +40,20 @@ def trial_crd() -> Json:
     columns = [
         _column("Phase", ".status.phase"),
         _column("Value", ".status.display.value"),
+        _column("Withdrawn", ".status.withdrawn"),
         _column("Attempts", ".status.counters.attempts", "integer"),
         _column("Reason", ".status.failure.reason"),
         _column("Parameters", ".status.display.parameters"),
         _AGE,
+        _column("Version", ".status.version", wide=True),
         _column("Step", ".status.step", "integer", wide=True),
         _column("Message", ".status.message", wide=True),
     ]
     selectable = [
         "spec.experiment",
         "status.phase",
+        "status.version",
+        "status.withdrawn",
         "status.failure.reason",
         "status.failure.cause",
     ]

@@ -13,6 +13,7 @@ from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.spec_rules import OBJECTIVE_EDITS
 from sweeplet.api.trial import Checkpoint, StatusWarning
+from sweeplet.api.version import Version
 
 MAX_FAILURE_GROUPS = 20
 _BAD_NAME = "the name must be at most 48 lower-case letters, digits and dashes"
@@ -124,6 +125,8 @@ class Best(Model):
     """Its parameters."""
     checkpoint: Checkpoint | None = None
     """Where its files are."""
+    version: str | None = None
+    """The version that it came from."""
 
 
 class BetterImport(Model):
@@ -140,6 +143,8 @@ class FrontMember(Model):
     """The Trial's name."""
     values: tuple[float, ...]
     """One for each objective."""
+    version: str | None = None
+    """The version that it came from."""
 
 
 class Grant(Model):
@@ -318,6 +323,8 @@ class ExperimentStatus(Model):
     """How far the search has got."""
     failures: tuple[FailureGroup, ...] = ()
     """The Failed trials by cause: the 20 largest groups."""
+    versions: tuple[Version, ...] = ()
+    """Up to 32 versions of what can change a value. The last is the current one."""
     seed: int | None = None
     """The seed in use."""
     sampler: str | None = None

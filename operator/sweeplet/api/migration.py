@@ -63,3 +63,14 @@ def _was_stopped_early(status: TrialStatus, spec: ExperimentSpec) -> bool:
 def had_other_objectives(recorded_hash: str | None, current_hash: str) -> bool:
     """Compare an attempt's `objectivesHash` with today's. Up to 693249f, attempts had none."""
     return recorded_hash not in (None, current_hash)
+
+
+def infer_version(experiment: "Experiment", current: str, *, was_checked: bool) -> str:
+    """Return the version of the trials that record none, as up to 693249f.
+
+    It is the current one, so that an upgrade checks nothing, unless an edit is known to have come
+    since they ran.
+    """
+    seen = experiment.status.observed_generation
+    is_edited = was_checked or 0 < seen < (experiment.metadata.generation or 0)
+    return "unknown" if is_edited else current

@@ -163,6 +163,10 @@ class RunnerUse(StrEnum):
 class Code(Model):
     config_map: ClaimName
     """The ConfigMap that holds it, as `code.tar.gz`."""
+    commit: Annotated[str, Field(max_length=64)] | None = None
+    """The git commit that it was sent from."""
+    dirty: bool | None = None
+    """It had changes that were not committed."""
 
 
 class ExperimentSpec(SpecModel):

@@ -333,6 +333,8 @@ class WarningReason(StrEnum):
     UNREADABLE_TRIAL = "UnreadableTrial"
     NOTHING_IMPORTED = "NothingImported"
     SAME_VALUE = "SameValue"
+    RESULTS_OUTDATED = "ResultsOutdated"
+    VERSION_NOT_CHECKED = "VersionNotChecked"
 
     def warn(self, message: str) -> "StatusWarning":
         return StatusWarning(reason=self.value, message=message)
@@ -363,8 +365,10 @@ class TrialStatus(Model):
     """With several objectives, the value of each."""
     withdrawn: Withdrawal | None = None
     """Why its result does not count: it is never best, and the sampler does not learn from it."""
-    reinstated: bool = False
-    """A withdrawal was undone, so its version does not outdate it again."""
+    version: str | None = None
+    """The version of the earliest attempt that its result rests on. See `status.versions`."""
+    reinstated_under: str | None = None
+    """The version that it counts as, since its outdating was undone while that one was current."""
     metrics: dict[str, float] | None = None
     """The latest finite value of each metric."""
     step: int | None = None

@@ -30,6 +30,7 @@ COMMANDS = {
     "cp": "Copy a trial's files from its claim, its object store or an archive.",
     "retry": "Run trials again: by default, all the failed ones.",
     "stop": "Cancel trials, or dismiss failed ones.",
+    "invalidate": "Withdraw results that should not count, or take that back.",
     "suspend": "Stop the running trials and start no more, until resume.",
     "resume": "Go on with a suspended Experiment.",
     "extend": "Add to the budget, which reopens a finished Experiment.",

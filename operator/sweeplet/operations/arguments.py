@@ -51,14 +51,19 @@ def read_trial(value: Any, experiment: Experiment) -> str:
     return str(given)
 
 
-def read_numbers(values: Any, experiment: Experiment) -> list[int]:
-    """Return the numbers of one trial or of many, such as a table's rows."""
+def read_endings(values: Any, experiment: Experiment) -> list[str]:
+    """Return what follows the Experiment's name in that of one trial, or of a table's rows."""
     name = experiment.metadata.name
     if is_table(values):
         values = _list_rows(values)
     elif not is_several(values) or (isinstance(values, tuple) and to_plain(values[:1]) == [name]):
         values = [values]
-    ends = [read_trial(value, experiment).removeprefix(f"{name}-") for value in values]
+    return [read_trial(value, experiment).removeprefix(f"{name}-") for value in values]
+
+
+def read_numbers(values: Any, experiment: Experiment) -> list[int]:
+    """Return the numbers of one trial or of many."""
+    name, ends = experiment.metadata.name, read_endings(values, experiment)
     if wrong := [end for end in ends if not end.isdecimal()]:
         raise SweepletError(f"{name}-{wrong[0]} is not a trial that ran in {name}. Leave it out")
     return [int(end) for end in ends]

@@ -12,7 +12,11 @@ from sweeplet.formatting import format_count
 from sweeplet.operations.archive.store import ArchiveStore
 from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.caller import Caller
-from sweeplet.operations.cluster.lookup import find_experiment, find_trial, list_trials
+from sweeplet.operations.cluster.lookup import (
+    find_experiment,
+    find_trial,
+    list_trials,
+)
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SeveralErrors, SweepletError
 from sweeplet.operations.stores import Store, has_files, name_store, open_store, save_files
@@ -71,6 +75,8 @@ def _find_copies(
         single = None if reference == "all" else find_trial(source, reference, experiment)
         owner = find_experiment(source, single.spec.experiment if single else experiment)
     except Missing as error:
+        if found := _find_deleted_best(source, reference, experiment, folder):
+            return found
         fix = "For the files of one that was deleted, use --claim or --url"
         raise Missing(f"{error}. {fix}") from None
     copies = [
@@ -81,9 +87,26 @@ def _find_copies(
     if not copies:
         why = "nothing has run yet" if owner.spec.checkpoints else "set spec.checkpoints"
         if single and single.status.files_deleted_at:
-            why = "clean-up has deleted them"
+            again = f"sweeplet rerun {owner.metadata.name} {single.spec.number} --seeds 1"
+            why = f"clean-up has deleted them. To train its point again: {again}"
         raise SweepletError(f"{(single or owner).metadata.name} has no files: {why}")
     return owner, copies
+
+
+def _find_deleted_best(
+    source: Source, reference: str, name: str | None, folder: Path
+) -> tuple[Experiment, list[_Copy]] | None:
+    """Return the files that `status.best` names, if the missing Trial is that one."""
+    try:
+        owner = find_experiment(source, reference.rpartition("-")[0] or name)
+    except Missing:
+        return None
+    best = owner.status.best
+    if best is None or reference not in ("best", best.trial, best.trial.rpartition("-")[2]):
+        return None
+    if best.checkpoint is None:
+        raise SweepletError(f"the best trial, {best.trial}, was deleted, and had no files")
+    return owner, [_Copy(best.trial, best.checkpoint, folder)]
 
 
 def _copy(caller: Caller, store: Store, copy: _Copy) -> str | None:

@@ -20,6 +20,7 @@ from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.repeat_trials import create_next_repeat
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.version_history import list_trials_to_mark
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.takeover import keep_restorable, plan_restore
@@ -36,6 +37,7 @@ from sweeplet.plan.trial.next_step import (
 from sweeplet.plan.trial.stop_attempt import stop_attempt
 from sweeplet.plan.workers.lifecycle import plan_workers
 from sweeplet.plan.workers.slots import Slots, assign_slots
+from sweeplet.results.best import reaches_target
 from sweeplet.search import Allocation
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.placeholders import TemplateError
@@ -145,8 +147,9 @@ def _plan_trial(
 
 
 def _list_trials_to_wake(snapshot: Snapshot, state: ExperimentState) -> Iterator[int]:
-    """Yield the inactive trials that need a step: to be promoted, run again or pruned."""
+    """Yield the inactive trials that need a step: to be promoted, marked, run again or pruned."""
     yield from state.grants
+    yield from list_trials_to_mark(snapshot)
     for summary in snapshot.index.failed:
         if should_rerun(summary.cause and summary.cause.reason, summary, state):
             yield summary.number
@@ -181,12 +184,18 @@ def _count_lent_slots(snapshot: Snapshot, state: ExperimentState, queue: list[Tr
 
 def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list[Allocation]:
     budget = state.budget
-    if state.spec_error or state.halt or state.spec.suspend or state.target_reached:
+    if state.spec_error or state.halt or state.spec.suspend:
+        return []
+    # A target that is in doubt does not end the search, but no trial starts until that is settled.
+    if reaches_target(state.best, state.spec) or state.versions.is_marking:
         return []
     if state.warm_start.wait or state.due_repeats:
         return []
     if slots <= 0 or budget.last_number > state.experiment.status.last_trial_number:
         return []
-    return allocate(
+    allocations = allocate(
         snapshot, state.ledger, last_number=budget.last_number, trials=budget.ready, slots=slots
     )
+    if state.versions.is_pending:  # A promotion would build on training that may be outdated.
+        return [each for each in allocations if each.number > budget.last_number]
+    return allocations

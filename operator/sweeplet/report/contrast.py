@@ -61,7 +61,7 @@ def _plot_records(every: Sequence[Results]) -> Json:
 
 def _trace(results: Results, place: int) -> Json:
     whole = [result for result in results.plotted if result.fidelity == results.plotted[0].fidelity]
-    records = list_records(sorted(whole, key=lambda result: result.number), 0)
+    records = list_records(sorted(whole, key=results.find_place), 0)
     records = figure.sample_evenly(records, MAX_DOTS)
     name = results.experiment.metadata.name + results.at_shared_fidelity(whole)
     return {
@@ -69,7 +69,10 @@ def _trace(results: Results, place: int) -> Json:
         "mode": "lines+markers",
         "uid": f"records{place}",
         "name": figure.escape_label(name, 100),
-        "x": [*(max(result.trials) for result in records), results.trials[-1].spec.number],
+        "x": [
+            *map(results.find_place, records),
+            max(t.spec.repeat_of or t.spec.number for t in results.trials),
+        ],
         "y": [results.value(result) for result in (*records, records[-1])],
         "line": {"shape": "hv", "width": 2.5},
     }

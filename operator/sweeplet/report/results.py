@@ -77,8 +77,8 @@ class Results:
     def front(self) -> list[Result]:
         if len(self.spec.objectives) < 2:
             return []
-        numbers = {first_trial(n, self.spec.first_repeats) for n in self._index.whole_front}
-        return [result for result in self.ranked if result.number in numbers]
+        points = self._index.whole_front
+        return [each for each in self.ranked if self._index.find_point(each.number) in points]
 
     @cached_property
     def failed(self) -> list[tuple[int, Point]]:
@@ -102,6 +102,10 @@ class Results:
     def list_seeds(self, number: int) -> set[int]:
         """Return the numbers of the search's own trials of this one's point."""
         return {each.number for each in self._index.list_seeds(self._index.find_point(number))}
+
+    def find_place(self, result: Result) -> int:
+        """Return the number of its last trial. A repeat has that of the trial that it repeats."""
+        return max(self._by_number[n].spec.repeat_of or n for n in result.trials)
 
     def phase(self, number: int) -> Phase:
         return self._by_number[number].status.phase

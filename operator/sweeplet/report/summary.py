@@ -13,16 +13,19 @@ from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
 from sweeplet.results.confirmation import format_interval
 from sweeplet.results.contenders import describe_ties
+from sweeplet.results.versions import describe_version
 from sweeplet.search_space import build_space
 
+_VERSIONS_SHOWN = 4
 _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "Running", "Pending")
 
 
 def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     experiment, spec, status = results.experiment, results.spec, results.experiment.status
     flags = f" -n {experiment.metadata.namespace}{cluster_flags}"
-    phases = Counter(trial.status.phase for trial in results.trials)
-    started = len(results.trials) + status.trials.deleted
+    own = [trial for trial in results.trials if not trial.spec.repeat_of]
+    phases = Counter(trial.status.phase for trial in own)
+    started = len(own) + status.trials.deleted
     ended = sum(phases[phase] for phase in ENDED) + status.trials.deleted
     counts = [(name, phases[Phase(name)]) for name in _ORDER] + [("Deleted", status.trials.deleted)]
     planned = status.progress.trials if status.progress else spec.budget.trials
@@ -33,6 +36,8 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
         format_count(len(spec.parameters), "parameter"),
         f"{seeds} seeds for each point" if spec.search.repeats > 1 else None,
         format_count(imported, "imported result") if (imported := status.trials.imported) else None,
+        format_count(repeats, "repeat") if (repeats := status.trials.repeats) else None,
+        f"{withdrawn:,} withdrawn" if (withdrawn := status.trials.withdrawn) else None,
         f"{spec.parallelism} at a time",
     ]
     return {
@@ -50,7 +55,7 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
             "planned": planned and max(planned, started),
             "phases": [(name, count) for name, count in counts if count],
         },
-        "facts": [_disruptions(results), _time(results, now)],
+        "facts": [_disruptions(results), _time(results, now), *_versions(results)],
     }
 
 
@@ -105,6 +110,8 @@ def _no_best(results: Results) -> Json:
         why = "Every trial failed. The causes are below."
     elif results.experiment.status.infeasible:
         why = "No trial meets the constraints. The table says what each one breaks."
+    elif results.experiment.status.trials.withdrawn:
+        why = "Every result is withdrawn."
     elif phases & WITH_RESULT:
         why = "The operator has yet to name one."
     else:
@@ -126,6 +133,17 @@ def _disruptions(results: Results) -> Json:
         if hit
         else "No attempt was preempted or lost",
     }
+
+
+def _versions(results: Results) -> list[Json]:
+    listed = results.experiment.status.versions
+    if not (listed[1:] or any(each.commit for each in listed)):
+        return []
+    lines = [
+        describe_version(each) + (" is outdated" if each.outdated_by else "")
+        for each in listed[::-1][:_VERSIONS_SHOWN]
+    ]
+    return [{"title": "Version", "value": listed[-1].label, "detail": " · ".join(lines)}]
 
 
 def _time(results: Results, now: datetime) -> Json:

@@ -14,6 +14,7 @@ from sweeplet.report.plots.timeline import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.results.ranking import has_means, is_mean
+from sweeplet.results.versions import Versions, describe_standing, has_several_versions
 from sweeplet.search import Point
 from sweeplet.terminal_text import one_line
 
@@ -45,6 +46,7 @@ def build_table(results: Results, now: datetime) -> Json:
         *_metrics(results),
         *(_parameter(results, each, points) for each in results.spec.parameters),
         *([_Column("Parent", "exact", _parent)] if results.spec.breeds else []),
+        *_version_columns(results),
         _Column("Attempts", "exact", lambda trial: trial.status.counters.attempts, True),
         _Column("Time", "seconds", lambda trial: _training_seconds(trial, now), True),
         _Column("Seed", "exact", _seed),
@@ -101,6 +103,14 @@ def _rank_columns(results: Results) -> Iterator[_Column]:
         yield _Column(spec.fidelity.name, "exact", fidelity, True)
 
 
+def _version_columns(results: Results) -> Iterator[_Column]:
+    if has_several_versions(results.experiment, results.trials):
+        versions = Versions(results.experiment.status.versions)
+        yield _Column("Version", "text", lambda trial: versions.label(trial.status))
+    if any(map(describe_standing, results.trials)):
+        yield _Column("Note", "text", lambda trial: describe_standing(trial) or None)
+
+
 def _metrics(results: Results) -> Iterator[_Column]:
     objectives = results.spec.objectives
 
@@ -154,7 +164,7 @@ def _explain_ruled_out(results: Results) -> dict[int, str]:
     ranked = {number for result in results.ranked for number in result.trials}
     for trial in results.trials if spec.objectives else ():
         number, status = trial.spec.number, trial.status
-        if number in ranked or status.phase not in WITH_RESULT:
+        if number in ranked or status.phase not in WITH_RESULT or describe_standing(trial):
             continue
         diverged = f"{spec.objectives[0].metric} is not a finite number" * (status.value is None)
         if why := explain_infeasible(spec, status) or diverged:

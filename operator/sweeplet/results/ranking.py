@@ -16,6 +16,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.results.stand_ins import select_counted
 from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries
+from sweeplet.results.versions import Versions
 from sweeplet.search import Score, TrialState, sum_violations
 from sweeplet.search.repeats import average_losses, sibling_trials
 
@@ -124,6 +125,8 @@ def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary])
     """Return `status.best` as a result, if its Trial or another of its seeds has been deleted."""
     spec, best = experiment.spec, experiment.status.observed_best
     if best is None or not has_deleted_seed(experiment, summaries, parse_trial_number(best.trial)):
+        return None
+    if Versions(experiment.status.versions).is_outdated(best.version):
         return None
     return Result(
         trials=(parse_trial_number(best.trial),),

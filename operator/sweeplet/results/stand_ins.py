@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeplet.api.trial import REPEAT_NUMBERS, RepeatPurpose
+from sweeplet.api.trial import REPEAT_NUMBERS, RepeatPurpose, Withdrawal
 from sweeplet.results.trial_summary import TrialSummary, select_summaries
 from sweeplet.search import TrialState
 
@@ -20,20 +20,28 @@ def apply_stand_ins(
 ) -> Sequence[TrialSummary]:
     """Return the trials that count, in order of `origin`.
 
-    The first good repeat of a withdrawn or deleted trial stands in for it. Any other repeat would
-    give its point a second draw of luck.
+    The first good repeat of a withdrawn or deleted trial stands in for it, or a later one that
+    trained further. Any other repeat would give its point a second draw of luck.
     """
     stand_ins: dict[int, TrialSummary] = {}
     for each in repeats:
         is_good = not each.withdrawn and each.observation.state is TrialState.DONE
         if is_good and each.repeat_for is not RepeatPurpose.CONFIRMATION:
             own = select_summaries(searched, each.origin, each.origin)
-            if not own or own[0].withdrawn:
-                stand_ins.setdefault(each.origin, each)
+            if not own or _may_replace(each, own[0]):
+                first = stand_ins.setdefault(each.origin, each)
+                stand_ins[each.origin] = each if each.granted > first.granted else first
     if not stand_ins:
         return searched
     counted = {each.number: each for each in searched} | stand_ins
     return [counted[origin] for origin in sorted(counted)]
+
+
+def _may_replace(repeat: TrialSummary, own: TrialSummary) -> bool:
+    """A check that agreed has the very value that a user invalidates, so it must not take over."""
+    if repeat.repeat_for is RepeatPurpose.VERSION_CHECK:
+        return bool(own.provenance and own.provenance.withdrawn is Withdrawal.OUTDATED)
+    return own.withdrawn
 
 
 def select_counted(summaries: Sequence[TrialSummary]) -> Sequence[TrialSummary]:

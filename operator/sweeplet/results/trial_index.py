@@ -14,7 +14,7 @@ from operator import attrgetter
 from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import REPEAT_NUMBERS, Phase, Trial
+from sweeplet.api.trial import INACTIVE, REPEAT_NUMBERS, Phase, Trial
 from sweeplet.results.imported import (
     Imported,
     ImportedPoint,
@@ -32,6 +32,7 @@ from sweeplet.results.same_value import SameValue, find_same_value
 from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
 from sweeplet.results.stand_ins import apply_stand_ins, split_repeats
 from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries, unpack
+from sweeplet.results.versions import Provenance
 from sweeplet.search import (
     Allocation,
     Observation,
@@ -71,6 +72,7 @@ class TrialIndex:
         self.scheduler = build_scheduler(spec)
         self._pruned: dict[int, set[int]] = {}
         self._chosen: dict[tuple[int, int, int], list[NextTrial]] = {}
+        self._by_provenance: dict[frozenset[Provenance | None], list[TrialSummary]] = {}
         self._unpacked: dict[bytes, Trial] = {}
         self._inherited: dict[bytes, Trial] = {}
         self._deletions: tuple[tuple[int, int], ...] = ()
@@ -94,6 +96,9 @@ class TrialIndex:
         index._ranked_imports = self._ranked_imports
         index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
         index.warnings = self.warnings + _count_warnings(added) - _count_warnings(removed)
+        index.provenances = (
+            self.provenances + _count_provenances(added) - _count_provenances(removed)
+        )
         index.refunded = self.refunded + sum(map(_REFUNDED, added)) - sum(map(_REFUNDED, removed))
         index.untrained = (
             self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
@@ -200,6 +205,16 @@ class TrialIndex:
     @cached_property
     def withdrawn(self) -> int:
         return sum(map(_WITHDRAWN, self.summaries))
+
+    @cached_property
+    def provenances(self) -> Counter[Provenance]:
+        return _count_provenances(self.summaries)
+
+    def select_by_provenance(self, wanted: frozenset[Provenance | None]) -> list[TrialSummary]:
+        """Return the trials that count and have one of these provenances."""
+        if wanted not in self._by_provenance:
+            self._by_provenance[wanted] = [s for s in self.counted if s.provenance in wanted]
+        return self._by_provenance[wanted]
 
     @property
     def last_number(self) -> int:
@@ -325,7 +340,7 @@ class TrialIndex:
     @cached_property
     def tried_points(self) -> TriedPoints:
         imported = ((each.point, False) for each in self.imported if not each.withdrawn)
-        own = (self._describe_point(each) for each in self.summaries if not each.withdrawn)
+        own = map(self._describe_point, filter(_has_tried_its_point, self.summaries))
         points = chain(imported, own)
         return TriedPoints().add(build_space(self._spec), points)
 
@@ -450,6 +465,12 @@ def _is_own_result(summary: TrialSummary) -> bool:
     return summary.has_result and not summary.repeat_of
 
 
+def _has_tried_its_point(summary: TrialSummary) -> bool:
+    """A repeat that ended short of full training has not, since no scheduler takes it further."""
+    is_cut_short = summary.phase in INACTIVE and summary.phase is not Phase.SUCCEEDED
+    return not (summary.withdrawn or (summary.repeat_of and is_cut_short))
+
+
 def _has_failed(summary: TrialSummary) -> bool:
     return summary.phase is Phase.FAILED
 
@@ -460,6 +481,10 @@ def _is_paused(summary: TrialSummary) -> bool:
 
 def _predates_a_raise(summary: TrialSummary) -> bool:
     return bool(summary.finals or summary.stranded_at)
+
+
+def _count_provenances(summaries: Iterable[TrialSummary]) -> Counter[Provenance]:
+    return Counter(each.provenance for each in summaries if each.provenance)
 
 
 def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str]]:

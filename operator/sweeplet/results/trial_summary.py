@@ -35,6 +35,7 @@ from sweeplet.api.trial import (
     TrialStatus,
 )
 from sweeplet.results.constraints import collect_rung_values, collect_values, measure_violations
+from sweeplet.results.versions import Provenance, is_overridden
 from sweeplet.search import Observation, Score, TrialState
 from sweeplet.search_space import build_scheduler
 
@@ -71,6 +72,9 @@ class TrialSummary:
     repeat_for: RepeatPurpose | None = None
     fresh_seed: int | None = None
     """Its seed, if it is a repeat for a confirmation."""
+    provenance: Provenance | None = None
+    is_overridden: bool = False
+    """A retry gave it another image, or variables."""
     granted: int = 0
     """The fidelity that it may train to."""
     reached_fidelity: int
@@ -151,6 +155,8 @@ class TrialSummary:
             repeat_of=trial.spec.repeat_of,
             repeat_for=trial.spec.repeat_for,
             fresh_seed=trial.spec.seed if trial.spec.confirms else None,
+            provenance=Provenance.of(trial),
+            is_overridden=is_overridden(status),
             granted=status.fidelity or 0,
             reached_fidelity=reached,
             ranked_fidelity=min(reached, top - 1) if stopped else top,

@@ -32,7 +32,7 @@ def build_template_config_map(experiment: Experiment, template_hash: str) -> Jso
     if spec.metrics.file:
         fields["metrics"] = {"file": spec.metrics.file}
     if spec.code:
-        fields["code"] = spec.code.to_json()
+        fields["code"] = {"configMap": spec.code.config_map}
     if spec.checkpoints:
         store = spec.checkpoints.to_json()
         fields["checkpoints"] = {key: store[key] for key in ("claimName", "url") if key in store}

@@ -9,7 +9,7 @@ from sweeplet.cli.messages import fail
 from sweeplet.cli.options import Cause, CodeDir, DryRun, Numbers, Reason, Target, option
 from sweeplet.cli.views.answers import print_answers
 from sweeplet.operations.caller import Caller
-from sweeplet.operations.cluster.requests import TrialChoice
+from sweeplet.operations.cluster.requests import TrialChoice, format_trials
 from sweeplet.operations.retry import retry
 
 
@@ -46,7 +46,7 @@ def command(
         caller, choice, overrides=overrides, parameters=parameters, code=code, dry_run=dry_run
     )
     if (answers or parameters) and not dry_run:
-        print_answers(answers)
+        print_answers(answers, format_trials)
         typer.echo(
             f"To follow: sweeplet status {experiment.metadata.name} --watch{caller.cluster_flags}"
         )

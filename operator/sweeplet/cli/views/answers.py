@@ -1,20 +1,24 @@
-"""The operator's answers to `retry` and `stop`."""
+"""The operator's answers to `retry`, `stop` and `invalidate`."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import typer
 
-from sweeplet.operations.cluster.requests import Answers, format_trials
+from sweeplet.api.trial import Answer
 from sweeplet.terminal_text import one_line
 
+K = TypeVar("K")
 
-def print_answers(answers: Answers) -> None:
+
+def print_answers(answers: Mapping[K, Answer], describe: Callable[[list[K]], str]) -> None:
     """Print each distinct line once, with its trials. Exit with 1 if any request was refused."""
     lines = defaultdict(list)
-    for number, answer in answers.items():
-        lines[answer.accepted, one_line(answer.message, 600)].append(number)
-    for (accepted, message), numbers in lines.items():
-        who = format_trials(numbers)
+    for key, answer in answers.items():
+        lines[answer.accepted, one_line(answer.message, 600)].append(key)
+    for (accepted, message), keys in lines.items():
+        who = describe(keys)
         head = who.capitalize() if accepted else f"error: {who}"
         typer.echo(f"{head}: {message}", err=not accepted)
     if not all(answer.accepted for answer in answers.values()):

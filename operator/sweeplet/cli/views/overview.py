@@ -88,7 +88,10 @@ def _render_progress_bar(experiment: Experiment, now: datetime) -> Text:
 
 def _format_counts(experiment: Experiment) -> str:
     spec, status = experiment.spec, experiment.status
-    text = ", ".join(f"{count} {name}" for name, count in status.trials.to_json().items() if count)
+    counts = {name: f"{count} {name}" for name, count in status.trials.to_json().items() if count}
+    among = [counts.pop(name) for name in ("withdrawn", "repeats") if name in counts]
+    text = ", ".join(counts.values()) + (f" (among them {' and '.join(among)})" if among else "")
+    text = text.replace(" 1 repeats", " 1 repeat")
     if spec.fidelity and spec.budget.fidelity and status.fidelity:
         text += f"; {spec.fidelity.name} budget {status.fidelity.spent}/{spec.budget.fidelity}"
     return text

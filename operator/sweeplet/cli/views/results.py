@@ -15,6 +15,12 @@ from sweeplet.results.constraints import collect_rung_values, collect_values, ex
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.results.ranking import Result, has_means, is_mean, measure_deviation, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.results.versions import (
+    Versions,
+    describe_standing,
+    describe_version,
+    has_several_versions,
+)
 from sweeplet.search.repeats import average_losses
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
@@ -40,6 +46,11 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
     if checkpoint:
         yield ""
         yield render_text(f"Files: {checkpoint.address}")
+    elif spec.checkpoints:
+        again = f"sweeplet rerun {experiment.metadata.name} best --seeds 1"
+        yield from ("", render_text(f"Its files were not kept. To train its point again: {again}"))
+    if (listed := experiment.status.versions) and (listed[1:] or listed[0].commit):
+        yield render_text(f"Version: {describe_version(Versions(listed).find(best.version))}")
     if front := experiment.status.pareto_front:
         members = make_table("PARETO FRONT", *(objective.metric for objective in spec.objectives))
         for member in front:
@@ -75,7 +86,9 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
     names = [parameter.name for parameter in widen_parameters(spec, trials).parameters]
     steps = [spec.fidelity.name] if spec.fidelity else []
     means = ["MEAN", "STD", "SEEDS"] if has_means(experiment) else []
-    titles = [*means, *spec.metric_names, *steps, *names]
+    versions = Versions(experiment.status.versions)
+    labels = ["VERSION"] if has_several_versions(experiment, trials) else []
+    titles = [*means, *spec.metric_names, *steps, *names, *labels]
     rows = [["TRIAL", "PHASE", *map(one_line, titles), "REASON"]]
     ranked = {n: result for result in rank_trials(experiment, trials) for n in result.trials}
     places = {number: place for place, number in enumerate(ranked)}
@@ -86,7 +99,8 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
         cells += _result_cells(spec, trial, ranked.get(trial.spec.number))
         cells += [one_line(format_parameter(point.get(name, "-")), 60) for name in names]
         reason = status.failure.reason if status.failure else explain_infeasible(spec, status)
-        rows.append([*cells, one_line(reason)])
+        cells += [versions.label(status) or "-"] if labels else []
+        rows.append([*cells, one_line("; ".join(filter(None, [describe_standing(trial), reason])))])
     if not any(row[-1] for row in rows[1:]):
         rows[0][-1] = ""
     widths = [max(map(cell_len, column)) + 2 for column in zip(*rows, strict=True)]

@@ -37,6 +37,11 @@ def clean(
     """
     session = caller.session
     experiment = find_experiment(session, name)
+    if (versions := experiment.status.versions) and versions[-1].is_undecided:
+        raise SweepletError(
+            f"the best trials may be about to change, since {versions[-1].label} has yet to pass "
+            f"its check. See: sweeplet status {experiment.metadata.name}"
+        )
     trials = list_trials(session, experiment)
     folders = _find_unneeded_folders(experiment, trials, keep)
     folders |= _find_waiting_folders(experiment, trials)

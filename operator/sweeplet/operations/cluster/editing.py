@@ -28,13 +28,13 @@ class Applied(StrEnum):
 
 
 def apply(
-    session: Session, manifest: Mapping[str, Any], *, code: str | None = None
+    session: Session, manifest: Mapping[str, Any], *, code: Json | None = None
 ) -> tuple[Experiment, Applied]:
-    """Create or update an Experiment as `kubectl apply` does. `code` names its ConfigMap."""
+    """Create or update an Experiment as `kubectl apply` does. `code` is its `spec.code`."""
     body = prepare_manifest(manifest, session.namespace)
     if code and isinstance(body.get("spec"), Mapping):
         # It is not in the record of what was applied, so the same manifest alone leaves it be.
-        body["spec"] = {**body["spec"], "code": {"configMap": code}}
+        body["spec"] = {**body["spec"], "code": {k: v for k, v in code.items() if v}}
     try:
         live = session.get(EXPERIMENT, body["metadata"]["name"])
     except Missing:
@@ -43,6 +43,9 @@ def apply(
     if "deletionTimestamp" in live["metadata"]:
         raise SweepletError(f"{live['metadata']['name']} is being deleted. Wait until it is gone")
     patch = _build_merge_patch(body, _read_last_applied(live))
+    if code and "code" in patch.get("spec", ()):
+        stored = live["spec"].get("code") or {}
+        patch["spec"]["code"] = {k: v for k, v in code.items() if v or k in stored}
     after = session.run(session.api.patch(EXPERIMENT, patch, strict=True))
     same = after["metadata"]["generation"] == live["metadata"]["generation"]
     return parse_object(Experiment, after), Applied.UNCHANGED if same else Applied.CONFIGURED

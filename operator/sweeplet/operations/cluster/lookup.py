@@ -22,7 +22,7 @@ from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.search_space import build_space
 
-_FETCHED_ONE_BY_ONE = 50
+FETCHED_ONE_BY_ONE = 50
 
 M = TypeVar("M", bound=Model)
 _WithPoint = TypeVar("_WithPoint", Best, TrialSpec)
@@ -153,6 +153,8 @@ def require_best(experiment: Experiment) -> Best:
         raise SweepletError(
             f"no trial of {name} meets the constraints. See: sweeplet results {name}"
         )
+    if experiment.status.trials.withdrawn:
+        raise SweepletError(f"every result of {name} is withdrawn. See: sweeplet results {name}")
     raise SweepletError(f"no trial of {name} has a result. See: sweeplet status {name}")
 
 
@@ -182,7 +184,7 @@ def select_trials(
 
 def _get_numbered_trials(source: Source, experiment: Experiment, numbers: set[int]) -> list[Trial]:
     name = experiment.metadata.name
-    if len(numbers) > _FETCHED_ONE_BY_ONE:
+    if len(numbers) > FETCHED_ONE_BY_ONE:
         trials = [t for t in list_trials(source, experiment) if t.spec.number in numbers]
     else:
         selectors = (f"metadata.name={trial_name(name, number)}" for number in sorted(numbers))

@@ -1,14 +1,21 @@
-"""What `retry` and `stop` share: choosing trials, and asking the operator about each."""
+"""What `retry`, `stop` and `invalidate` share: choosing trials, and asking the operator."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
 from sweeplet.api.requests import ANNOTATIONS
 from sweeplet.api.trial import REPEAT_NUMBERS, Answer, RequestAction, Trial
 from sweeplet.formatting import format_ranges, parse_ranges
 from sweeplet.kube.api import TRIAL
-from sweeplet.operations.cluster.lookup import find_experiment, parse_object, select_trials
+from sweeplet.operations.cluster.lookup import (
+    FETCHED_ONE_BY_ONE,
+    find_experiment,
+    parse_object,
+    select_trials,
+)
 from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, Outage, SweepletError, TimedOut, UsageError
@@ -38,16 +45,8 @@ def choose_trials(
     session: Session, choice: TrialChoice, *, all_failed_by_default: bool
 ) -> tuple[Experiment, list[Trial]]:
     name, numbers, reason, cause = choice
-    try:
-        experiment = find_experiment(session, name)
-    except Missing as missing:
-        owner, _, number = (name or "").rpartition("-")
-        if numbers is not None or not (owner and number.isdecimal()):
-            raise
-        try:
-            experiment, numbers = find_experiment(session, owner), [int(number)]
-        except Missing:
-            raise missing from None
+    experiment, own = find_owner(session, name, may_be_trial=numbers is None)
+    numbers = own or numbers
     if numbers is reason is cause is None and not all_failed_by_default:
         raise UsageError(
             "say which trials: numbers, --reason or --cause. To pause all, use sweeplet suspend"
@@ -67,6 +66,22 @@ def choose_trials(
     return experiment, trials
 
 
+def find_owner(
+    session: Session, name: str | None, *, may_be_trial: bool
+) -> tuple[Experiment, str | None]:
+    """Return the named Experiment. Given a Trial's name, return its Experiment and its ending."""
+    try:
+        return find_experiment(session, name), None
+    except Missing as missing:
+        match = re.fullmatch("(.+?)-([0-9]+|imported-[0-9a-f]{16})", name or "")
+        if not (may_be_trial and match):
+            raise
+        try:
+            return find_experiment(session, match[1]), match[2]
+        except Missing:
+            raise missing from None
+
+
 def format_trials(numbers: Iterable[int]) -> str:
     """Return `trial 3` or `trials 1-4,7`."""
     listed = list(numbers)
@@ -81,25 +96,50 @@ def send_requests(
     *,
     dry_run: bool,
 ) -> Answers:
-    """Annotate each trial, and wait for the operator's answers.
+    """Do as `ask_operator`, for trials that have numbers."""
+    answers = ask_operator(session, trials, action, text, dry_run=dry_run)
+    return {trial.spec.number: answers[trial.metadata.name] for trial in trials}
+
+
+def ask_operator(
+    session: Session, trials: Sequence[Trial], action: RequestAction, text: str, *, dry_run: bool
+) -> dict[str, Answer]:
+    """Annotate each trial, and return the operator's answers by name.
 
     Every request is made before any is awaited, so none depends on this process staying alive.
     """
+    names = [trial.metadata.name for trial in trials]
     if dry_run:
         answer = Answer(number=0, action=action, accepted=False, message="This was a dry run")
-        return {trial.spec.number: answer for trial in trials}
-    for trial in trials:
-        session.annotate(TRIAL, trial.metadata, ANNOTATIONS[action], text)
-    return {trial.spec.number: _await_answer(session, trial.metadata.name) for trial in trials}
-
-
-def _await_answer(session: Session, name: str) -> Answer:
-    for _ in Poll(PATIENCE):
+        return dict.fromkeys(names, answer)
+    session.annotate_all(TRIAL, [trial.metadata for trial in trials], ANNOTATIONS[action], text)
+    answers: dict[str, Answer] = {}
+    poll = Poll(PATIENCE, backs_off=True)
+    for _ in poll:
+        known, suspect = len(answers), "Check that the operator is running"
         try:
-            trial = parse_object(Trial, session.get(TRIAL, name))
-            if trial.status.last_request and not trial.is_asked:
-                return trial.status.last_request
-            suspect = "Check that the operator is running"
+            for trial in _read_again(
+                session, [t for t in trials if t.metadata.name not in answers]
+            ):
+                if trial.status.last_request and not trial.is_asked:
+                    answers[trial.metadata.name] = trial.status.last_request
         except Outage as outage:
             suspect = str(outage)
+        if len(answers) == len(names):
+            return {name: answers[name] for name in names}
+        if len(answers) > known:
+            poll.renew(PATIENCE)
+    name = next(name for name in names if name not in answers)
     raise TimedOut(f"no answer about {name} in {PATIENCE:g} s, but the request stands. {suspect}")
+
+
+def _read_again(session: Session, trials: Sequence[Trial]) -> Iterator[Trial]:
+    """Yield these Trials as they are now. Many are read in one list."""
+    names = [trial.metadata.name for trial in trials]
+    if len(names) <= FETCHED_ONE_BY_ONE:
+        bodies: Iterable[Json] = (session.get(TRIAL, name) for name in names)
+    else:
+        listed = session.list(TRIAL, fields=f"spec.experiment={trials[0].spec.experiment}")
+        found = {body["metadata"]["name"]: body for body in listed}
+        bodies = (found.get(name) or session.get(TRIAL, name) for name in names)
+    return (parse_object(Trial, body) for body in bodies)

@@ -81,8 +81,20 @@ class Session:
 
     def annotate(self, kind: Kind, target: Metadata, key: str, value: str | None) -> None:
         """Set or remove an annotation, unless another object has taken the name."""
-        metadata = {"name": target.name, "namespace": self.namespace, "uid": target.uid}
-        self.run(self.api.patch(kind, {"metadata": metadata | {"annotations": {key: value}}}))
+        self.annotate_all(kind, [target], key, value)
+
+    def annotate_all(
+        self, kind: Kind, targets: Sequence[Metadata], key: str, value: str | None
+    ) -> None:
+        async def annotate(target: Metadata) -> None:
+            metadata = {"name": target.name, "namespace": self.namespace, "uid": target.uid}
+            await self.api.patch(kind, {"metadata": metadata | {"annotations": {key: value}}})
+
+        async def annotate_batch(start: int) -> None:
+            await asyncio.gather(*map(annotate, targets[start : start + CREATED_AT_ONCE]))
+
+        for start in range(0, len(targets), CREATED_AT_ONCE):
+            self.run(annotate_batch(start))
 
     def create_missing(
         self, kind: Kind, manifests: Sequence[Json], *, dry_run: bool = False

@@ -11,10 +11,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeplet.api.model import Json
 from sweeplet.formatting import format_count
 from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.code.secrets import PRIVATE_KEY, find_token
-from sweeplet.operations.code.selection import IGNORE_FILE, NO_SECRET, Verdict, select_files
+from sweeplet.operations.code.selection import (
+    IGNORE_FILE,
+    NO_SECRET,
+    Verdict,
+    read_commit,
+    select_files,
+)
 from sweeplet.operations.errors import SweepletError
 from sweeplet.protocol.code_bundle import MAX_FILES, MAX_UNPACKED_BYTES
 
@@ -38,9 +45,16 @@ class Bundle:
     """The files and folders that were left out since git ignores them."""
     own_output: tuple[str, ...] = ()
     """Left out, since Sweeplet wrote them."""
+    commit: str | None = None
+    dirty: bool = False
 
     def config_map_name(self, experiment: str) -> str:
         return f"{experiment}-code-{self.digest}"
+
+    def describe_for_spec(self, experiment: str) -> Json:
+        """Return `spec.code` as a merge patch, which removes an earlier commit."""
+        name = self.config_map_name(experiment)
+        return {"configMap": name, "commit": self.commit, "dirty": self.dirty or None}
 
     def describe_contents(self) -> str:
         amount = f"{format_count(len(self.files), 'file')}, {format_size(len(self.archive))}"
@@ -134,6 +148,7 @@ def _pack(root: Path, verdicts: Mapping[str, Verdict]) -> Bundle:
     if len(archive) > MAX_PACKED_BYTES:
         raise _refuse_size(sizes, len(archive), MAX_PACKED_BYTES, "compressed")
     _refuse_tokens({n: text for n, text in contents.items() if verdicts[n] is not Verdict.VOUCHED})
+    commit, dirty = read_commit(root, contents)
     return Bundle(
         archive,
         compute_digest(buffer.getvalue()),  # Versions of zlib differ in what they write.
@@ -142,6 +157,8 @@ def _pack(root: Path, verdicts: Mapping[str, Verdict]) -> Bundle:
         outside_links=tuple(outside),
         ignored=select(Verdict.IGNORED_BY_GIT),
         own_output=select(Verdict.OWN_OUTPUT),
+        commit=commit,
+        dirty=dirty,
     )
 
 

@@ -157,3 +157,20 @@ def _run_git(folder: Path, *arguments: str, given: str = "") -> list[str]:
     if done.returncode not in (0, 1):  # With 1, check-ignore says that nothing matched.
         raise SweepletError(f"git cannot list {folder}: {done.stderr.decode(errors='replace')}")
     return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
+def read_commit(root: Path, names: Iterable[str]) -> tuple[str | None, bool]:
+    """Return the folder's git commit if it has one, and whether these files differ from it."""
+    try:
+        (commit,) = _run_git(root, "log", "-1", "-z", "--no-show-signature", "--format=%H")
+        tracked = _run_git(root, "ls-tree", "-r", "-z", "--name-only", commit)
+        changed = _run_git(root, "diff", "-z", "--name-only", "--relative", commit, "--", ".")
+    except (SweepletError, ValueError):
+        return None, False
+    if not tracked:  # A repository above it holds none of it.
+        return None, False
+    known = set(tracked)
+    is_in_submodule = (
+        any(str(each) in known for each in Path(n).parents) for n in set(names) - known
+    )
+    return commit, bool(changed) or not all(is_in_submodule)

@@ -58,7 +58,7 @@ def apply_with_code(
     if bundle is None:
         return apply(session, manifest)
     name = prepare_manifest(manifest, session.namespace)["metadata"]["name"]
-    code = bundle.config_map_name(name)
+    code = bundle.describe_for_spec(name)
     return _ship(session, name, bundle, lambda: apply(session, manifest, code=code))
 
 
@@ -68,7 +68,7 @@ def replace_code(session: Session, experiment: Experiment, bundle: Bundle) -> Ex
     code = bundle.config_map_name(name)
     if error := next(find_template_errors(with_code(experiment, code)), None):
         raise SweepletError(f"{name} cannot run shipped code. {error}")
-    patch = {"code": {"configMap": code}}
+    patch = {"code": bundle.describe_for_spec(name)}
     _ship(session, name, bundle, lambda: (edit(session, name, lambda _: patch), Applied.CONFIGURED))
     if seen := _await_operator(session, name, _PATIENCE):
         return seen

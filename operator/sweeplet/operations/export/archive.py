@@ -110,7 +110,7 @@ def _take_snapshot(session: Session, name: str, progress: Progress) -> tuple[Jso
         if _read_accounts(parse_object(Experiment, after)) == _read_accounts(experiment):
             break
     total = experiment.status.last_trial_number - experiment.status.trials.deleted
-    total += experiment.status.trials.imported or 0
+    total += (experiment.status.trials.imported or 0) + (experiment.status.trials.repeats or 0)
     lines: dict[tuple[int, str], bytes] = {}
     for body in chain(first, bodies):
         lines[body["spec"]["number"], body["metadata"]["name"]] = encode_object(body)
@@ -121,7 +121,7 @@ def _take_snapshot(session: Session, name: str, progress: Progress) -> tuple[Jso
 def _read_accounts(experiment: Experiment) -> tuple[object, ...]:
     """Return the parts of the status that the operator cannot work out again from the Trials."""
     metadata, status = experiment.metadata, experiment.status
-    counts = (status.last_trial_number, status.fidelity, status.enqueued)
+    counts = (status.last_trial_number, status.fidelity, status.enqueued, status.versions)
     return metadata.uid, metadata.generation, *counts
 
 

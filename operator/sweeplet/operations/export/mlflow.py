@@ -28,6 +28,9 @@ from sweeplet.operations.export.runs import (
 )
 
 _SEARCH, _NAME, _VERSION = "sweeplet.search", "sweeplet.name", "sweeplet.version"
+_PASSING_TAGS = {
+    f"sweeplet.{note}" for note in ("reason", "message", "withdrawn", "best", "bestValue")
+}
 _PARENT = "mlflow.parentRunId"
 _MAX_KEY, _MAX_TEXT = 240, 5000
 _STATUSES = {
@@ -109,7 +112,7 @@ class _Runs:
             synchronous=True,
         )
         for key in stored.data.tags if stored and stored.info.run_id == run_id else ():
-            if key in ("sweeplet.reason", "sweeplet.message") and key not in notes:
+            if key in _PASSING_TAGS and key not in notes:
                 client.delete_tag(run_id, key)
         status = _STATUSES.get(run.phase, "RUNNING")
         if run.ended and status != "RUNNING":

@@ -11,8 +11,9 @@ from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.trial import INACTIVE, WITH_RESULT, Phase, Trial
 from sweeplet.operations.archive.layout import Progress
-from sweeplet.operations.results import find_curves
+from sweeplet.operations.results import find_curves, list_mark_cells
 from sweeplet.results.earlier_results import read_metrics
+from sweeplet.results.versions import Versions
 from sweeplet.search_space import build_space
 
 Change = Literal["added", "updated", "unchanged"]
@@ -49,6 +50,7 @@ def build_runs(
     experiment: Experiment, trials: Sequence[Trial], progress: Progress
 ) -> Iterator[Run]:
     space = build_space(experiment.spec)
+    versions = Versions(experiment.status.versions)
     for index, trial in enumerate(trials):
         progress("Exporting trials", index, len(trials))
         status, attempts = trial.status, trial.status.attempts
@@ -59,7 +61,7 @@ def build_runs(
             "reason": status.failure.reason if status.failure else None,
             "message": status.failure.message if status.failure else None,
             "importedFrom": trial.spec.imported_from,
-        }
+        } | _list_marks(versions, trial)
         started = next((each.started_at for each in attempts if each.started_at), started)
         curves = {name: curve.points for name, curve in find_curves(experiment, trial).items()}
         yield Run(
@@ -77,8 +79,15 @@ def find_creation_time(owner: Experiment | Trial) -> datetime:
     return owner.metadata.creation_timestamp or datetime.fromtimestamp(0, UTC)
 
 
+def _list_marks(versions: Versions, trial: Trial) -> Json:
+    """MLflow's tag `sweeplet.version` is taken, so the version goes by another name."""
+    marks = list_mark_cells(versions, trial)
+    label = marks.pop("version")
+    return marks | {"codeVersion": label if versions.listed[1:] else None}
+
+
 def _list_results(experiment: Experiment, trial: Trial) -> dict[str, Sequence[tuple[int, float]]]:
-    if trial.status.phase not in WITH_RESULT:
+    if trial.status.phase not in WITH_RESULT or trial.status.withdrawn:
         return {}
     step, metrics = trial.status.step or 0, read_metrics(trial, experiment.spec)
     return {RESULT_PREFIX + name: ((step, value),) for name, value in metrics.items()}

@@ -10,6 +10,7 @@ from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.results.ranking import has_means, is_mean, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.results.versions import Versions, has_several_versions
 from sweeplet.search_space import build_space
 
 _FIRST = ("number", "trial", "phase", "value")
@@ -35,7 +36,38 @@ def list_columns(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
     means = ["mean", "std", "seeds"] if has_means(experiment) else []
     means += ["rank"] if experiment.status.confirmed else []
     origins = ["importedFrom"] if any(trial.is_imported for trial in trials) else []
-    return [*_FIRST, *parameters, *metrics, *feasible, *_LAST, *means, *origins]
+    return [
+        *_FIRST,
+        *parameters,
+        *metrics,
+        *feasible,
+        *_LAST,
+        *means,
+        *origins,
+        *_list_marks(experiment, trials),
+    ]
+
+
+def _list_marks(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
+    """Return the columns that say where results came from, and which of them do not count."""
+    marks = ["version"] if has_several_versions(experiment, trials) else []
+    marks += ["commit", "dirty"] if any(each.commit for each in experiment.status.versions) else []
+    marks += ["withdrawn"] if any(trial.status.withdrawn for trial in trials) else []
+    marks += ["repeatOf", "repeatFor"] if any(trial.spec.repeat_of for trial in trials) else []
+    return marks
+
+
+def list_mark_cells(versions: Versions, trial: Trial) -> Json:
+    status, spec, label = trial.status, trial.spec, versions.label(trial.status)
+    version = versions.find(status.version) if label and label.startswith("v") else None
+    return {
+        "version": label,
+        "commit": version and version.commit,
+        "dirty": version.dirty if version and version.commit else None,
+        "withdrawn": status.withdrawn and status.withdrawn.value,
+        "repeatOf": spec.repeat_of,
+        "repeatFor": spec.repeat_for and spec.repeat_for.value,
+    }
 
 
 def _list_means(experiment: Experiment, trials: Sequence[Trial]) -> dict[int, Json]:
@@ -53,12 +85,14 @@ def _list_means(experiment: Experiment, trials: Sequence[Trial]) -> dict[int, Js
 def build_rows(experiment: Experiment, trials: Sequence[Trial]) -> list[Json]:
     space, names = build_space(experiment.spec), list_columns(experiment, trials)
     table, means = [], _list_means(experiment, trials)
+    versions = Versions(experiment.status.versions)
     for trial in trials:
         cells = _fixed_cells(trial) | {"step": _find_step(experiment, trial)}
         cells |= {f"params.{k}": v for k, v in space.complete(trial.spec.parameters).items()}
         cells |= {f"metrics.{k}": v for k, v in (trial.status.metrics or {}).items()}
         if trial.status.phase in WITH_RESULT:
             cells["feasible"] = not explain_infeasible(experiment.spec, trial.status)
+        cells |= list_mark_cells(versions, trial)
         cells |= means.get(trial.spec.number, {})
         table.append({name: cells.get(name) for name in names})
     return table

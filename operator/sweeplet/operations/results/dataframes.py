@@ -29,6 +29,7 @@ def build_dataframe(experiment: Experiment, trials: Sequence[Trial]) -> pandas.D
     for column in ("started", "finished"):
         frame[column] = pandas.to_datetime(frame[column], utc=True, format="ISO8601")
     numeric = [column for column in frame if column == "value" or column.startswith("metrics.")]
+    frame = frame.astype({"repeatOf": "Int64"} if "repeatOf" in frame else {})
     return frame.astype(dict.fromkeys(numeric, "float64")).set_index("number")
 
 

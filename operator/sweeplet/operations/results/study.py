@@ -38,6 +38,8 @@ def build_study(experiment: Experiment, trials: Sequence[Trial]) -> optuna.Study
         t.spec.number: measure_violations(spec, collect_values(spec, t.status)) for t in trials
     }
     for trial in (t for t in trials if t.status.phase in WITH_RESULT | {Phase.FAILED}):
+        if trial.status.withdrawn:  # A sampler would learn even from a pruned one.
+            continue
         status, point = trial.status, space.complete(trial.spec.parameters)
         values = None if status.value is None else list(status.values or [status.value])
         found, violations = results.get(trial.spec.number), misses[trial.spec.number]

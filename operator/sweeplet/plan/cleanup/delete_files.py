@@ -44,9 +44,9 @@ def plan_file_cleanup(
     if state.spec_error:
         return
     busy = busy | snapshot.unreadable
-    yield from islice(
-        _mark_files_for_deletion(snapshot, busy | snapshot.index.being_cleaned), _WRITES_AT_ONCE
-    )
+    if not state.versions.is_in_doubt:  # The trials that seem best may be about to be outdated.
+        marks = _mark_files_for_deletion(snapshot, busy | snapshot.index.being_cleaned)
+        yield from islice(marks, _WRITES_AT_ONCE)
     helper = HelperJob.find(snapshot, HelperTask.CLEAN)
     if helper is None:
         yield from _start_job(snapshot, state)

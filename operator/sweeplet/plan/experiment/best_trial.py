@@ -17,6 +17,7 @@ from sweeplet.results.ranking import (
 )
 from sweeplet.results.trial_index import MAX_FRONT
 from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.versions import Versions
 from sweeplet.search import Observation, TrialState, pareto_front
 from sweeplet.search.repeats import first_trial
 
@@ -41,11 +42,19 @@ def find_best(snapshot: Snapshot) -> Best | None:
         value=spec.objectives[0].loss(result.losses[0]),
         parameters=trial.spec.parameters,
         checkpoint=trial.status.checkpoint,
+        version=_find_version(snapshot, result.number),
         fidelity=step,
         rung=None if rung == step else rung,
         repeats=result.seeds if repeated else None,
         standard_deviation=result.deviation,
     )
+
+
+def _find_version(snapshot: Snapshot, number: int) -> str | None:
+    """Return the version that a result counts as, by which it is outdated if its Trial is gone."""
+    summary = snapshot.index.get(number)
+    known = summary.provenance if summary else None
+    return (known.reinstated_under or known.first) if known else None
 
 
 def _get_rung(best: Best | None) -> int | None:
@@ -68,9 +77,12 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
         stored = stored if _get_rung(experiment.status.best) == rung else ()
     first_trials = ((each, _name_point(snapshot, each.number)) for each in live)
     candidates = {number: replace(each, number=number) for each, number in first_trials}
-    for member in stored:
+    versions = {number: _find_version(snapshot, number) for number in candidates}
+    is_outdated = Versions(experiment.status.versions).is_outdated
+    for member in (each for each in stored if not is_outdated(each.version)):
         number = parse_trial_number(member.trial)
         if has_deleted_seed(experiment, _list_seeds(snapshot, member.trial), number):
+            versions[number] = member.version
             losses = apply_directions(member.values)
             candidates[number] = Observation(
                 number=number, point={}, state=TrialState.DONE, losses=losses
@@ -80,6 +92,7 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
         FrontMember(
             trial=trial_name(experiment.metadata.name, number),
             values=apply_directions(candidates[number].losses),
+            version=versions[number],
         )
         for number in pareto_front(history, limit=MAX_FRONT)
     )

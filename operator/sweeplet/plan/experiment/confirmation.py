@@ -182,6 +182,7 @@ def _build_winner(snapshot: Snapshot, status: Confirmation) -> Best | None:
         value=winner.mean,
         parameters=trial.spec.parameters,
         checkpoint=trial.status.checkpoint,
+        version=trial.status.version,
         fidelity=spec.fidelity.max if spec.fidelity else None,
         repeats=winner.seeds,
         standard_deviation=winner.standard_deviation,

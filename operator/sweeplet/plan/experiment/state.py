@@ -23,6 +23,7 @@ from sweeplet.plan.experiment.confirmation import ConfirmationPlan, plan_confirm
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
+from sweeplet.plan.experiment.version_history import VersionPlan, plan_versions
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.best import reaches_target
@@ -50,6 +51,7 @@ class ExperimentState:
     to_prune: Set[int]
     """The trials that the scheduler lets go no further."""
     warm_start: WarmStartPlan
+    versions: VersionPlan
     due_repeats: Sequence[DueRepeat]
     """The repeats that are still to be created. No new trial starts before them."""
     search_is_over: bool
@@ -73,6 +75,10 @@ class ExperimentState:
         warm_start = WarmStartPlan(done=done, wait="Waiting for search.warmStart")
         with defects.isolate("plan the warm start"):
             warm_start = plan_warm_start(snapshot)
+        versions = VersionPlan(versions=experiment.status.versions, is_marking=True)
+        with defects.isolate("compare the versions"):
+            versions = plan_versions(snapshot)
+        idle = idle and not versions.is_pending
         last, trials = budget.last_number, budget.ready
         to_prune, is_over = set[int](), False
         with defects.isolate("ask the scheduler"):
@@ -80,7 +86,7 @@ class ExperimentState:
             is_over = idle and (
                 reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
             )
-        due: list[DueRepeat] = []
+        due = list(versions.due)
         confirmation = ConfirmationPlan.keep(snapshot)
         with defects.isolate("plan the confirmation"):
             if not snapshot.spec_error:
@@ -97,13 +103,14 @@ class ExperimentState:
             best=confirmation.winner or best,
             confirmation=confirmation.status,
             better_import=find_better_import(snapshot, best),
-            target_reached=reached,
+            target_reached=reached and not versions.is_pending,
             budget=budget,
             halt=None if reached else find_halt(snapshot, template_hash=current),
             ledger=ledger,
             grants={g.trial: g for g in waiting if stored and g in stored.grants},
             to_prune=to_prune,
             warm_start=warm_start,
+            versions=versions,
             due_repeats=due,
             search_is_over=is_over and not (due or busy or confirmation.is_running),
         )

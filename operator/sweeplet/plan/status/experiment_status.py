@@ -54,6 +54,7 @@ def build_status(
         pareto_front=find_pareto_front(snapshot, best),
         infeasible=sum(len(each.trials) for each in snapshot.index.infeasible) or None,
         failures=summarize_failures(snapshot.index.failed),
+        versions=state.versions.versions,
         seed=experiment_seed(experiment),
         sampler=experiment.sampler.value,
         last_trial_number=budget.last_number,

@@ -8,6 +8,7 @@ from sweeplet.formatting import format_value
 from sweeplet.plan.cleanup.delete_files import find_cleanup_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.version_history import find_version_warnings
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.search_space import build_space
 
@@ -17,6 +18,7 @@ def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[Status
         *snapshot.warnings,
         *find_cleanup_warnings(snapshot),
         *find_quota_warnings(snapshot),
+        *find_version_warnings(snapshot, state.versions),
         *_check_first_rung(snapshot),
         *_collect_from_trials(snapshot, state),
     ]

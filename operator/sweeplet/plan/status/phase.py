@@ -95,6 +95,7 @@ def _summarize_valid(
         or snapshot.new_trial_error
         or ("" if counts.running else _explain_first_wait(snapshot, state, work))
         or (describe_confirmation(state.spec, state.confirmation) if state.confirmation else "")
+        or state.versions.wait
     )
     return PhaseSummary(
         phase=ExperimentPhase.RUNNING,

@@ -7,12 +7,21 @@ always named in the status. A Job is touched only when the status has nothing ne
 from sweeplet.api import migration
 from sweeplet.api.attempt import Attempt, Doubt, NextAttempt, Trigger, WorkerUse
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.trial import ENDED, REPEAT_NUMBERS, WITH_RESULT, Phase, Trial, TrialStatus
+from sweeplet.api.trial import (
+    ENDED,
+    REPEAT_NUMBERS,
+    WITH_RESULT,
+    Overrides,
+    Phase,
+    Trial,
+    TrialStatus,
+)
 from sweeplet.plan.actions import TrialPlan
 from sweeplet.plan.attempt.worker_doubts import rests_on_leaked_state
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt
 from sweeplet.plan.observed.worker import Worker
+from sweeplet.plan.trial.follow_version import follow_version, inherit_version
 from sweeplet.plan.trial.open_attempt import plan_open_attempt, write_status
 from sweeplet.plan.trial.rungs import apply_grant, prune_paused_trial
 from sweeplet.plan.trial.start_attempt import Slot, discard_checkpoint, start_attempt
@@ -42,6 +51,8 @@ def plan_trial(
     # Finished=False comes first, so that a script can wait for the annotation to go, then for that.
     if (store := find_annotation(trial)) and not state.experiment.status.holds("Finished"):
         return TrialPlan(store)
+    if followed := follow_version(trial, state):
+        return write_status(trial, followed)
     if status.open_attempt:
         return plan_open_attempt(trial, observed, state)
     status = _plan_between_attempts(trial, state, slot=slot)
@@ -81,10 +92,21 @@ def _plan_between_attempts(
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
+        trial = _inherit_resources(inherit_version(trial, state), state)
         started = start_attempt(trial, state.experiment, now=state.now, slot=slot)
         attempt = started.attempts[-1]
         return started.with_last_attempt(attempt.but(bare=find_bare_cause(trial, attempt, state)))
     return status.but(message=_describe_wait(trial, state))
+
+
+def _inherit_resources(trial: Trial, state: ExperimentState) -> Trial:
+    """Give a new repeat the memory, CPU and time that its original turned out to need."""
+    status, number = trial.status, trial.spec.repeat_of
+    if status.attempts or status.overrides or not (number and state.snapshot.index.get(number)):
+        return trial
+    given = state.snapshot.trial(number).status.overrides or Overrides()
+    needed = Overrides(memory=given.memory, cpu=given.cpu, timeout=given.timeout)
+    return trial if needed == Overrides() else trial.but(status=status.but(overrides=needed))
 
 
 def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus:

@@ -10,11 +10,20 @@ from sweeplet.api.fingerprint import fingerprint, hash_objectives
 from sweeplet.api.names import job_name, worker_name
 from sweeplet.api.outcomes import RETRIABLE, Outcome
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import MAX_ATTEMPTS_KEPT, MAX_REQUEST_LENGTH, Overrides, Trial, TrialStatus
+from sweeplet.api.trial import (
+    MAX_ATTEMPTS_KEPT,
+    MAX_REQUEST_LENGTH,
+    Overrides,
+    RepeatPurpose,
+    Trial,
+    TrialStatus,
+)
+from sweeplet.api.version import hash_version
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.results.reported_metrics import load_reports, store_reports
+from sweeplet.results.versions import Provenance, Versions
 from sweeplet.search_space import build_scheduler, build_space
 from sweeplet.workload.manifest import template_hash
 from sweeplet.workload.observed.pod import Pod
@@ -48,6 +57,7 @@ def start_attempt(
         seed=trial.spec.seed if overrides.seed is None else overrides.seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
+        version=hash_version(spec),
         objectives_hash=hash_objectives(spec),
         code=spec.code_name,
         image=overrides.image,
@@ -57,30 +67,58 @@ def start_attempt(
         unplaced_since=_find_unplaced_since(status),
     )
     attempt = _place(attempt, trial, slot)
-    if _must_start_afresh(status, spec):
-        status = discard_checkpoint(status).but(rungs=())
+    if _must_start_afresh(status, spec) or _has_the_wrong_version(trial, experiment):
+        status = forget_training(status)
         trial = trial.but(status=status)
     # Until something has run there are no files, and a misspelt claim can still be corrected.
     first = ReportedMetrics(step=trial.spec.inherited_fidelity or None)
     resumes = status.checkpoint is not None and (status.step != first.step or _has_run(status))
     reports = resume(load_reports(status)) if resumes else first
     parameters = build_space(spec).complete(trial.spec.parameters)
+    shown = format_display_parameters(
+        parameters, experiment=experiment.metadata.name, repeat_of=trial.spec.repeat_of
+    )
     is_same_template = any(a.template_hash == attempt.template_hash for a in status.attempts[-1:])
     status = status.but(
         message=describe_start(attempt),
         attempts=(*_drop_oldest_attempt(status.attempts), attempt),
+        version=status.version if _rests_on_earlier(trial, resumes=resumes) else attempt.version,
         next_attempt=None,
         files_deleted_at=None,
         warnings=status.warnings if is_same_template else (),
         counters=status.counters.but(attempts=number),
         checkpoint=status.checkpoint if resumes else locate_new_checkpoint(experiment, trial),
-        display=status.display.but(
-            parameters=format_display_parameters(parameters, experiment=experiment.metadata.name)
-        ),
+        display=status.display.but(parameters=shown),
     )
     if spec.keeps_logs and status.checkpoint:
         status = status.but(logs=locate_logs(status.checkpoint, trial.spec.number))
     return store_reports(status, reports, spec)
+
+
+def forget_training(status: TrialStatus) -> TrialStatus:
+    """Make the next attempt train from the start, with nothing that earlier ones reported."""
+    return discard_checkpoint(status).but(rungs=(), reinstated_under=None)
+
+
+def _has_the_wrong_version(trial: Trial, experiment: Experiment) -> bool:
+    """Whether its training so far is outdated, or is not of the version that it is to check."""
+    if trial.spec.repeat_for is RepeatPurpose.VERSION_CHECK:
+        return trial.status.version not in (None, hash_version(experiment.spec))
+    return Versions(experiment.status.versions).outdates(Provenance.of(trial))
+
+
+def _rests_on_earlier(trial: Trial, *, resumes: bool) -> bool:
+    """Whether the next attempt builds on a parent, a rung or a checkpoint.
+
+    A script that only ever failed before its first report is taken to have saved nothing.
+    """
+    status = trial.status
+    if trial.spec.parent and trial.spec.repeat_for is not RepeatPurpose.VERSION_CHECK:
+        return bool(status.version or status.attempts)
+    has_trained = status.step is not None or any(
+        each.outcome not in RETRIABLE for each in status.attempts
+    )
+    return bool(status.rungs) or (resumes and has_trained)
 
 
 def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
@@ -137,19 +175,25 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
 
     A new Job would also escape a queue's time limit, or the deactivation of its Workload.
     """
-    if _must_start_afresh(trial.status, experiment.spec):
+    if _must_start_afresh(trial.status, experiment.spec) or _has_the_wrong_version(
+        trial, experiment
+    ):
         return trial.status  # That Job mounts the old directory, so the trial waits for a new one.
     last, status = trial.status.attempts[-1], start_attempt(trial, experiment, now=now)
     attempt = status.attempts[-1].but(
         job=last.job,
         job_uid=last.job_uid,
         template_hash=last.template_hash,
+        version=last.version,
         code=last.code,
         bare=last.bare,
         worker=last.worker and WorkerUse.NEW,
         ranks=last.ranks and (Rank(),) * len(last.ranks),
     )
-    return status.with_last_attempt(attempt).but(checkpoint=trial.status.checkpoint)
+    before = trial.status
+    return status.with_last_attempt(attempt).but(
+        checkpoint=before.checkpoint, version=before.version
+    )
 
 
 def discard_checkpoint(status: TrialStatus) -> TrialStatus:

@@ -23,9 +23,10 @@ from sweeplet.api.trial import (
 )
 from sweeplet.plan.actions import StoreRequest
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.trial.start_attempt import discard_checkpoint
+from sweeplet.plan.trial.start_attempt import discard_checkpoint, forget_training
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial, stop_attempt
+from sweeplet.results.versions import Provenance, Versions
 from sweeplet.search import derive_seed
 from sweeplet.terminal_text import one_line
 
@@ -60,7 +61,7 @@ def answer_request(trial: Trial, request: Request, state: ExperimentState) -> Tr
         if request.action is RequestAction.STOP:
             status, message = _stop(trial.status, request)
         elif request.action is RequestAction.INVALIDATE:
-            status, message = _invalidate(trial, request)
+            status, message = _invalidate(trial, request, state)
         elif not (changes := _parse_changes(request)) and _was_just_rerun(trial.status, state):
             status, message = trial.status, "Retrying"
         elif (attempt := trial.status.open_attempt) and (
@@ -113,7 +114,7 @@ def _retry(
     )
     last_seed = status.attempts[-1].seed if status.attempts else trial.spec.seed
     if status.withdrawn:  # What it gives now is a new result.
-        status = discard_checkpoint(status).but(withdrawn=None, rungs=())
+        status = forget_training(status).but(withdrawn=None)
     elif "checkpoint" in changes or overrides.seed not in (None, last_seed):
         status = discard_checkpoint(status)
     status = transition(
@@ -155,17 +156,22 @@ def _stop(status: TrialStatus, request: Request) -> tuple[TrialStatus, str]:
     return cancel_trial(status, STOPPED_ON_REQUEST), "Cancelled"
 
 
-def _invalidate(trial: Trial, request: Request) -> tuple[TrialStatus, str]:
+def _invalidate(trial: Trial, request: Request, state: ExperimentState) -> tuple[TrialStatus, str]:
     """Withdraw the trial's result, or take a withdrawal back. No recorded value changes."""
     status, value = trial.status, request.value.strip().lower()
     if value in NO:
-        if not status.withdrawn:
+        versions = Versions(state.experiment.status.versions)
+        if versions.outdates(Provenance.of(trial)) and (
+            status.withdrawn or status.phase in WITH_RESULT
+        ):
+            status = status.but(reinstated_under=versions.listed[-1].id)
+        elif not status.withdrawn:
             return status, "It was not withdrawn"
-        return status.but(withdrawn=None, reinstated=True), "It counts again"
+        return status.but(withdrawn=None), "It counts again"
     if value not in YES:
         raise BadRequest(
             f"its value is {request.value[:40]!r}. Write {INVALIDATE_ANNOTATION}=true, or =false"
         )
     if not (status.attempts or trial.is_imported):
         raise BadRequest(f"the trial has not run. To cancel it, use {STOP_ANNOTATION}=true")
-    return status.but(withdrawn=Withdrawal.INVALIDATED, reinstated=False), "Invalidated"
+    return status.but(withdrawn=Withdrawal.INVALIDATED), "Invalidated"

@@ -17,7 +17,9 @@ _COLOURS = marks.PHASE_COLOURS | {"Best": figure.BEST}
 
 def plot_curves(results: Results) -> Iterator[Json]:
     spec = results.spec
-    trials = [trial for trial in results.trials if trial.status.curve]
+    trials = [
+        trial for trial in results.trials if trial.status.curve and not trial.status.withdrawn
+    ]
     if not spec.metric_names or not any(t.status.curve.steps[1:] for t in trials if t.status.curve):
         return
     rank = {n: i for i, result in enumerate(results.ranked) for n in result.trials}
@@ -41,6 +43,7 @@ def plot_curves(results: Results) -> Iterator[Json]:
         "Learning curves",
         [
             "One line for each trial.",
+            "Withdrawn trials are left out." if results.experiment.status.trials.withdrawn else "",
             "Dotted lines are rungs." if rungs else "",
             figure.describe_thinning(len(shown), len(trials), "curves"),
         ],

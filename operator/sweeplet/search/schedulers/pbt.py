@@ -68,7 +68,11 @@ class PBT(Scheduler):
 
     def _find_fidelity(self, history: Sequence[Observation], start: int) -> int:
         """Return how far a generation trains. A raised maximum does not split a begun one."""
-        granted = (t.fidelity for t in reversed(history) if t.inherited == start and t.fidelity)
+        granted = (
+            t.fidelity
+            for t in reversed(history)
+            if t.inherited == start and t.fidelity and not t.withdrawn
+        )
         above = (rung for rung in self.rungs if rung > start)
         return next(granted, None) or next(above, self.rungs[-1])
 
@@ -123,6 +127,7 @@ class PBT(Scheduler):
         self, history: Sequence[Observation], budget: RemainingBudget = _UNLIMITED
     ) -> Generation | None:
         """Return the generation that is under way or due, or None once the last has a result."""
+        history = [each for each in history if not each.withdrawn]  # Others take their places.
         latest = self._build_generation(history, history[-1].inherited if history else 0, budget)
         if latest.vacancies or any(each.state is TrialState.RUNNING for each in latest.members):
             return latest

@@ -1,0 +1,274 @@
+"""`status.versions`: recording each version, and acting on what its check finds.
+
+Versions that agree form a group. Each group whose results still count is compared with the current
+version, and then either joins its group or is outdated. That one rule covers a first edit, an edit
+during a check, a return to an earlier version, and an old trial that ends after an edit.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sweeplet.api import migration
+from sweeplet.api.trial import Phase, RepeatPurpose, StatusWarning, WarningReason, Withdrawal
+from sweeplet.api.version import MAX_VERSIONS, Version, VersionVerdict, hash_version
+from sweeplet.plan.experiment.repeat_trials import DueRepeat
+from sweeplet.plan.experiment.version_check import (
+    Finding,
+    check_baseline,
+    choose_baseline,
+    is_measured,
+    list_checks,
+)
+from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.versions import Provenance, Versions
+from sweeplet.workload.manifest import template_hash
+
+_UNDECIDED = (VersionVerdict.CHECKING, VersionVerdict.CHECK_FAILED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionPlan:
+    versions: tuple[Version, ...]
+    """What this plan will store."""
+    due: Sequence[DueRepeat] = ()
+    is_marking: bool = False
+    """A verdict has yet to be stored, or to reach every Trial."""
+
+    @property
+    def verdict(self) -> VersionVerdict | None:
+        return self.versions[-1].verdict if self.versions else None
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the ranking may be about to change, so that nothing may be concluded from it."""
+        return self.is_marking or self.verdict is VersionVerdict.CHECKING
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.is_marking or self.verdict in _UNDECIDED
+
+    @property
+    def wait(self) -> str:
+        if self.verdict is not VersionVerdict.CHECKING:
+            return ""
+        return f"Checking version {self.versions[-1].label}. {self.versions[-1].message}"
+
+
+def plan_versions(snapshot: Snapshot) -> VersionPlan:
+    stored, due = snapshot.experiment.status.versions, list[DueRepeat]()
+    versions = list(stored)
+    if not snapshot.spec_error:
+        versions = _record_current(snapshot, versions or _rebuild(snapshot))
+        # One verdict at a time, since the Trials that it marks may have stand-ins to compare.
+        while not _has_trials_to_mark(snapshot, versions):
+            baseline, finding = _find_next(snapshot, Versions(versions))
+            versions = _apply(versions, baseline, finding)
+            if finding is None or finding.verdict in _UNDECIDED:
+                due = list(finding.due) if finding else []
+                break
+    is_news = _list_outdated(versions) != _list_outdated(stored)
+    return VersionPlan(
+        versions=tuple(versions),
+        due=due,
+        is_marking=is_news or _has_trials_to_mark(snapshot, versions),
+    )
+
+
+def list_trials_to_mark(snapshot: Snapshot) -> Iterator[int]:
+    """Yield the trials that the stored verdicts have yet to reach, and superseded checks."""
+    index, listed = snapshot.index, snapshot.experiment.status.versions
+    if due := _find_unmarked(snapshot, listed):
+        yield from (each.number for each in index.summaries if each.provenance in due)
+    for each in index.repeats if listed else ():
+        is_failed = each.repeat_for is RepeatPurpose.VERSION_CHECK and each.phase is Phase.FAILED
+        if is_failed and each.provenance and each.provenance.last != listed[-1].id:
+            yield each.number
+
+
+def find_version_warnings(snapshot: Snapshot, plan: VersionPlan) -> Iterator[StatusWarning]:
+    metadata, versions = snapshot.experiment.metadata, plan.versions
+    if plan.verdict is VersionVerdict.CHECK_FAILED:
+        message = f"{versions[-1].label}: {versions[-1].message}"
+        yield WarningReason.VERSION_NOT_CHECKED.warn(message)
+    if not any(each.withdrawn is Withdrawal.OUTDATED for each in snapshot.index.provenances):
+        return
+    outdated = sorted((each for each in versions if each.outdated_by), key=lambda v: v.number)
+    causes = (each.outdated_because for each in reversed(versions) if each.outdated_because)
+    why = f": {cause}" if (cause := next(causes, "")) else ""
+    labels = ", ".join(each.label for each in outdated) or "earlier versions"
+    command = f"sweeplet invalidate {metadata.name} outdated -n {metadata.namespace}"
+    message = f"The results of {labels} are outdated{why}. To count them again: {command} --undo"
+    if not snapshot.experiment.spec.breeds:
+        message += f". To train the best of them again: {command} --rerun 3"
+    yield WarningReason.RESULTS_OUTDATED.warn(message)
+
+
+def _list_outdated(versions: Sequence[Version]) -> set[str]:
+    return {each.id for each in versions if each.outdated_by}
+
+
+def _find_unmarked(snapshot: Snapshot, listed: Sequence[Version]) -> set[Provenance]:
+    choose = Versions(listed).choose_mark
+    return {each for each in snapshot.index.provenances if choose(each) != each.withdrawn}
+
+
+def _has_trials_to_mark(snapshot: Snapshot, listed: Sequence[Version]) -> bool:
+    """Whether any Trial has the wrong mark, or is still running on from an outdated version."""
+    if not listed:
+        return False
+    index, versions = snapshot.index, Versions(listed)
+    if due := _find_unmarked(snapshot, listed):
+        writable = (each for each in index.summaries if each.number not in snapshot.unreadable)
+        if any(each.provenance in due for each in writable):
+            return True
+    running = (t for t in snapshot.live.values() if t.status.rungs and not t.status.withdrawn)
+    return any(
+        versions.outdates(Provenance.of(each))
+        for each in running
+        if each.status.phase not in (Phase.FAILED, Phase.CANCELLED)
+    )
+
+
+def _record_current(snapshot: Snapshot, versions: list[Version]) -> list[Version]:
+    """Move the spec's version to the end. A return to an outdated one reverses that verdict."""
+    spec = snapshot.experiment.spec
+    key = hash_version(spec)
+    current = next((each for each in versions if each.id == key), None) or _build(versions, key)
+    if spec.code:
+        current = current.but(commit=spec.code.commit, dirty=bool(spec.code.dirty))
+    others = [
+        each.but(verdict=None, message="") if each.is_undecided else each
+        for each in versions
+        if each.id != key
+    ]
+    if current.outdated_by:
+        groups = {each.group for each in others if each.number == current.outdated_by}
+        why = f"the search has gone back to {current.label}"
+        others = _outdate(others, groups, current.number, why)
+        *others, current = _outdate([*others, current], {current.group}, None, "")
+    if len(others) >= MAX_VERSIONS:
+        counting = (each for each in snapshot.index.provenances if not each.withdrawn)
+        used = {each.id for p in counting for each in Versions(versions).list_behind(p)}
+        others.remove(min(others, key=lambda each: (each.id in used, each.number)))
+    return [*others, current]
+
+
+def _build(versions: Sequence[Version], key: str) -> Version:
+    number = max((each.number for each in versions), default=0) + 1
+    return Version(number=number, id=key, group=number)
+
+
+def _find_next(
+    snapshot: Snapshot, versions: Versions
+) -> tuple[TrialSummary | None, Finding | None]:
+    """Return the trial that the current version is to be compared with, and how that stands."""
+    index = snapshot.index
+    if not any(versions.list_uncompared(each) for each in index.provenances if each.can_be_marked):
+        return None, None
+    checks = list_checks(snapshot, versions.listed[-1].id)
+    list_rivals = partial(_list_rivals, snapshot, versions)
+    begun = (each for check in checks for each in _find_counted(snapshot, check.origin))
+    baseline = next((each for each in begun if _is_rival(each, versions)), None)
+    if baseline is None:
+        if not (rivals := list_rivals()):
+            return None, None
+        baseline = choose_baseline(snapshot, rivals)
+    return baseline, check_baseline(snapshot, baseline, checks, list_rivals)
+
+
+def _find_counted(snapshot: Snapshot, origin: int) -> Sequence[TrialSummary]:
+    index = snapshot.index
+    return [s for s in index.list_counted(index.find_point(origin)) if s.origin == origin]
+
+
+def _is_rival(summary: TrialSummary, versions: Versions) -> bool:
+    return is_measured(summary) and bool(versions.list_uncompared(summary.provenance))
+
+
+def _list_rivals(snapshot: Snapshot, versions: Versions) -> list[TrialSummary]:
+    """Return the results that count, and that the current version is not known to match."""
+    index = snapshot.index
+    uncompared = frozenset(filter(versions.list_uncompared, index.provenances))
+    found = index.select_by_provenance(uncompared)
+    return [each for each in found if is_measured(each) and each.number not in snapshot.unreadable]
+
+
+def _apply(
+    versions: list[Version], baseline: TrialSummary | None, finding: Finding | None
+) -> list[Version]:
+    """Return the versions with the finding on record."""
+    *others, current = versions
+    if baseline is None or finding is None:
+        is_moot = current.is_undecided
+        return [*others, current.but(verdict=None, message="") if is_moot else current]
+    group = Versions(versions).list_uncompared(baseline.provenance)[0].group
+    versions = [*others, current.but(verdict=finding.verdict, message=finding.message)]
+    if finding.verdict is VersionVerdict.DIFFERS:
+        return _outdate(versions, {group}, current.number, finding.message)
+    if finding.verdict in _UNDECIDED:
+        return versions
+    return _merge(versions, {group, current.group})
+
+
+def _outdate(versions: list[Version], groups: set[int], by: int | None, why: str) -> list[Version]:
+    """Outdate these groups, or with no `by` let them count again."""
+    return [
+        v.but(outdated_by=by, outdated_because=why) if v.group in groups else v for v in versions
+    ]
+
+
+def _merge(versions: list[Version], groups: set[int]) -> list[Version]:
+    return [each.but(group=min(groups)) if each.group in groups else each for each in versions]
+
+
+def _rebuild(snapshot: Snapshot) -> list[Version]:
+    """Work out the versions from the Trials, after an upgrade or a restore with no status."""
+    experiment, index = snapshot.experiment, snapshot.index
+    key = hash_version(experiment.spec)
+    ran = [(each, each.provenance) for each in index.summaries if each.provenance]
+    ran.sort(key=lambda pair: (pair[0].ended_at or snapshot.now, pair[0].number))
+    checks = [each for each in index.repeats if each.repeat_for is RepeatPurpose.VERSION_CHECK]
+    keys = [known.first for _, known in ran if known.first]
+    keys += [known.last for _, known in ran if known.last]
+    if templates := {each.template_hash for each, known in ran if known.first is None}:
+        by_template = {each.template_hash: known.last for each, known in ran if known.last}
+        by_template[template_hash(experiment.spec)] = key
+        same = next((version for each, version in by_template.items() if each in templates), None)
+        keys.insert(0, same or migration.infer_version(experiment, key, was_checked=bool(checks)))
+    versions: list[Version] = []
+    for each in [*dict.fromkeys(keys)][1 - MAX_VERSIONS :]:
+        versions.append(_build(versions, each))
+    if not versions:
+        return []
+    current = next((each for each in versions if each.id == key), None) or _build(versions, key)
+    find = Versions(versions).find
+    marked = {
+        find(each.first).id
+        for each in index.provenances
+        if each.withdrawn is Withdrawal.OUTDATED or each.reinstated_under
+        if each.first == each.last
+    } - {key}
+    for check in (each for each in checks if each.provenance and each.has_result):
+        assert check.provenance is not None
+        for baseline in _find_counted(snapshot, check.origin):
+            if check.provenance.last != key and baseline.provenance:
+                versions = _replay(snapshot, versions, baseline, check.provenance.last)
+    return [v.but(outdated_by=current.number) if v.id in marked else v for v in versions]
+
+
+def _replay(
+    snapshot: Snapshot, versions: list[Version], baseline: TrialSummary, key: str | None
+) -> list[Version]:
+    """Join two groups again if an earlier version's check had found that they agree."""
+    known = Versions(versions)
+    groups = {known.find(key).group, *(v.group for v in known.list_behind(baseline.provenance))}
+    if len(groups) == 1 or not is_measured(baseline):
+        return versions
+    checks = list_checks(snapshot, key or "")
+    rivals = partial(snapshot.index.select_by_provenance, frozenset([baseline.provenance]))
+    finding = check_baseline(
+        snapshot, baseline, checks, lambda: list(filter(is_measured, rivals()))
+    )
+    return _merge(versions, groups) if finding.verdict is VersionVerdict.AGREES else versions

@@ -1,0 +1,112 @@
+"""Which version each result came from, and whether that version is outdated."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.trial import WITH_RESULT, RepeatPurpose, Trial, TrialStatus, Withdrawal
+from sweeplet.api.version import Version
+
+
+class Provenance(NamedTuple):
+    """What decides how a trial stands to the versions. Most trials of a search share one."""
+
+    first: str | None = None
+    """The earliest version that it rests on. It is None if an earlier release ran it."""
+    last: str | None = None
+    reinstated_under: str | None = None
+    withdrawn: Withdrawal | None = None
+    can_be_marked: bool = False
+    """It has a result, or it goes on from another trial's checkpoint."""
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self | None:
+        """Return None for a trial that rests on no version yet."""
+        status = trial.status
+        if not (status.attempts or status.version):
+            return None
+        last = status.attempts[-1].version if status.attempts else status.version
+        can_be_marked = status.phase in WITH_RESULT or trial.spec.parent is not None
+        return cls(status.version, last, status.reinstated_under, status.withdrawn, can_be_marked)
+
+
+class Versions:
+    """`status.versions`, of which the last is the current one."""
+
+    def __init__(self, listed: Sequence[Version]) -> None:
+        self.listed = listed
+        self._by_id = {each.id: each for each in listed}
+
+    def find(self, key: str | None) -> Version:
+        """Return a version by id. The earliest stands for those that are not listed."""
+        return self._by_id.get(key or "") or min(self.listed, key=lambda each: each.number)
+
+    def list_behind(self, provenance: Provenance | None) -> list[Version]:
+        """Return the versions that a trial answers to. An undo replaces those that are outdated."""
+        if not (provenance and self.listed):
+            return []
+        own = [self.find(provenance.first), self.find(provenance.last)]
+        if provenance.reinstated_under:
+            return [self.find(provenance.reinstated_under) if v.outdated_by else v for v in own]
+        return own
+
+    def is_outdated(self, key: str | None) -> bool:
+        return bool(self.listed and self.find(key).outdated_by)
+
+    def outdates(self, provenance: Provenance | None) -> bool:
+        return any(each.outdated_by for each in self.list_behind(provenance))
+
+    def list_uncompared(self, provenance: Provenance | None) -> list[Version]:
+        """Return the versions of a trial that counts which are not known to match the current."""
+        if not provenance or provenance.withdrawn or self.outdates(provenance):
+            return []
+        return [v for v in self.list_behind(provenance) if v.group != self.listed[-1].group]
+
+    def choose_mark(self, provenance: Provenance) -> Withdrawal | None:
+        """Return what the trial's `status.withdrawn` should be."""
+        if provenance.withdrawn is None:
+            is_due = provenance.can_be_marked and self.outdates(provenance)
+            return Withdrawal.OUTDATED if is_due else None
+        if provenance.withdrawn is Withdrawal.OUTDATED and self._is_current(provenance):
+            return None
+        return provenance.withdrawn
+
+    def _is_current(self, provenance: Provenance) -> bool:
+        behind = self.list_behind(provenance)
+        is_listed = all(key in self._by_id for key in (provenance.first, provenance.last) if key)
+        if not (behind and is_listed and (provenance.first or self.find(None).number == 1)):
+            return False
+        return all(each.group == self.listed[-1].group for each in behind)
+
+    def label(self, status: TrialStatus) -> str | None:
+        """Return a trial's version as `v2`, or as `v2+` if a retry set its image or variables."""
+        if not (status.attempts and self.listed):
+            return None
+        is_listed = status.version is None or status.version in self._by_id
+        name = self.find(status.version).label if is_listed else status.version
+        return f"{name}+" if is_overridden(status) else name
+
+
+def is_overridden(status: TrialStatus) -> bool:
+    return bool(status.overrides and (status.overrides.image or status.overrides.env))
+
+
+def has_several_versions(experiment: Experiment, trials: Iterable[Trial]) -> bool:
+    """Whether the trials' versions are worth showing."""
+    listed = experiment.status.versions
+    return bool(listed[1:] or (listed and any(is_overridden(each.status) for each in trials)))
+
+
+def describe_version(version: Version) -> str:
+    """Return a label with its commit, as in `v2 (commit 1a2b3c4 with changes)`."""
+    if not version.commit:
+        return version.label
+    return f"{version.label} (commit {version.commit[:7]}{' with changes' * version.dirty})"
+
+
+def describe_standing(trial: Trial) -> str:
+    """Say that a trial is withdrawn or a repeat, as in `Outdated; Rerun of 3`."""
+    spec = trial.spec
+    purpose = "Version check" if spec.repeat_for is RepeatPurpose.VERSION_CHECK else spec.repeat_for
+    repeat = f"{purpose} of {spec.repeat_of}" if spec.repeat_of else None
+    return "; ".join(filter(None, [trial.status.withdrawn, repeat]))
