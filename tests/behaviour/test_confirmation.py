@@ -130,6 +130,26 @@ def test_a_search_that_goes_on_is_confirmed_again_with_the_repeats_that_still_ho
     assert repeats(world)[-1].spec.seed == repeats(world)[4].spec.seed
 
 
+def test_repeats_hold_under_a_new_version_only_if_it_agrees(world):
+    async def versioned(process):
+        noise = int(process.env["SWEEPLET_SEED"]) % 97 / 1000
+        process.print(
+            f"loss={process.params['x'] + noise + 50 * ('3' in process.container['image'])}"
+        )
+
+    def change_image(image):
+        world.edit(template=template(image=image))
+        status = world.finish()
+        return status.best, sum(trial.spec.confirms for trial in repeats(world))
+
+    start(world, versioned, size=2, budget={"trials": 2})
+    before = world.finish().best
+    assert change_image("train:2") == (before, 4)
+    best, count = change_image("train:3")
+    assert (best.value, best.repeats, count) == (pytest.approx(before.value + 50), 2, 6)
+    assert change_image("train:1")[0] == before
+
+
 def test_a_raise_of_the_fidelity_needs_new_repeats(world):
     start(world, size=2, fidelity={"name": "epoch", "max": 2})
     world.finish()
