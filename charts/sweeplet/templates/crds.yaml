@@ -1065,6 +1065,9 @@ spec:
                     message:
                       description: What was seen, and how to correct it if it is a mistake.
                       type: string
+                    command:
+                      type: string
+                      description: The kubectl command that makes that correction, if there is one.
                   required:
                   - reason
                   - message
@@ -2116,6 +2119,9 @@ spec:
                     message:
                       description: What was seen, and how to correct it if it is a mistake.
                       type: string
+                    command:
+                      type: string
+                      description: The kubectl command that makes that correction, if there is one.
                   required:
                   - reason
                   - message

@@ -335,6 +335,7 @@ class WarningReason(StrEnum):
     SAME_VALUE = "SameValue"
     RESULTS_OUTDATED = "ResultsOutdated"
     VERSION_NOT_CHECKED = "VersionNotChecked"
+    BEST_ON_BOUND = "BestOnBound"
 
     def warn(self, message: str) -> "StatusWarning":
         return StatusWarning(reason=self.value, message=message)
@@ -345,6 +346,12 @@ class StatusWarning(Model):
     """The kind of warning, such as StepMismatch."""
     message: str
     """What was seen, and how to correct it if it is a mistake."""
+    command: str | None = None
+    """The kubectl command that makes that correction, if there is one."""
+
+    def describe(self, cluster_flags: str) -> str:
+        """Return the message with its command. The flags say how the reader reaches the cluster."""
+        return f"{self.message}: {self.command}{cluster_flags}" if self.command else self.message
 
 
 class TrialDisplay(Model):

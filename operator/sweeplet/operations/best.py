@@ -1,7 +1,7 @@
 """`best`: the best trial, and under PBT its ancestors."""
 
 from sweeplet.api.experiment import Best, Experiment
-from sweeplet.api.trial import Trial
+from sweeplet.api.trial import Trial, WarningReason
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials, require_best
 from sweeplet.results.best import describe_better_import
@@ -15,6 +15,9 @@ def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
     if better := experiment.status.better_import:
         caller.warn(describe_better_import(experiment.spec, better))
     best = require_best(experiment)
+    for each in experiment.status.warnings:
+        if each.reason == WarningReason.BEST_ON_BOUND:
+            caller.warn(each.message if caller.archive else each.describe(caller.context_flags))
     return experiment, best.but(parameters=build_space(experiment.spec).complete(best.parameters))
 
 

@@ -45,6 +45,11 @@ class Caller(ExitStack):
         return self.cluster.flags if self.cluster else ""
 
     @property
+    def context_flags(self) -> str:
+        """The cluster's flags for a command that already names its namespace."""
+        return self.cluster._replace(namespace=None).flags if self.cluster else ""
+
+    @property
     def archive_flag(self) -> str:
         return "" if self.archive is None else f" --archive {shlex.quote(self.archive)}"
 

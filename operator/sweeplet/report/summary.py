@@ -46,7 +46,7 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
         "phase": status.phase,
         # The operator, which wrote this command, does not know how the reader reaches it.
         "message": status.message.replace("kubectl annotate ", f"kubectl{cluster_flags} annotate "),
-        "warnings": [(warning.reason, warning.message) for warning in status.warnings]
+        "warnings": [(each.reason, each.describe(cluster_flags)) for each in status.warnings]
         + _warn_of_ties(results, flags),
         "method": " · ".join(filter(None, method)),
         "best": _best(results, status.best) if status.best else _no_best(results),

@@ -15,6 +15,7 @@ from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE, REPEAT_NUMBERS, Phase, Trial
+from sweeplet.results.binding_bounds import BindingBounds, BoundsCheck
 from sweeplet.results.imported import (
     Imported,
     ImportedPoint,
@@ -71,6 +72,7 @@ class TrialIndex:
         """The results that did not run here. Nothing but the sampler sees them."""
         self.scheduler = build_scheduler(spec)
         self._pruned: dict[int, set[int]] = {}
+        self._bounds_check = BoundsCheck(spec)
         self._chosen: dict[tuple[int, int, int], list[NextTrial]] = {}
         self._by_provenance: dict[frozenset[Provenance | None], list[TrialSummary]] = {}
         self._unpacked: dict[bytes, Trial] = {}
@@ -93,7 +95,7 @@ class TrialIndex:
             index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
         index._inherited, index._adapter = self._unpacked, self._adapter
         index.imported, index.imported_history = self.imported, self.imported_history
-        index._ranked_imports = self._ranked_imports
+        index._ranked_imports, index._bounds_check = self._ranked_imports, self._bounds_check
         index.phases = self.phases + Counter(map(_PHASE, added)) - Counter(map(_PHASE, removed))
         index.warnings = self.warnings + _count_warnings(added) - _count_warnings(removed)
         index.provenances = (
@@ -403,6 +405,12 @@ class TrialIndex:
     @cached_property
     def same_value(self) -> SameValue | None:
         return self.best_result and find_same_value(self._spec, self.counted, self.best_result)
+
+    @cached_property
+    def binding_bounds(self) -> BindingBounds:
+        if not (best := self.best_result and self.get(self.best_result.number)):
+            return BindingBounds()
+        return self._bounds_check.find(best, self.searched, self.list_counted)
 
     @cached_property
     def best_import(self) -> ImportedPoint | None:

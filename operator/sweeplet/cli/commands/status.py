@@ -35,6 +35,7 @@ def command(
         live.watch(caller, find_experiment(caller.source, name))
     else:
         state = read_status(caller, name)
-        show(render_overview(state), *render_ties(caller, state.experiment))
+        show(render_overview(state), *live.render_corrections(caller, state.experiment))
+        show(*render_ties(caller, state.experiment))
         if state.experiment.status.failures:
             live.suggest_failures(caller, state.experiment)

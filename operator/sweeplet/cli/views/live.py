@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 import typer
+from rich.console import RenderableType
 from rich.live import Live
 
 from sweeplet.api.experiment import Experiment
@@ -38,10 +39,18 @@ def watch(
         invalid = is_invalid(experiment)
         hints = not invalid and experiment.status.failures
         fail(problem + (flags if hints else ""), INVALID if invalid else FAILED)
-    show(*render_ties(caller, experiment))
+    show(*render_corrections(caller, experiment), *render_ties(caller, experiment))
     if experiment.status.trials.failed:
         suggest_failures(caller, experiment)
         raise typer.Exit(SOME_FAILED)
+
+
+def render_corrections(caller: Caller, experiment: Experiment) -> Iterator[RenderableType]:
+    """Yield the warnings' commands. In the overview they would be broken into lines."""
+    for each in experiment.status.warnings:
+        if each.command and not caller.archive:
+            yield ""
+            yield render_command(each.command + caller.context_flags, label=f"For {each.reason}: ")
 
 
 def suggest_failures(caller: Caller, experiment: Experiment) -> None:

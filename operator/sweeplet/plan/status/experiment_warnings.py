@@ -10,6 +10,7 @@ from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.experiment.version_history import find_version_warnings
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.status.bound_warning import check_bounds
 from sweeplet.search_space import build_space
 
 
@@ -20,6 +21,7 @@ def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[Status
         *find_quota_warnings(snapshot),
         *find_version_warnings(snapshot, state.versions),
         *_check_first_rung(snapshot),
+        *check_bounds(state),
         *_collect_from_trials(snapshot, state),
     ]
     if all(each.reason != WarningReason.PARAMETER_NOT_PASSED for each in warnings):
