@@ -216,6 +216,15 @@ def test_a_script_that_ignores_its_seed_is_told_so(world, folds, drift):
     assert "SeedNotPassed" in [each.reason for each in status.warnings]
 
 
+def test_a_point_that_lacks_a_seed_does_not_contend(world):
+    async def one_fold(process):
+        return int(process.env["SWEEPLET_REPEAT"]) or await lucky(process)
+
+    start(world, one_fold, size=1, search={"repeats": 2})
+    assert "Nothing is confirmed, since no point has all" in world.finish().message
+    assert not repeats(world)
+
+
 def test_it_ends_when_no_more_repeats_can_be_made(world):
     start(world, confirm=None)
     world.finish()

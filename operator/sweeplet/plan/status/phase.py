@@ -129,6 +129,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
         sentences.append(describe_best(state.spec, best))
     if state.confirmation:
         sentences.append(describe_confirmation(state.spec, state.confirmation))
+    elif best and state.spec.search.confirm:
+        sentences.append("Nothing is confirmed, since no point has all of its trials")
     if state.better_import:
         sentences.append(describe_better_import(state.spec, state.better_import))
     if (
