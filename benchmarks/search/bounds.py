@@ -42,7 +42,7 @@ def search(sampler: str, trials: int, noise: float, seed: int) -> list[tuple[Poi
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.search.bounds", description=__doc__)
     parser.add_argument("--trials", type=int, default=30)
-    parser.add_argument("--seeds", type=int, default=100, help="how many functions")
+    parser.add_argument("--seeds", type=int, default=50, help="how many functions")
     parser.add_argument("--first-seed", type=int, default=0, help="tune on others than you report")
     args = parser.parse_args(argv)
     print("Each cell: parameters warned of / with their best value near a bound / in all.\n")

@@ -83,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("folder", type=Path, help="holds tasks.json and the files that it names")
     add("--sampler", default="GP")
-    add("--trials", type=int, nargs="+", default=[60, 120], help="multiples of each table's seeds")
+    add("--trials", type=int, nargs="+", default=[60], help="multiples of each table's seeds")
     add("--seeds", type=int, default=10, help="how many searches on each table")
     add("--first-seed", type=int, default=0, help="tune on others than you report")
     args = parser.parse_args(argv)

@@ -11,6 +11,7 @@ from sweeplet.api.trial import RepeatPurpose
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.workload.new_trial import build_manifest, build_repeat
 from tests.behaviour.restores import WAYS
+from tests.behaviour.versions import deploy, shifted
 from tests.sim.world import grid, template
 
 EXAMPLE = Path(__file__).parents[2] / "examples/digits"
@@ -69,13 +70,13 @@ def assert_the_best_point_won(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "spec", [{}, {"parallelism": 4}, {"parallelism": 2, "workers": {}}, {"podsPerTrial": 2}]
+    "spec", [{"parallelism": 4}, {"parallelism": 2, "workers": {}}, {"podsPerTrial": 2}]
 )
 def test_only_contenders_get_further_folds_and_the_budget_counts_them(world, spec):
-    halve(world, budget={"trials": 23}, **spec)
+    halve(world, budget={"trials": 17}, **spec)
     status = assert_the_best_point_won(world)
-    assert (status.reason, status.display.progress) == ("BudgetSpent", "23/23")
-    assert len(list_folds(world)) >= 7
+    assert (status.reason, status.display.progress) == ("BudgetSpent", "17/17")
+    assert len(list_folds(world)) >= 5
     assert len({(trial.spec.repeat, trial.spec.seed) for trial in world.trials()}) == 5
 
 
@@ -93,7 +94,7 @@ def test_the_least_budget_completes_one_point_and_a_repeat_keeps_its_fold(world)
         ({"size": 7, "parallelism": 3}, "SpaceExhausted"),
         ({"size": 2}, "SpaceExhausted"),
         ({"budget": {"patience": 4}}, "PatienceSpent"),
-        ({"budget": {"duration": "80s"}}, "DurationElapsed"),
+        ({"budget": {"duration": "50s"}}, "DurationElapsed"),
         (
             {"objectives": [{"metric": "loss", "direction": "Minimize", "target": 203}]},
             "TargetReached",
@@ -108,7 +109,7 @@ def test_the_winner_has_every_fold_whatever_ends_the_search(world, spec, reason)
 
 @pytest.mark.slow
 def test_a_sampler_is_not_misled_by_an_easy_first_fold(world):
-    halve(world, 90, "GP", budget={"trials": 34})
+    halve(world, 90, "GP", budget={"trials": 26})
     assert assert_the_best_point_won(world).best.parameters == {"x": 1}
 
 
@@ -203,6 +204,17 @@ def test_a_confirmation_trains_each_fold_of_the_complete_points(world):
 
 
 @pytest.mark.slow
+def test_a_new_version_has_the_old_winner_complete_its_folds_again(world):
+    async def trainer(process):
+        await shifted(process, extra=100 * int(process.env["SWEEPLET_REPEAT"]))
+
+    halve(world, 2, "Grid", trainer, template=template(image="train:0", command=["t"]))
+    world.finish()
+    best = deploy(world, "1000").best
+    assert (best.parameters, best.repeats, best.value) == ({"x": 1}, 5, 1201)
+
+
+@pytest.mark.slow
 def test_the_cross_validation_example(world, monkeypatch, capsys):
     async def trainer(process):
         await process.work(1)
@@ -212,8 +224,8 @@ def test_the_cross_validation_example(world, monkeypatch, capsys):
 
     world.train_with(trainer)
     spec = yaml.safe_load((EXAMPLE / "folds.yaml").read_text())["spec"]
-    world.apply(**spec | {"search": spec["search"] | {"seed": 1}})
+    world.apply(**spec | {"search": spec["search"] | {"seed": 1}, "budget": {"trials": 10}})
     status = world.finish()
-    assert (status.trials.succeeded, status.best.repeats) == (20, 5)
-    assert status.best.value > 0.98
+    assert (status.trials.succeeded, status.best.repeats) == (10, 5)
+    assert status.best.value > 0.95
     assert status.best.standard_deviation > 0

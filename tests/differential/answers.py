@@ -14,6 +14,9 @@ def list_errors(case, status, bodies, last_epoch):
     if (imported := len(bodies) - len(trials)) != (case.history == "warm"):
         yield f"{imported} results were imported"
     yield from _check_points(case, trials, last_epoch)
+    if case.scheduler == "folds":
+        yield from _check_folds(case, status.get("best", {}), trials)
+        return
     for number, body in trials.items():
         errors = _check_trial(case, trials, body, last_epoch)
         yield from (f"trial {number} {error}" for error in errors)
@@ -62,6 +65,23 @@ def _check_points(case, trials, last_epoch):
         expected = sorted(POINTS)
     if found != expected:
         yield f"the trials are {found}, not {expected}"
+
+
+def _check_folds(case, best, trials):
+    """Each fold runs once and has its own seed. The best point has both, and the worst one."""
+    values, seeds = {}, set()
+    for number, body in trials.items():
+        spec, status = body["spec"], body["status"]
+        x, fold = spec["parameters"]["x"], spec.get("repeat", 0)
+        values[x, fold] = value = _compute_value(case, trials, spec, EPOCHS)
+        seeds.add((fold, spec["seed"]))
+        if status.get("counters", {}).get("failures") or not _is_same(status.get("value"), value):
+            yield f"trial {number} has {status.get('value')}, not {value}: {status.get('message')}"
+    own = [value for (x, _), value in values.items() if x == min(POINTS)]
+    if (len(values), len(seeds), len(own)) != (len(trials), 2, 2) or (max(POINTS), 1) in values:
+        yield f"the folds are {sorted(values)}, with the seeds {sorted(seeds)}"
+    elif best.get("repeats") != 2 or not _is_same(best["value"], sum(own) / 2):
+        yield f"the winner is {best}, not the mean of {own}"
 
 
 def _list_endings(case, body, last_epoch):

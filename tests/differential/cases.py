@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 # The first value of each factor is the plain one.
 FACTORS = {
-    "scheduler": ("unscheduled", "ASHA", "Hyperband", "ASHAStopping", "MedianStopping", "PBT"),
+    "scheduler": (
+        *("unscheduled", "ASHA", "Hyperband", "ASHAStopping", "MedianStopping", "PBT"),
+        "folds",  # ASHA over two repeats.
+    ),
     "store": ("storeless", "claim", "url"),
     "script": ("plain", "resuming", "tabulating", "served", "eager", "sharded"),
     "change": ("unchanged", "edit", "suspension", "longer", "move", "rewind"),
@@ -31,6 +34,9 @@ INCOMPATIBLE = (
     ({"PBT"}, {"plain", "eager"}),
     ({"PBT"}, {"confirmed"}),
     ({"PBT"}, {"url"}, {"resuming", "tabulating"}),
+    # It has no fidelity, from which the others' answers follow.
+    ({"folds"}, {"resuming", "tabulating", "served", "eager", "sharded"}),
+    ({"folds"}, {"Best", "longer", "confirmed"}),
     # An export has an exact answer only while no other trial is writing its files.
     ({"move", "rewind"}, {"parallel"}),
 )

@@ -63,6 +63,8 @@ def build_manifest(case, name, *, pod, container, url):
         "podsPerTrial": 2 if case.way == "ranks" else None,
         "logs": {"keep": True} if case.logs == "logged" else None,
     }
+    if case.scheduler == "folds":
+        del spec["fidelity"]
     if case.store != "storeless":
         place = {"url": url} if case.store == "url" else {"claimName": "files"}
         spec["checkpoints"] = place | ({"keep": 1} if case.files == "cleaned" else {})
@@ -74,7 +76,9 @@ def build_manifest(case, name, *, pod, container, url):
 
 def _build_search(case):
     search = {"sampler": {"name": "Random" if case.scheduler == "PBT" else "Grid"}, "seed": 7}
-    if case.scheduler != "unscheduled":
+    if case.scheduler == "folds":
+        search |= {"scheduler": {"name": "ASHA", "eta": 2}, "repeats": 2}
+    elif case.scheduler != "unscheduled":
         options = {"PBT": {"population": 2, "interval": RUNG}, "MedianStopping": {}}
         search["scheduler"] = {"name": case.scheduler, **options.get(case.scheduler, {"eta": 2})}
     if case.history == "warm":
@@ -112,6 +116,6 @@ def _build_container(case, name, base):
 def _build_command(case):
     command = ["python3", f"{'/test/scripts/' if case.code == 'mounted' else ''}{case.script}.py"]
     if case.script not in _USE_THE_HELPER:
-        command += ["${params}", "--seed=${trial.seed}", "--epochs=${trial.fidelity}"]
+        command += ["${params}", "--seed=${trial.seed}", f"--epochs=${{trial.fidelity:-{EPOCHS}}}"]
         command += [f"--out={_find_folder(case)}", *["--verbose"] * (case.scheduler in STOPPING)]
     return command

@@ -322,10 +322,10 @@ class TrialIndex:
     @cached_property
     def sampler_history(self) -> list[Observation]:
         """What a sampler sees: the imported results and the history, within the present space."""
-        history = self.counted_history
+        history = self._adapter.place(self.counted_history)
         if self._spec.halves_repeats:
             history = self._halving.estimate(history)
-        return [*self.imported_history, *self._adapter.place(history)]
+        return [*self.imported_history, *history]
 
     @cached_property
     def imported_history(self) -> list[Observation]:

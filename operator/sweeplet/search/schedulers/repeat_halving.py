@@ -94,8 +94,10 @@ class RepeatHalving:
 
     def _list_promotions(self, *, more_points: bool) -> Iterator[NextTrial]:
         """Yield the repeats that are due, from the highest rung down."""
-        for rung in reversed(range(1, self.repeats)):
-            arrived = [each for each in self._entrants if _has_arrived(each, rung)]
+        rungs, arrived = {}, self._entrants
+        for rung in range(1, self.repeats):
+            rungs[rung] = arrived = [each for each in arrived if _has_arrived(each, rung)]
+        for rung, arrived in reversed(rungs.items()):
             if rung == 1 and more_points and len(arrived) < self.eta:
                 return  # The first point would lead for want of rivals.
             rivals = [each for each in arrived if each.can_win]
