@@ -43,7 +43,7 @@ def measure(size: int, spread: float, noise: float, shift: float, step: float = 
 def main() -> None:
     titles = ["Trials", "Noise", "Unchanged", "All equal", "Rounded", "-0.07", "+0.07", "-0.02"]
     lines = [titles, ["---"] * len(titles)]
-    for size, noise in product((8, 50, 500), (0, 0.002, 0.005, 0.01, 0.02)):
+    for size, noise in product((8, 50, 200), (0, 0.002, 0.005, 0.01, 0.02)):
         same = [measure(size, spread, noise, 0) for spread in (0.05, 0)]
         same.append(measure(size, 0.05, noise, 0, step=0.005))
         shifted = [measure(size, 0.05, noise, shift) for shift in (-0.07, 0.07, -0.02)]

@@ -146,7 +146,7 @@ def test_another_image_gets_the_runner_again(world):
     world.await_running()
     world.edit(**COMMAND)
     world.finish()
-    assert [trial.status.attempts[0].bare for trial in world.trials()] == ["NoPython", None]
+    assert [trial.status.attempts[0].bare for trial in world.trials()[:2]] == ["NoPython", None]
 
 
 def test_a_python_that_cannot_run_the_runner_does_not_fail_the_trial(world, monkeypatch):

@@ -264,6 +264,17 @@ def test_several_pods_are_checked_as_one_trial(world):
     assert deploy(world, "10").best.value == 11
 
 
+def test_a_tag_that_was_pushed_again_is_named_until_its_old_results_are_withdrawn(world):
+    start(world, budget={"trials": 2})
+    for node in world.cluster.nodes.values():
+        node.digest = "1"
+    world.edit(budget={"trials": 3})
+    assert warning(world.finish(), "ImageChanged").endswith("invalidate exp 1,2 -n ml")
+    for number in (1, 2):
+        world.annotate(number, invalidate="true")
+    assert not warning(world.finish(), "ImageChanged")
+
+
 @WAYS
 @pytest.mark.slow
 def test_a_restore_checks_and_outdates_nothing_again(world, restore):

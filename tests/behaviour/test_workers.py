@@ -118,7 +118,7 @@ def test_a_new_template_drains_the_old_workers(world):
     before = count_runs(world)
     world.finish()
     assert {p.container["image"] for p in world.cluster.processes[before:]} == {"train:2"}
-    assert (world.values(), count_runs(world)) == (list(range(1, 41)), 40)
+    assert (world.values(), count_runs(world)) == ([*range(1, 41), 1], 41), "with one check"
     assert (len(world.cluster.workers), count_costs(world)) == (2, (0, 0))
 
 

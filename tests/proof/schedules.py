@@ -115,6 +115,7 @@ def results(world):
             t.status.rungs,
         )
         for t in world.trials()
+        if not t.spec.repeat_of
     }
 
 
@@ -128,7 +129,8 @@ def without_faults(setup):
 
 def has_counted_deletions(world):
     status, trials = world.status(), [trial for trial in world.trials() if trial.spec.number]
-    return len(trials) + status.trials.deleted == status.last_trial_number
+    repeats = status.trials.repeats or 0
+    return len(trials) - repeats + status.trials.deleted == status.last_trial_number
 
 
 def has_a_pod_for_each_job(world):
@@ -139,13 +141,14 @@ def has_a_pod_for_each_job(world):
 def settle(world, setup, *, comparable=True):
     """Once the faults stop it finishes, with the usual results, and then writes nothing."""
     for trial in world.trials():
-        if trial.status.phase == "Cancelled":
+        if trial.status.phase == "Cancelled" and not trial.spec.repeat_of:
             world.annotate(trial.spec.number, retry="true")
     world.finish()
     # If the watch missed a deletion, a finished search learns of it from the next audit.
     world.until(lambda: has_counted_deletions(world) and has_a_pod_for_each_job(world), within=660)
     status = world.finish()
     assert status.trials.paused == status.trials.pending == 0, "a trial is stranded"
+    assert not status.trials.withdrawn, "an edit that changed no value has outdated results"
     if comparable:
         expected, found = without_faults(setup), results(world)
         assert found == {number: expected[number] for number in found}, "other results"

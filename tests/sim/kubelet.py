@@ -24,6 +24,7 @@ class Node:
         self.room = math.inf
         """For how many pods."""
         self.lacks_image = False
+        self.digest = "0"
 
 
 class PodLife:
@@ -298,7 +299,7 @@ class PodLife:
         if "waiting" in state:
             self._write({"containerStatuses": [own]})
             return
-        own["imageID"] = f"{self._container['image']}@sha256:0"
+        own["imageID"] = f"{self._container['image']}@sha256:{self.node.digest}"
         others = [{"name": name, "state": {"running": {}}} for name in self._sidecars]
         self._write({"phase": "Running", "containerStatuses": [*others, own]})
 

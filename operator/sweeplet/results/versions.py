@@ -1,7 +1,8 @@
 """Which version each result came from, and whether that version is outdated."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import WITH_RESULT, RepeatPurpose, Trial, TrialStatus, Withdrawal
@@ -18,16 +19,31 @@ class Provenance(NamedTuple):
     withdrawn: Withdrawal | None = None
     can_be_marked: bool = False
     """It has a result, or it goes on from another trial's checkpoint."""
+    digest: str | None = None
+    """That of the template's image when it gave its result."""
 
     @classmethod
-    def of(cls, trial: Trial) -> Self | None:
+    def of(cls, trial: Trial) -> "Provenance | None":
         """Return None for a trial that rests on no version yet."""
         status = trial.status
         if not (status.attempts or status.version):
             return None
         last = status.attempts[-1].version if status.attempts else status.version
         can_be_marked = status.phase in WITH_RESULT or trial.spec.parent is not None
-        return cls(status.version, last, status.reinstated_under, status.withdrawn, can_be_marked)
+        marks = status.reinstated_under, status.withdrawn, can_be_marked
+        return _share(cls(status.version, last, *marks, _find_digest(status)))
+
+
+@lru_cache(maxsize=256)
+def _share(provenance: Provenance) -> Provenance:
+    """Return an equal one that is in use, since tens of thousands are kept in memory."""
+    return provenance
+
+
+def _find_digest(status: TrialStatus) -> str | None:
+    if status.phase not in WITH_RESULT or not status.attempts or status.attempts[-1].image:
+        return None
+    return (status.attempts[-1].image_id or "").rpartition(":")[2] or None
 
 
 class Versions:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
-from statistics import NormalDist, fmean, median, stdev
+from statistics import NormalDist, fmean, median
 
 STAGES = (1, 3, 5, 8)
 """How many runs there are in all when each decision is made."""
@@ -37,7 +37,8 @@ def detect_shift(old: float, new: Sequence[float], results: Sequence[float]) -> 
     if bound is None:
         return Shift.UNSURE
     # A coarse metric, such as an accuracy, can repeat itself by chance.
-    noise = max(stdev(new), resolution / math.sqrt(12))
+    deviation = math.dist(new, [old + change] * len(new)) / math.sqrt(len(new) - 1)
+    noise = max(deviation, resolution / math.sqrt(12))
     usual = noise * max(1.7, 1 + (_estimate_optimism(len(results)) if change > 0 else 0))
     if abs(change) > bound * usual:
         return Shift.FOUND

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, Success
 from sweeplet.api.names import STOP_ANNOTATION, trial_name
 from sweeplet.api.outcomes import Outcome
-from sweeplet.api.trial import Phase
+from sweeplet.api.trial import Phase, RepeatPurpose
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.failure_groups import build_kubectl_retry
@@ -31,7 +31,8 @@ class Halt:
 def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
     """Return the halt that the failure policy calls for, if any."""
     policy = snapshot.experiment.spec.failure_policy
-    failed = snapshot.index.failed
+    # The next version dismisses a failed check, which must not lift this halt.
+    failed = [s for s in snapshot.index.failed if s.repeat_for is not RepeatPurpose.VERSION_CHECK]
     if policy.max_failed is not None and len(failed) > policy.max_failed:
         what = f"{format_count(len(failed), 'trial')} failed, and maxFailed is {policy.max_failed}"
         return Halt(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sweeplet.api import migration
-from sweeplet.api.trial import Phase, RepeatPurpose, StatusWarning, WarningReason, Withdrawal
+from sweeplet.api.trial import Phase, RepeatPurpose, Withdrawal
 from sweeplet.api.version import MAX_VERSIONS, Version, VersionVerdict, hash_version
 from sweeplet.plan.experiment.repeat_trials import DueRepeat
 from sweeplet.plan.experiment.version_check import (
@@ -85,24 +85,6 @@ def list_trials_to_mark(snapshot: Snapshot) -> Iterator[int]:
         is_failed = each.repeat_for is RepeatPurpose.VERSION_CHECK and each.phase is Phase.FAILED
         if is_failed and each.provenance and each.provenance.last != listed[-1].id:
             yield each.number
-
-
-def find_version_warnings(snapshot: Snapshot, plan: VersionPlan) -> Iterator[StatusWarning]:
-    metadata, versions = snapshot.experiment.metadata, plan.versions
-    if plan.verdict is VersionVerdict.CHECK_FAILED:
-        message = f"{versions[-1].label}: {versions[-1].message}"
-        yield WarningReason.VERSION_NOT_CHECKED.warn(message)
-    if not any(each.withdrawn is Withdrawal.OUTDATED for each in snapshot.index.provenances):
-        return
-    outdated = sorted((each for each in versions if each.outdated_by), key=lambda v: v.number)
-    causes = (each.outdated_because for each in reversed(versions) if each.outdated_because)
-    why = f": {cause}" if (cause := next(causes, "")) else ""
-    labels = ", ".join(each.label for each in outdated) or "earlier versions"
-    command = f"sweeplet invalidate {metadata.name} outdated -n {metadata.namespace}"
-    message = f"The results of {labels} are outdated{why}. To count them again: {command} --undo"
-    if not snapshot.experiment.spec.breeds:
-        message += f". To train the best of them again: {command} --rerun 3"
-    yield WarningReason.RESULTS_OUTDATED.warn(message)
 
 
 def _list_outdated(versions: Sequence[Version]) -> set[str]:

@@ -8,9 +8,9 @@ from sweeplet.formatting import format_value
 from sweeplet.plan.cleanup.delete_files import find_cleanup_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.experiment.version_history import find_version_warnings
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.bound_warning import check_bounds
+from sweeplet.plan.status.version_warnings import find_version_warnings
 from sweeplet.search_space import build_space
 
 
