@@ -10,7 +10,7 @@ from random import Random
 
 from sweeplet.search.shift import STAGES, Shift, detect_shift
 
-BEST, SEARCHES = 0.762, 1000
+BEST, SEARCHES, MOST_FALSE = 0.762, 1000, 0.02
 
 
 def check(
@@ -33,23 +33,28 @@ def check(
     return found is Shift.FOUND, len(new)
 
 
-def measure(size: int, spread: float, noise: float, shift: float, step: float = 0) -> str:
+def measure(
+    size: int, spread: float, noise: float, shift: float, step: float = 0
+) -> tuple[float, float]:
     rng = Random(1)
     checks = [check(rng, size, spread, noise, shift, step) for _ in range(SEARCHES)]
     outdated, runs = (sum(column) / SEARCHES for column in zip(*checks, strict=True))
-    return f"{outdated:.1%} ({runs:.1f})"
+    return outdated, runs
 
 
-def main() -> None:
+def main() -> int:
     titles = ["Trials", "Noise", "Unchanged", "All equal", "Rounded", "-0.07", "+0.07", "-0.02"]
-    lines = [titles, ["---"] * len(titles)]
+    lines, worst = [titles, ["---"] * len(titles)], 0.0
     for size, noise in product((8, 50, 200), (0, 0.002, 0.005, 0.01, 0.02)):
         same = [measure(size, spread, noise, 0) for spread in (0.05, 0)]
         same.append(measure(size, 0.05, noise, 0, step=0.005))
         shifted = [measure(size, 0.05, noise, shift) for shift in (-0.07, 0.07, -0.02)]
-        lines.append([str(size), str(noise), *same, *shifted])
+        cells = (f"{outdated:.1%} ({runs:.1f})" for outdated, runs in same + shifted)
+        lines.append([str(size), str(noise), *cells])
+        worst = max(worst, *(outdated for outdated, _ in same))
     sys.stdout.writelines(f"| {' | '.join(line)} |\n" for line in lines)
+    return int(worst >= MOST_FALSE)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

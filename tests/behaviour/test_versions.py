@@ -49,7 +49,7 @@ def test_resources_placement_and_timeouts_are_no_version(world):
     edited = template(image="train:0", command=["t"], resources={"limits": {"memory": "9Gi"}})
     edited["spec"] |= {"nodeSelector": {}, "volumes": [{"name": "shm", "emptyDir": {}}]}
     world.edit(template=edited, timeouts={"run": "1h"})
-    assert (len(world.finish().versions), len(world.trials())) == (1, 3)
+    assert ([each.id for each in world.finish().versions], len(world.trials())) == (["aeabd6a8"], 3)
 
 
 def test_a_fix_for_a_crash_is_not_checked_while_there_is_no_result(world):
@@ -128,6 +128,28 @@ def test_the_next_version_dismisses_a_failed_check(world, image):
     assert world.finish().trials.failed == 1
     status = deploy(world, "0.0")
     assert (status.holds("Complete"), status.trials.repeats) == (True, 2)
+
+
+@pytest.mark.parametrize("phase", ["Pending", "Running"])
+def test_stopping_a_check_accepts_that_version_alone(world, phase):
+    async def slow(process):
+        await process.work(60 * (process.params["x"] - 1))
+        await shifted(process)
+
+    start(world, size=2, trainer=slow, wait=False)
+    world.await_running(2, step=0)
+    deploy(world, "0.0", wait=False)
+    world.until(lambda: (check := world.trial(CHECK)) and check.phase == phase)
+    world.annotate(CHECK, stop="true")
+    assert world.finish().versions[-1].verdict == "Accepted"
+    assert deploy(world, "10").best.value == 11
+
+
+def test_invalidating_a_stand_in_brings_up_no_other_run_of_its_check(world):
+    start(world, size=1)
+    deploy(world, "10")
+    world.annotate(CHECK, invalidate="true")
+    assert world.finish().best is None
 
 
 def test_a_deleted_check_runs_again(world):

@@ -140,7 +140,7 @@ def _versions(results: Results) -> list[Json]:
     if not (listed[1:] or any(each.commit for each in listed)):
         return []
     lines = [
-        describe_version(each) + (" is outdated" if each.outdated_by else "")
+        describe_version(each) + (" is outdated" if each.outdated_by else " counts")
         for each in listed[::-1][:_VERSIONS_SHOWN]
     ]
     return [{"title": "Version", "value": listed[-1].label, "detail": " · ".join(lines)}]

@@ -24,7 +24,14 @@ def apply_stand_ins(
     trained further. Any other repeat would give its point a second draw of luck.
     """
     stand_ins: dict[int, TrialSummary] = {}
+    refused: set[tuple[int, str | None]] = set()
     for each in repeats:
+        # The runs of one check go together, or the next would replace one that is invalidated.
+        if each.repeat_for is RepeatPurpose.VERSION_CHECK and each.provenance:
+            check = each.origin, each.provenance.last
+            refused |= {check} if each.withdrawn else set()
+            if check in refused:
+                continue
         is_good = not each.withdrawn and each.observation.state is TrialState.DONE
         if is_good and each.repeat_for is not RepeatPurpose.CONFIRMATION:
             own = select_summaries(searched, each.origin, each.origin)

@@ -77,11 +77,11 @@ def check_baseline(
         if snapshot.trial(each.number).spec.repeat_fidelity == fidelity
     ]
     waiting = f"Training {name} again, to see whether the earlier results still hold"
+    if any(each.phase is Phase.CANCELLED for each in checks):
+        return Finding(VersionVerdict.ACCEPTED, "Its check was stopped, so earlier results stand")
     if any(each.phase not in INACTIVE for each in checks):
         stage = next((runs for runs in STAGES if runs >= len(checks)), 0)
         return Finding(VersionVerdict.CHECKING, waiting, _list_due(original, len(checks), stage))
-    if any(each.phase is Phase.CANCELLED for each in checks):
-        return Finding(VersionVerdict.ACCEPTED, "Its check was stopped, so earlier results stand")
     if failed := next((each for each in checks if not is_measured(each)), None):
         check = f"{trial_name(metadata.name, failed.number)} -n {metadata.namespace}"
         return Finding(

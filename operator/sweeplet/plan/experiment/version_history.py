@@ -37,6 +37,10 @@ class VersionPlan:
     """A verdict has yet to be stored, or to reach every Trial."""
 
     @property
+    def current_id(self) -> str | None:
+        return self.versions[-1].id if self.versions else None
+
+    @property
     def verdict(self) -> VersionVerdict | None:
         return self.versions[-1].verdict if self.versions else None
 
@@ -232,7 +236,7 @@ def _rebuild(snapshot: Snapshot) -> list[Version]:
         if each.withdrawn is Withdrawal.OUTDATED or each.reinstated_under
         if each.first == each.last
     } - {key}
-    for check in (each for each in checks if each.provenance and each.has_result):
+    for check in (each for each in checks if each.provenance):
         assert check.provenance is not None
         for baseline in _find_counted(snapshot, check.origin):
             if check.provenance.last != key and baseline.provenance:
@@ -253,4 +257,5 @@ def _replay(
     finding = check_baseline(
         snapshot, baseline, checks, lambda: list(filter(is_measured, rivals()))
     )
-    return _merge(versions, groups) if finding.verdict is VersionVerdict.AGREES else versions
+    agrees = finding.verdict in (VersionVerdict.AGREES, VersionVerdict.ACCEPTED)
+    return _merge(versions, groups) if agrees else versions

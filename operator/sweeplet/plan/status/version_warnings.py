@@ -36,7 +36,7 @@ def _check_digests(snapshot: Snapshot, plan: VersionPlan) -> Iterator[StatusWarn
     the new one, and nothing says which of them is new.
     """
     experiment, index = snapshot.experiment, snapshot.index
-    key = plan.versions[-1].id if plan.versions else ""
+    key = plan.current_id
     own = frozenset(p for p in index.provenances if p.last == key and p.digest and not p.withdrawn)
     if snapshot.spec_error or len({each.digest for each in own}) < 2:
         return

@@ -50,9 +50,10 @@ def _is_superseded(status: TrialStatus, state: ExperimentState) -> bool:
         return False
     if status.next_attempt and status.next_attempt.trigger is Trigger.REQUEST:
         return False
-    if status.attempts:
-        return status.attempts[-1].version != state.experiment.status.versions[-1].id
-    return not state.versions.is_in_doubt
+    last = status.attempts[-1] if status.attempts else None
+    if last and last.version != state.experiment.status.versions[-1].id:
+        return True
+    return not (state.versions.is_in_doubt or (last and last.trigger is Trigger.REQUEST))
 
 
 def _cancel(status: TrialStatus, message: str) -> TrialStatus:

@@ -15,6 +15,7 @@ from sweeplet.api.trial import (
     Answer,
     Overrides,
     Phase,
+    RepeatPurpose,
     Request,
     RequestAction,
     Trial,
@@ -60,6 +61,9 @@ def answer_request(trial: Trial, request: Request, state: ExperimentState) -> Tr
     try:
         if request.action is RequestAction.STOP:
             status, message = _stop(trial.status, request)
+            if trial.spec.repeat_for is RepeatPurpose.VERSION_CHECK and not status.attempts:
+                # That accepts this version, and no later one.
+                status = status.but(version=state.versions.current_id)
         elif request.action is RequestAction.INVALIDATE:
             status, message = _invalidate(trial, request, state)
         elif not (changes := _parse_changes(request)) and _was_just_rerun(trial.status, state):
