@@ -1,6 +1,6 @@
 """An Experiment's phase, with its reason and message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, TrialCounts
@@ -125,12 +125,7 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     if index.scheduler.has_ended(index.scheduler_history) and not state.target_reached:
         limit = ExperimentReason.LAST_GENERATION_ENDED
     sentences = [_explain_end(limit, may_repeat=may_repeat_points(snapshot, state))]
-    if best:
-        sentences.append(describe_best(state.spec, best))
-    if state.confirmation:
-        sentences.append(describe_confirmation(state.spec, state.confirmation))
-    elif best and state.spec.search.confirm:
-        sentences.append("Nothing is confirmed, since no point has all of its trials")
+    sentences += _describe_winner(state)
     if state.better_import:
         sentences.append(describe_better_import(state.spec, state.better_import))
     if (
@@ -159,6 +154,15 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
         message=". ".join(sentences),
         complete=succeeded and not counts.failed,
     )
+
+
+def _describe_winner(state: ExperimentState) -> Iterator[str]:
+    if state.best:
+        yield describe_best(state.spec, state.best)
+    if state.confirmation:
+        yield describe_confirmation(state.spec, state.confirmation)
+    elif state.best and state.spec.search.confirm:
+        yield "Nothing is confirmed, since no point has all of its trials"
 
 
 def _explain_none_feasible(snapshot: Snapshot) -> str:
