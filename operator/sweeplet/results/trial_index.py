@@ -205,6 +205,11 @@ class TrialIndex:
         return apply_stand_ins(self.searched, self.repeats)
 
     @cached_property
+    def stand_ins(self) -> set[int]:
+        """The numbers of the repeats that count."""
+        return {each.number for each in self.counted if each.repeat_of}
+
+    @cached_property
     def withdrawn(self) -> int:
         return sum(map(_WITHDRAWN, self.summaries))
 

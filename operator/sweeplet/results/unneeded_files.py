@@ -43,8 +43,8 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
     is_judged = status.confirmation and status.confirmation.phase is not ConfirmationPhase.RUNNING
     if spec.search.confirm and not is_judged:  # Any contender may yet win.
         over = [each for each in over if each.fresh_seed is None]
-    numbers = {each.number for each in over}
-    rivals = [each for each in index.counted if each.number in numbers]
+    rivals = [each for each in over if not each.repeat_of or each.number in index.stand_ins]
+    rivals.sort(key=lambda each: each.origin)
     if spec.objectives:
         ranked = [result.number for result in sorted(find_results(spec, rivals), key=rank_key)]
     else:
