@@ -1326,7 +1326,7 @@ spec:
                     description: The search's latest result when they were chosen. After a later one they
                       are chosen anew.
                   terms:
-                    description: Identifies the settings and the withdrawals under which they were chosen.
+                    description: Identifies the settings under which they were chosen.
                     type: string
                 required:
                 - contenders

@@ -6,7 +6,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import RepeatPurpose
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.workload.new_trial import build_manifest, build_repeat
-from tests.behaviour import rungs
+from tests.behaviour import confirmations, rungs
 from tests.behaviour.cleanups import folders, keep, settle
 from tests.behaviour.restores import WAYS
 from tests.sim.world import grid
@@ -154,3 +154,26 @@ def test_a_restore_keeps_withdrawals_and_repeats(world, restore):
     status = world.finish()
     assert (status.best.trial, status.last_repeat_number) == ("exp-100001", FIRST_REPEAT)
     assert (len(world.trials()), status.trials.deleted) == (4, 0)
+
+
+@pytest.mark.slow
+def test_a_stand_in_is_not_confirmed_by_the_repeats_of_the_result_that_it_replaced(world):
+    async def mended(process):
+        process.print(f"loss={10 + int(process.env['SWEEPLET_SEED']) % 97 / 1000}")
+
+    confirmations.start(world, size=1, budget={"trials": 1})
+    assert world.finish().best.value < 2
+    world.train_with(mended)
+    repeat(world, 1, FIRST_REPEAT + 2)
+    assert invalidate(world, 1).best.value >= 9
+
+
+@pytest.mark.slow
+def test_deleting_a_withdrawn_trial_reopens_nothing(world):
+    confirmations.start(world, size=9, budget={"patience": 1})
+    world.finish()
+    before = invalidate(world, 3)
+    for trial in sorted(world.trials(), key=lambda each: bool(each.status.withdrawn)):
+        world.delete(TRIAL, trial.metadata.name)
+        world.run(5)
+    assert (world.finish().best.value, world.trials()) == (before.best.value, [])

@@ -271,7 +271,7 @@ class Confirmation(Model):
     last_result: Success
     """The search's latest result when they were chosen. After a later one they are chosen anew."""
     terms: str
-    """Identifies the settings and the withdrawals under which they were chosen."""
+    """Identifies the settings under which they were chosen."""
 
 
 class Clock(Model):

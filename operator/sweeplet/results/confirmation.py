@@ -37,13 +37,17 @@ class Runs:
     def find(
         cls, spec: ExperimentSpec, index: TrialIndex, contender: Contender, seeds: Sequence[int]
     ) -> Self:
-        """Find the repeats that still hold: they are not withdrawn, and train as far as now."""
+        """Find the repeats that still hold: they are not withdrawn, and train as far as now.
+
+        Those from before a stand-in do not, since they share the fault of the trial it replaced.
+        """
         folds = {each.repeat: each for each in map(index.get, contender.trials) if each}
         originals = [folds.get(fold) for fold in range(spec.search.repeats)]
         points, top = {each.point for each in folds.values()}, spec.fidelity and spec.fidelity.max
         found = defaultdict(list)
         for each in index.repeats:
-            if each.point in points and not each.withdrawn and each.granted in (0, top):
+            holds = not each.withdrawn and each.number >= folds.get(each.repeat, each).number
+            if holds and each.point in points and each.granted in (0, top):
                 found[each.fresh_seed].append(each)
         return cls(contender, originals, [found[seed] for seed in seeds])
 

@@ -81,7 +81,7 @@ def _choose(snapshot: Snapshot, *, top: int) -> Confirmation | None:
 def _hash_terms(snapshot: Snapshot) -> str:
     spec = snapshot.experiment.spec
     confirm, top = spec.search.confirm, spec.fidelity and spec.fidelity.max
-    return fingerprint([confirm and [confirm.top, confirm.seeds], top, snapshot.index.withdrawn])
+    return fingerprint([confirm and [confirm.top, confirm.seeds], top])
 
 
 def _find_last_result(index: TrialIndex) -> Success | None:
@@ -96,6 +96,8 @@ def _still_holds(snapshot: Snapshot, stored: Confirmation) -> bool:
     """Whether the stored contenders were chosen from the results that count now."""
     index, last, then = snapshot.index, _find_last_result(snapshot.index), stored.last_result
     if stored.terms != _hash_terms(snapshot) or (last and last.finished_at > then.finished_at):
+        return False
+    if snapshot.has_new_withdrawals:
         return False
     found = [index.get(number) for each in stored.contenders for number in each.trials]
     if any(each.withdrawn for each in found if each):

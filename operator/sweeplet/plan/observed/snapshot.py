@@ -54,7 +54,15 @@ class Snapshot:
         """Whether the spec or the withdrawn results have changed since the status was written."""
         status = self.experiment.status
         is_edited = status.observed_generation != self.experiment.metadata.generation
-        return is_edited or (status.trials.withdrawn or 0) != self.index.withdrawn
+        return is_edited or self.has_new_withdrawals
+
+    @property
+    def has_new_withdrawals(self) -> bool:
+        """Whether results were withdrawn, or count again. Deleting a withdrawn Trial is neither."""
+        status, index = self.experiment.status, self.index
+        had = status.last_trial_number - status.trials.deleted + (status.trials.repeats or 0)
+        deleted = max(0, had - len(index.summaries))
+        return not 0 <= (status.trials.withdrawn or 0) - index.withdrawn <= deleted
 
     @property
     def last_repeat_number(self) -> int | None:
