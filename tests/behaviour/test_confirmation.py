@@ -6,7 +6,12 @@ from statistics import fmean, stdev
 
 import pytest
 
+from sweeplet.api.experiment import Experiment
 from sweeplet.kube.api import EXPERIMENT, TRIAL
+from sweeplet.results.contenders import find_ties
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
+from tests.behaviour import versions
 from tests.behaviour.cleanups import folders, keep, settle
 from tests.behaviour.confirmations import TWO, is_fresh, lucky, repeats, start
 from tests.behaviour.restores import WAYS
@@ -148,6 +153,23 @@ def test_repeats_hold_under_a_new_version_only_if_it_agrees(world):
     best, count = change_image("train:3")
     assert (best.value, best.repeats, count) == (pytest.approx(before.value + 50), 2, 6)
     assert change_image("train:1")[0] == before
+
+
+def test_repeats_of_a_version_that_was_never_compared_do_not_hold(world):
+    async def noisy(process):
+        return await versions.shifted(process, int(process.env["SWEEPLET_SEED"]) % 97 / 1000)
+
+    versions.start(world, size=2, trainer=noisy)
+    versions.deploy(world, "10")
+    world.edit(search={"confirm": TWO}, template=template(image="train:20", command=["t"]))
+    assert int(world.finish().best.value) == 21
+    best = versions.deploy(world, "0").best
+    assert (best.trial, int(best.value), best.repeats) == ("exp-1", 1, 2)
+    world.edit(search={"confirm": None})
+    world.finish()
+    experiment = Experiment.from_api(world.store.get(EXPERIMENT, "ml", "exp"))
+    summaries = [TrialSummary.of(each, experiment.spec, b"") for each in world.trials()]
+    assert find_ties(experiment, TrialIndex(experiment.spec, summaries)) is None
 
 
 def test_a_raise_of_the_fidelity_needs_new_repeats(world):

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sweeplet.api.experiment import Confirmation, ConfirmationPhase, Contender, Interval
+from sweeplet.api.experiment import Confirmation, ConfirmationPhase, Contender, Experiment, Interval
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import REPEAT_NUMBERS, Phase
 from sweeplet.formatting import format_count, format_value
 from sweeplet.results.ranking import measure_deviation
+from sweeplet.results.stand_ins import speaks_for
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.versions import Versions
 from sweeplet.search import TrialState, luck, sum_violations
 from sweeplet.search.repeats import average_losses
 
@@ -35,19 +37,17 @@ class Runs:
 
     @classmethod
     def find(
-        cls, spec: ExperimentSpec, index: TrialIndex, contender: Contender, seeds: Sequence[int]
+        cls, experiment: Experiment, index: TrialIndex, contender: Contender, seeds: Sequence[int]
     ) -> Self:
-        """Find the repeats that still hold: they are not withdrawn, and train as far as now.
-
-        Those from before a stand-in do not, since they share the fault of the trial it replaced.
-        """
+        """Find the repeats that still hold, and that train as far as now."""
+        spec, versions = experiment.spec, Versions(experiment.status.versions)
         folds = {each.repeat: each for each in map(index.get, contender.trials) if each}
         originals = [folds.get(fold) for fold in range(spec.search.repeats)]
         points, top = {each.point for each in folds.values()}, spec.fidelity and spec.fidelity.max
         found = defaultdict(list)
-        for each in index.repeats:
-            holds = not each.withdrawn and each.number >= folds.get(each.repeat, each).number
-            if holds and each.point in points and each.granted in (0, top):
+        for each in (each for each in index.repeats if each.point in points):
+            original = folds.get(each.repeat) or next(iter(folds.values()))
+            if speaks_for(each, original, versions) and each.granted in (0, top):
                 found[each.fresh_seed].append(each)
         return cls(contender, originals, [found[seed] for seed in seeds])
 

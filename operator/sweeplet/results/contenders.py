@@ -13,7 +13,9 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import RepeatPurpose
 from sweeplet.results.explored_space import widen_to_points
 from sweeplet.results.ranking import Result, find_results, rank_key
+from sweeplet.results.stand_ins import speaks_for
 from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.versions import Versions
 from sweeplet.search import Point, Space, luck
 from sweeplet.search_space import build_space
 
@@ -80,7 +82,7 @@ def find_ties(experiment: Experiment, index: TrialIndex) -> Ties | None:
     best = level.results[0]
     if trial_name(name, best.number) != named.trial:  # It was deleted, or the status is behind.
         return None
-    noise = measured = _measure_noise(index, level)
+    noise = measured = _measure_noise(index, level, Versions(experiment.status.versions))
     if not measured or (measured.deviation and measured.freedom < _ENOUGH_FREEDOM):
         modelled = luck.model_noise(level.space, level.points, level.losses)
         noise = max(filter(None, [measured, modelled if best.seeds == 1 else None]), default=None)
@@ -116,7 +118,7 @@ def _list_levels(spec: ExperimentSpec, index: TrialIndex) -> Iterator[_Level]:
         yield _Level(space, level, [space.complete(found[each.number]) for each in level])
 
 
-def _measure_noise(index: TrialIndex, level: _Level) -> luck.Noise | None:
+def _measure_noise(index: TrialIndex, level: _Level, versions: Versions) -> luck.Noise | None:
     """Return the noise between the seeds of the leading points, or between their repeats."""
     fidelity, space = level.results[0].fidelity, level.space
     losses = {
@@ -142,6 +144,9 @@ def _measure_noise(index: TrialIndex, level: _Level) -> luck.Noise | None:
         groups[space.key(point)][result.number] = result.losses[0]
     for each in (each for each in index.repeats if each.number in losses):
         group = groups.get(space.key(space.complete(each.observation.point)), {})
+        first = index.get(next(iter(group), 0))
+        if not (first and speaks_for(each, first, versions)):
+            continue
         # The same value from the same seed says nothing of other seeds.
         if (
             each.repeat_for is RepeatPurpose.CONFIRMATION

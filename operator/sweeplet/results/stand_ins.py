@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sweeplet.api.trial import REPEAT_NUMBERS, RepeatPurpose, Withdrawal
 from sweeplet.results.trial_summary import TrialSummary, select_summaries
+from sweeplet.results.versions import Versions
 from sweeplet.search import TrialState
 
 
@@ -49,6 +50,15 @@ def _may_replace(repeat: TrialSummary, own: TrialSummary) -> bool:
     if repeat.repeat_for is RepeatPurpose.VERSION_CHECK:
         return bool(own.provenance and own.provenance.withdrawn is Withdrawal.OUTDATED)
     return own.withdrawn
+
+
+def speaks_for(repeat: TrialSummary, counted: TrialSummary, versions: Versions) -> bool:
+    """Whether a repeat is evidence about a trial of its point that counts.
+
+    One from before a stand-in is not, since it shares the fault of the trial that was replaced.
+    """
+    is_valid = not repeat.withdrawn and repeat.number >= counted.number
+    return is_valid and versions.are_comparable(repeat.provenance, counted.provenance)
 
 
 def select_counted(summaries: Sequence[TrialSummary]) -> Sequence[TrialSummary]:

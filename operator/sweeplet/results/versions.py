@@ -78,6 +78,11 @@ class Versions:
             return []
         return [v for v in self.list_behind(provenance) if v.group != self.listed[-1].group]
 
+    def are_comparable(self, repeat: Provenance | None, original: Provenance | None) -> bool:
+        """Whether a repeat's version is known to match its original's, or the current one."""
+        groups = {each.group for each in [*self.list_behind(original), *self.listed[-1:]]}
+        return all(each.group in groups for each in self.list_behind(repeat))
+
     def choose_mark(self, provenance: Provenance) -> Withdrawal | None:
         """Return what the trial's `status.withdrawn` should be."""
         if provenance.withdrawn is None:

@@ -125,7 +125,7 @@ def _advance(snapshot: Snapshot, status: Confirmation) -> tuple[Confirmation, li
         experiment_seed(snapshot.experiment),
     )
     seeds = [derive_seed(seed, "confirmation", n) for n in range(count_fresh_seeds(spec))]
-    runs = [Runs.find(spec, index, each, seeds) for each in status.contenders]
+    runs = [Runs.find(snapshot.experiment, index, each, seeds) for each in status.contenders]
     wanted = [
         (each.find_source(place), seed)
         for place, seed in enumerate(seeds)
