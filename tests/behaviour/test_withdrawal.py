@@ -8,7 +8,7 @@ from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.workload.new_trial import build_manifest, build_repeat
 from tests.behaviour import confirmations, rungs
 from tests.behaviour.cleanups import folders, keep, settle
-from tests.behaviour.restores import WAYS
+from tests.behaviour.restores import WAYS, annotate
 from tests.sim.world import grid
 
 FIRST_REPEAT = 100_001
@@ -177,3 +177,14 @@ def test_deleting_a_withdrawn_trial_reopens_nothing(world):
         world.delete(TRIAL, trial.metadata.name)
         world.run(5)
     assert (world.finish().best.value, world.trials()) == (before.best.value, [])
+
+
+def test_a_best_whose_trial_was_deleted_can_still_be_withdrawn(world):
+    world.apply(**grid(3), objectives=[{"metric": "loss", "direction": "Minimize", "target": 1}])
+    world.finish()
+    world.delete(TRIAL, "exp-1")
+    world.run(5)
+    assert world.finish().best.trial == "exp-1"
+    annotate(world, {"sweeplet.dev/invalidate": "1"})
+    world.run(5)
+    assert world.finish().best.trial == world.trials()[0].metadata.name

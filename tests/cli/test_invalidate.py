@@ -136,3 +136,12 @@ def test_the_files_of_a_deleted_best_trial_are_copied(sweeplet, server, tmp_path
     place = {"url": f"file://{tmp_path}/store", "path": "exp/1"}
     server.update("experiments", "exp", status={"best": {"checkpoint": place}})
     assert (run(sweeplet, "cp exp-100001 out").err, Path("out/model").exists()) == ("", True)
+
+
+@pytest.mark.parametrize("words", ["best", "v2", "100001-100009"])
+def test_a_deleted_best_is_withdrawn_on_its_experiment(sweeplet, server, objects, words):
+    (body,) = copy.deepcopy(objects[0])
+    body["status"]["best"]["trial"] = "exp-100009"
+    server.put("experiments", body)
+    assert run(sweeplet, f"invalidate exp {words}").code == 0
+    assert list_asked(server)["exp"] == "100009"

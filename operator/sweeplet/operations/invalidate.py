@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.names import INVALIDATE_ANNOTATION, trial_name
 from sweeplet.api.trial import (
     INACTIVE,
     REPEAT_NUMBERS,
@@ -16,14 +17,20 @@ from sweeplet.api.trial import (
     Withdrawal,
 )
 from sweeplet.formatting import format_ranges, parse_ranges
-from sweeplet.kube.api import TRIAL
+from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import explain_hold
 from sweeplet.operations.cluster.lookup import list_all_trials, require_best
 from sweeplet.operations.cluster.requests import ask_operator, find_owner, format_trials
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Changed, Missing, SweepletError, UsageError
-from sweeplet.results.ranking import find_results, rank_key
+from sweeplet.results.ranking import (
+    find_results,
+    list_given_up,
+    list_leaders,
+    parse_trial_number,
+    rank_key,
+)
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.results.versions import Versions
 from sweeplet.workload.new_trial import build_manifest, build_repeat
@@ -47,21 +54,39 @@ def invalidate(
     if (words := own or words) is None:
         raise UsageError(f"say which trials: {_FORMS}")
     trials = list_all_trials(session, experiment)
-    chosen = choose_results(experiment, trials, words)
+    deleted = {} if undo else _list_deleted_leaders(experiment, trials)
+    selected = _choose_names(experiment, _index_by_word(experiment, trials, deleted), words)
+    chosen = [each for each in trials if each.metadata.name in selected]
+    gone = [each for each in deleted if each in selected]
     if rerun:
         _rerun_leaders(caller, experiment, trials, chosen, count=rerun, dry_run=dry_run)
         chosen = [each for each in chosen if not each.status.withdrawn]
-    if dry_run and chosen:
-        names = (each.metadata.name for each in chosen)
+    if dry_run and (names := [*(each.metadata.name for each in chosen), *gone]):
         caller.say(f"Would {'count again' if undo else 'invalidate'} {describe_trials(names)}")
     text = "false" if undo else "true"
-    return ask_operator(session, chosen, RequestAction.INVALIDATE, text, dry_run=dry_run)
+    answers = _give_up(session, experiment, gone) if gone and not dry_run else {}
+    return answers | ask_operator(session, chosen, RequestAction.INVALIDATE, text, dry_run=dry_run)
 
 
-def choose_results(experiment: Experiment, trials: Sequence[Trial], words: str) -> list[Trial]:
+def _list_deleted_leaders(experiment: Experiment, trials: Sequence[Trial]) -> dict[str, str | None]:
+    """Return the names that only the status still has a result for, with their versions."""
+    leaders, name = list_leaders(experiment), experiment.metadata.name
+    gone = leaders.keys() - {each.spec.number for each in trials}
+    return {trial_name(name, number): leaders[number] for number in sorted(gone)}
+
+
+def _give_up(session: Session, experiment: Experiment, names: Sequence[str]) -> dict[str, Answer]:
+    numbers = sorted({*list_given_up(experiment), *map(parse_trial_number, names)})
+    text = ",".join(map(str, numbers))
+    session.annotate(EXPERIMENT, experiment.metadata, INVALIDATE_ANNOTATION, text)
+    message = "Its Trial was deleted, so its result is withdrawn for good"
+    answer = Answer(number=0, action=RequestAction.INVALIDATE, accepted=True, message=message)
+    return dict.fromkeys(names, answer)
+
+
+def _choose_names(experiment: Experiment, by_word: dict[str, list[str]], words: str) -> set[str]:
     """Return the trials that any of the words select. Each word must select some."""
     name, chosen = experiment.metadata.name, set[str]()
-    by_word = _index_by_word(experiment, trials)
     for word in (each.strip().lower().removeprefix(f"{name}-") for each in words.split(",")):
         word = require_best(experiment).trial.removeprefix(f"{name}-") if word == "best" else word
         if word in by_word:
@@ -70,7 +95,7 @@ def choose_results(experiment: Experiment, trials: Sequence[Trial], words: str) 
             raise Missing(f"no trial of {name} is {word[:40]}. See: sweeplet results {name}")
         else:
             chosen.update(_select_range(word, by_word, name))
-    return [each for each in trials if each.metadata.name in chosen]
+    return chosen
 
 
 def describe_trials(names: Iterable[str]) -> str:
@@ -83,7 +108,9 @@ def describe_trials(names: Iterable[str]) -> str:
     return " and ".join(parts)
 
 
-def _index_by_word(experiment: Experiment, trials: Sequence[Trial]) -> dict[str, list[str]]:
+def _index_by_word(
+    experiment: Experiment, trials: Sequence[Trial], deleted: dict[str, str | None]
+) -> dict[str, list[str]]:
     versions, found = Versions(experiment.status.versions), dict[str, list[str]]()
     for trial in trials:
         name, status = trial.metadata.name, trial.status
@@ -97,6 +124,10 @@ def _index_by_word(experiment: Experiment, trials: Sequence[Trial]) -> dict[str,
         }
         for word in filter(None, words):
             found.setdefault(word, []).append(name)
+    for name, version in deleted.items():
+        found[str(parse_trial_number(name))] = [name]
+        if versions.listed:
+            found.setdefault(versions.find(version).label, []).append(name)
     return found
 
 

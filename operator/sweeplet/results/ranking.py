@@ -11,7 +11,8 @@ from operator import attrgetter
 from statistics import stdev
 from typing import NamedTuple
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Best, Experiment, FrontMember
+from sweeplet.api.names import INVALIDATE_ANNOTATION
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.results.stand_ins import select_counted
@@ -141,12 +142,29 @@ def find_deleted_best(experiment: Experiment, summaries: Sequence[TrialSummary])
 def has_deleted_seed(experiment: Experiment, summaries: Sequence[TrialSummary], trial: int) -> bool:
     """Whether a Trial of this one's point has been deleted, and none has been withdrawn."""
     spec, status = experiment.spec, experiment.status
+    if trial in list_given_up(experiment):
+        return False
     left = _select_seeds(experiment, summaries, trial)
     first = sibling_trials(trial, spec.first_repeats)
     had = min(first[-1], status.last_trial_number) - first[0] + 1
     if spec.halves_repeats and status.observed_best and had > 0:
         had = status.observed_best.repeats or 1
     return len(left) < had and not any(each.withdrawn for each in left)
+
+
+def list_leaders(experiment: Experiment) -> dict[int, str | None]:
+    """Return the trials whose results the status keeps through a deletion, with their versions."""
+    status = experiment.status
+    named: list[Best | FrontMember | None] = [status.best, status.observed_best]
+    return {parse_trial_number(e.trial): e.version for e in [*named, *status.pareto_front] if e}
+
+
+def list_given_up(experiment: Experiment) -> set[int]:
+    """Return the leaders that the Experiment's annotation withdraws, for want of their Trials."""
+    if not (text := (experiment.metadata.annotations or {}).get(INVALIDATE_ANNOTATION)):
+        return set()
+    words = set(map(str.strip, text.split(",")))
+    return {number for number in list_leaders(experiment) if str(number) in words}
 
 
 def _select_seeds(

@@ -11,6 +11,7 @@ from sweeplet.plan.observed.attempt import ObservedAttempt
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.results.earlier_results import Row
+from sweeplet.results.ranking import list_given_up
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.workload.observed.job import Job
@@ -60,6 +61,8 @@ class Snapshot:
     def has_new_withdrawals(self) -> bool:
         """Whether results were withdrawn, or count again. Deleting a withdrawn Trial is neither."""
         status, index = self.experiment.status, self.index
+        if not all(map(index.get, list_given_up(self.experiment))):
+            return True
         had = status.last_trial_number - status.trials.deleted + (status.trials.repeats or 0)
         deleted = max(0, had - len(index.summaries))
         return not 0 <= (status.trials.withdrawn or 0) - index.withdrawn <= deleted
