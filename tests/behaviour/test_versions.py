@@ -70,6 +70,29 @@ def test_a_script_that_merely_varies_keeps_its_results(world):
     assert not any(marks(world))
 
 
+def test_a_fix_that_only_moves_a_seeded_scripts_random_numbers_keeps_its_results(world):
+    async def seeded(process):
+        rng = random.Random(process.env["SWEEPLET_SEED"] + process.container["image"])
+        process.print(f"loss={process.params['x'] + rng.gauss(0, 0.3)}")
+
+    start(world, trainer=seeded)
+    assert deploy(world, "1").versions[-1].verdict == "Agrees"
+
+
+@pytest.mark.parametrize("scheduler", [{}, {"scheduler": {"name": "ASHA"}}])
+def test_after_an_outdating_the_best_is_a_mean_over_all_its_folds(world, scheduler):
+    async def folds(process):
+        shift, fold = (
+            float(process.container["image"].partition(":")[2]),
+            int(process.env["SWEEPLET_REPEAT"]),
+        )
+        process.print(f"loss={process.params['x'] + 3 * fold + shift}")
+
+    start(world, size=6, trainer=folds, search=grid(2)["search"] | {"repeats": 3} | scheduler)
+    best = deploy(world, "1").best
+    assert (best.value, best.repeats) == (5, 3)
+
+
 def test_a_script_that_resumes_inexactly_keeps_its_results(world):
     async def forgetful(process):
         rng = random.Random(process.env["SWEEPLET_SEED"] + str(process.files.get("epoch")))

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from sweeplet.api.names import trial_name
-from sweeplet.api.trial import INACTIVE, Phase, RepeatPurpose, RequestAction, Trial
+from sweeplet.api.trial import INACTIVE, Phase, RepeatPurpose, RequestAction, Trial, Withdrawal
 from sweeplet.api.version import VersionVerdict
 from sweeplet.formatting import format_count, format_value
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
@@ -97,6 +97,21 @@ def check_baseline(
     return Finding(VersionVerdict.CHECKING, waiting, _list_due(original, len(checks), stage))
 
 
+def list_missing_seeds(snapshot: Snapshot) -> Iterator[DueRepeat]:
+    """Yield reruns of the other seeds of each point for which a check stands in.
+
+    Otherwise one seed or fold could be all that is left to be best.
+    """
+    index = snapshot.index
+    for check in index.repeats if snapshot.experiment.spec.search.repeats > 1 else ():
+        if check.repeat_for is RepeatPurpose.VERSION_CHECK and check.number in index.stand_ins:
+            begun = {each.origin for each in index.repeats if each.number >= check.number}
+            for seed in index.list_seeds(index.find_point(check.origin)):
+                is_outdated = seed.provenance and seed.provenance.withdrawn is Withdrawal.OUTDATED
+                if is_outdated and seed.number not in begun:
+                    yield DueRepeat(seed.number, RepeatPurpose.RERUN)
+
+
 def _was_stopped(trial: Trial) -> bool:
     answer = trial.status.last_request
     return bool(answer and answer.accepted and answer.action is RequestAction.STOP)
@@ -111,17 +126,14 @@ def _find_fidelity(original: Trial) -> int | None:
 def _list_due(original: Trial, made: int, stage: int) -> list[DueRepeat]:
     """Return the repeats that complete a stage.
 
-    Few scripts resume exactly. So if the original resumed, a run with its seed need not match it,
-    and the noise is measured between other seeds.
+    Only the first has the original's seed. A harmless edit, or an inexact resume, can change which
+    random numbers a seed gives, so the noise is measured between other seeds.
     """
-    status = original.status
-    has_files = status.checkpoint or status.counters.discarded_checkpoints
-    has_resumed = has_files and sum(bool(each.reported_at) for each in status.attempts) > 1
     return [
         DueRepeat(
             original.spec.number,
             RepeatPurpose.VERSION_CHECK,
-            seed=derive_seed(original.spec.seed, "check", run) if run and has_resumed else None,
+            seed=derive_seed(original.spec.seed, "check", run) if run else None,
             fidelity=_find_fidelity(original),
         )
         for run in range(made, stage)

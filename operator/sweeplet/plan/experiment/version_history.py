@@ -19,6 +19,7 @@ from sweeplet.plan.experiment.version_check import (
     choose_baseline,
     is_measured,
     list_checks,
+    list_missing_seeds,
 )
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_summary import TrialSummary
@@ -70,7 +71,7 @@ def plan_versions(snapshot: Snapshot) -> VersionPlan:
             baseline, finding = _find_next(snapshot, Versions(versions))
             versions = _apply(versions, baseline, finding)
             if finding is None or finding.verdict in _UNDECIDED:
-                due = list(finding.due) if finding else []
+                due = list(finding.due if finding else list_missing_seeds(snapshot))
                 break
     is_news = _list_outdated(versions) != _list_outdated(stored)
     return VersionPlan(
