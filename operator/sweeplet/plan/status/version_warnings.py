@@ -9,6 +9,8 @@ from sweeplet.plan.experiment.version_history import VersionPlan
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_index import end_of
 
+_LONGEST_LIST = 400
+
 
 def find_version_warnings(snapshot: Snapshot, plan: VersionPlan) -> Iterator[StatusWarning]:
     metadata, versions = snapshot.experiment.metadata, plan.versions
@@ -47,8 +49,10 @@ def _check_digests(snapshot: Snapshot, plan: VersionPlan) -> Iterator[StatusWarn
     if not (others := [number for number, digest in digests.items() if digest != latest]):
         return
     name, namespace = experiment.metadata.name, experiment.metadata.namespace
+    which = format_ranges(others)
+    which = which if len(which) <= _LONGEST_LIST else "TRIALS"
     yield WarningReason.IMAGE_CHANGED.warn(
         f"{image[:200]} was another image for some trials than for the latest, as when a tag is "
         "pushed again. Give each build a tag of its own, so that it is checked. If the code has "
-        f"changed: sweeplet invalidate {name} {format_ranges(others)} -n {namespace}"
+        f"changed: sweeplet invalidate {name} {which} -n {namespace}"
     )
