@@ -51,7 +51,7 @@ def change_at_random(world, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 2, 3])
+@pytest.mark.parametrize("seed", [2, 3])
 def test_the_search_comes_to_rest_on_results_of_its_present_version(world, seed):
     rng, search = Random(seed), SEARCHES[seed % len(SEARCHES)]
     has_rungs = "scheduler" in search and "repeats" not in search

@@ -188,3 +188,13 @@ def test_a_best_whose_trial_was_deleted_can_still_be_withdrawn(world):
     annotate(world, {"sweeplet.dev/invalidate": "1"})
     world.run(5)
     assert world.finish().best.trial == world.trials()[0].metadata.name
+
+
+def test_a_warm_start_takes_only_the_repeats_that_stand_in(world):
+    three(world)
+    repeat(world, 1, purpose=RepeatPurpose.CONFIRMATION, seed=1)
+    repeat(world, 2, FIRST_REPEAT + 1)
+    invalidate(world, 1, 2)
+    search = {"sampler": {"name": "Grid"}, "warmStart": [{"experiment": "exp"}]}
+    world.apply("new", **grid(3) | {"search": search})
+    assert (world.finish("new").warm_start[0].imported, world.values("new")) == (2, [1])

@@ -14,7 +14,8 @@ from sweeplet.api.trial import (
     Phase,
     Trial,
 )
-from sweeplet.results.trial_summary import find_reached_fidelity
+from sweeplet.results.stand_ins import select_counted
+from sweeplet.results.trial_summary import TrialSummary, find_reached_fidelity
 from sweeplet.search import value_key
 from sweeplet.search_space import build_scheduler, build_space
 
@@ -74,6 +75,28 @@ def read_result(trial: Trial, spec: ExperimentSpec) -> Row:
         ranked_by=spec.objectives[0].metric if spec.objectives else None,
         needs=spec.search.repeats if spec.halves_repeats and not trial.is_imported else 1,
     )
+
+
+ReadTrial: TypeAlias = tuple[Row, TrialSummary | None]
+
+
+def read_trial(trial: Trial, spec: ExperimentSpec) -> ReadTrial:
+    summary = None if trial.is_imported else TrialSummary.of(trial, spec, b"")
+    return read_result(trial, spec), summary
+
+
+def list_rows(trials: Sequence[ReadTrial]) -> list[Row]:
+    """Return the rows of Trials in order of number, with only those repeats that stand in.
+
+    Any other would count its point again, or bring back a result that was withdrawn.
+    """
+    counted = {each.number for each in select_counted([s for _, s in trials if s])}
+    return [
+        LeftOut(row.label, f"it only repeats trial {summary.repeat_of}")
+        if summary and summary.repeat_of and not (summary.number in counted or summary.withdrawn)
+        else row
+        for row, summary in trials
+    ]
 
 
 def leave_out_partial_points(rows: Sequence[Row]) -> Iterator[Row]:

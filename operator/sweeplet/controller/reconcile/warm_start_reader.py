@@ -15,7 +15,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.controller.cache.unreadable import Unreadable, read_experiment
 from sweeplet.kube.api import EXPERIMENT, TRIAL, Api, ApiError, NotFound
 from sweeplet.plan.experiment.warm_start import READ_AGAIN_AFTER, list_unread_sources
-from sweeplet.results.earlier_results import LeftOut, Row, read_result
+from sweeplet.results.earlier_results import LeftOut, ReadTrial, Row, list_rows, read_trial
 
 
 class WarmStartReader:
@@ -53,17 +53,17 @@ class WarmStartReader:
             return f"this operator cannot read {name}"
         if is_restoring(source):
             return f"{name} is still being restored"
-        rows: list[tuple[int, Row]] = []
+        rows: list[tuple[int, ReadTrial]] = []
         async for page in self._api.list(TRIAL, namespace, fields=f"spec.experiment={name}"):
             for body in page.items:
                 if owner_uid(body) == source.metadata.uid:
                     rows.append((body["spec"]["number"], _read_row(body, source)))
                     await asyncio.sleep(0)  # There may be thousands, and others must not wait.
-        return [row for _, row in sorted(rows, key=lambda each: each[0])]
+        return list_rows([row for _, row in sorted(rows, key=lambda each: each[0])])
 
 
-def _read_row(body: Json, source: Experiment) -> Row:
+def _read_row(body: Json, source: Experiment) -> ReadTrial:
     try:
-        return read_result(read_leniently(Trial, body), source.spec)
+        return read_trial(read_leniently(Trial, body), source.spec)
     except ValidationError:
-        return LeftOut(body["metadata"]["name"], "this operator cannot read it")
+        return LeftOut(body["metadata"]["name"], "this operator cannot read it"), None

@@ -22,7 +22,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
 from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
 from sweeplet.operations.errors import SweepletError, UsageError
-from sweeplet.results.earlier_results import EarlierResult, Row, read_result
+from sweeplet.results.earlier_results import EarlierResult, Row, list_rows, read_result, read_trial
 from sweeplet.results.importing import Selection, select_results
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import build_manifest
@@ -110,7 +110,7 @@ def _list_assumptions(
 def _read_archive(path: str) -> Table:
     with closing(Archive(path)) as archive:
         trials = list_all_trials(archive, archive.experiment)
-    return Table([read_result(trial, archive.experiment.spec) for trial in trials], {})
+    return Table(list_rows([read_trial(trial, archive.experiment.spec) for trial in trials]), {})
 
 
 def _select_new(
