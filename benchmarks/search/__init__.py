@@ -1,4 +1,4 @@
-"""Sweeplet's search against Optuna's. Run it with `python -m benchmarks.search`."""
+"""Sweeplet's search against its peers. Run it with `python -m benchmarks.search`."""
 
 import os
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
 
+from benchmarks.search.peers import HEBO, SMAC
 from benchmarks.search.searchers import Optuna, Result, Searcher, Sweeplet
 from benchmarks.search.tasks import Task
 from sweeplet.search import Choice, Dimension, Point, Space
@@ -33,7 +34,9 @@ class Method:
 METHODS = {
     "Random": Method(Sweeplet("Random"), (30, 100)),
     "Optuna-TPE": Method(Optuna(hyperband=False), (30, 100)),
-    "Optuna-GP": Method(Optuna(hyperband=False, sampler="GPSampler"), (30,), needs="torch"),
+    "Optuna-GP": Method(Optuna(hyperband=False, sampler="GPSampler"), (30, 100), needs="torch"),
+    "HEBO": Method(HEBO(), (30, 100), needs="hebo"),
+    "SMAC": Method(SMAC(), (30, 100), needs="smac"),
     "TPE": Method(Sweeplet("TPE"), (30, 100)),
     "GP": Method(Sweeplet("GP"), (30, 100)),
     "TPE-warm": Method(Sweeplet("TPE"), (30,), warm=True),

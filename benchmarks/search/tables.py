@@ -13,6 +13,9 @@ TARGETS = (
     ("GP", "TPE", 30, None, 0.6),
     ("GP", "TPE", 100, None, 0.6),
     ("GP", "Optuna-GP", 30, None, 1.0),
+    ("GP", "Optuna-GP", 100, None, 1.0),
+    ("GP", "HEBO", 30, None, 1.0),
+    ("GP", "SMAC", 30, None, 1.0),
     ("ASHA+GP", "ASHA+TPE", 12, None, 0.7),
     ("ASHA+GP", "ASHA+TPE", 30, None, 0.7),
 )
