@@ -66,7 +66,8 @@ class Sweeplet:
         self, problem: Searchable, *, evaluations: int, workers: int, seed: int
     ) -> Iterator[Result]:
         (low, high), space = problem.fidelities, problem.space(self.prior)
-        scheduler = make_scheduler(self.scheduler, low=low, high=high, eta=ETA)
+        modelled = space if self.sampler == "GP" else None
+        scheduler = make_scheduler(self.scheduler, low=low, high=high, eta=ETA, modelled=modelled)
         imported = [
             Observation(number=number, point=point, state=TrialState.DONE, losses=(loss,))
             for number, (point, _, loss) in enumerate(self.earlier, start=1)

@@ -18,11 +18,24 @@ def build_scheduler(spec: ExperimentSpec) -> Scheduler:
 
     The operator refuses such a spec, but commands still show its results.
     """
+    return _make_scheduler(spec, modelled=None)
+
+
+@cache_for_each_spec
+def build_guided_scheduler(spec: ExperimentSpec) -> Scheduler:
+    """Return the scheduler that chooses promotions while the sampler is GP.
+
+    It is apart from `build_scheduler` because only the status names a default sampler.
+    """
+    return _make_scheduler(spec, modelled=build_space(spec))
+
+
+def _make_scheduler(spec: ExperimentSpec, *, modelled: Space | None) -> Scheduler:
     low, high = (spec.fidelity.min, spec.fidelity.max) if spec.fidelity else (1, 1)
     given = spec.search.scheduler
     options = given.model_dump(exclude={"name"}, exclude_none=True) if given else {}
     name = spec.scheduler if spec.scheduler in tuple(SchedulerName) else None
-    return make_scheduler(name, low=low, high=high, **options)
+    return make_scheduler(name, low=low, high=high, modelled=modelled, **options)
 
 
 def _dimension(parameter: Parameter) -> Float | Int | Choice:

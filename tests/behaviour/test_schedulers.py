@@ -265,3 +265,21 @@ def test_a_stop_that_comes_as_the_trial_pauses_still_ends_it(world):
     world.operator.start()
     world.finish()
     assert (world.trial(1).phase, world.outcomes(1)) == ("Cancelled", ["Completed"])
+
+
+@pytest.mark.slow
+def test_under_the_default_sampler_asha_promotes_slow_starters_that_end_well(world):
+    async def crosses(process):
+        x = process.params["x"]
+        process.print(f"loss={1 + x if process.fidelity == 1 else 1 - x}")
+
+    world.train_with(crosses)
+    world.apply(
+        parameters=[{"name": "x", "type": "Float", "min": 0, "max": 1}],
+        search={"scheduler": {"name": "ASHA"}, "seed": 1},
+        fidelity={"name": "epoch", "min": 1, "max": 3},
+        budget={"trials": 18},
+        parallelism=1,
+    )
+    assert world.finish().best.value < 0.1
+    assert [t.status.fidelity for t in world.trials()].count(3) <= 18 // 3 + 1

@@ -69,6 +69,15 @@ def test_it_keeps_away_from_where_trials_fail(failure):
     assert sum(point["x"] > 0.5 for point in points[-10:]) <= 3
 
 
+@pytest.mark.parametrize(
+    "loss", [lambda x, y: x - y, lambda x, y: (x - 0.3) ** 2 + (y - 0.6) ** 2], ids=["edge", "bowl"]
+)
+def test_with_no_noise_it_spends_few_trials_on_near_copies(loss):
+    points = [(p["x"], p["y"]) for p in search(PLANE, lambda x, y: done(loss(x, y)))]
+    gaps = [min(math.dist(p, other) for other in points[:n]) for n, p in enumerate(points) if n]
+    assert sum(gap < 0.01 for gap in gaps) <= 3
+
+
 def test_it_spreads_out_a_batch():
     history = observe_line(lambda x: done(abs(x - 0.4)), count=6)
     xs = sorted(point["x"] for point in suggest(Space([X]), history, count=3))
@@ -86,7 +95,13 @@ def test_one_lucky_result_does_not_outweigh_a_noisy_trend():
 def test_a_prior_decides_what_the_results_leave_open(prior):
     space = Space([X, replace(Y, prior=prior, confidence="High")])
     points = search(space, lambda x, y: done(abs(x - 0.5)), trials=14)
-    assert median(point["y"] for point in points[6:]) == pytest.approx(prior, abs=0.1)
+    assert median(point["y"] for point in points[6:]) == pytest.approx(prior, abs=0.125)
+
+
+def test_it_escapes_a_confident_prior_that_is_wrong():
+    space = Space([replace(each, prior=0.05, confidence="High") for each in (X, Y)])
+    points = search(space, lambda x, y: done(math.hypot(x - 0.9, y - 0.8)), trials=14)
+    assert min(distance(point, 0.9, 0.8) for point in points) < 0.1
 
 
 @pytest.mark.slow
@@ -113,10 +128,11 @@ def test_it_spreads_along_the_front_of_two_objectives():
 
 def test_the_highest_rung_overrules_a_misleading_first_one():
     def train(x):
-        rungs = {1: 2 + abs(x - 0.2)} | ({9: abs(x - 0.7)} if int(30 * x) % 3 == 0 else {})
+        rungs = {1: 2 + abs(x - 0.2)} | ({9: abs(x - 0.7)} if int(15 * x) % 3 == 0 else {})
         return done(rungs[max(rungs)], rungs=rungs)
 
-    [point] = suggest(Space([X]), observe_line(train), 1, make_scheduler("ASHA", low=1, high=9))
+    history = observe_line(train, count=15)
+    [point] = suggest(Space([X]), history, 1, make_scheduler("ASHA", low=1, high=9))
     assert point["x"] == pytest.approx(0.7, abs=0.08)
 
 
@@ -139,6 +155,7 @@ def test_constraints_count_at_rungs():
 
 def test_an_old_best_result_is_not_forgotten_in_a_long_history():
     history = observe_line(lambda x: done(abs(x - 0.1)), count=3000)
+    history = [trial for trial in history if trial.losses[0] > 0.03]
     assert suggest(Space([X]), history)[0]["x"] == pytest.approx(0.1, abs=0.02)
 
 

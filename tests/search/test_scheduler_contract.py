@@ -8,9 +8,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sweeplet.search import Observation, RemainingBudget, Score, TrialState, make_scheduler
+from sweeplet.search import (
+    Float,
+    Observation,
+    RemainingBudget,
+    Score,
+    Space,
+    TrialState,
+    make_scheduler,
+)
 
-SCHEDULERS = [None, "ASHA", "Hyperband", "ASHAStopping", "MedianStopping"]
+SCHEDULERS = [None, "ASHA", "ASHA+GP", "Hyperband", "ASHAStopping", "MedianStopping"]
 pytestmark = pytest.mark.parametrize("name", SCHEDULERS)
 quick = settings(
     max_examples=25,
@@ -20,13 +28,20 @@ quick = settings(
     suppress_health_check=[HealthCheck.too_slow],
 )
 FAULTS = ["fail", "void", "nan", "delete", "retry"]
+LINE = Space([Float(name="x", low=0, high=1)])
+
+
+def build(name, **options):
+    if name == "ASHA+GP":
+        return make_scheduler("ASHA", modelled=LINE, **options)
+    return make_scheduler(name, **options)
 
 
 class Search:
     """Drives a scheduler as the operator does, and checks each answer that it gives."""
 
     def __init__(self, name, *, low, high, eta, trials, fidelity, resumes, parallelism, seed):
-        self.build = lambda: make_scheduler(name, low=low, high=high, eta=eta)
+        self.build = lambda: build(name, low=low, high=high, eta=eta)
         self.scheduler, self.high, self.parallelism = self.build(), high, parallelism
         self.budget = RemainingBudget(trials=trials, fidelity=fidelity, resumes=resumes)
         self.rng = Random(seed)
@@ -67,7 +82,8 @@ class Search:
         if new:
             assert move.number == self.last + 1
             assert move.fidelity == self.scheduler.first_fidelity(move.number)
-            trial, self.last = Observation(number=move.number, point={}, state=None), move.number
+            point, self.last = {"x": move.number * 0.37 % 1}, move.number
+            trial = Observation(number=move.number, point=point, state=None)
         else:
             assert self.scheduler.pauses
             assert trial.state is TrialState.DONE
@@ -187,7 +203,7 @@ def test_it_does_not_end_while_there_is_plenty_of_room(name, data):
 
 @pytest.mark.parametrize("state", [TrialState.FAILED, TrialState.VOID, TrialState.DONE])
 def test_trials_with_no_finite_result_are_never_promoted(name, state):
-    scheduler = make_scheduler(name, low=1, high=9)
+    scheduler = build(name, low=1, high=9)
     rungs = {1: math.inf if state is TrialState.DONE else 0.5}
     history = [
         Observation(number=n, point={}, state=state, fidelity=1, rungs=rungs) for n in range(1, 10)
@@ -199,4 +215,4 @@ def test_trials_with_no_finite_result_are_never_promoted(name, state):
 @pytest.mark.parametrize("bad", [{"low": 0}, {"low": 10}, {"eta": 1}])
 def test_a_range_that_makes_no_sense_is_refused(name, bad):
     with pytest.raises(ValueError, match="1 <= min <= max, and an eta of at least 2"):
-        make_scheduler(name, **{"low": 1, "high": 9} | bad)
+        build(name, **{"low": 1, "high": 9} | bad)

@@ -39,6 +39,7 @@ from sweeplet.search import (
     Observation,
     Point,
     RungAgreement,
+    Scheduler,
     Score,
     TrialState,
     measure_agreement,
@@ -46,7 +47,7 @@ from sweeplet.search import (
 )
 from sweeplet.search.repeats import NextTrial, first_trial, merge_seeds, point_number
 from sweeplet.search.schedulers.repeat_halving import RepeatHalving
-from sweeplet.search_space import build_scheduler, build_space
+from sweeplet.search_space import build_guided_scheduler, build_scheduler, build_space
 
 MAX_FRONT = 32
 _DELETIONS_KEPT = 100
@@ -318,6 +319,11 @@ class TrialIndex:
             ]
         points = group_points(summaries)
         return [_observe_point(number, points[number], repeats) for number in sorted(points)]
+
+    @property
+    def guided_scheduler(self) -> Scheduler:
+        """The scheduler for the GP sampler. It lasts as long as the spec that was indexed."""
+        return build_guided_scheduler(self._spec)
 
     @property
     def scheduler_history(self) -> list[Observation]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityLedger, Grant
+from sweeplet.api.search import SamplerName, SchedulerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import TrialSpec
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -103,7 +104,10 @@ def allocate(
     history = (
         _apply_pending_grants(snapshot.index.history, ledger) if ledger and spec.pauses else ()
     )
-    return continued + snapshot.index.scheduler.allocate(
+    scheduler = snapshot.index.scheduler
+    if spec.scheduler == SchedulerName.ASHA and snapshot.experiment.sampler == SamplerName.GP:
+        scheduler = snapshot.index.guided_scheduler
+    return continued + scheduler.allocate(
         history, last_number=last_number, slots=slots - len(continued), budget=budget
     )
 

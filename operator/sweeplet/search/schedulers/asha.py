@@ -6,7 +6,9 @@ much of a small budget on trials that were only the best of the first few.
 
 from itertools import islice, pairwise
 
+from sweeplet.search.history import Observation
 from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDecisions
+from sweeplet.search.schedulers.rung_standings import Standings
 
 
 class ASHA(PausingScheduler):
@@ -24,7 +26,13 @@ class ASHA(PausingScheduler):
             size = len(standings) if index else ladder.last_number - ladder.withdrawn
             places = (size - sum(rung not in trial.rungs for trial in running)) // self.eta
             if (free := places - len(above)) > 0:
-                due = standings.among_best(islice(standings.paused(), min(free, slots)), places)
+                due = self._choose(ladder, standings, count=min(free, slots), places=places)
                 promotions[:0] = [(trial.number, index) for trial in due]
             running = self._granted_beyond(running, rung)
         return RungDecisions(promotions=promotions, to_prune=set())
+
+    def _choose(
+        self, ladder: Ladder, standings: Standings, *, count: int, places: int
+    ) -> list[Observation]:
+        """Return at most `count` paused trials to promote from a rung that has so many places."""
+        return standings.among_best(islice(standings.paused(), count), places)

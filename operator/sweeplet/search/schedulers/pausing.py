@@ -12,7 +12,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from sweeplet.search.history import Observation, TrialState
 from sweeplet.search.schedulers.block_cache import BlockCache
@@ -75,6 +75,9 @@ class PausingScheduler(Scheduler, ABC):
         *lower, highest = ladder.standings
         top_reached = any(self._granted(trial) == top and has_result(trial) for trial in highest)
         spending = _Budget(self.rungs, budget, top_reached=top_reached)
+        runs_out = budget.fidelity is not None and budget.fidelity <= (slots + 1) * top
+        finalists = self._list_finalists(ladder) if runs_out and budget.trials else []
+        spending.reserve_for(self.rungs[0] if finalists else 0)
         if budget.fidelity is not None:
             for trial in ladder.running:
                 spending.reserve_for(self._granted(trial))
@@ -92,10 +95,14 @@ class PausingScheduler(Scheduler, ABC):
             ):
                 break
         if not spending.allocations and not ladder.running:
-            for number, rung in self._paused_leaders(lower, decisions.to_prune):
+            for number, rung in chain(finalists, self._paused_leaders(lower, decisions.to_prune)):
                 if spending.allocate(number, _find_start(history, number, rung), top):
                     break
         return spending.allocations
+
+    def _list_finalists(self, ladder: Ladder) -> list[tuple[int, int]]:
+        """The number and rung of each trial that may have the reserve, ahead of the leaders."""
+        return []
 
     def _granted(self, trial: Observation) -> int:
         return trial.fidelity or self.first_fidelity(trial.number)

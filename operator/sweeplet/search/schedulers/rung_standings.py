@@ -74,6 +74,10 @@ class Standings:
         """Yield the trials with a finite loss, best first."""
         return self._merge(block.ranked for block in self._blocks)
 
+    def latest(self) -> Iterator[Observation]:
+        """Yield the trials, the highest number first."""
+        return (trial for block in reversed(self._blocks) for trial in reversed(block.trials))
+
     def paused(self) -> Iterator[Observation]:
         """Yield the trials that are paused here with a finite loss, best first."""
         return self._merge(block.paused for block in self._blocks)

@@ -1,20 +1,20 @@
 """Fits a model to the results, and ranks new points by their promise.
 
 Points are judged at the highest fidelity that any trial has reached. Lower ones count as far as
-the fitted length scale of fidelity says that they agree with it.
+they lie close to it.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from sweeplet.search.samplers.gp.acquisition import log_expected_improvement, maximise
 from sweeplet.search.samplers.gp.cube import Array, Cube
 from sweeplet.search.samplers.gp.process import Process
-from sweeplet.search.samplers.gp.targets import combine_violations, scalarise, warp
-from sweeplet.search.samplers.gp.training_data import Result
+from sweeplet.search.samplers.gp.targets import combine_violations, scalarise, select_rows, warp
+from sweeplet.search.samplers.gp.training_data import MAX_RUNG_RESULTS, Result
 from sweeplet.search.samplers.untried import UntriedPoints
 from sweeplet.search.space import Space
 from sweeplet.search.values import Point
@@ -26,6 +26,13 @@ _MAX_RUNNING = 64
 _STARTS = 8
 # The priors fade as results come, and count in full at this many (πBO; Hvarfner et al., 2022).
 _PRIOR_RESULTS = 10
+# They fade further once results so contrary to them would be less likely than this by chance.
+_SIGNIFICANCE = 0.1
+# A kernel that was fitted to the results is surer of itself than they warrant.
+_DOUBT = 1.25
+# A near-copy lies within this share of each range from a tried point. It is worth a trial only if
+# it is expected to gain this share of the targets' deviation.
+_NEAR = 0.01
 
 
 class Proposer:
@@ -33,7 +40,6 @@ class Proposer:
 
     def __init__(self, space: Space, results: Sequence[Result]) -> None:
         self._cube, self._results = Cube(space), results
-        self._limit = min(_MAX_RESULTS, _MAX_VALUES // len(space.dimensions))
         losses = _tabulate([result.losses for result in results])
         finite = np.isfinite(losses).all(axis=1)
         losses[~finite] = np.inf
@@ -43,6 +49,8 @@ class Proposer:
         levels = np.array([result.level for result in results])
         self._top = levels[finite].max(initial=0)
         self._levels = np.minimum(levels, self._top)
+        most = MAX_RUNG_RESULTS if np.ptp(self._levels) else _MAX_RESULTS
+        self._limit = min(most, _MAX_VALUES // len(space.dimensions))
 
     def rank_points(self, running: Sequence[Point], *, seed: int) -> Iterator[Point]:
         """Yield new points, the most promising first. Each call draws new objective weights."""
@@ -54,8 +62,7 @@ class Proposer:
             loss, violation = self._fit(scalarise(self._losses, weights))
         # A trial that stopped at a low rung counts as pending. The doubt about how it would end
         # is no reason to try its neighbour, which would stop there too.
-        stopped = loss.rows[loss.rows[:, -1] < self._top, :-1][: self._limit // 2]
-        unfinished = np.vstack([stopped, cube.encode(running[-_MAX_RUNNING:])])
+        unfinished = np.vstack([self._stopped, cube.encode(running[-_MAX_RUNNING:])])
         pending = self._at_top(np.unique(unfinished, axis=0))
         tried = np.unique(np.vstack([loss.rows, pending])[:, :-1], axis=0)
         predict_loss = loss.condition(pending)
@@ -65,28 +72,50 @@ class Proposer:
         if predict_violation:
             excess = predict_violation(self._at_top(tried))[0].clip(min=0)
         order = np.lexsort((means, excess))
+        best, trust = means[order[0]], self._weigh_prior(loss)
 
-        def score(candidates: Array) -> Array:
-            rows = self._at_top(candidates)
-            logs = _PRIOR_RESULTS / len(self._results) * cube.compute_log_prior(candidates)
+        def improve(rows: Array) -> Array:
+            mean, deviation = predict_loss(rows)
+            return log_expected_improvement(mean, _DOUBT * deviation, best)
+
+        def explore(rows: Array) -> Array:
+            return np.log(predict_loss(rows)[1])
+
+        def score(gain: Callable[[Array], Array], candidates: Array) -> Array:
+            rows, logs = self._at_top(candidates), trust * cube.compute_log_prior(candidates)
             # Until a point is feasible, finding one is all that counts.
             if not excess[order[0]]:
-                logs += log_expected_improvement(*predict_loss(rows), means[order[0]])
+                logs += gain(rows)
             if predict_violation:
                 mean, deviation = predict_violation(rows)
                 logs += log_ndtr(-mean / deviation)
             return logs
 
-        starts, allowed = tried[order[:_STARTS]], UntriedPoints(cube.space, history=())
-        found = maximise(
-            score,
-            cube,
-            starts=starts,
+        def is_near_copy(rows: Array) -> bool:
+            return len(rows) > 0 and bool(np.abs(tried - rows[0]).max(axis=1).min() < _NEAR)
+
+        allowed = UntriedPoints(cube.space, history=())
+        search = partial(
+            maximise,
+            cube=cube,
+            starts=tried[order[:_STARTS]],
             tried=tried,
-            allows=lambda row: cube.decode(row) in allowed,
+            allows=lambda row: not cube.space.where or cube.decode(row) in allowed,
             rng=rng,
         )
+        found = search(partial(score, improve))
+        # The model has nothing more to find here, so it looks where it knows least.
+        if is_near_copy(found) and improve(self._at_top(found[:1])) < np.log(_NEAR * loss.scale):
+            unknown = search(partial(score, explore))
+            found = found if is_near_copy(unknown) else np.vstack([unknown, found])
         return map(cube.decode, found)
+
+    @cached_property
+    def _stopped(self) -> Array:
+        """The latest points that have no result at the highest level."""
+        reached = {id(r.point) for r in self._results if r.level >= self._top}
+        points = {id(r.point): r.point for r in self._results if id(r.point) not in reached}
+        return self._cube.encode(list(points.values())[-self._limit :])
 
     @cached_property
     def _single_fit(self) -> tuple[Process, Process | None]:
@@ -94,7 +123,9 @@ class Proposer:
 
     def _fit(self, losses: Array) -> tuple[Process, Process | None]:
         """Return a process for the loss, and one for the violation if there are constraints."""
-        kept, violations = self._select(losses), self._violations
+        violations = self._violations
+        excess = 0 * losses if violations is None else violations.clip(min=0)
+        kept = select_rows(np.lexsort((losses, excess, -self._levels)), self._limit)
         points = self._cube.encode([self._results[index].point for index in kept])
         rows = np.column_stack([points, self._levels[kept]])
         is_choice = np.append(self._cube.is_choice, False)
@@ -103,14 +134,16 @@ class Proposer:
             None if violations is None else Process(rows, violations[kept], is_choice),
         )
 
-    def _select(self, losses: Array) -> list[int]:
-        """Choose the results to fit, taking in turn the best, the latest, and an even sample."""
-        indexes = np.arange(len(losses))
-        excess = 0 * losses if self._violations is None else self._violations.clip(min=0)
-        best = np.lexsort((losses, excess, -self._levels))
-        spread = np.argsort(indexes * (5**0.5 - 1) / 2 % 1)
-        turns = np.column_stack([best, indexes[::-1], spread])[: self._limit]
-        return list(dict.fromkeys(turns.ravel().tolist()))[: self._limit]
+    def _weigh_prior(self, loss: Process) -> float:
+        """Return the priors' exponent, which drops if results are worse where they are higher."""
+        logs = self._cube.compute_log_prior(loss.rows[:, :-1])
+        # Every trial has a result at the lowest level, so those are the fairest sample.
+        fair = loss.rows[:, -1] == loss.rows[:, -1].min()
+        logs, targets = logs[fair], loss.targets[fair]
+        doubt = 0.0
+        if np.ptp(logs) and np.ptp(targets):
+            doubt = np.corrcoef(logs, targets)[0, 1] * np.sqrt(len(logs) - 1)
+        return float(min(1, ndtr(-doubt) / _SIGNIFICANCE) * _PRIOR_RESULTS / len(self._results))
 
     def _at_top(self, points: Array) -> Array:
         return np.column_stack([points, np.full(len(points), self._top)])

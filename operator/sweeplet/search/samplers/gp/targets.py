@@ -1,7 +1,7 @@
 """Reshapes losses and violations into targets that suit a Gaussian process."""
 
 import numpy as np
-from scipy.special import ndtri
+from numpy.typing import NDArray
 
 from sweeplet.search.samplers.gp.cube import Array
 
@@ -11,19 +11,20 @@ _MAX_GAP = 100
 def warp(losses: Array) -> Array:
     """Transform losses into targets that keep their order, whatever their unit.
 
-    It blends two transforms. Ranks resist outliers, but blow up the noise among near-equal results.
-    The logarithm of the gap to the best, in median gaps, keeps those results close. Infinity comes
-    out as the worst.
+    A target is the logarithm of the gap to the best, softened within a quarter of the median gap.
+    So outliers count for little, and unlike with ranks, near-equal results stay close. Infinity
+    comes out as worse than the worst.
     """
-    values, places, counts = np.unique(losses, return_inverse=True, return_counts=True)
-    ranks = ndtri((counts.cumsum() - counts / 2) / len(losses))
+    values, places = np.unique(losses, return_inverse=True)
     finite = values[np.isfinite(values)].clip(-1e100, 1e100)
     gaps = finite - finite[:1]
-    logs = np.zeros_like(ranks)
+    logs = np.zeros_like(gaps)
     if gaps.any():
-        relative = (gaps / max(np.median(gaps), 1e-100)).clip(max=_MAX_GAP)
-        logs = np.log1p(np.pad(relative, (0, len(values) - len(finite)), mode="edge"))
-    return _standardise(ranks[places]) + _standardise(logs[places])
+        quartile, median = np.quantile(gaps, [0.25, 0.5]).clip(min=1e-100)
+        # The quartile takes over when half of the results are outliers.
+        unit = min(median, _MAX_GAP * quartile) / 4
+        logs = np.log1p(gaps.clip(max=_MAX_GAP * median) / unit)
+    return _standardise(np.append(logs, logs.max(initial=0) + 1)[places])
 
 
 def scalarise(targets: Array, weights: Array) -> Array:
@@ -46,6 +47,17 @@ def combine_violations(violations: Array) -> Array:
         columns.append(np.where(known, damped, damped[known].max(initial=1.0)))
     worst: Array = np.max(columns, axis=0)
     return worst
+
+
+def select_rows(best: NDArray[np.intp], limit: int) -> list[int]:
+    """Choose the rows to fit, taking in turn the best, the latest, and an even sample.
+
+    `best` lists the indexes of all the rows, the best first.
+    """
+    indexes = np.arange(len(best))
+    spread = np.argsort(indexes * (5**0.5 - 1) / 2 % 1)
+    turns = np.column_stack([best, indexes[::-1], spread])[:limit]
+    return list(dict.fromkeys(turns.ravel().tolist()))[:limit]
 
 
 def _standardise(values: Array) -> Array:

@@ -8,7 +8,11 @@ from typing import NamedTuple
 from sweeplet.search.history import Observation, TrialState
 from sweeplet.search.values import Point
 
+MAX_RUNG_RESULTS = 96
+"""How many results of several rungs a model takes. More would be nearly all of the lowest."""
+
 _SHORTLIST = 500
+_STARTUP_RESULTS = 6
 
 
 class Result(NamedTuple):
@@ -18,6 +22,20 @@ class Result(NamedTuple):
     losses: tuple[float, ...]
     """Empty if the trial failed."""
     violations: tuple[float, ...] = ()
+
+
+class Forecast(NamedTuple):
+    """What the model expects of a point at the highest level that any trial has reached."""
+
+    loss: float
+    """On the model's own scale, which keeps the order of losses."""
+    promise: float
+    """The logarithm of the expected improvement on the best result at that level."""
+
+
+def is_enough(results: Sequence[Result]) -> bool:
+    """Whether there are enough results to fit a model."""
+    return sum(bool(result.losses) for result in results) >= _STARTUP_RESULTS
 
 
 def collect_results(history: Sequence[Observation], rungs: Sequence[int]) -> list[Result]:
