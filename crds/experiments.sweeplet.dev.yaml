@@ -1169,7 +1169,8 @@ spec:
                     description: Where its files are.
                   version:
                     type: string
-                    description: The version that it came from.
+                    description: The version that it came from, or the one that it counts as since an
+                      undo.
                 required:
                 - trial
                 - value
@@ -1302,7 +1303,8 @@ spec:
                         description: Where its files are.
                       version:
                         type: string
-                        description: The version that it came from.
+                        description: The version that it came from, or the one that it counts as since
+                          an undo.
                     required:
                     - trial
                     - value

@@ -30,8 +30,8 @@ def test_a_version_that_disagrees_outdates_the_results_and_says_how_to_undo_it(w
     assert verdicts(world) == [("v1", None, 2), ("v2", "Differs", None)]
     assert warning(status) == (
         "The results of v1 are outdated: exp-1 had loss 1, and now gives 11, the mean of 3 runs. "
-        "To count them again: sweeplet invalidate exp outdated -n ml --undo. "
-        "To train the best of them again: sweeplet invalidate exp outdated -n ml --rerun 3"
+        "To count them again: sweeplet invalidate exp outdated -n ml --undo "
+        "— or, to train the best of them again: sweeplet invalidate exp outdated -n ml --rerun 3"
     )
 
 

@@ -166,3 +166,20 @@ def test_rerun_trains_one_point_fully_and_shows_its_spread(sweeplet, server):
     spec = Experiment.from_api(body).spec
     assert (spec.scheduler, spec.fidelity.max, spec.parameters[0].max) == (None, 9, 2)
     assert (spec.search.enqueue, spec.search.repeats, spec.budget.trials) == ((point,), 3, 3)
+
+
+def test_files_that_were_deleted_are_copied_from_a_rerun(sweeplet, server):
+    def finish(*_):
+        for name, body in list(server.objects["experiments"].items()):
+            if "status" not in body:
+                status = {"phase": "Succeeded", "conditions": [condition("Finished")]}
+                server.update("experiments", name, status=status | {"observedGeneration": 1})
+
+    server.experiment(checkpoints={"claimName": "store"})
+    server.trial(1, value=1, filesDeletedAt="2026-01-01T00:00:00Z")
+    advice = sweeplet("cp", "exp-1", "out").err
+    server.before = finish
+    printed = sweeplet("rerun", "exp", 1, "--seeds", 1).out
+    _, name = server.objects["experiments"]
+    assert f"&& sweeplet cp best out -e {name}" in advice
+    assert f"sweeplet cp best {name} -e {name}" in printed

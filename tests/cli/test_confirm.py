@@ -10,7 +10,7 @@ from sweeplet.client import SweepletError
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from tests.behaviour.confirmations import start
 from tests.client.server import ran
-from tests.sim.world import World
+from tests.sim.world import World, template
 
 pytestmark = pytest.mark.slow
 
@@ -62,12 +62,45 @@ def test_noise_is_named_with_the_command_that_settles_it(server, sweeplet, clien
         pytest.param([1, 1.001, 5], 1, [], id="too few to tell"),
         pytest.param([1, 2, 1.8, 1.4, 9, 9.5], 2, ["exp-3"], id="seeds"),
         pytest.param([1, 11, 1.1, 11.1, 2, 12], 2, [], id="folds that differ alike"),
+        pytest.param([0.1, 0.4, 0.1, 0.4, 0.6, 0.9], 2, [], id="rounding"),
         pytest.param([v for v in bowl(0.15) for _ in "ab"], 2, [], id="rough and exact"),
     ],
 )
 def test_measured_noise_outranks_the_model(server, client, values, repeats, tied):
     store(server, values, search={"repeats": repeats})
     assert client.ties("exp") == tied
+
+
+def test_no_confirmation_is_advised_that_cannot_settle_anything(server, sweeplet):
+    folds = template(command=["t", "${params}", "${trial.repeat}"])
+    store(server, [1, 2, 1.8, 1.4, 9, 9.5], search={"repeats": 2}, template=folds)
+    for text in (sweeplet("best").out, read_report(sweeplet)["summary"]["warnings"][0][1]):
+        assert "From fold to fold" in text
+        assert "sweeplet confirm" not in text
+    contenders = [{"trial": "exp-1", "trials": [1, 2], "observed": 1.5}]
+    ignored = {"phase": "SeedIgnored", "contenders": contenders}
+    server.update("experiments", "exp", status={"confirmation": ignored})
+    assert "told apart" not in sweeplet("best").out
+
+
+def test_a_best_with_too_few_seeds_says_so(server, sweeplet):
+    with World() as world:
+        start(world, confirm=None, search={"repeats": 3}, budget={"trials": 3})
+        world.finish()
+        for number in (2, 3):
+            world.annotate(number, invalidate="true")
+        assert "1 of 3 seeds" in world.finish().message
+        (body,) = world.store.list(EXPERIMENT)
+    server.put("experiments", body)
+    server.update("experiments", "exp", status={"best": {"value": 0.9056500000000001}})
+    assert "1 of 3 seeds" in sweeplet("status").out
+    assert "loss=0.90565, from 1 of 3 seeds" in sweeplet("best").out
+
+
+def test_the_rank_orders_a_table_as_best_does(server, sweeplet, client):
+    store(server, [3, 1, 2])
+    assert list(client.dataframe("exp").sort_values("rank").index) == [2, 3, 1]
+    assert [row["rank"] for row in json.loads(sweeplet("results", "-o", "json").out)] == [3, 1, 2]
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +134,17 @@ def test_every_view_puts_the_confirmed_winner_first(search, sweeplet, client):
     rank = [column["title"] for column in report["table"]["columns"]].index("Rank")
     assert {row[0] for row in report["table"]["rows"] if row[rank] == 1} == point
     assert "95% interval" in report["summary"]["best"]["detail"]
+    figures = [each["figure"] for each in report["panels"] if each["figure"]]
+    green = [t for each in figures for t in each["data"] if t.get("uid") == "Best"]
+    assert len(green) == 2
+    assert all(set(trace["customdata"]) <= {*point, None} for trace in green)
+
+
+def test_a_lone_contender_is_no_winner(search, server, sweeplet):
+    del server.objects["experiments"]["exp"]["status"]["confirmation"]["contenders"][1:]
+    out = sweeplet("best").out
+    assert "It had no rival" in out
+    assert "winner" not in out
 
 
 def test_confirm_edits_only_what_is_given_and_prints_the_verdict(search, server, sweeplet, client):

@@ -52,7 +52,7 @@ def list_repeated(server):
         ("exp 2-9", {2, 3, 4}),
         ("exp-4", {4}),
         ("exp v1", {1, 2, 3}),
-        ("exp outdated,best", {1, 2, 3, 100001}),
+        ("exp outdated,100001", {1, 2, 3, 100001}),
     ],
 )
 def test_trials_are_chosen_by_number_version_or_mark(sweeplet, server, words, numbers):
@@ -145,3 +145,49 @@ def test_a_deleted_best_is_withdrawn_on_its_experiment(sweeplet, server, objects
     server.put("experiments", body)
     assert run(sweeplet, f"invalidate exp {words}").code == 0
     assert list_asked(server)["exp"] == "100009"
+
+
+def test_best_is_refused_with_undo_since_it_names_another_trial_by_then(sweeplet, server):
+    result = run(sweeplet, "invalidate exp best --undo")
+    assert (result.code, server.writes) == (2, [])
+    assert "sweeplet invalidate exp invalidated --undo" in result.err
+
+
+def test_best_says_that_results_are_outdated_or_in_doubt(sweeplet, server):
+    assert "The results of v1 are outdated" in run(sweeplet, "best exp").err
+    server.objects["experiments"]["exp"]["status"]["versions"][-1]["verdict"] = "Checking"
+    assert "Checking version v2" in run(sweeplet, "best exp").err
+    warning = {"reason": "VersionNotChecked", "message": "It gave no result"}
+    server.update("experiments", "exp", status={"warnings": [warning], "best": None})
+    assert "It gave no result" in run(sweeplet, "best exp").err
+
+
+def answer(server, world, value):
+    """Invalidate the search's own trials, or undo that, and serve what the operator makes of it."""
+    for number in (1, 2, 3):
+        world.annotate(number, invalidate=value)
+    status = world.finish()
+    server.objects["trials"].clear()
+    for plural, kind in (("experiments", EXPERIMENT), ("trials", TRIAL)):
+        for body in copy.deepcopy(world.store.list(kind)):
+            server.put(plural, body)
+    return status
+
+
+def test_a_result_that_counts_again_keeps_its_version_and_makes_no_noise(sweeplet, server):
+    with World() as world:
+        start(world)
+        deploy(world, "10")
+        answer(server, world, "false")
+    out = run(sweeplet, "best exp").out
+    assert out.startswith("exp-1 ")
+    assert out.endswith("Version: v1\n")
+
+
+def test_a_search_with_nothing_left_says_what_to_do(sweeplet, server):
+    with World() as world:
+        start(world)
+        deploy(world, "0.0")
+        status = answer(server, world, "true")
+    assert status.message.endswith("sweeplet invalidate exp invalidated -n ml --undo")
+    assert "no repeat stands in" in run(sweeplet, "best exp").err

@@ -1172,7 +1172,8 @@ spec:
                     description: Where its files are.
                   version:
                     type: string
-                    description: The version that it came from.
+                    description: The version that it came from, or the one that it counts as since an
+                      undo.
                 required:
                 - trial
                 - value
@@ -1305,7 +1306,8 @@ spec:
                         description: Where its files are.
                       version:
                         type: string
-                        description: The version that it came from.
+                        description: The version that it came from, or the one that it counts as since
+                          an undo.
                     required:
                     - trial
                     - value

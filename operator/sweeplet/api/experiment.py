@@ -126,7 +126,7 @@ class Best(Model):
     checkpoint: Checkpoint | None = None
     """Where its files are."""
     version: str | None = None
-    """The version that it came from."""
+    """The version that it came from, or the one that it counts as since an undo."""
 
 
 class BetterImport(Model):

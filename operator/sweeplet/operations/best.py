@@ -1,12 +1,28 @@
 """`best`: the best trial, and under PBT its ancestors."""
 
+from contextlib import suppress
+
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.trial import Trial, WarningReason
 from sweeplet.operations.caller import Caller
-from sweeplet.operations.cluster.lookup import find_experiment, list_trials, require_best
+from sweeplet.operations.cluster.lookup import (
+    find_experiment,
+    find_trial,
+    list_trials,
+    require_best,
+)
+from sweeplet.operations.errors import Missing
 from sweeplet.results.best import describe_better_import
 from sweeplet.results.lineage import trace_lineage
+from sweeplet.results.versions import describe_check
 from sweeplet.search_space import build_space
+
+_ABOUT_THE_BEST = (
+    WarningReason.BEST_ON_BOUND,
+    WarningReason.IMAGE_CHANGED,
+    WarningReason.RESULTS_OUTDATED,
+    WarningReason.VERSION_NOT_CHECKED,
+)
 
 
 def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
@@ -14,10 +30,16 @@ def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
     experiment = find_experiment(caller.source, name)
     if better := experiment.status.better_import:
         caller.warn(describe_better_import(experiment.spec, better))
-    best = require_best(experiment)
     for each in experiment.status.warnings:
-        if each.reason == WarningReason.BEST_ON_BOUND:
+        if each.reason in _ABOUT_THE_BEST:
             caller.warn(each.message if caller.archive else each.describe(caller.context_flags))
+    if checking := describe_check(experiment.status.versions):
+        caller.warn(checking)
+    best = require_best(experiment)
+    if experiment.status.versions[1:]:
+        # After an undo, the status has the version that it counts as, and not the one that ran.
+        with suppress(Missing):
+            best = best.but(version=find_trial(caller.source, best.trial, None).status.version)
     return experiment, best.but(parameters=build_space(experiment.spec).complete(best.parameters))
 
 

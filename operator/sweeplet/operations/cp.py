@@ -19,6 +19,7 @@ from sweeplet.operations.cluster.lookup import (
 )
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SeveralErrors, SweepletError
+from sweeplet.operations.rerun import build_rerun, format_copy_command
 from sweeplet.operations.stores import Store, has_files, name_store, open_store, save_files
 from sweeplet.workload.storage import locate
 
@@ -53,7 +54,7 @@ def copy_files(
     if named and caller.archive is None:
         owner, copies = None, [_Copy(trial, locate(named, trial.rstrip("/")), target)]
     else:
-        owner, copies = _find_copies(caller.source, trial, experiment, target)
+        owner, copies = _find_copies(caller, trial, experiment, target)
     source = caller.source if named is None else caller.session if claim else None
     by_store, problems = defaultdict(list), list[str]()
     for copy in copies:
@@ -69,8 +70,9 @@ def copy_files(
 
 
 def _find_copies(
-    source: Source, reference: str, experiment: str | None, folder: Path
+    caller: Caller, reference: str, experiment: str | None, folder: Path
 ) -> tuple[Experiment, list[_Copy]]:
+    source = caller.source
     try:
         single = None if reference == "all" else find_trial(source, reference, experiment)
         owner = find_experiment(source, single.spec.experiment if single else experiment)
@@ -88,7 +90,11 @@ def _find_copies(
         why = "nothing has run yet" if owner.spec.checkpoints else "set spec.checkpoints"
         if single and single.status.files_deleted_at:
             again = f"sweeplet rerun {owner.metadata.name} {single.spec.number} --seeds 1"
-            why = f"clean-up has deleted them. To train its point again: {again}"
+            name = build_rerun(owner, single, 1)["metadata"]["name"]
+            why = (
+                "clean-up has deleted them. To train its point again, in an Experiment of its own, "
+                f"and copy from that: {again}{caller.cluster_flags} && "
+            ) + format_copy_command(caller, owner.spec, name, str(folder))
         raise SweepletError(f"{(single or owner).metadata.name} has no files: {why}")
     return owner, copies
 

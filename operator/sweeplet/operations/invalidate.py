@@ -53,6 +53,12 @@ def invalidate(
     experiment, own = find_owner(session, name, may_be_trial=words is None)
     if (words := own or words) is None:
         raise UsageError(f"say which trials: {_FORMS}")
+    if undo and "best" in (each.strip().lower() for each in words.split(",")):
+        every = f"sweeplet invalidate {experiment.metadata.name} invalidated --undo"
+        raise UsageError(
+            "best names a trial that counts, and never one that is withdrawn. Give a number, or "
+            f"undo them all: {every}{caller.cluster_flags}"
+        )
     trials = list_all_trials(session, experiment)
     deleted = {} if undo else _list_deleted_leaders(experiment, trials)
     selected = _choose_names(experiment, _index_by_word(experiment, trials, deleted), words)

@@ -1,9 +1,12 @@
 """`rerun`: train one point with new seeds, in an Experiment of its own."""
 
+import shlex
+
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, find_trial
@@ -33,6 +36,12 @@ def rerun(caller: Caller, name: str, trial: str, *, seeds: int) -> tuple[Experim
     experiment, applied = apply_with_code(session, build_rerun(search, original, seeds), bundle)
     caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
     return experiment, original
+
+
+def format_copy_command(caller: Caller, spec: ExperimentSpec, name: str, folder: str) -> str:
+    """Return the command that copies the files of the rerun with this name."""
+    which = "best" if spec.objectives else "all"
+    return f"sweeplet cp {which} {shlex.quote(folder)} -e {name}{caller.cluster_flags}"
 
 
 def build_rerun(experiment: Experiment, trial: Trial, seeds: int) -> Json:

@@ -45,6 +45,11 @@ class Results:
         return rank_observed(self.experiment, self._index.summaries)
 
     @cached_property
+    def winner(self) -> Result | None:
+        """The search's own result for the point of `status.best`."""
+        return next((r for r in self.observed if r.number in self.ranked[0].trials), None)
+
+    @cached_property
     def ties(self) -> Ties | None:
         return find_ties(self.experiment, self._index)
 

@@ -11,8 +11,9 @@ from sweeplet.formatting import as_text, format_count, format_elapsed, format_va
 from sweeplet.masking import mask_secrets
 from sweeplet.report.plots.figure import describe_direction
 from sweeplet.report.results import Results
+from sweeplet.results.best import NOTHING_COUNTS, describe_missing_seeds
 from sweeplet.results.confirmation import format_interval
-from sweeplet.results.contenders import describe_ties
+from sweeplet.results.contenders import describe_ties, would_confirming_help
 from sweeplet.results.versions import describe_version
 from sweeplet.search_space import build_space
 
@@ -63,7 +64,7 @@ def _warn_of_ties(results: Results, flags: str) -> list[tuple[str, str]]:
     if results.ties is None:
         return []
     message = describe_ties(results.spec, results.ties)
-    if not results.spec.search.confirm:
+    if would_confirming_help(results.spec):
         name = results.experiment.metadata.name
         message += f". To settle it on fresh seeds: sweeplet confirm {name}{flags}"
     return [("Tied", message)]
@@ -76,7 +77,8 @@ def _best(results: Results, best: Best) -> Json:
     seed = "fresh seed" if results.experiment.status.confirmed else "seed"
     basis = [
         best.trial + trained,
-        f"mean of {format_count(best.repeats, seed)}" if best.repeats else None,
+        describe_missing_seeds(spec, best)
+        or (f"mean of {format_count(best.repeats, seed)}" if best.repeats else None),
     ]
     details = [
         *basis,
@@ -111,7 +113,7 @@ def _no_best(results: Results) -> Json:
     elif results.experiment.status.infeasible:
         why = "No trial meets the constraints. The table says what each one breaks."
     elif results.experiment.status.trials.withdrawn:
-        why = "Every result is withdrawn."
+        why = f"{NOTHING_COUNTS.capitalize()}."
     elif phases & WITH_RESULT:
         why = "The operator has yet to name one."
     else:

@@ -4,6 +4,8 @@ from sweeplet.api.experiment import Best, BetterImport, TrialCounts
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.formatting import as_text, format_count, format_value
 
+NOTHING_COUNTS = "the search's results are withdrawn, and no repeat stands in for them"
+
 
 def reaches_target(best: Best | None, spec: ExperimentSpec) -> bool:
     if best is None or (best.repeats or 1) < spec.search.repeats:
@@ -18,7 +20,14 @@ def reaches_target(best: Best | None, spec: ExperimentSpec) -> bool:
 
 def describe_best(spec: ExperimentSpec, best: Best) -> str:
     metric = spec.objectives[0].metric
-    return f"The best trial is {best.trial}, with {metric} {format_value(best.value)}"
+    basis = f", from {seeds}" if (seeds := describe_missing_seeds(spec, best)) else ""
+    return f"The best trial is {best.trial}, with {metric} {format_value(best.value)}{basis}"
+
+
+def describe_missing_seeds(spec: ExperimentSpec, best: Best) -> str:
+    """Return words such as `1 of 3 seeds`, or nothing if it has them all."""
+    seeds, asked = best.repeats or 1, spec.search.repeats
+    return f"{seeds} of {asked} seeds" if seeds < asked else ""
 
 
 def describe_better_import(spec: ExperimentSpec, better: BetterImport) -> str:

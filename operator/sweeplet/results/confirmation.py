@@ -169,6 +169,8 @@ def _list_sentences(spec: ExperimentSpec, confirmation: Confirmation) -> Iterato
                 yield f"It leads, but cannot be told apart from {tied}"
             elif left[1:]:
                 yield f"It beats {', '.join(each.trial for each in left[1:])}"
+            elif not contenders[1:]:
+                yield "It had no rival, so nothing shows that it is the best point"
             target, mean = objective.target, winner.mean or 0
             if target is not None and objective.loss(mean) > objective.loss(target):
                 yield f"That mean misses the target of {format_value(target)}"

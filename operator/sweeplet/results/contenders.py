@@ -4,10 +4,10 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 from typing import NamedTuple
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import ConfirmationPhase, Experiment
 from sweeplet.api.names import trial_name
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import RepeatPurpose
@@ -18,6 +18,7 @@ from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.versions import Versions
 from sweeplet.search import Point, Space, luck
 from sweeplet.search_space import build_space
+from sweeplet.workload.unused_inputs import passes_only_the_fold
 
 _LEADERS = 256
 _NAMED = 5
@@ -70,7 +71,14 @@ def may_have_ties(experiment: Experiment) -> bool:
     """Whether there is a best trial that `search.confirm` could settle, and has not."""
     spec, status = experiment.spec, experiment.status
     is_open = status.best and status.last_trial_number > 1 and not status.confirmed
+    if status.confirmation and status.confirmation.phase is ConfirmationPhase.SEED_IGNORED:
+        return False
     return bool(is_open) and len(spec.objectives) == 1 and not spec.breeds
+
+
+def would_confirming_help(spec: ExperimentSpec) -> bool:
+    """Whether a confirmation is yet to be asked for, and its fresh seeds could change a value."""
+    return not (spec.search.confirm or passes_only_the_fold(spec))
 
 
 def find_ties(experiment: Experiment, index: TrialIndex) -> Ties | None:
@@ -82,9 +90,12 @@ def find_ties(experiment: Experiment, index: TrialIndex) -> Ties | None:
     best = level.results[0]
     if trial_name(name, best.number) != named.trial:  # It was deleted, or the status is behind.
         return None
-    noise = measured = _measure_noise(index, level, Versions(experiment.status.versions))
+    versions = Versions(experiment.status.versions)
+    if not (alike := _select_one_version(index, level, versions)).results:
+        return None
+    noise = measured = _measure_noise(index, alike, versions)
     if not measured or (measured.deviation and measured.freedom < _ENOUGH_FREEDOM):
-        modelled = luck.model_noise(level.space, level.points, level.losses)
+        modelled = luck.model_noise(alike.space, alike.points, alike.losses)
         noise = max(filter(None, [measured, modelled if best.seeds == 1 else None]), default=None)
     if not (noise and noise.deviation):
         return None
@@ -106,7 +117,10 @@ def describe_ties(spec: ExperimentSpec, ties: Ties) -> str:
         else f"The results scatter as if by noise of {size}"
     )
     others = names + (f" and {more} more" if more > 0 else "")
-    return f"The best cannot be told apart from {others}. {basis}, so its value may be lucky"
+    why = f"{basis}, so its value may be lucky"
+    if passes_only_the_fold(spec):
+        why = f"From fold to fold, results vary by {size}, so other folds may rank them otherwise"
+    return f"The best cannot be told apart from {others}. {why}"
 
 
 def _list_levels(spec: ExperimentSpec, index: TrialIndex) -> Iterator[_Level]:
@@ -116,6 +130,22 @@ def _list_levels(spec: ExperimentSpec, index: TrialIndex) -> Iterator[_Level]:
     for _, members in groupby(results, key=lambda each: (each.fidelity, each.seeds)):
         level = list(members)
         yield _Level(space, level, [space.complete(found[each.number]) for each in level])
+
+
+def _select_one_version(index: TrialIndex, level: _Level, versions: Versions) -> _Level:
+    """Keep the results of the leader's version and its equals. A change of version is no noise."""
+    groups = [
+        {
+            group
+            for s in map(index.get, each.trials)
+            if s
+            for group in versions.find_groups(s.provenance)
+        }
+        for each in level.results
+    ]
+    leading = next((each for each in groups if len(each) < 2), None)
+    kept = [each == leading for each in groups]
+    return _Level(level.space, [*compress(level.results, kept)], [*compress(level.points, kept)])
 
 
 def _measure_noise(index: TrialIndex, level: _Level, versions: Versions) -> luck.Noise | None:
@@ -146,6 +176,8 @@ def _measure_noise(index: TrialIndex, level: _Level, versions: Versions) -> luck
         group = groups.get(space.key(space.complete(each.observation.point)), {})
         first = index.get(next(iter(group), 0))
         if not (first and speaks_for(each, first, versions)):
+            continue
+        if versions.find_groups(each.provenance) != versions.find_groups(first.provenance):
             continue
         # The same value from the same seed says nothing of other seeds.
         if (

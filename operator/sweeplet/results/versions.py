@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import WITH_RESULT, RepeatPurpose, Trial, TrialStatus, Withdrawal
-from sweeplet.api.version import Version
+from sweeplet.api.version import Version, VersionVerdict
 
 
 class Provenance(NamedTuple):
@@ -83,6 +83,11 @@ class Versions:
         groups = {each.group for each in [*self.list_behind(original), *self.listed[-1:]]}
         return all(each.group in groups for each in self.list_behind(repeat))
 
+    def find_groups(self, provenance: Provenance | None) -> set[int]:
+        """Return the groups of the versions that a trial really ran on, whatever was undone."""
+        keys = (provenance.first, provenance.last) if provenance and self.listed else ()
+        return {self.find(key).group for key in keys}
+
     def choose_mark(self, provenance: Provenance) -> Withdrawal | None:
         """Return what the trial's `status.withdrawn` should be."""
         if provenance.withdrawn is None:
@@ -123,6 +128,13 @@ def describe_version(version: Version) -> str:
     if not version.commit:
         return version.label
     return f"{version.label} (commit {version.commit[:7]}{' with changes' * version.dirty})"
+
+
+def describe_check(listed: Sequence[Version]) -> str:
+    """Say that the current version is being checked, if it is."""
+    if not listed or listed[-1].verdict is not VersionVerdict.CHECKING:
+        return ""
+    return f"Checking version {listed[-1].label}. {listed[-1].message}"
 
 
 def describe_standing(trial: Trial) -> str:

@@ -21,6 +21,8 @@ LEVEL = 0.95
 _LEAST_SHARE = 0.2
 # Beyond it, sums of squares overflow.
 _LARGEST = 1e100
+# A smaller share of a result is the error of floating-point arithmetic.
+_ROUNDING = 1e-12
 
 
 class Noise(NamedTuple):
@@ -56,7 +58,7 @@ def measure_noise(groups: Iterable[Sequence[float]]) -> Noise | None:
     if not (freedom := sum(len(group) - 1 for group in groups)):
         return None
     squares = sum(stdev(group) ** 2 * (len(group) - 1) for group in groups)
-    return Noise(math.sqrt(squares / freedom), freedom)
+    return Noise(_drop_rounding(math.sqrt(squares / freedom), groups), freedom)
 
 
 def measure_paired_noise(rows: Sequence[Sequence[float]]) -> Noise | None:
@@ -71,7 +73,13 @@ def measure_paired_noise(rows: Sequence[Sequence[float]]) -> Noise | None:
     if not (pooled and rows[1:]):
         return None
     freedom = pooled.freedom * (len(rows) - 1) / len(rows)
-    return Noise(pooled.deviation * math.sqrt(pooled.freedom / freedom), freedom)
+    deviation = pooled.deviation * math.sqrt(pooled.freedom / freedom)
+    return Noise(_drop_rounding(deviation, rows), freedom)
+
+
+def _drop_rounding(deviation: float, rows: Sequence[Sequence[float]]) -> float:
+    largest = max(abs(_clip(loss)) for row in rows for loss in row)
+    return deviation if deviation > _ROUNDING * largest else 0.0
 
 
 def find_margin(noise: Noise, *, seeds: int = 1) -> float:

@@ -28,6 +28,13 @@ def list_unpassed_parameters(spec: ExperimentSpec) -> list[str]:
     return [name for name in names if not _passes(text, f"params.{name}", "SWEEPLET_PARAMS")]
 
 
+def passes_only_the_fold(spec: ExperimentSpec) -> bool:
+    """Whether the repeats of a point are folds, with no seed to make a second run differ."""
+    text = _dump(spec)
+    has_fold = spec.search.repeats > 1 and _passes(text, "trial.repeat", "SWEEPLET_REPEAT")
+    return has_fold and not _passes(text, "trial.seed", "SWEEPLET_SEED")
+
+
 def _tells_repeats_apart(spec: ExperimentSpec) -> bool:
     text = _dump(spec)
     has_seed = _passes(text, "trial.seed", "SWEEPLET_SEED")

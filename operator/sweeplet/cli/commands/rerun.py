@@ -11,7 +11,7 @@ from sweeplet.cli.views.live import watch
 from sweeplet.cli.views.results import format_rerun
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import list_trials
-from sweeplet.operations.rerun import MAX_SEEDS, rerun
+from sweeplet.operations.rerun import MAX_SEEDS, format_copy_command, rerun
 
 
 @in_cluster
@@ -30,5 +30,8 @@ def command(
         runs = list_trials(caller.session, experiment)
         for line in format_rerun(experiment.spec, original, runs):
             say(line)
+        if experiment.spec.checkpoints:
+            own = experiment.metadata.name
+            say(f"To copy the files: {format_copy_command(caller, experiment.spec, own, own)}")
 
     watch(caller, experiment, conclude)

@@ -11,14 +11,14 @@ from sweeplet.formatting import format_value
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.confirm import read_ties
 from sweeplet.results.confirmation import describe_confirmation, format_interval
-from sweeplet.results.contenders import describe_ties
+from sweeplet.results.contenders import describe_ties, would_confirming_help
 
 
 def render_ties(caller: Caller, experiment: Experiment) -> Iterator[RenderableType]:
     """Name the trials that are tied with the best, and give the command that settles it."""
     if ties := read_ties(caller, experiment):
         yield from ("", render_text(describe_ties(experiment.spec, ties), "yellow"))
-        if not (experiment.spec.search.confirm or caller.archive):
+        if would_confirming_help(experiment.spec) and not caller.archive:
             command = f"sweeplet confirm {experiment.metadata.name}{caller.cluster_flags}"
             yield render_command(command, label="To settle it on fresh seeds: ")
 
@@ -32,6 +32,8 @@ def render_contenders(caller: Caller, experiment: Experiment) -> Iterator[Render
     def judge(each: Contender) -> str:
         if each not in confirmed:
             return "ruled out" if each.ruled_out else ""
+        if not confirmation.contenders[1:]:
+            return "no rival"
         return "winner" if each == confirmed[0] else "tied" if each.tied else "behind"
 
     table = make_table("CONTENDER", "IN SEARCH", "MEAN", "STD", "95% INTERVAL", "SEEDS", "VERDICT")

@@ -13,7 +13,12 @@ from sweeplet.cli.views.terminal import make_table, render_fields, render_phase,
 from sweeplet.formatting import format_count, format_mean, format_point, format_value
 from sweeplet.operations.status.progress import estimate_progress
 from sweeplet.operations.status.watch import WatchState, is_invalid
-from sweeplet.results.best import describe_best, describe_better_import, describe_failed
+from sweeplet.results.best import (
+    describe_best,
+    describe_better_import,
+    describe_failed,
+    describe_missing_seeds,
+)
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
@@ -101,7 +106,8 @@ def _format_best(experiment: Experiment) -> str:
     if not (best := experiment.status.best):
         return ""
     value = format_mean(best.value, best.standard_deviation)
-    return f"{experiment.spec.objectives[0].metric}={value} ({best.trial})"
+    basis = ", ".join(filter(None, [best.trial, describe_missing_seeds(experiment.spec, best)]))
+    return f"{experiment.spec.objectives[0].metric}={value} ({basis})"
 
 
 def _format_better_import(experiment: Experiment) -> str:

@@ -11,6 +11,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_text
 from sweeplet.formatting import as_text, format_count, format_parameter, format_value
+from sweeplet.results.best import describe_missing_seeds
 from sweeplet.results.constraints import collect_rung_values, collect_values, explain_infeasible
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.results.ranking import Result, has_means, is_mean, measure_deviation, rank_trials
@@ -28,10 +29,15 @@ from sweeplet.terminal_text import one_line
 
 def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
     spec, checkpoint = experiment.spec, best.checkpoint
-    result = f"{spec.objectives[0].metric}={best.value!r}"
+    # The last digits of a mean are only the error of its sum.
+    value = float(f"{best.value:.14g}") if best.repeats else best.value
+    result = f"{spec.objectives[0].metric}={value!r}"
     basis = f" at {spec.fidelity.name} {best.fidelity}" if spec.fidelity else ""
-    seeds = "fresh seeds" if experiment.status.confirmed else "seeds"
-    basis += f", the mean of {best.repeats} {seeds}" if best.repeats else ""
+    if too_few := describe_missing_seeds(spec, best):
+        basis += f", from {too_few}"
+    elif best.repeats:
+        seed = "fresh seed" if experiment.status.confirmed else "seed"
+        basis += f", the mean of {format_count(best.repeats, seed)}"
     if best.standard_deviation is not None:
         basis += f", with standard deviation {format_value(best.standard_deviation)}"
     yield Text.assemble(render_text(best.trial, "bold"), "  ", render_text(result + basis, "green"))
@@ -48,7 +54,8 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
         yield render_text(f"Files: {checkpoint.address}")
     elif spec.checkpoints:
         again = f"sweeplet rerun {experiment.metadata.name} best --seeds 1"
-        yield from ("", render_text(f"Its files were not kept. To train its point again: {again}"))
+        how = "A rerun trains its point in an Experiment of its own, and says how to copy from it"
+        yield from ("", render_text(f"Its files were not kept. {how}: {again}"))
     if (listed := experiment.status.versions) and (listed[1:] or listed[0].commit):
         yield render_text(f"Version: {describe_version(Versions(listed).find(best.version))}")
     if front := experiment.status.pareto_front:

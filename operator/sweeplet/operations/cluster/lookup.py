@@ -20,6 +20,7 @@ from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SweepletError
+from sweeplet.results.best import NOTHING_COUNTS
 from sweeplet.search_space import build_space
 
 FETCHED_ONE_BY_ONE = 50
@@ -154,7 +155,7 @@ def require_best(experiment: Experiment) -> Best:
             f"no trial of {name} meets the constraints. See: sweeplet results {name}"
         )
     if experiment.status.trials.withdrawn:
-        raise SweepletError(f"every result of {name} is withdrawn. See: sweeplet results {name}")
+        raise SweepletError(f"{name} has no best: {NOTHING_COUNTS}. See: sweeplet status {name}")
     raise SweepletError(f"no trial of {name} has a result. See: sweeplet status {name}")
 
 

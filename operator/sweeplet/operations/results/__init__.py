@@ -34,7 +34,7 @@ def list_columns(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
     metrics = [f"metrics.{name}" for name in experiment.spec.metric_names]
     feasible = ["feasible"] if experiment.spec.constraints else []
     means = ["mean", "std", "seeds"] if has_means(experiment) else []
-    means += ["rank"] if experiment.status.confirmed else []
+    means += ["rank"] if experiment.spec.objectives else []
     origins = ["importedFrom"] if any(trial.is_imported for trial in trials) else []
     return [
         *_FIRST,
@@ -73,7 +73,7 @@ def list_mark_cells(versions: Versions, trial: Trial) -> Json:
 def _list_means(experiment: Experiment, trials: Sequence[Trial]) -> dict[int, Json]:
     """For each trial, the first objective over the seeds of its point, and that point's rank."""
     means: dict[int, Json] = {}
-    ranked = rank_trials(experiment, trials) if has_means(experiment) else ()
+    ranked = rank_trials(experiment, trials) if experiment.spec.objectives else ()
     for rank, result in enumerate(ranked, 1):
         mean = experiment.spec.objectives[0].loss(result.losses[0])
         cells = {"mean": mean, "std": result.deviation, "seeds": result.seeds}

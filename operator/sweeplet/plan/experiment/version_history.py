@@ -23,7 +23,7 @@ from sweeplet.plan.experiment.version_check import (
 )
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_summary import TrialSummary
-from sweeplet.results.versions import Provenance, Versions
+from sweeplet.results.versions import Provenance, Versions, describe_check
 from sweeplet.workload.manifest import template_hash
 
 _UNDECIDED = (VersionVerdict.CHECKING, VersionVerdict.CHECK_FAILED)
@@ -56,9 +56,7 @@ class VersionPlan:
 
     @property
     def wait(self) -> str:
-        if self.verdict is not VersionVerdict.CHECKING:
-            return ""
-        return f"Checking version {self.versions[-1].label}. {self.versions[-1].message}"
+        return describe_check(self.versions)
 
 
 def plan_versions(snapshot: Snapshot) -> VersionPlan:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, TrialCounts
 from sweeplet.api.spec import MAX_TRIALS
-from sweeplet.api.trial import ENDED, Trial
+from sweeplet.api.trial import ENDED, Trial, Withdrawal
 from sweeplet.formatting import format_count
 from sweeplet.plan.attempt.judge import find_execution
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
@@ -14,7 +14,12 @@ from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.experiment_warnings import may_repeat_points
 from sweeplet.plan.trial.next_step import find_hold
-from sweeplet.results.best import describe_best, describe_better_import, describe_failed
+from sweeplet.results.best import (
+    NOTHING_COUNTS,
+    describe_best,
+    describe_better_import,
+    describe_failed,
+)
 from sweeplet.results.confirmation import describe_confirmation
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line
@@ -148,6 +153,7 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     if budget.queue and not state.target_reached:
         more = "fidelity.max" if limit is ExperimentReason.LAST_GENERATION_ENDED else "the budget"
         sentences.append(f"Raise {more} to run {format_count(len(budget.queue), 'enqueued trial')}")
+    sentences += _explain_withdrawals(snapshot, state)  # Last, since it ends with a command.
     return PhaseSummary(
         phase=ExperimentPhase.SUCCEEDED if succeeded else ExperimentPhase.FAILED,
         reason=limit,
@@ -163,6 +169,17 @@ def _describe_winner(state: ExperimentState) -> Iterator[str]:
         yield describe_confirmation(state.spec, state.confirmation)
     elif state.best and state.spec.search.confirm:
         yield "Nothing is confirmed, since no point has all of its trials"
+
+
+def _explain_withdrawals(snapshot: Snapshot, state: ExperimentState) -> Iterator[str]:
+    """Say if they have left no best. Outdated results have their advice in a warning."""
+    metadata, index = snapshot.experiment.metadata, snapshot.index
+    if state.best or index.infeasible or not (state.spec.objectives and index.withdrawn):
+        return
+    yield f"No trial is best, since {NOTHING_COUNTS}"
+    if any(each.withdrawn is Withdrawal.INVALIDATED for each in index.provenances):
+        command = f"sweeplet invalidate {metadata.name} invalidated -n {metadata.namespace} --undo"
+        yield f"Raise the budget for new trials, or count these again: {command}"
 
 
 def _explain_none_feasible(snapshot: Snapshot) -> str:

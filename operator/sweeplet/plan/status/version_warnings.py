@@ -27,7 +27,7 @@ def find_version_warnings(snapshot: Snapshot, plan: VersionPlan) -> Iterator[Sta
     command = f"sweeplet invalidate {metadata.name} outdated -n {metadata.namespace}"
     message = f"The results of {labels} are outdated{why}. To count them again: {command} --undo"
     if not snapshot.experiment.spec.breeds:
-        message += f". To train the best of them again: {command} --rerun 3"
+        message += f" — or, to train the best of them again: {command} --rerun 3"
     yield WarningReason.RESULTS_OUTDATED.warn(message)
 
 

@@ -4,7 +4,7 @@ Plotly's own `parcoords` needs WebGL and `eval`, which the page's security polic
 it a log scale, a tooltip, or a place for a parameter that a trial did not use.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sweeplet.api.model import Json
@@ -57,12 +57,11 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
             ends = [scale.position(results.value(result, i)) for i, scale in enumerate(scales)]
         return heights(results.point(result)) + ends
 
-    def draw(some: Sequence[Result], *, pruned: bool | None = None) -> list[_Line]:
-        return [
-            _Line(result.number, figure.format_tooltip(results, result), follow(result))
-            for result in some
-            if pruned in (None, results.is_pruned(result))
-        ]
+    def draw(some: Iterable[Result]) -> list[_Line]:
+        return [_Line(r.number, figure.format_tooltip(results, r), follow(r)) for r in some]
+
+    def draw_rest(some: Sequence[Result], *, pruned: bool) -> list[_Line]:
+        return draw(r for r in some if r not in best and results.is_pruned(r) == pruned)
 
     fall = [_BELOW] * len(objectives)
     failures = [_Line(n, f"<b>Trial {n}</b> failed", heights(point) + fall) for n, point in failed]
@@ -78,12 +77,24 @@ def plot_parallel_coordinates(results: Results) -> Iterator[Json]:
     ticks += [(scales[index].ticks() if scales else {}) | fates for index in range(len(objectives))]
     where = results.at_shared_fidelity(ranked)
     faint = 0.45 if len(shown) < 60 else 0.2
+    best = [results.winner] if results.winner else []
+    best = [r for r in ranked for each in best if r.number == each.number] or best
     traces = [
-        _trace("Others", draw(shown[top:], pruned=False), faint, color=figure.MUTED, width=1.2),
-        _trace("Pruned", draw(shown[1:] + pruned, pruned=True), faint + 0.2, **_DASHED),
+        _trace(
+            "Others", draw_rest(shown[top:], pruned=False), faint, color=figure.MUTED, width=1.2
+        ),
+        _trace("Pruned", draw_rest(shown + pruned, pruned=True), faint + 0.2, **_DASHED),
         _trace("Failed", failures, faint + 0.2, color=figure.FAILED, width=1.2, dash="dot"),
-        _trace(f"Top {top}", draw(shown[1:top], pruned=False), 0.8, color=figure.RESULT, width=1.6),
-        _trace(f"Best{where}", draw(shown[:1]), 1, color=figure.BEST, width=3),
+        _trace(
+            f"Top {top}", draw_rest(shown[:top], pruned=False), 0.8, color=figure.RESULT, width=1.6
+        ),
+        _trace(
+            f"Best{where}" if best == shown[:1] else "Best",
+            draw(best),
+            1,
+            color=figure.BEST,
+            width=3,
+        ),
     ]
     constants = len(results.spec.parameters) - len(axes)
     yield figure.build_panel(

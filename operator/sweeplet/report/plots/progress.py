@@ -49,7 +49,7 @@ def _progress(results: Results, index: int) -> Json:
     kept = [result for result in shown if not results.is_pruned(result)]
     shorter = [result for result in kept if result.fidelity < furthest]
     is_confirmed = results.ranked[0].is_confirmed
-    best = [r for r in ranked if not is_confirmed or r.number in results.ranked[0].trials]
+    best = [r for r in ranked if not is_confirmed or r == results.winner]
     data = [
         dots("Pruned", list(filter(results.is_pruned, shown)), **figure.PRUNED_MARKER),
         dots("Trained less", shorter, color=figure.MUTED, symbol="circle-open"),
