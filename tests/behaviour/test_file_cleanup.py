@@ -327,6 +327,8 @@ def test_the_job_needs_no_command_that_an_old_trial_could_fill_in(world):
         template=pod | {"metadata": {"annotations": notes}},
         **keep(1),
     )
+    world.finish()
+    world.annotate(100_001, stop="true")  # The version check cannot start either.
     world.until(lambda: cleanup_jobs(world))
     found = cleanup_jobs(world)[0]["spec"]["template"]["metadata"]["annotations"]
     expected = {"gke-gcsfuse/volumes": "true", f"{armor}/clean": "unconfined", "n": "2"}
