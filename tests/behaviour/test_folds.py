@@ -33,6 +33,7 @@ def train_again(world, number):
     return world.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [None, {}])
 def test_each_trial_is_told_its_fold_and_needs_no_seed(world, workers):
     world.train_with(cross_validate)

@@ -224,6 +224,8 @@ def test_the_crd_gives_no_new_spec_field_a_default():
         "parameters",
         "parameters.log",
         "search",
+        "search.confirm.seeds",  # These appear only in a spec that has `confirm`.
+        "search.confirm.top",
         "search.enqueue",
         "search.repeats",
         "suspend",

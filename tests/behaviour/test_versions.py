@@ -35,6 +35,7 @@ def test_a_version_that_disagrees_outdates_the_results_and_says_how_to_undo_it(w
     )
 
 
+@pytest.mark.slow
 def test_a_version_that_agrees_costs_one_trial_which_never_takes_over(world):
     start(world)
     status = deploy(world, "0.0")
@@ -59,6 +60,7 @@ def test_a_fix_for_a_crash_is_not_checked_while_there_is_no_result(world):
     assert (world.finish().best.value, len(world.trials())) == (1, 2)
 
 
+@pytest.mark.slow
 def test_a_script_that_merely_varies_keeps_its_results(world):
     rng = random.Random(1)
 
@@ -70,6 +72,7 @@ def test_a_script_that_merely_varies_keeps_its_results(world):
     assert not any(marks(world))
 
 
+@pytest.mark.slow
 def test_a_fix_that_only_moves_a_seeded_scripts_random_numbers_keeps_its_results(world):
     async def seeded(process):
         rng = random.Random(process.env["SWEEPLET_SEED"] + process.container["image"])
@@ -79,6 +82,7 @@ def test_a_fix_that_only_moves_a_seeded_scripts_random_numbers_keeps_its_results
     assert deploy(world, "1").versions[-1].verdict == "Agrees"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", [{}, {"scheduler": {"name": "ASHA"}}])
 def test_after_an_outdating_the_best_is_a_mean_over_all_its_folds(world, scheduler):
     async def folds(process):
@@ -93,6 +97,7 @@ def test_after_an_outdating_the_best_is_a_mean_over_all_its_folds(world, schedul
     assert (best.value, best.repeats) == (5, 3)
 
 
+@pytest.mark.slow
 def test_a_script_that_resumes_inexactly_keeps_its_results(world):
     async def forgetful(process):
         rng = random.Random(process.env["SWEEPLET_SEED"] + str(process.files.get("epoch")))
@@ -106,6 +111,7 @@ def test_a_script_that_resumes_inexactly_keeps_its_results(world):
     assert len({trial.spec.seed for trial in world.trials()[3:]}) > 1
 
 
+@pytest.mark.slow
 def test_an_undo_holds_until_a_later_version_disagrees(world):
     start(world)
     deploy(world, "10")
@@ -116,6 +122,7 @@ def test_an_undo_holds_until_a_later_version_disagrees(world):
     assert deploy(world, "20").best.value == 21
 
 
+@pytest.mark.slow
 def test_going_back_to_an_outdated_version_needs_no_check(world):
     start(world)
     deploy(world, "-10")
@@ -144,6 +151,7 @@ def test_a_failed_check_decides_nothing_until_it_is_dismissed(world):
     assert (settle(world).versions[-1].verdict, folders(world)) == ("Accepted", ["1-1"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("image", ["train:crash", BAD_IMAGE])
 def test_the_next_version_dismisses_a_failed_check(world, image):
     start(world)
@@ -153,6 +161,7 @@ def test_the_next_version_dismisses_a_failed_check(world, image):
     assert (status.holds("Complete"), status.trials.repeats) == (True, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["Pending", "Running"])
 def test_stopping_a_check_accepts_that_version_alone(world, phase):
     async def slow(process):
@@ -175,6 +184,7 @@ def test_invalidating_a_stand_in_brings_up_no_other_run_of_its_check(world):
     assert world.finish().best is None
 
 
+@pytest.mark.slow
 def test_a_deleted_check_runs_again(world):
     start(world)
     deploy(world, "10", wait=False)

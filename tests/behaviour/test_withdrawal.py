@@ -70,6 +70,7 @@ def test_patience_counts_from_the_best_that_is_left(world):
     assert (status.reason, world.values()) == ("PatienceSpent", [1, 2, 3, 1, 4, 5])
 
 
+@pytest.mark.slow
 def test_withdrawn_trials_give_up_their_places_at_the_rungs(world):
     world.train_with(rungs.to_fidelity)
     rungs.apply(world, budget={"trials": 9})
@@ -108,6 +109,7 @@ def test_a_warm_start_leaves_out_withdrawn_results(world):
     assert world.values("new") == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [None, {}])
 def test_a_repeat_costs_no_budget_and_counts_only_for_a_withdrawn_trial(world, workers):
     world.train_with(rungs.to_fidelity)
@@ -143,6 +145,7 @@ def test_a_stand_in_completes_the_seeds_of_its_point(world):
     assert (best.trial, best.repeats) == ("exp-1", 2)
 
 
+@pytest.mark.slow
 @WAYS
 def test_a_restore_keeps_withdrawals_and_repeats(world, restore):
     three(world)

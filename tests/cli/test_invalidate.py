@@ -93,6 +93,7 @@ def test_an_imported_result_is_withdrawn_and_not_trained(client, server):
     assert list(client.invalidate(name, undo=True)) == [name]
 
 
+@pytest.mark.slow
 def test_many_answers_are_read_in_one_list(client, server):
     owners = server.objects["trials"]["exp-1"]["metadata"]["ownerReferences"]
     for number in range(5, 61):

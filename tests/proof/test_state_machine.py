@@ -19,7 +19,8 @@ def test_no_other_file_sets_a_trials_phase():
         and getattr(node.func, "attr", "") == "but"
         and any(keyword.arg == "phase" for keyword in node.keywords)
     }
-    assert setters == {"state_machine.py", "experiment_status.py"}, "the second is the Experiment's"
+    of_other_things = {"experiment_status.py", "confirmation.py"}
+    assert setters - of_other_things == {"state_machine.py"}
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_name_that_is_no_parameter_is_told_of_only_beside_one_that_has_no_use(
 
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
-    assert names == "Checkpoint fidelity param report restore save seed serve should_stop\n"
+    assert names == "Checkpoint fidelity param repeat report restore save seed serve should_stop\n"
     assert len(HELPER.read_text().splitlines()) < 950
 
 

@@ -16,7 +16,7 @@ from sweeplet.results.ranking import Result, find_results, rank_key
 from sweeplet.results.stand_ins import speaks_for
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.versions import Versions
-from sweeplet.search import Point, Space, luck
+from sweeplet.search import Float, Point, Space, luck
 from sweeplet.search_space import build_space
 from sweeplet.workload.unused_inputs import passes_only_the_fold
 
@@ -129,7 +129,13 @@ def _list_levels(spec: ExperimentSpec, index: TrialIndex) -> Iterator[_Level]:
     space = build_space(widen_to_points(spec, list(found.values())))
     for _, members in groupby(results, key=lambda each: (each.fidelity, each.seeds)):
         level = list(members)
-        yield _Level(space, level, [space.complete(found[each.number]) for each in level])
+        yield _Level(space, level, [_fill(space, found[each.number]) for each in level])
+
+
+def _fill(space: Space, point: Point) -> Point:
+    """Return the point with some value for each parameter that was no part of the space then."""
+    known = space.complete(point)
+    return space.build(lambda d: known.get(d.name, d.low if isinstance(d, Float) else d.at(0)))
 
 
 def _select_one_version(index: TrialIndex, level: _Level, versions: Versions) -> _Level:
@@ -173,7 +179,7 @@ def _measure_noise(index: TrialIndex, level: _Level, versions: Versions) -> luck
     for result, point in zip(level.results, level.points, strict=True):
         groups[space.key(point)][result.number] = result.losses[0]
     for each in (each for each in index.repeats if each.number in losses):
-        group = groups.get(space.key(space.complete(each.observation.point)), {})
+        group = groups.get(space.key(_fill(space, each.observation.point)), {})
         first = index.get(next(iter(group), 0))
         if not (first and speaks_for(each, first, versions)):
             continue

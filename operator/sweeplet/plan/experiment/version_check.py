@@ -87,7 +87,7 @@ def check_baseline(
         return Finding(
             VersionVerdict.CHECK_FAILED,
             f"Training {name} again gave no result, so the earlier results may no longer hold. "
-            f"To try again: sweeplet retry {check}. To accept them: sweeplet stop {check}",
+            f"To try again: sweeplet retry {check} — or, to accept them: sweeplet stop {check}",
         )
     if checks and (finding := _compare(snapshot, baseline, checks, list_rivals())):
         return finding
