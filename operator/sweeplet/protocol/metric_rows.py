@@ -22,7 +22,11 @@ _REPORT = re.compile(r"\w\s*[=:]\s*[-+]?\.?\d|\w +[-+]?\d*\.\d")
 
 
 class Unreadable(Exception):
-    """What is wrong with a file and what to do, in words that follow its name."""
+    """What is wrong with a file, in words that follow its name, and what to do about it."""
+
+    def __init__(self, what: str, fix: str) -> None:
+        super().__init__(f"{what}. {fix}")
+        self.fix = fix
 
 
 def read_rows(data: bytes, names: Collection[str]) -> Iterator[Row]:
@@ -31,9 +35,9 @@ def read_rows(data: bytes, names: Collection[str]) -> Iterator[Row]:
         text = data.decode("utf-8-sig")
         yield from _read_json(text) if _JSON.match(text) else _read_csv(text, names)
     except UnicodeDecodeError:
-        raise Unreadable(f"is not UTF-8 text. {_FORMATS}") from None
+        raise Unreadable("is not UTF-8 text", _FORMATS) from None
     except (json.JSONDecodeError, csv.Error, RecursionError) as error:
-        raise Unreadable(f"is malformed ({error}). {_FORMATS}, and close the file") from None
+        raise Unreadable(f"is malformed ({error})", f"{_FORMATS}, and close the file") from None
 
 
 def _read_json(text: str) -> Iterator[Row]:
@@ -72,7 +76,7 @@ def _find_header(lines: list[str], names: Collection[str]) -> int:
     index, first = next((each for each in top if not each[1].startswith("#")), (0, ""))
     has_name = any(name in re.split(r"[\s,;=:]+", line) for name in names for _, line in top)
     if has_name or _REPORT.search(first) or parse_number(first) is not None:
-        raise Unreadable(f"is neither JSON nor CSV with a header. {_PRINT_IT}")
+        raise Unreadable("is neither JSON nor CSV with a header", _PRINT_IT)
     return index
 
 
@@ -90,11 +94,12 @@ def _read_csv(text: str, names: Collection[str]) -> Iterator[Row]:
         if not header or sorted(cells) == sorted(header):  # A run that appends may repeat it.
             header = cells
             if twice := [name for name in header if name and header.count(name) > 1]:
-                raise Unreadable(f"has two columns named {twice[0][:64]}. Rename one")
+                raise Unreadable(f"has two columns named {twice[0][:64]}", "Rename one")
         elif len(cells) < len(header) or any(cells[len(header) :]):
             raise Unreadable(
                 f"has {len(cells)} cells in line {above + reader.line_num}, and {len(header)} in "
-                f"its header, on line {above + 1}. {_FORMATS}, and close the file"
+                f"its header, on line {above + 1}",
+                f"{_FORMATS}, and close the file",
             )
         else:
             yield {(name,): cell for name, cell in zip(header, cells)}

@@ -45,6 +45,8 @@ class Wanted(TypedDict):
 class Summary:
     problem: str = ""
     """Why the file gives no result. It then has nothing else."""
+    fix: str = ""
+    """The advice in that. Trials whose files need the same fix have failed for the same cause."""
     last: dict[str, float] = field(default_factory=dict)
     extremes: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The lowest and the highest finite value of each metric that has one."""
@@ -65,17 +67,17 @@ def summarize(data: bytes, wanted: Wanted, *, old_bytes: int = 0, resumes: bool 
     try:
         return _summarize(data, wanted, old_bytes, resumes)
     except Unreadable as error:
-        return describe_problem(wanted, str(error))
+        return describe_problem(wanted, error)
 
 
-def describe_problem(wanted: Wanted, what: str) -> Summary:
-    return Summary(problem=f"The metrics file {wanted['path']} {what}")
+def describe_problem(wanted: Wanted, error: Unreadable) -> Summary:
+    return Summary(problem=f"The metrics file {wanted['path']} {error}", fix=error.fix)
 
 
 def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Summary:
     if len(data) > MAX_FILE_BYTES:
         limit = f"{MAX_FILE_BYTES // 1024**2} MiB"
-        raise Unreadable(f"is larger than {limit}. Write fewer rows, or the results alone")
+        raise Unreadable(f"is larger than {limit}", "Write fewer rows, or the results alone")
     old: dict[str, list[_Point]] = {}
     with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
         old, _ = _collect(read_rows(data[:old_bytes], wanted["metrics"]), wanted)
@@ -86,16 +88,16 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
         if (new := _drop_old(points, old.get(name, [])))
     }
     shown = ", ".join(names[:_NAMES_SHOWN])
-    advice = f"It has: {shown}. Use one of these names" if names else "Write it there"
+    has, fix = (f". It has: {shown}", "Use one of these names") if names else ("", "Write it there")
     lacks = {
-        name: f"has no new value of {name}. Write it in every attempt"
+        name: Unreadable(f"has no new value of {name}", "Write it in every attempt")
         if name in old
-        else f"has no value of {name}. {advice}"
+        else Unreadable(f"has no value of {name}{has}", fix)
         for name in wanted["metrics"]
         if name not in series
     }
     if not series:
-        raise Unreadable(lacks[wanted["metrics"][0]])
+        raise lacks[wanted["metrics"][0]]
     points = series.get(wanted["metrics"][0], [])
     is_counted = all(each.step is None for each in points)
     others = wanted["metrics"][1:]
@@ -134,12 +136,14 @@ def _choose_rows(name: str, points: list[_Point]) -> list[_Point]:
     own = [each.step for each in chosen if each.step is not None]
     trained = [each.step for each in points if each.rank == 0 < top and each.step is not None]
     if own and trained and max(own) <= min(trained) < max(trained):
-        raise Unreadable(f"has {name} for validation only before the training. Write it after too")
+        raise Unreadable(
+            f"has {name} for validation only before the training", "Write it after too"
+        )
     if len({each.fold for each in chosen} - {""}) > 1:
         chosen = [each for each in chosen if each.fold in ("", *SUMMARIES)]
     if not chosen:
         raise Unreadable(
-            f"has {name} for several folds, seeds or runs. Add a row with their mean and no fold"
+            f"has {name} for several folds, seeds or runs", "Add a row with their mean and no fold"
         )
     return chosen
 
@@ -167,7 +171,7 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
                 points.append(_Point(index, at, numbers[name], rank * (name in of_any_split), fold))
             elif name in others:
                 raise Unreadable(
-                    f"has {others[name]!r:.40} for {name}. Write a plain number, such as 0.25"
+                    f"has {others[name]!r:.40} for {name}", "Write a plain number, such as 0.25"
                 )
         has_news = len(names) < _NAMES_KEPT and not numbers.keys() <= names.keys()
         for keys in sorted(row, key=len, reverse=True) if has_news else ():

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sweeplet.protocol.metric_rows import Unreadable
 from sweeplet.protocol.metric_summary import (
     MAX_FILE_BYTES,
     Summary,
@@ -88,10 +89,9 @@ class MetricsFile:
         try:
             written_at, data = self._read()
         except FileNotFoundError:
-            return METRICS_READ, describe_problem(self._wanted, f"does not exist. {_WRITE_IT}")
+            return self._refuse("does not exist")
         except (OSError, ValueError) as error:
-            why = f"cannot be read: {getattr(error, 'strerror', error)}. {_WRITE_IT}"
-            return METRICS_READ, describe_problem(self._wanted, why)
+            return self._refuse(f"cannot be read: {getattr(error, 'strerror', error)}")
         is_unchanged = written_at == self._old_time and _Prefix.of(data) == self._old
         old = self._foreign if self._foreign.size else self._old
         old_bytes = old.size if len(data) > old.size and old.begins(data) else 0
@@ -100,9 +100,11 @@ class MetricsFile:
             return METRICS_READ, summary
         # Only its steps can show that an earlier attempt of this trial wrote it to the end.
         if self._old == self._foreign or summary.is_counted:
-            why = f"is from before this attempt. {_WRITE_IT}"
-            return METRICS_READ, describe_problem(self._wanted, why)
+            return self._refuse("is from before this attempt")
         return METRICS_UNCHANGED, summary
+
+    def _refuse(self, what: str) -> tuple[str, Summary]:
+        return METRICS_READ, describe_problem(self._wanted, Unreadable(what, _WRITE_IT))
 
     def _read(self) -> tuple[float, bytes]:
         written_at = self._path.stat().st_mtime

@@ -29,7 +29,7 @@ def add_summary(
         voided = add_reports(
             reports, query, [Report(unreadable=dict.fromkeys(query.metrics, problem))]
         )
-        return replace(voided, unsure=frozenset(), incomplete=frozenset())
+        return replace(voided, unsure=frozenset(), incomplete=frozenset(), file_fix=summary.fix)
     last = {k: v for k, v in summary.last.items() if k in query.metrics}
     printed = {*reports.latest, *reports.diverged, *reports.unreadable} - reports.inherited
     lacks = {k: v for k, v in summary.lacks.items() if k not in printed}

@@ -53,6 +53,8 @@ class ReportedMetrics:
     """The metrics whose last report came from an earlier attempt."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """For a metric whose last report could not be read: the line, why, and what to do."""
+    file_fix: str = ""
+    """What to do about this attempt's metrics file, if it could not be read."""
     ambiguous: Mapping[str, str] = field(default_factory=dict)
     """For a metric that is also on lines with no label: which lines are read."""
     sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

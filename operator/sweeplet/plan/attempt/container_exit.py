@@ -111,8 +111,9 @@ def _classify_missing_value(
     if failure := _classify_gap(metric, reports):
         return failure
     if advice := reports.unreadable.get(metric):
-        # Its last sentence is the fix. Those before it quote paths and lines of one trial.
-        return Failure(Outcome.NO_METRICS, advice, signature=advice.rpartition(". ")[2])
+        return Failure(
+            Outcome.NO_METRICS, advice, signature=reports.file_fix or f"unreadable {metric}"
+        )
     fidelity = status.attempts[-1].fidelity
     if metric in reports.inherited and not (fidelity and has_trained_to(reports, fidelity)):
         when = f"at step {reports.step} of {fidelity}" if fidelity else "it was cut short"
