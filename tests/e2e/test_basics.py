@@ -11,7 +11,13 @@ def test_a_grid_as_kubectl_shows_it(kubectl):
     script = "echo loss=0.${params.x}; [ ${params.x} != 2 ] || { echo no such file; exit 7; }"
     kubectl.apply(experiment(script, **grid(3), parallelism=3))
     status = kubectl.finish()
-    assert status["best"] == {"trial": "exp-1", "value": 0.1, "parameters": {"x": 1}}
+    (version,) = (each["id"] for each in status["versions"])
+    assert status["best"] == {
+        "trial": "exp-1",
+        "value": 0.1,
+        "parameters": {"x": 1},
+        "version": version,
+    }
     assert [row.split()[:-1] for row in kubectl.run("get", "trials").splitlines()] == [
         ["NAME", "PHASE", "VALUE", "ATTEMPTS", "REASON", "PARAMETERS"],
         ["exp-1", "Succeeded", "0.1", "1", "x=1"],

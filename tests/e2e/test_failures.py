@@ -40,10 +40,12 @@ def test_see_why_trials_failed_and_rerun_exactly_those(kubectl, tmp_path):
     assert "failures" not in retry(kubectl, f"status.failure.cause={bug['cause']}", "true")
 
     kubectl.patch("neuron", budget={"trials": 15})
-    assert kubectl.finish("neuron")["trials"]["succeeded"] == 15
+    status = kubectl.finish("neuron")
+    # The fixed image was checked against the old best, in one more trial.
+    assert (status["trials"]["succeeded"], status["versions"][-1]["verdict"]) == (16, "Agrees")
     kubectl.run("wait", "swexp/neuron", "--for=condition=Complete", "--timeout=0")
     attempts = [trial["status"]["counters"]["attempts"] for trial in kubectl.trials("neuron")]
-    assert attempts == [1, 2, 1, 2, 2, 2, 1, 2, 1, 2, 2, 2, 1, 1, 1]
+    assert attempts == [1, 2, 1, 2, 2, 2, 1, 2, 1, 2, 2, 2, 1, 1, 1, 1]
     first, second = kubectl.status("neuron-5")["attempts"]
     assert first["imageId"] != second["imageId"]
 

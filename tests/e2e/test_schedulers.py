@@ -70,7 +70,8 @@ def test_priorband_with_a_raised_budget_a_crash_and_a_fix(kubectl):
     )
     assert 190 < last["fidelity"]["spent"] <= 200
     assert last["best"]["value"] <= first["best"]["value"]
-    trials = kubectl.trials("priorband")
+    *trials, check = kubectl.trials("priorband")
+    assert (check["spec"]["repeatFor"], check["status"]["phase"]) == ("VersionCheck", "Cancelled")
     for trial, rungs in zip(trials, rungs_before, strict=False):
         assert trial["status"]["rungs"][: len(rungs)] == rungs
     for trial in trials:

@@ -11,9 +11,12 @@ import time
 import uuid
 from pathlib import Path
 
+from model import train_epoch
+
 _GATE = json.loads(os.environ["GATE"])
 _FOLDER, _POD = Path(_GATE["folder"]), os.environ["POD"]
 _BURST_LINES = 100_000
+_begun = set()
 
 
 def find_rank():
@@ -38,7 +41,12 @@ def listen_for_stop():
 
 def before_epoch(epoch, x, must_stop):
     """Wait if the test wants that here. The hopeless point waits for its scheduler's verdict."""
+    attempt = os.environ["SWEEPLET_TRIAL"], os.environ["SWEEPLET_ATTEMPT"]
+    has_resumed = attempt not in _begun
+    _begun.add(attempt)
     if [x, epoch] == _GATE["hopeless"] and find_rank() == 0:
+        if has_resumed:  # An attempt is stopped only once it has reported.
+            _report_again(epoch - 1, x)
         _wait(must_stop)
     if _is_target() and epoch == _GATE["epoch"] and (_FOLDER / "armed").exists():
         ticket = _FOLDER / f"waiting-{uuid.uuid4().hex}-{_POD}"
@@ -56,6 +64,16 @@ def print_batches(epoch, last_epoch):
     if _GATE["burst"] and _is_target() and epoch == last_epoch == _GATE["last"]:
         sys.stdout.write(f"epoch={epoch} loss=999\n" * _BURST_LINES)
         sys.stdout.flush()
+
+
+def _report_again(epoch, x):
+    loss = 0
+    for _ in range(epoch):
+        loss = train_epoch(loss, x, int(os.environ["SWEEPLET_SEED"]))
+    if helper := sys.modules.get("sweeplet.trial"):
+        helper.report(epoch, loss=loss)
+    else:
+        print(f"epoch={epoch} loss={loss}", flush=True)
 
 
 def _is_target():
