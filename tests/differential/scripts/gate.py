@@ -11,12 +11,9 @@ import time
 import uuid
 from pathlib import Path
 
-from model import train_epoch
-
 _GATE = json.loads(os.environ["GATE"])
 _FOLDER, _POD = Path(_GATE["folder"]), os.environ["POD"]
 _BURST_LINES = 100_000
-_begun = set()
 
 
 def find_rank():
@@ -41,12 +38,10 @@ def listen_for_stop():
 
 def before_epoch(epoch, x, must_stop):
     """Wait if the test wants that here. The hopeless point waits for its scheduler's verdict."""
-    attempt = os.environ["SWEEPLET_TRIAL"], os.environ["SWEEPLET_ATTEMPT"]
-    has_resumed = attempt not in _begun
-    _begun.add(attempt)
+    if _GATE["hopeless"] and [x, epoch] == [_GATE["hopeless"][0], 1]:
+        # It starts after the change. If it resumed at its gate, it would never report again.
+        _wait(lambda: must_stop() or not (_FOLDER / "armed").exists())
     if [x, epoch] == _GATE["hopeless"] and find_rank() == 0:
-        if has_resumed:  # An attempt is stopped only once it has reported.
-            _report_again(epoch - 1, x)
         _wait(must_stop)
     if _is_target() and epoch == _GATE["epoch"] and (_FOLDER / "armed").exists():
         ticket = _FOLDER / f"waiting-{uuid.uuid4().hex}-{_POD}"
@@ -64,16 +59,6 @@ def print_batches(epoch, last_epoch):
     if _GATE["burst"] and _is_target() and epoch == last_epoch == _GATE["last"]:
         sys.stdout.write(f"epoch={epoch} loss=999\n" * _BURST_LINES)
         sys.stdout.flush()
-
-
-def _report_again(epoch, x):
-    loss = 0
-    for _ in range(epoch):
-        loss = train_epoch(loss, x, int(os.environ["SWEEPLET_SEED"]))
-    if helper := sys.modules.get("sweeplet.trial"):
-        helper.report(epoch, loss=loss)
-    else:
-        print(f"epoch={epoch} loss={loss}", flush=True)
 
 
 def _is_target():
