@@ -19,7 +19,7 @@ def test_a_grid_as_kubectl_shows_it(kubectl):
         "version": version,
     }
     assert [row.split()[:-1] for row in kubectl.run("get", "trials").splitlines()] == [
-        ["NAME", "PHASE", "VALUE", "ATTEMPTS", "REASON", "PARAMETERS"],
+        ["NAME", "PHASE", "VALUE", "WITHDRAWN", "ATTEMPTS", "REASON", "PARAMETERS"],
         ["exp-1", "Succeeded", "0.1", "1", "x=1"],
         ["exp-2", "Failed", "1", "Error", "x=2"],
         ["exp-3", "Succeeded", "0.3", "1", "x=3"],
