@@ -24,10 +24,12 @@ _SPREADS = 5
 _ROUNDING = 1e-4
 
 
-def doubt_sample(trial: Trial, values: Reported, state: ExperimentState) -> Unproven | None:
+def doubt_sample(
+    trial: Trial, turn: ObservedTurn, values: Reported, state: ExperimentState
+) -> Unproven | None:
     """Doubt the result that is picked for the check, and each rerun that does not settle it."""
     held = list_held_values(trial.status.attempts)
-    if not held and values and _is_picked(trial, state):
+    if not held and values and turn.is_reused and _is_picked(trial, state):
         message = "It runs again in a fresh process, to check that its script keeps no state"
     elif 0 < len(held) < _FRESH_RUNS and not is_explained(held[0], [*held[1:], values]):
         message = "A fresh process gave another value, so it runs again to tell state from noise"

@@ -66,7 +66,7 @@ def doubt_verdict(
             message = f"Its script did not read this trial's inputs, {_ALONE}"
             return Unproven(Doubt.WORKER_INPUTS, message, from_scratch=True, values=values)
         doubt = _doubt_tie(trial, turn, values, state)
-        return doubt or doubt_sample(trial, values, state) or verdict
+        return doubt or doubt_sample(trial, turn, values, state) or verdict
     return verdict
 
 
