@@ -20,6 +20,10 @@ BOTH = [
     ({"lr": 0.01, "width": 1024, "norm": True}, 0.5),
     ({"lr": 0.25, "width": 8, "norm": [1, 2]}, 1.5),
 ]
+CHECK, FRESH, RERUN = (
+    {"repeatOf": 1, "repeatFor": purpose} for purpose in ("VersionCheck", "Confirmation", "Rerun")
+)
+FOLDS = {"repeats": 2, "scheduler": {"name": "ASHA"}}
 FILES = {
     "wandb": '"Name","State","lr","width","norm","loss"\n'
     '"a","finished","0.01","1024","true","0.5"\n"b","finished","0.25","8","[1,2]","1.5"\n',
@@ -140,6 +144,27 @@ def test_our_own_table_and_archive_hold_the_same_results(add, sweeplet, server):
     server.objects["trials"].clear()
     assert "Added 3 results" in sweeplet("add", "exp", "--from", "all.tar.gz").out
     assert list_imported(server) == [(point, 0.25), *BOTH]
+
+
+@pytest.mark.parametrize(
+    ("options", "specs", "taken"),
+    [
+        ({}, {1: {}, 2: {}, 100_001: CHECK, 100_002: FRESH, 100_003: RERUN}, [1]),
+        ({}, {1: {}, 2: {}, 100_001: RERUN | {"repeatOf": 2}, 100_002: RERUN}, [1, 100_001]),
+        (FOLDS, {1: {}, 3: {"firstTrial": 1, "repeat": 1}, 4: {"parameters": BOTH[1][0]}}, [1, 3]),
+    ],
+    ids=["other repeats", "a stand-in", "a point with too few folds"],
+)
+def test_our_own_table_gives_what_a_warm_start_takes(add, sweeplet, server, options, specs, taken):
+    server.experiment(**SPACE | {"search": options})
+    for number, spec in specs.items():
+        withdrawn = {"withdrawn": "Invalidated"} if number == 2 else {}
+        server.trial(number, BOTH[0][0], value=number, **withdrawn)
+        server.objects["trials"][f"exp-{number}"]["spec"].update(spec)
+    table = sweeplet("results", "-o", "csv").out
+    server.objects["trials"].clear()
+    add(table)
+    assert [value for _, value in list_imported(server)] == taken
 
 
 def test_rerun_trains_one_point_fully_and_shows_its_spread(sweeplet, server):

@@ -31,7 +31,8 @@ class Header:
         self.state = next((i for i in states if i is not None and i not in taken), None)
         self.granted = self._find(["fidelity"]) if self._is_ours else None
         """In Sweeplet's own tables, the column of the fidelity that each trial was granted."""
-        self.withdrawn = self._find(["withdrawn"]) if self._is_ours else None
+        self.left_out = self._find(["leftOut"]) if self._is_ours else None
+        """In Sweeplet's own tables, the column that says why a warm start would not take a row."""
         self.step = self._find(self._list_step_titles(renamed))
         """The column that says how far a run had trained."""
 

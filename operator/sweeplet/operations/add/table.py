@@ -143,8 +143,8 @@ def _read_row(
     if state.casefold() not in _FINISHED + _PRUNED:
         fix = "" if state.casefold() in _UNFINISHED else f"; to ignore it, give --column {STATE}="
         raise ValueError(f"its state is {state[:40]}{fix}")
-    if header.withdrawn is not None and not cells.is_blank(row[header.withdrawn]):
-        raise ValueError(f"it is {row[header.withdrawn].strip().lower()[:40]}")
+    if header.left_out is not None and not cells.is_blank(row[header.left_out]):
+        raise ValueError(row[header.left_out].strip()[:80])
     point: Json = {}
     metrics: dict[str, float] = {}
     judged, name = spec.judged_metrics, ""

@@ -8,6 +8,12 @@ from sweeplet.api.trial import INACTIVE, WITH_RESULT, Curve, Trial
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
 from sweeplet.results.constraints import explain_infeasible
+from sweeplet.results.earlier_results import (
+    LeftOut,
+    leave_out_partial_points,
+    list_rows,
+    read_trial,
+)
 from sweeplet.results.ranking import has_means, is_mean, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
 from sweeplet.results.versions import Versions, has_several_versions
@@ -54,7 +60,24 @@ def _list_marks(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
     marks += ["commit", "dirty"] if any(each.commit for each in experiment.status.versions) else []
     marks += ["withdrawn"] if any(trial.status.withdrawn for trial in trials) else []
     marks += ["repeatOf", "repeatFor"] if any(trial.spec.repeat_of for trial in trials) else []
-    return marks
+    return marks + ["leftOut"] * _may_leave_out(experiment, trials)
+
+
+def _may_leave_out(experiment: Experiment, trials: Sequence[Trial]) -> bool:
+    marked = (t.status.withdrawn or t.spec.repeat_of or t.spec.parent for t in trials)
+    return experiment.spec.halves_repeats or any(marked)
+
+
+def _list_left_out(experiment: Experiment, trials: Sequence[Trial]) -> dict[str, str]:
+    """Return why a warm start would not take a result, by Trial name. `add` goes by that column."""
+    if not _may_leave_out(experiment, trials):
+        return {}
+    rows = leave_out_partial_points(list_rows([read_trial(t, experiment.spec) for t in trials]))
+    return {
+        trial.metadata.name: row.why
+        for trial, row in zip(trials, rows, strict=True)
+        if isinstance(row, LeftOut) and trial.status.phase in WITH_RESULT
+    }
 
 
 def list_mark_cells(versions: Versions, trial: Trial) -> Json:
@@ -85,14 +108,14 @@ def _list_means(experiment: Experiment, trials: Sequence[Trial]) -> dict[int, Js
 def build_rows(experiment: Experiment, trials: Sequence[Trial]) -> list[Json]:
     space, names = build_space(experiment.spec), list_columns(experiment, trials)
     table, means = [], _list_means(experiment, trials)
-    versions = Versions(experiment.status.versions)
+    versions, left_out = Versions(experiment.status.versions), _list_left_out(experiment, trials)
     for trial in trials:
         cells = _fixed_cells(trial) | {"step": _find_step(experiment, trial)}
         cells |= {f"params.{k}": v for k, v in space.complete(trial.spec.parameters).items()}
         cells |= {f"metrics.{k}": v for k, v in (trial.status.metrics or {}).items()}
         if trial.status.phase in WITH_RESULT:
             cells["feasible"] = not explain_infeasible(experiment.spec, trial.status)
-        cells |= list_mark_cells(versions, trial)
+        cells |= list_mark_cells(versions, trial) | {"leftOut": left_out.get(trial.metadata.name)}
         cells |= means.get(trial.spec.number, {})
         table.append({name: cells.get(name) for name in names})
     return table
