@@ -33,7 +33,7 @@ from sweeplet.results.ranking import (
 )
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.results.versions import Versions
-from sweeplet.workload.new_trial import build_manifest, build_repeat
+from sweeplet.workload.new_trial import build_manifest, build_repeat, list_free_repeat_numbers
 
 MAX_RERUNS = 100
 _FORMS = "numbers such as 1,2,15-20, versions such as v1, best, outdated, invalidated or imported"
@@ -171,8 +171,7 @@ def _rerun_leaders(
         caller.say(f"There is a repeat already of {format_trials(done)}")
     if not due:
         return
-    used = [experiment.status.last_repeat_number or 0, *(each.spec.number for each in trials)]
-    free = range(max(REPEAT_NUMBERS.start, max(used) + 1), REPEAT_NUMBERS.stop)
+    free = list_free_repeat_numbers(experiment, (each.spec.number for each in trials))
     if len(due) > len(free):
         raise SweepletError(
             f"that takes {len(due):,} repeats, and {experiment.metadata.name} has room for "

@@ -1,6 +1,7 @@
 """The Trial object for a point: its name, its seed and what a restore needs to find on it."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
@@ -9,7 +10,7 @@ from sweeplet.api.model import Json, Metadata
 from sweeplet.api.names import EXPERIMENT_LABEL, trial_name
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import Parent, RepeatPurpose, Trial, TrialSpec
+from sweeplet.api.trial import REPEAT_NUMBERS, Parent, RepeatPurpose, Trial, TrialSpec
 from sweeplet.search import derive_seed
 from sweeplet.search.repeats import NEW_POINT, NextTrial, seed_number
 
@@ -38,6 +39,12 @@ def build_trial(
             repeat=further.repeat or None,
         ),
     )
+
+
+def list_free_repeat_numbers(experiment: Experiment, taken: Iterable[int]) -> range:
+    """Return the numbers left for repeats. A deleted one's stays spent, by the status."""
+    last = max([experiment.status.last_repeat_number or 0, *taken])
+    return range(max(REPEAT_NUMBERS.start, last + 1), REPEAT_NUMBERS.stop)
 
 
 def build_repeat(

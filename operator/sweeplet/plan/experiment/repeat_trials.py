@@ -7,10 +7,10 @@ pass, under the next number, so a crash or a second operator can create none of 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sweeplet.api.trial import REPEAT_NUMBERS, RepeatPurpose
+from sweeplet.api.trial import RepeatPurpose
 from sweeplet.plan.actions import CreateTrial
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.workload.new_trial import build_manifest, build_repeat
+from sweeplet.workload.new_trial import build_manifest, build_repeat, list_free_repeat_numbers
 
 
 class DueRepeat(NamedTuple):
@@ -23,7 +23,7 @@ class DueRepeat(NamedTuple):
 
 
 def count_repeats_left(snapshot: Snapshot) -> int:
-    return REPEAT_NUMBERS.stop - _find_next_number(snapshot)
+    return len(_list_free_numbers(snapshot))
 
 
 def create_next_repeat(snapshot: Snapshot, due: Sequence[DueRepeat]) -> CreateTrial | None:
@@ -31,7 +31,7 @@ def create_next_repeat(snapshot: Snapshot, due: Sequence[DueRepeat]) -> CreateTr
     if not due or snapshot.last_repeat_number != experiment.status.last_repeat_number:
         return None
     original, purpose, seed, fidelity, fold = due[0]
-    number = _find_next_number(snapshot)
+    number = _list_free_numbers(snapshot).start
     trial = build_repeat(
         experiment,
         number,
@@ -44,5 +44,6 @@ def create_next_repeat(snapshot: Snapshot, due: Sequence[DueRepeat]) -> CreateTr
     return CreateTrial(build_manifest(experiment, trial))
 
 
-def _find_next_number(snapshot: Snapshot) -> int:
-    return last + 1 if (last := snapshot.last_repeat_number) else REPEAT_NUMBERS.start
+def _list_free_numbers(snapshot: Snapshot) -> range:
+    taken = (each.number for each in snapshot.index.repeats[-1:])
+    return list_free_repeat_numbers(snapshot.experiment, taken)
