@@ -201,3 +201,34 @@ def test_a_warm_start_takes_only_the_repeats_that_stand_in(world):
     search = {"sampler": {"name": "Grid"}, "warmStart": [{"experiment": "exp"}]}
     world.apply("new", **grid(3) | {"search": search})
     assert (world.finish("new").warm_start[0].imported, world.values("new")) == (2, [1])
+
+
+def test_a_withdrawal_is_noticed_though_another_is_undone_with_it(world):
+    world.train_with(rungs.to_fidelity)
+    rungs.apply(world, size=4, high=3, budget={"trials": 4})
+    world.finish()
+    invalidate(world, 4)
+    world.operator.stop()
+    world.annotate(1, invalidate="true")
+    world.annotate(4, invalidate="false")
+    world.add_operator().start()
+    world.run(30)
+    best = world.finish().best
+    assert (best.trial, best.fidelity) == ("exp-2", 3)
+
+
+@pytest.mark.parametrize(("scheduler", "top"), [(None, 6), ({"name": "ASHA"}, 27)])
+def test_a_stand_in_trains_on_when_the_fidelity_is_raised(world, scheduler, top):
+    world.train_with(rungs.to_fidelity)
+    search = {"sampler": {"name": "Grid"}, "scheduler": scheduler}
+    spec = {"search": search, "fidelity": {"name": "epoch", "max": 3}, "budget": {"trials": 3}}
+    world.apply(**grid(3) | spec | rungs.CLAIM)
+    world.finish()
+    repeat(world, 1)
+    before = invalidate(world, 1)
+    trained = rungs.epochs_trained(world)
+    world.edit(fidelity={"max": top})
+    status = world.finish()
+    assert (status.best.trial, status.best.fidelity) == ("exp-100001", top)
+    assert status.fidelity.spent - before.fidelity.spent == rungs.epochs_trained(world) - trained
+    assert scheduler or [each.status.fidelity for each in world.trials()] == [3, 3, 3, top]

@@ -1521,6 +1521,10 @@ spec:
               lastRepeatNumber:
                 type: integer
                 description: The highest number given to a repeat.
+              withdrawnSet:
+                type: string
+                description: Which trials were withdrawn when this status was written, as a compressed
+                  bitmap.
               enqueued:
                 properties:
                   count:

@@ -333,6 +333,8 @@ class ExperimentStatus(Model):
     """The highest number given to a trial."""
     last_repeat_number: int | None = None
     """The highest number given to a repeat."""
+    withdrawn_set: str | None = None
+    """Which trials were withdrawn when this status was written, as a compressed bitmap."""
     enqueued: Enqueued | None = None
     """Which entries of `search.enqueue` have been started."""
     grid: GridProgress | None = None

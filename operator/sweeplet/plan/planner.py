@@ -72,9 +72,7 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
         with defects.isolate("plan new trials"):
             free = slots.free - len(queue) + _count_lent_slots(snapshot, state, queue)
             allocations = _allocate(snapshot, state, slots=free)
-    promotions = [
-        allocation for allocation in allocations if allocation.number <= state.budget.last_number
-    ]
+    promotions = [each for each in allocations if snapshot.index.get(each.number)]
     ledger = state.ledger and add_grants(state.ledger, promotions)
     written = (step.action for step in steps if isinstance(step.action, WriteStatus | StoreRequest))
     busy = {each.trial.spec.number for each in written} | {each.number for each in promotions}
@@ -197,5 +195,5 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
         snapshot, state.ledger, last_number=budget.last_number, trials=budget.ready, slots=slots
     )
     if state.versions.is_pending:  # A promotion would build on training that may be outdated.
-        return [each for each in allocations if each.number > budget.last_number]
+        return [each for each in allocations if not snapshot.index.get(each.number)]
     return allocations

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.api.trial import Phase
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.search import Allocation, Scheduler, Score, TrialState, compute_sort_keys
 from sweeplet.search.repeats import merge_seeds
@@ -28,9 +29,11 @@ def list_continuations(
     levels = {each.stranded_at for each in summaries if each.stranded_at} - awaited
     for level in sorted(levels, reverse=True):
         above = [rung for rung in scheduler.rungs if rung > level]
-        fidelity = above[0] if spec.pauses else above[-1]
         for summary in _select_best(spec, summaries, level, eta=scheduler.eta):
-            if summary.stranded_at == level:
+            is_pruned_repeat = summary.repeat_of and summary.phase is not Phase.SUCCEEDED
+            if summary.stranded_at == level and not is_pruned_repeat:
+                # No scheduler promotes a stand-in, so it goes all the way at once.
+                fidelity = above[0] if spec.pauses and not summary.repeat_of else above[-1]
                 has_files = summary.checkpoint_path and not summary.observation.restarts
                 start = min(summary.reached_fidelity, level) if has_files else 0
                 cost = fidelity - start if spec.checkpoints else fidelity

@@ -22,7 +22,8 @@ def apply_stand_ins(
     """Return the trials that count, in order of `origin`.
 
     The first good repeat of a withdrawn or deleted trial stands in for it, or a later one that
-    trained further. Any other repeat would give its point a second draw of luck.
+    trained further. Any other repeat would give its point a second draw of luck. One that trains on
+    after a raise of `fidelity.max` stands in meanwhile, with the result that it had.
     """
     stand_ins: dict[int, TrialSummary] = {}
     refused: set[tuple[int, str | None]] = set()
@@ -33,7 +34,7 @@ def apply_stand_ins(
             refused |= {check} if each.withdrawn else set()
             if check in refused:
                 continue
-        is_good = not each.withdrawn and each.observation.state is TrialState.DONE
+        is_good = not each.withdrawn and (each.observation.state is TrialState.DONE or each.finals)
         if is_good and each.repeat_for is not RepeatPurpose.CONFIRMATION:
             own = select_summaries(searched, each.origin, each.origin)
             if not own or _may_replace(each, own[0]):

@@ -34,6 +34,7 @@ from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
 from sweeplet.results.stand_ins import apply_stand_ins, split_repeats
 from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries, unpack
 from sweeplet.results.versions import Provenance
+from sweeplet.results.withdrawn_set import encode_numbers
 from sweeplet.search import (
     Allocation,
     Observation,
@@ -54,7 +55,7 @@ _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
 _REFUNDED, _UNTRAINED = attrgetter("refunded"), attrgetter("untrained")
-_WITHDRAWN, _POINT = attrgetter("withdrawn"), attrgetter("point")
+_POINT = attrgetter("point")
 _POINT_AND_NUMBER = attrgetter("point", "number")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
@@ -106,9 +107,11 @@ class TrialIndex:
         index.untrained = (
             self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
         )
-        index.withdrawn = (
-            self.withdrawn + sum(map(_WITHDRAWN, added)) - sum(map(_WITHDRAWN, removed))
-        )
+        before, after = map(_list_withdrawn, (removed, added))
+        if before == after:
+            index.withdrawn, index.withdrawn_set = self.withdrawn, self.withdrawn_set
+        else:
+            index.withdrawn = self.withdrawn - before | after
         index.being_cleaned = self.being_cleaned.difference(map(_NUMBER, removed)).union(
             each.number for each in added if each.path_to_delete
         )
@@ -211,8 +214,13 @@ class TrialIndex:
         return {each.number for each in self.counted if each.repeat_of}
 
     @cached_property
-    def withdrawn(self) -> int:
-        return sum(map(_WITHDRAWN, self.summaries))
+    def withdrawn(self) -> set[int]:
+        return _list_withdrawn(self.summaries)
+
+    @cached_property
+    def withdrawn_set(self) -> str | None:
+        """The withdrawn trials' numbers, as the status stores them."""
+        return encode_numbers(self.withdrawn)
 
     @cached_property
     def provenances(self) -> Counter[Provenance]:
@@ -399,7 +407,7 @@ class TrialIndex:
         """The trials that are due to train on, after `fidelity.max` was raised."""
         if not self._has_raised_fidelity:
             return []
-        return list(list_continuations(self._spec, self.searched, self.scheduler))
+        return list(list_continuations(self._spec, self.counted, self.scheduler))
 
     @cached_property
     def _has_raised_fidelity(self) -> bool:
@@ -478,6 +486,10 @@ def _select(
     added: Sequence[TrialSummary],
 ) -> tuple[list[TrialSummary], list[TrialSummary]]:
     return list(filter(wanted, removed)), list(filter(wanted, added))
+
+
+def _list_withdrawn(summaries: Iterable[TrialSummary]) -> set[int]:
+    return {each.number for each in summaries if each.withdrawn}
 
 
 def _is_own_result(summary: TrialSummary) -> bool:

@@ -18,7 +18,7 @@ def advance_grid(snapshot: Snapshot) -> GridProgress:
     experiment, spec = snapshot.experiment, snapshot.experiment.spec
     status, size = experiment.status, build_space(spec).size or 0
     space = _hash_space(spec)
-    space += f"-{withdrawn}" if (withdrawn := snapshot.index.withdrawn) else ""
+    space += f"-{fingerprint(withdrawn)}" if (withdrawn := snapshot.index.withdrawn_set) else ""
     done = status.grid.done if status.grid and status.grid.space == space else 0
     if status.grid is None:
         done = migration.infer_grid_points_done(experiment)

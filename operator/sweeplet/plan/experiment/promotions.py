@@ -11,7 +11,7 @@ from dataclasses import replace
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityLedger, Grant
 from sweeplet.api.search import SamplerName, SchedulerName
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import TrialSpec
+from sweeplet.api.trial import REPEAT_NUMBERS, TrialSpec
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.search import Allocation, Observation, RemainingBudget, TrialState
@@ -144,7 +144,7 @@ def _apply_pending_grants(
 ) -> Sequence[Observation]:
     """Return the history as it will be once the Trials have taken up their grants."""
     history = list(history) if ledger.grants else history
-    for grant in ledger.grants:
+    for grant in (each for each in ledger.grants if each.trial not in REPEAT_NUMBERS):
         index = bisect_left(history, grant.trial, key=lambda each: each.number)
         history[index] = replace(history[index], state=TrialState.RUNNING, fidelity=grant.fidelity)
     return history

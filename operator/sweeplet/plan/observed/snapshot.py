@@ -14,6 +14,7 @@ from sweeplet.results.earlier_results import Row
 from sweeplet.results.ranking import list_given_up
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.withdrawn_set import decode_numbers
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod
 
@@ -63,9 +64,9 @@ class Snapshot:
         status, index = self.experiment.status, self.index
         if not all(map(index.get, list_given_up(self.experiment))):
             return True
-        had = status.last_trial_number - status.trials.deleted + (status.trials.repeats or 0)
-        deleted = max(0, had - len(index.summaries))
-        return not 0 <= (status.trials.withdrawn or 0) - index.withdrawn <= deleted
+        if status.withdrawn_set == index.withdrawn_set:
+            return False
+        return any(map(index.get, index.withdrawn ^ decode_numbers(status.withdrawn_set)))
 
     @property
     def last_repeat_number(self) -> int | None:

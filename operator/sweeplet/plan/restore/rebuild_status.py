@@ -28,6 +28,7 @@ def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
     return status.but(
         last_trial_number=budget.last_number,
         trials=status.trials.but(**counts.__dict__),
+        withdrawn_set=index.withdrawn_set,
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
         fidelity=_rebuild_ledger(snapshot, deleted=counts.deleted),
         sampler=status.sampler or sampler,

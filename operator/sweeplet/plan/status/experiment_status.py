@@ -59,6 +59,7 @@ def build_status(
         sampler=experiment.sampler.value,
         last_trial_number=budget.last_number,
         last_repeat_number=snapshot.last_repeat_number,
+        withdrawn_set=snapshot.index.withdrawn_set,
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
         grid=budget.grid,
         images_without_python=list_images_without_python(state, active),
@@ -80,7 +81,7 @@ def count_trials(index: TrialIndex, last_number: int) -> TrialCounts:
     return TrialCounts(
         deleted=last_number - len(index),
         imported=len(index.imported) or None,
-        withdrawn=index.withdrawn or None,
+        withdrawn=len(index.withdrawn) or None,
         repeats=len(index.repeats) or None,
         **phases,
     )
