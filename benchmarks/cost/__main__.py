@@ -4,10 +4,16 @@ import argparse
 import sys
 
 from benchmarks.cost.archives import opening
+from benchmarks.cost.index import index_views
 from benchmarks.cost.passes import quiet_pass
 from benchmarks.cost.schedulers import scheduler_calls
 
-PARTS = {"passes": quiet_pass, "schedulers": scheduler_calls, "archives": opening}
+PARTS = {
+    "passes": quiet_pass,
+    "schedulers": scheduler_calls,
+    "index": index_views,
+    "archives": opening,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.cost", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.search.tasks import Task, load_tasks
 from sweeplet.search import Observation, Point, Slot, TrialState, make_sampler
 from sweeplet.search.repeats import NextTrial
-from sweeplet.search.schedulers.repeat_halving import RepeatHalving
+from sweeplet.search.schedulers.repeat_halving import Entrant, RepeatHalving
 
 TARGET, WORKERS, ETA = 0.7, 4, 3
 
@@ -36,7 +36,7 @@ def search(
     running: deque[tuple[int, int]] = deque()
     columns, space = Random(seed).sample(range(repeats), repeats), task.space()
     while True:
-        race = RepeatHalving(points=points, repeats=repeats, eta=ETA)
+        race = RepeatHalving(starmap(Entrant, points.items()), repeats=repeats, eta=ETA)
         if len(running) == WORKERS or not trials:
             chosen = []
         elif halves:
@@ -72,7 +72,7 @@ def _observe(race: RepeatHalving, *, needs: int) -> list[Observation]:
         replace(seeds[0], state=TrialState.DONE, losses=race.estimates[number].losses)
         if sum(each.state is TrialState.DONE for each in seeds.values()) >= needs
         else replace(seeds[0], state=TrialState.RUNNING, losses=())
-        for number, seeds in race.points.items()
+        for number, seeds in ((each.number, each.seeds) for each in race.entrants)
     ]
 
 

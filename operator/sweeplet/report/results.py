@@ -83,7 +83,7 @@ class Results:
         if len(self.spec.objectives) < 2:
             return []
         points = self._index.whole_front
-        return [each for each in self.ranked if self._index.find_point(each.number) in points]
+        return [each for each in self.ranked if self._index.points.find(each.number) in points]
 
     @cached_property
     def failed(self) -> list[tuple[int, Point]]:
@@ -106,7 +106,9 @@ class Results:
 
     def list_seeds(self, number: int) -> set[int]:
         """Return the numbers of the search's own trials of this one's point."""
-        return {each.number for each in self._index.list_seeds(self._index.find_point(number))}
+        return {
+            each.number for each in self._index.points.list_seeds(self._index.points.find(number))
+        }
 
     def find_place(self, result: Result) -> int:
         """Return the number of its last trial. A repeat has that of the trial that it repeats."""

@@ -49,6 +49,8 @@ class ImportedPoint(NamedTuple):
     """The first objective. With repeats, the mean of the point's results."""
     name: str
     point: Point
+    key: Hashable
+    """The `value_key` of the point."""
 
 
 def rank_imported(imported: Iterable[Imported], spec: ExperimentSpec) -> list[ImportedPoint]:
@@ -56,7 +58,7 @@ def rank_imported(imported: Iterable[Imported], spec: ExperimentSpec) -> list[Im
     top, space = spec.fidelity.max if spec.fidelity else 0, build_space(spec)
     whole = (i for i in imported if not i.result.pruned and (i.result.fidelity or top) >= top)
     ranked = [
-        ImportedPoint(each.losses[0], name, space.typed(point))
+        ImportedPoint(each.losses[0], name, space.typed(point), value_key(point))
         for name, each in _merge_by_point(whole, spec.search.repeats)
         if (point := space.place(each.point)) is not None and not sum_violations(each.violations)
     ]

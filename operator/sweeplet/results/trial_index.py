@@ -3,25 +3,25 @@
 Most passes change no summary, and are given the same TrialIndex again, with its totals cached.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE, REPEAT_NUMBERS, Phase, Trial
 from sweeplet.results.binding_bounds import BindingBounds, BoundsCheck
+from sweeplet.results.halved_repeats import HalvingAdapter
 from sweeplet.results.imported import (
     Imported,
     ImportedPoint,
     list_observations,
     rank_imported,
 )
+from sweeplet.results.points import Points
 from sweeplet.results.raised_fidelity import list_continuations
 from sweeplet.results.ranking import (
     Result,
@@ -32,7 +32,12 @@ from sweeplet.results.ranking import (
 from sweeplet.results.same_value import SameValue, find_same_value
 from sweeplet.results.sampler_history import HistoryAdapter, TriedPoints
 from sweeplet.results.stand_ins import apply_stand_ins, split_repeats
-from sweeplet.results.trial_summary import TrialSummary, group_points, select_summaries, unpack
+from sweeplet.results.trial_summary import (
+    TrialSummary,
+    exchange_summaries,
+    select_summaries,
+    unpack,
+)
 from sweeplet.results.versions import Provenance
 from sweeplet.results.withdrawn_set import encode_numbers
 from sweeplet.search import (
@@ -41,12 +46,12 @@ from sweeplet.search import (
     Point,
     RungAgreement,
     Scheduler,
-    Score,
     TrialState,
     measure_agreement,
     pareto_front,
+    value_key,
 )
-from sweeplet.search.repeats import NextTrial, first_trial, merge_seeds, point_number
+from sweeplet.search.repeats import first_trial
 from sweeplet.search.schedulers.repeat_halving import RepeatHalving
 from sweeplet.search_space import build_guided_scheduler, build_scheduler, build_space
 
@@ -56,7 +61,6 @@ _DELETIONS_KEPT = 100
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
 _REFUNDED, _UNTRAINED = attrgetter("refunded"), attrgetter("untrained")
 _POINT = attrgetter("point")
-_POINT_AND_NUMBER = attrgetter("point", "number")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
 
@@ -70,12 +74,13 @@ class TrialIndex:
     def __init__(self, spec: ExperimentSpec, summaries: Iterable[TrialSummary] = ()) -> None:
         self._spec = spec
         self.summaries = sorted(summaries, key=_NUMBER)
+        self.points = Points(spec, self.summaries)
         self.imported: Sequence[Imported] = ()
         """The results that did not run here. Nothing but the sampler sees them."""
         self.scheduler = build_scheduler(spec)
         self._pruned: dict[int, set[int]] = {}
         self._bounds_check = BoundsCheck(spec)
-        self._chosen: dict[tuple[int, int, int], list[NextTrial]] = {}
+        self._halving_adapter = HalvingAdapter(spec)
         self._by_provenance: dict[frozenset[Provenance | None], list[TrialSummary]] = {}
         self._unpacked: dict[bytes, Trial] = {}
         self._inherited: dict[bytes, Trial] = {}
@@ -87,14 +92,19 @@ class TrialIndex:
     ) -> "TrialIndex":
         """Return a new index. The totals that every pass needs are updated, not recounted."""
         index = TrialIndex(self._spec)
-        index.summaries = _exchange(self.summaries, removed, added)
-        index.failed = _exchange(self.failed, *_select(_has_failed, removed, added))
-        index.paused = _exchange(self.paused, *_select(_is_paused, removed, added))
-        further = _select(self._is_further, removed, added)
-        index.further = _exchange(self.further, *further, key=_POINT_AND_NUMBER)
+        index.summaries = exchange_summaries(self.summaries, removed, added)
+        index.points = self.points.apply_changes(index.summaries, removed, added)
+        index.failed = exchange_summaries(self.failed, removed, added, only=_has_failed)
+        index.paused = exchange_summaries(self.paused, removed, added, only=_is_paused)
         if "results_by_end" in vars(self):
-            results = _select(_is_own_result, removed, added)
-            index.results_by_end = _exchange(self.results_by_end, *results, key=end_of)
+            index.results_by_end = exchange_summaries(
+                self.results_by_end, removed, added, only=_is_own_result, key=end_of
+            )
+        if "_result_points" in vars(self):
+            index._result_points = self._result_points.copy()
+            index._result_points.subtract(_count_result_points(removed))
+            index._result_points.update(_count_result_points(added))
+        index._halving_adapter = self._halving_adapter
         index._inherited, index._adapter = self._unpacked, self._adapter
         index.imported, index.imported_history = self.imported, self.imported_history
         index._ranked_imports, index._bounds_check = self._ranked_imports, self._bounds_check
@@ -146,54 +156,17 @@ class TrialIndex:
         If the best one got worse or was deleted, it is left to be found again when it is asked for.
         """
         points = set(map(_POINT, changed))
-        summaries = [each for point in points for each in self.list_counted(point)]
+        summaries = [each for point in points for each in self.points.list_counted(point)]
         best = min(find_results(self._spec, summaries), key=rank_key, default=None)
         if before is None or (best and rank_key(best) <= rank_key(before)):
             self.best_result = best
         elif (held := self.get(before.number)) and held.point not in points:
             self.best_result = before
 
-    def find_point(self, number: int) -> int:
-        """Return the number of a trial's point. A deleted further seed passes for a point."""
-        summary = self.get(number)
-        return summary.point if summary else point_number(number, self._spec.first_repeats)
-
-    def list_seeds(self, point: int) -> Sequence[TrialSummary]:
-        """Return the search's own trials of this point, in order of number."""
-        first, further = first_trial(point, self._spec.first_repeats), self.further
-        start, end = (bisect_left(further, n, key=_POINT) for n in (point, point + 1))
-        return [*self.between(first, first + self._spec.first_repeats - 1), *further[start:end]]
-
-    def list_counted(self, point: int) -> Sequence[TrialSummary]:
-        """Return the trials that count for this point, which may be repeats."""
-        repeats = (each for each in self.repeats if each.point == point)
-        return apply_stand_ins(self.list_seeds(point), repeats)
-
     @cached_property
-    def further(self) -> list[TrialSummary]:
-        """The trials that ASHA gave to points after their first, in order of point."""
-        summaries = self.searched if self._spec.halves_repeats else ()
-        return sorted(filter(self._is_further, summaries), key=_POINT_AND_NUMBER)
-
-    def _is_further(self, summary: TrialSummary) -> bool:
-        return summary.repeat >= self._spec.first_repeats and not summary.repeat_of
-
-    @cached_property
-    def _halving(self) -> RepeatHalving:
-        counted = group_points(each for each in self.counted if not each.withdrawn)
-        points = {
-            point: {each.repeat: each.observation for each in reversed(seeds)}
-            for point, seeds in counted.items()
-        }
-        repeats = self._spec.search.repeats
-        return RepeatHalving(points=points, repeats=repeats, eta=self.scheduler.eta)
-
-    def choose_next_trials(self, *, slots: int, trials: int, new_points: int) -> list[NextTrial]:
-        """Return what ASHA over repeats would create next."""
-        if (key := (slots, trials, new_points)) not in self._chosen:
-            choose = self._halving.choose
-            self._chosen[key] = choose(slots=slots, trials=trials, new_points=new_points)
-        return self._chosen[key]
+    def halving(self) -> RepeatHalving:
+        """What ASHA over repeats decides."""
+        return self._halving_adapter.build(self.counted)
 
     @cached_property
     def repeats(self) -> Sequence[TrialSummary]:
@@ -211,7 +184,7 @@ class TrialIndex:
     @cached_property
     def stand_ins(self) -> set[int]:
         """The numbers of the repeats that count."""
-        return {each.number for each in self.counted if each.repeat_of}
+        return {each.number for each in self.counted if each.repeat_of} if self.repeats else set()
 
     @cached_property
     def withdrawn(self) -> set[int]:
@@ -310,23 +283,14 @@ class TrialIndex:
     @cached_property
     def history(self) -> list[Observation]:
         """What a scheduler sees: each trial, or with repeats each point, numbered from 1."""
-        return self._observe(self.searched)
+        return self.points.observe(self.searched)
 
     @cached_property
     def counted_history(self) -> list[Observation]:
         """The history with no withdrawn trial, and with each stand-in under its origin's number."""
         if not self.withdrawn and self.counted is self.searched:
             return self.history
-        return self._observe([each for each in self.counted if not each.withdrawn])
-
-    def _observe(self, summaries: Sequence[TrialSummary]) -> list[Observation]:
-        if (repeats := self._spec.search.repeats) == 1:
-            return [
-                replace(each.observation, number=each.point) if each.repeat_of else each.observation
-                for each in summaries
-            ]
-        points = group_points(summaries)
-        return [_observe_point(number, points[number], repeats) for number in sorted(points)]
+        return self.points.observe([each for each in self.counted if not each.withdrawn])
 
     @property
     def guided_scheduler(self) -> Scheduler:
@@ -343,7 +307,7 @@ class TrialIndex:
         """What a sampler sees: the imported results and the history, within the present space."""
         history = self._adapter.place(self.counted_history)
         if self._spec.halves_repeats:
-            history = self._halving.estimate(history)
+            history = self.halving.estimate(history)
         return [*self.imported_history, *history]
 
     @cached_property
@@ -384,7 +348,7 @@ class TrialIndex:
         repeats, done = self._spec.search.repeats, TrialState.DONE
         return [
             Observation(
-                number=self.find_point(each.number),
+                number=self.points.find(each.number),
                 point={},
                 state=done,
                 losses=each.losses,
@@ -429,15 +393,22 @@ class TrialIndex:
     def binding_bounds(self) -> BindingBounds:
         if not (best := self.best_result and self.get(self.best_result.number)):
             return BindingBounds()
-        return self._bounds_check.find(best, self.searched, self.list_counted)
+        return self._bounds_check.find(best, self.searched, self.points.list_counted)
 
     @cached_property
     def best_import(self) -> ImportedPoint | None:
         """The best of the imported points that have no result of this search's own."""
-        for each in self._ranked_imports:
-            if not any(s.observation.point == each.point and s.has_result for s in self.counted):
-                return each
-        return None
+        if not self._ranked_imports:
+            return None
+        own, stand_ins = self._result_points, self.stand_ins
+        rerun = {value_key(s.observation.point) for s in self.repeats if s.number in stand_ins}
+        return next(
+            (i for i in self._ranked_imports if not own.get(i.key) and i.key not in rerun), None
+        )
+
+    @cached_property
+    def _result_points(self) -> Counter[Hashable]:
+        return _count_result_points(self.summaries)
 
     @cached_property
     def _ranked_imports(self) -> list[ImportedPoint]:
@@ -463,29 +434,6 @@ def describe_indexed(spec: ExperimentSpec) -> str:
     return spec.model_dump_json(
         include={"objectives": True, "parameters": True, "fidelity": True, "search": {"where"}}
     )
-
-
-def _exchange(
-    summaries: list[TrialSummary],
-    removed: Sequence[TrialSummary],
-    added: Sequence[TrialSummary],
-    key: Callable[[TrialSummary], Any] = _NUMBER,
-) -> list[TrialSummary]:
-    """Return a sorted copy with some members changed. A sampler's thread may read the old list."""
-    summaries = list(summaries) if removed or added else summaries
-    for summary in removed:
-        del summaries[summaries.index(summary, bisect_left(summaries, key(summary), key=key))]
-    for summary in added:
-        insort(summaries, summary, key=key)
-    return summaries
-
-
-def _select(
-    wanted: Callable[[TrialSummary], bool],
-    removed: Sequence[TrialSummary],
-    added: Sequence[TrialSummary],
-) -> tuple[list[TrialSummary], list[TrialSummary]]:
-    return list(filter(wanted, removed)), list(filter(wanted, added))
 
 
 def _list_withdrawn(summaries: Iterable[TrialSummary]) -> set[int]:
@@ -514,26 +462,13 @@ def _predates_a_raise(summary: TrialSummary) -> bool:
     return bool(summary.finals or summary.stranded_at)
 
 
+def _count_result_points(summaries: Iterable[TrialSummary]) -> Counter[Hashable]:
+    return Counter(value_key(each.observation.point) for each in filter(_is_own_result, summaries))
+
+
 def _count_provenances(summaries: Iterable[TrialSummary]) -> Counter[Provenance]:
     return Counter(each.provenance for each in summaries if each.provenance)
 
 
 def _count_warnings(summaries: Iterable[TrialSummary]) -> Counter[tuple[str, str]]:
     return Counter(warning for summary in summaries for warning in summary.warnings)
-
-
-def _observe_point(number: int, seeds: list[TrialSummary], repeats: int) -> Observation:
-    """Merge a point's seeds. It is failed if a seed failed, and void if a seed is missing."""
-    members = list({each.repeat: each.observation for each in reversed(seeds)}.values())[::-1]
-    states = {member.state for member in members} | (
-        {TrialState.VOID} if len(members) < repeats else set()
-    )
-    state = next(
-        s
-        for s in (TrialState.FAILED, TrialState.RUNNING, TrialState.VOID, TrialState.DONE)
-        if s in states
-    )
-    losses, violations = merge_seeds(members) if state is TrialState.DONE else Score(())
-    return Observation(
-        number=number, point=members[0].point, state=state, losses=losses, violations=violations
-    )

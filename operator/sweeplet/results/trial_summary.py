@@ -9,8 +9,8 @@ Tens of thousands of summaries stay in memory, so an inactive one keeps its Tria
 import json
 import math
 import zlib
-from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
@@ -206,6 +206,24 @@ def select_summaries(
     number = attrgetter("number")
     start = bisect_left(summaries, first, key=number)
     return summaries[start : bisect_left(summaries, last + 1, start, key=number)]
+
+
+def exchange_summaries(
+    summaries: list[TrialSummary],
+    removed: Sequence[TrialSummary],
+    added: Sequence[TrialSummary],
+    *,
+    only: Callable[[TrialSummary], bool] | None = None,
+    key: Callable[[TrialSummary], Any] = attrgetter("number"),
+) -> list[TrialSummary]:
+    """Return a sorted copy with some members changed. A sampler's thread may read the old list."""
+    removed, added = list(filter(only, removed)), list(filter(only, added))
+    summaries = list(summaries) if removed or added else summaries
+    for summary in removed:
+        del summaries[summaries.index(summary, bisect_left(summaries, key(summary), key=key))]
+    for summary in added:
+        insort(summaries, summary, key=key)
+    return summaries
 
 
 def pack(body: Mapping[str, Any]) -> bytes:

@@ -30,14 +30,14 @@ def find_unneeded(experiment: Experiment, index: TrialIndex, *, keep: int) -> li
         return summary.phase in _SETTLED and not is_asked and summary.number not in granted
 
     def has_all_seeds(summary: TrialSummary) -> bool:
-        seeds = index.list_seeds(summary.point)
+        seeds = index.points.list_seeds(summary.point)
         if spec.halves_repeats:  # Until the end, any point may get the rest and win.
             started = len(seeds) >= repeats or status.phase is ExperimentPhase.SUCCEEDED
         else:
             started = sibling_trials(summary.origin, repeats)[-1] <= status.last_trial_number
         return started and all(map(is_settled, seeds))
 
-    find_point = index.find_point
+    find_point = index.points.find
     over = [s for s in index.with_files if is_settled(s) and has_all_seeds(s)]
     over = [each for each in over if not each.withdrawn]
     is_judged = status.confirmation and status.confirmation.phase is not ConfirmationPhase.RUNNING

@@ -101,11 +101,11 @@ def find_pareto_front(snapshot: Snapshot, best: Best | None) -> tuple[FrontMembe
 def _name_point(snapshot: Snapshot, point: int) -> int:
     """Return the number that a point goes by: that of its first trial, or of a stand-in."""
     first = first_trial(point, snapshot.experiment.spec.first_repeats)
-    return next((each.number for each in snapshot.index.list_counted(point)), first)
+    return next((each.number for each in snapshot.index.points.list_counted(point)), first)
 
 
 def _list_seeds(snapshot: Snapshot, trial: str) -> Sequence[TrialSummary]:
-    return snapshot.index.list_seeds(snapshot.index.find_point(parse_trial_number(trial)))
+    return snapshot.index.points.list_seeds(snapshot.index.points.find(parse_trial_number(trial)))
 
 
 def find_better_import(snapshot: Snapshot, best: Best | None) -> BetterImport | None:

@@ -94,18 +94,18 @@ def _count_trials_for(snapshot: Snapshot, last: int, new_points: int | None) -> 
     if new_points is None or (new_points and spec.halves_repeats):
         return None
     if spec.halves_repeats:
-        choose = snapshot.index.choose_next_trials
+        choose = snapshot.index.halving.choose
         return len(choose(slots=MAX_TRIALS, trials=MAX_TRIALS, new_points=0))
     return count_trials_needed(last, new_points, spec.search.repeats)
 
 
 def _count_ready(snapshot: Snapshot, trials: int, new_points: int) -> int:
     """Count the trials that can be created now. Points are ranked only when no new one can."""
-    spec, choose = snapshot.experiment.spec, snapshot.index.choose_next_trials
+    spec, index = snapshot.experiment.spec, snapshot.index
     if not spec.halves_repeats:
         return trials
     return min(new_points, count_spare(trials, spec.search.repeats)) or len(
-        choose(slots=trials, trials=trials, new_points=new_points)
+        index.halving.choose(slots=trials, trials=trials, new_points=new_points)
     )
 
 
@@ -143,7 +143,7 @@ def _count_untried_points(snapshot: Snapshot, last: int, grid: GridProgress | No
     ):
         return None
     # A deleted Trial's point is not known, but it is spent.
-    points = point_number(last - len(index.further), spec.first_repeats)
+    points = point_number(last - len(index.points.further), spec.first_repeats)
     deleted = points - len(index.history) if last > len(index) else 0
     return max(0, size - len(index.tried_points.every) - deleted)
 
@@ -164,7 +164,9 @@ def _is_out_of_patience(snapshot: Snapshot) -> bool:
     leaders = [parse_trial_number(each.trial) for each in front or [best]]
     index, results = snapshot.index, snapshot.index.results_by_end
     seeds = [number for leader in leaders for number in sibling_trials(leader, repeats)]
-    seeds += [each.number for n in leaders for each in index.list_seeds(index.find_point(n))]
+    seeds += [
+        each.number for n in leaders for each in index.points.list_seeds(index.points.find(n))
+    ]
     if ends := [end_of(each) for each in map(index.get, seeds) if each and each.has_result]:
         later = results[bisect_right(results, max(ends), key=end_of) :]
     elif index.get(max(leaders)):

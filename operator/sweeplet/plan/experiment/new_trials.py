@@ -76,9 +76,9 @@ def _propose_further_seeds(snapshot: Snapshot, budget: TrialBudget, count: int) 
     index, left = snapshot.index, budget.hard_limit
     if budget.queue and (spare := count_spare(left, snapshot.experiment.spec.search.repeats)):
         return _propose_points(snapshot, budget, min(count, spare))
-    chosen = index.choose_next_trials(slots=count, trials=left, new_points=budget.new_points)
+    chosen = index.halving.choose(slots=count, trials=left, new_points=budget.new_points)
     further = [
-        _Proposal(index.list_counted(each.point)[0].observation.point, further=each)
+        _Proposal(index.points.list_counted(each.point)[0].observation.point, further=each)
         for each in chosen
         if each.point
     ]
@@ -97,7 +97,9 @@ def _propose_points(snapshot: Snapshot, budget: TrialBudget, count: int) -> list
     elif budget.queue and not begun:
         points = [(point, key) for key, point in list(budget.queue.items())[:wanted]]
     else:
-        sampled = max(0, next_point - 1 - len(snapshot.index.further) - budget.enqueued.count)
+        sampled = max(
+            0, next_point - 1 - len(snapshot.index.points.further) - budget.enqueued.count
+        )
         indexes = (
             list_untried_indexes(snapshot, budget.grid.done)
             if budget.grid

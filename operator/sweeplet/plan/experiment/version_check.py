@@ -106,7 +106,7 @@ def list_missing_seeds(snapshot: Snapshot) -> Iterator[DueRepeat]:
     for check in index.repeats if snapshot.experiment.spec.search.repeats > 1 else ():
         if check.repeat_for is RepeatPurpose.VERSION_CHECK and check.number in index.stand_ins:
             begun = {each.origin for each in index.repeats if each.number >= check.number}
-            for seed in index.list_seeds(index.find_point(check.origin)):
+            for seed in index.points.list_seeds(index.points.find(check.origin)):
                 is_outdated = seed.provenance and seed.provenance.withdrawn is Withdrawal.OUTDATED
                 if is_outdated and seed.number not in begun:
                     yield DueRepeat(seed.number, RepeatPurpose.RERUN)

@@ -165,7 +165,7 @@ def _find_next(
 
 def _find_counted(snapshot: Snapshot, origin: int) -> Sequence[TrialSummary]:
     index = snapshot.index
-    return [s for s in index.list_counted(index.find_point(origin)) if s.origin == origin]
+    return [s for s in index.points.list_counted(index.points.find(origin)) if s.origin == origin]
 
 
 def _is_rival(summary: TrialSummary, versions: Versions) -> bool:

@@ -6,12 +6,13 @@ rung's leader always does, so that there is a point with every repeat from early
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count, islice
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import chain, count, islice
+from operator import add, sub
 from statistics import median
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from sweeplet.search.history import Observation, Score, TrialState, sum_violations
 from sweeplet.search.repeats import NEW_POINT, NextTrial, average_losses, merge_seeds
@@ -21,21 +22,43 @@ Seeds: TypeAlias = Mapping[int, Observation]
 """The trials of one point, by repeat. Deleted and withdrawn ones are missing."""
 
 
-class _Entrant(NamedTuple):
-    number: int
-    seeds: Seeds
-    reached: int
-    """How many repeats have a result, counted from the first and with none missing."""
-    can_win: bool
+class Entrant:
+    """One point in the race. All that its own trials decide is worked out once, here."""
+
+    __slots__ = (
+        "arrived",
+        "can_win",
+        "done",
+        "gaps",
+        "means",
+        "number",
+        "reached",
+        "score",
+        "seeds",
+    )
+
+    def __init__(self, number: int, seeds: Seeds) -> None:
+        results = {n: s for n, s in seeds.items() if s.state is TrialState.DONE and s.losses}
+        self.number, self.seeds = number, seeds
+        self.done = tuple(results)
+        """The repeats that have a result."""
+        self.score = merge_seeds(results.values()) if results else None
+        self.reached = next(repeat for repeat in count() if repeat not in results)
+        """How many repeats have a result, counted from the first and with none missing."""
+        self.can_win = 0 in seeds and all(map(_is_fit, seeds.values()))
+        self.arrived = self.reached if self.can_win else max(self.reached, len(seeds))
+        """The highest rung that it counts at. One that dropped out on the way there ranks last."""
+        self.means = [merge_seeds(seeds[n] for n in range(r + 1)) for r in range(self.reached)]
+        """Its score over the first repeat, over the first two, and so on."""
+        self.gaps = list(_list_gaps(results))
 
 
-@dataclass(frozen=True, kw_only=True)
 class RepeatHalving:
     """The decisions for one history. It is built anew whenever a trial changes."""
 
-    points: Mapping[int, Seeds]
-    repeats: int
-    eta: int
+    def __init__(self, entrants: Iterable[Entrant], *, repeats: int, eta: int) -> None:
+        self.entrants, self.repeats, self.eta = list(entrants), repeats, eta
+        self._chosen: dict[tuple[int, int, int], list[NextTrial]] = {}
 
     def choose(self, *, slots: int, trials: int, new_points: int) -> list[NextTrial]:
         """Fill at most `slots` with further repeats and then new points.
@@ -44,11 +67,16 @@ class RepeatHalving:
         trials are held back to complete a late point, since a sampler's last points are often its
         best.
         """
+        if (key := (slots, trials, new_points)) not in self._chosen:
+            self._chosen[key] = self._choose(*key)
+        return self._chosen[key]
+
+    def _choose(self, slots: int, trials: int, new_points: int) -> list[NextTrial]:
         spare = count_spare(trials, self.repeats)
         due = self._list_promotions(more_points=new_points > 0)
         chosen = list(islice(due, min(slots, spare)))
         chosen += [NEW_POINT] * min(new_points, min(slots, spare) - len(chosen))
-        if chosen or any(each.can_win and not each.reached for each in self._entrants):
+        if chosen or any(each.can_win and not each.reached for each in self.entrants):
             return chosen
         last = self._complete_leader(trials, uses_up=not spare) or [NEW_POINT][:new_points]
         return last[: min(slots, trials)]
@@ -56,7 +84,13 @@ class RepeatHalving:
     def estimate(self, history: Sequence[Observation]) -> list[Observation]:
         """Return these points for a sampler: one is done as soon as a repeat has a result."""
         return [
-            replace(each, state=TrialState.DONE, **score._asdict())
+            Observation(
+                number=each.number,
+                point=each.point,
+                state=TrialState.DONE,
+                losses=score.losses,
+                violations=score.violations,
+            )
             if each.state is not TrialState.FAILED and (score := self.estimates.get(each.number))
             else each
             for each in history
@@ -69,39 +103,32 @@ class RepeatHalving:
         A missing repeat is taken to be as much harder or easier than the others as it was for the
         points that have it.
         """
-        done = {number: _select_results(seeds) for number, seeds in self.points.items()}
-        offsets = _measure_offsets([seeds for seeds in done.values() if len(seeds) > 1])
+        offsets = _measure_offsets(self.entrants)
         overall = average_losses(offsets.values())
-        estimates = {}
-        for number, seeds in done.items():
-            if seeds:
-                losses, violations = merge_seeds(seeds.values())
-                if own := average_losses(offsets[repeat] for repeat in seeds if repeat in offsets):
-                    shifted = zip(losses, overall, own, strict=True)
-                    losses = tuple(loss + (whole - part) for loss, whole, part in shifted)
-                estimates[number] = Score(losses, violations)
-        return estimates
 
-    @cached_property
-    def _entrants(self) -> list[_Entrant]:
-        def enter(number: int, seeds: Seeds) -> _Entrant:
-            results = _select_results(seeds)
-            reached = next(repeat for repeat in count() if repeat not in results)
-            can_win = 0 in seeds and all(map(_is_fit, seeds.values()))
-            return _Entrant(number, seeds, reached, can_win)
+        @cache
+        def find_shift(done: tuple[int, ...]) -> tuple[float, ...]:
+            own = average_losses(offsets[repeat] for repeat in done if repeat in offsets)
+            return tuple(map(sub, overall, own))
 
-        return [enter(number, seeds) for number, seeds in self.points.items() if seeds]
+        return {
+            each.number: Score(tuple(map(add, score.losses, shift)), score.violations)
+            if (shift := find_shift(each.done))
+            else score
+            for each in self.entrants
+            if (score := each.score)
+        }
 
     def _list_promotions(self, *, more_points: bool) -> Iterator[NextTrial]:
         """Yield the repeats that are due, from the highest rung down."""
-        rungs, arrived = {}, self._entrants
+        rungs, arrived = {}, self.entrants
         for rung in range(1, self.repeats):
-            rungs[rung] = arrived = [each for each in arrived if _has_arrived(each, rung)]
+            rungs[rung] = arrived = [each for each in arrived if each.arrived >= rung]
         for rung, arrived in reversed(rungs.items()):
             if rung == 1 and more_points and len(arrived) < self.eta:
                 return  # The first point would lead for want of rivals.
             rivals = [each for each in arrived if each.can_win]
-            means = [merge_seeds(each.seeds[n] for n in range(rung)) for each in rivals]
+            means = [each.means[rung - 1] for each in rivals]
             places = len(arrived) // self.eta
             free = places - sum(rung in each.seeds for each in arrived)
             for place, each in enumerate(_sort_by(rivals, means)[: max(1, places)]):
@@ -114,7 +141,7 @@ class RepeatHalving:
 
         When the budget is what ends the search, its rest goes to the next best.
         """
-        rivals = [each for each in self._entrants if each.can_win]
+        rivals = [each for each in self.entrants if each.can_win]
         ranked = _sort_by(rivals, [self.estimates[each.number] for each in rivals])
         missing = [_list_missing(each, self.repeats) for each in ranked[: None if uses_up else 1]]
         return min(filter(None, missing), key=lambda each: len(each) > trials, default=[])
@@ -125,10 +152,6 @@ def count_spare(trials: int, repeats: int) -> int:
     return max(0, trials - (repeats - 1))
 
 
-def _select_results(seeds: Seeds) -> Seeds:
-    return {n: each for n, each in seeds.items() if each.state is TrialState.DONE and each.losses}
-
-
 def _is_fit(seed: Observation) -> bool:
     """Whether this trial leaves its point a chance to be best."""
     if seed.state is not TrialState.DONE:
@@ -137,26 +160,26 @@ def _is_fit(seed: Observation) -> bool:
     return is_finite and not sum_violations(seed.violations)
 
 
-def _has_arrived(entrant: _Entrant, rung: int) -> bool:
-    """Whether it counts at this rung. One that has dropped out on the way there ranks last."""
-    return entrant.reached >= rung or (not entrant.can_win and len(entrant.seeds) >= rung)
-
-
-def _list_missing(entrant: _Entrant, rung: int) -> list[NextTrial]:
+def _list_missing(entrant: Entrant, rung: int) -> list[NextTrial]:
     return [NextTrial(entrant.number, n) for n in range(rung) if n not in entrant.seeds]
 
 
-def _sort_by(entrants: Sequence[_Entrant], scores: Sequence[Score]) -> list[_Entrant]:
+def _sort_by(entrants: Sequence[Entrant], scores: Sequence[Score]) -> list[Entrant]:
     keys = compute_sort_keys(scores)
     return [entrants[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
 
 
-def _measure_offsets(points: Sequence[Seeds]) -> dict[int, tuple[float, ...]]:
+def _list_gaps(results: Seeds) -> Iterator[tuple[int, tuple[float, ...]]]:
+    """Yield each repeat of a point that has several, with how much it lost more than the first."""
+    for repeat, seed in results.items() if 0 in results and len(results) > 1 else ():
+        gap = tuple(a - b for a, b in zip(seed.losses, results[0].losses, strict=True))
+        if all(map(math.isfinite, gap)):
+            yield repeat, gap
+
+
+def _measure_offsets(entrants: Iterable[Entrant]) -> dict[int, tuple[float, ...]]:
     """Return how much higher each repeat's losses are than the first's, as the median of pairs."""
-    gaps: dict[int, list[list[float]]] = {}
-    for seeds in (each for each in points if 0 in each):
-        for repeat, seed in seeds.items():
-            gap = [a - b for a, b in zip(seed.losses, seeds[0].losses, strict=True)]
-            if all(map(math.isfinite, gap)):
-                gaps.setdefault(repeat, []).append(gap)
+    gaps: dict[int, list[tuple[float, ...]]] = defaultdict(list)
+    for repeat, gap in chain.from_iterable(each.gaps for each in entrants):
+        gaps[repeat].append(gap)
     return {repeat: tuple(map(median, zip(*rows, strict=True))) for repeat, rows in gaps.items()}
