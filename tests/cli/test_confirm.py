@@ -71,6 +71,20 @@ def test_measured_noise_outranks_the_model(server, client, values, repeats, tied
     assert client.ties("exp") == tied
 
 
+@pytest.mark.parametrize(("seed", "is_exact"), [(1, False), (2, True)])
+def test_the_same_value_from_another_seed_shows_that_there_is_no_noise(
+    server, client, seed, is_exact
+):
+    values = bowl(0.15)
+    store(server, values)
+    for number in (3, 100_001):
+        attempts = [ran(outcome="Completed", seed=1 if number == 3 else seed)]
+        server.trial(number, {"x": 3}, value=values[2], attempts=attempts)
+    check = {"repeatOf": 3, "repeatFor": "VersionCheck", "seed": seed}
+    server.objects["trials"]["exp-100001"]["spec"].update(check)
+    assert (client.ties("exp") == []) is is_exact
+
+
 def test_no_confirmation_is_advised_that_cannot_settle_anything(server, sweeplet):
     folds = template(command=["t", "${params}", "${trial.repeat}"])
     store(server, [1, 2, 1.8, 1.4, 9, 9.5], search={"repeats": 2}, template=folds)

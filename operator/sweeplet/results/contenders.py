@@ -10,7 +10,6 @@ from typing import NamedTuple
 from sweeplet.api.experiment import ConfirmationPhase, Experiment
 from sweeplet.api.names import trial_name
 from sweeplet.api.spec import ExperimentSpec
-from sweeplet.api.trial import RepeatPurpose
 from sweeplet.results.explored_space import widen_to_points
 from sweeplet.results.ranking import Result, find_results, rank_key
 from sweeplet.results.stand_ins import speaks_for
@@ -186,10 +185,8 @@ def _measure_noise(index: TrialIndex, level: _Level, versions: Versions) -> luck
         if versions.find_groups(each.provenance) != versions.find_groups(first.provenance):
             continue
         # The same value from the same seed says nothing of other seeds.
-        if (
-            each.repeat_for is RepeatPurpose.CONFIRMATION
-            or losses[each.number] not in group.values()
-        ):
+        seeds = {s.seed for s in map(index.get, group) if s}
+        if each.seed not in seeds or losses[each.number] not in group.values():
             group[each.number] = losses[each.number]
     repeated = (list(group.values()) for group in groups.values() if len(group) > 1)
     return luck.measure_noise(islice(repeated, _MEASURED))

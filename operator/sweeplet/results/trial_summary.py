@@ -70,6 +70,8 @@ class TrialSummary:
     """Which of its point's seeds or folds it trains, from 0."""
     repeat_of: int | None = None
     repeat_for: RepeatPurpose | None = None
+    seed: int = 0
+    """The seed of its latest attempt."""
     fresh_seed: int | None = None
     """Its seed, if it is a repeat for a confirmation."""
     provenance: Provenance | None = None
@@ -154,6 +156,7 @@ class TrialSummary:
             observation=observation,
             repeat_of=trial.spec.repeat_of,
             repeat_for=trial.spec.repeat_for,
+            seed=last.seed if last else trial.spec.seed,
             fresh_seed=trial.spec.seed if trial.spec.confirms else None,
             provenance=Provenance.of(trial),
             is_overridden=is_overridden(status),
