@@ -1,5 +1,6 @@
 """What a long search works out from all of its Trials, just after one of them has a result."""
 
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -61,6 +62,7 @@ def _time(work: str, index: TrialIndex, call: Callable[[TrialIndex], object], li
 
 
 def index_views() -> Iterator[Row]:
+    gc.set_threshold(20_000)  # As in the operator.
     index = _build_index(_build_spec(repeats=5, scheduler={"name": "ASHA"}))
     name = f"ASHA over 5 repeats at {MAX_TRIALS:,} trials"
     yield _time(
