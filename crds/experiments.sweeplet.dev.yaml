@@ -1470,8 +1470,15 @@ spec:
                         `v2` and so on.
                       type: integer
                     id:
-                      description: The hash that a Trial has in `status.version`.
+                      description: 'What a Trial has in `status.version`: a hash, and once it has run,
+                        its image''s digest.'
                       type: string
+                    imageId:
+                      type: string
+                      description: The exact image that it ran.
+                    returns:
+                      type: integer
+                      description: How often a pull has shown that the tag is this image again.
                     group:
                       description: The number of the earliest version whose results are comparable with
                         this one's.
@@ -1483,6 +1490,7 @@ spec:
                       - Agrees
                       - Accepted
                       - Differs
+                      - NothingToCheck
                       type: string
                       description: How it compares with the earlier results. Absent if there were none.
                     message:

@@ -610,7 +610,19 @@ spec:
                       type: string
                     version:
                       type: string
-                      description: Identifies the parts of that template which can change a value.
+                      description: Identifies the parts of that template which can change a value, and
+                        the image.
+                    expectedVersion:
+                      type: string
+                      description: The version that was current when it opened. Its node may have had
+                        another image.
+                    pulls:
+                      type: boolean
+                      description: True if its node was made to pull the image, since the tag has named
+                        several.
+                    buildsOnEarlier:
+                      type: boolean
+                      description: True if it went on from a checkpoint, a rung or a PBT parent.
                     objectivesHash:
                       type: string
                       description: Identifies the metrics that it had to report.

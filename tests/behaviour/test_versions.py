@@ -50,7 +50,10 @@ def test_resources_placement_and_timeouts_are_no_version(world):
     edited = template(image="train:0", command=["t"], resources={"limits": {"memory": "9Gi"}})
     edited["spec"] |= {"nodeSelector": {}, "volumes": [{"name": "shm", "emptyDir": {}}]}
     world.edit(template=edited, timeouts={"run": "1h"})
-    assert ([each.id for each in world.finish().versions], len(world.trials())) == (["aeabd6a8"], 3)
+    assert ([each.id for each in world.finish().versions], len(world.trials())) == (
+        ["aeabd6a8-0"],
+        3,
+    )
 
 
 def test_a_fix_for_a_crash_is_not_checked_while_there_is_no_result(world):
@@ -317,17 +320,6 @@ def test_more_trials_are_marked_than_are_woken_at_once(world, monkeypatch):
 def test_several_pods_are_checked_as_one_trial(world):
     start(world, size=1, podsPerTrial=2)
     assert deploy(world, "10").best.value == 11
-
-
-def test_a_tag_that_was_pushed_again_is_named_until_its_old_results_are_withdrawn(world):
-    start(world, budget={"trials": 2})
-    for node in world.cluster.nodes.values():
-        node.digest = "1"
-    world.edit(budget={"trials": 3})
-    assert warning(world.finish(), "ImageChanged").endswith("invalidate exp 1,2 -n ml")
-    for number in (1, 2):
-        world.annotate(number, invalidate="true")
-    assert not warning(world.finish(), "ImageChanged")
 
 
 @WAYS

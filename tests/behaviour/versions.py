@@ -16,6 +16,19 @@ async def shifted(process, extra=0):
     return 0
 
 
+async def built(process):
+    """Like `shifted`, but the shift is the digest of the image behind the tag."""
+    await process.work(3)
+    process.print(f"loss={process.params['x'] + float(process.digest)}")
+
+
+def push(world, digest, *, stale=()):
+    """Push the tag again. The stale nodes keep their image until a pod makes them pull."""
+    world.cluster.pushed = digest
+    for node in world.cluster.nodes.values():
+        node.digest = node.digest if node.name in stale else digest
+
+
 def start(world, shift="0", *, size=3, trainer=shifted, wait=True, **spec):
     world.train_with(trainer)
     chosen = template(image=f"train:{shift}", command=["t"])

@@ -2,29 +2,51 @@
 
 import pytest
 
-from tests.behaviour.versions import deploy, marks, start, verdicts
+from tests.behaviour.versions import built, deploy, marks, push, start, verdicts
 from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 
 
-def story(mishaps):
+def edit(world):
+    start(world, size=1, parallelism=2)
+    yield
+    yield deploy(world, "10").best.trial, world.values(), marks(world), verdicts(world)
+
+
+def push_again(world):
+    """The check comes to a node that still holds the old image."""
+    start(world, size=2, trainer=built, budget={"trials": 1})
+    yield
+    push(world, "10", stale=["node1"])
+    world.edit(budget={"trials": 2})
+    yield world.finish().best.value, marks(world)[:2], [v[2] for v in verdicts(world)]
+
+
+def story(change, mishaps):
     with World() as world:
-        start(world, size=1, parallelism=2)
+        steps = change(world)
+        next(steps)
         before = len(world.operator.api.writes)
         world.operator.api.mishaps = {before + index: each for index, each in mishaps.items()}
-        outcome = deploy(world, "10").best.trial, world.values(), marks(world), verdicts(world)
-        return outcome, world.operator.api.writes[before:]
+        return next(steps), world.operator.api.writes[before:]
 
 
 @pytest.mark.slow
-def test_each_write_in_turn():
-    expected, writes = story({})
-    assert expected[:3] == ("exp-100001", [1, 11, 11, 11], ["Outdated", None, None, None])
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (edit, ("exp-100001", [1, 11, 11, 11], ["Outdated", None, None, None])),
+        (push_again, (11, ["Outdated", None], [2, None])),
+    ],
+)
+def test_each_write_in_turn(change, outcome):
+    expected, writes = story(change, {})
+    assert expected[:3] == outcome
     chosen = [
         i
         for i, (verb, kind, name) in enumerate(writes)
-        if name in ("exp", "exp-1") or (verb, kind) == ("create", "Trial")
+        if name in ("exp", "exp-1", "exp-2") or (verb, kind) == ("create", "Trial")
     ]
     for index in chosen:
         mishap = MISHAPS[index % len(MISHAPS)]
-        assert story({index: mishap})[0] == expected, f"write {index}, {mishap}"
+        assert story(change, {index: mishap})[0] == expected, f"write {index}, {mishap}"

@@ -25,6 +25,10 @@ class Cluster:
         self.store.admit = self._admit
         self.store.watchers.append(self._on_change)
         self.nodes = {name: Node(name) for name in ("node1", "node2")}
+        self.has_registry = True
+        """Without one, images are loaded onto the nodes, and their IDs cannot be pulled."""
+        self.pushed = None
+        """The digest behind every tag in the registry, once a test has pushed one."""
         self.pods = {}
         self.processes = []
         self.workers = []

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 
 from sweeplet.kube.api import POD, NotFound
@@ -50,6 +51,14 @@ class PodLife:
         self._conditions = {}
         self._verdict = {}
         self.task = self.loop.create_task(self._live())
+
+    @functools.cached_property
+    def digest(self):
+        """That of the image which its node had, or pulled, when it started."""
+        if self._container.get("imagePullPolicy") == "Always":
+            assert self.cluster.has_registry, "there is nowhere to pull from"
+            self.node.digest = self.cluster.pushed or self.node.digest
+        return self.node.digest
 
     @property
     def is_running(self):
@@ -227,6 +236,7 @@ class PodLife:
             self.cluster.workers.append(worker := Worker(self, self._container))
             return worker, worker.work_through_queue()
         process = Process(self.loop, self.body, self._container, self.cluster.volumes)
+        process.digest = self.digest
         if self._container["name"] == "clean":
             return process, self.cluster.cleaner(process)
         if self._container["name"] == "check":
@@ -299,7 +309,8 @@ class PodLife:
         if "waiting" in state:
             self._write({"containerStatuses": [own]})
             return
-        own["imageID"] = f"{self._container['image']}@sha256:{self.node.digest}"
+        name = f"{self._container['image']}@" if self.cluster.has_registry else ""
+        own["imageID"] = f"{name}sha256:{self.digest}"
         others = [{"name": name, "state": {"running": {}}} for name in self._sidecars]
         self._write({"phase": "Running", "containerStatuses": [*others, own]})
 

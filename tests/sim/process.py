@@ -35,6 +35,8 @@ class Process:
         self._loop = loop
         self.pod, self.container = pod, container
         self.node = pod["spec"]["nodeName"]
+        self.digest = None
+        """That of its image."""
         self.env = {}
         for each in container.get("env", ()):
             value = _read_field(pod, each) or _expand(each.get("value", ""), self.env)

@@ -128,6 +128,7 @@ class Worker(Process):
         if path := launch.get("checkpoint"):
             container["volumeMounts"] = [{"subPath": path.replace(FILES_DIR, self._folder())}]
         process = Process(self._loop, self.life.body, container, self.cluster.volumes)
+        process.digest = self.life.digest
         process.parent = self
         return process
 

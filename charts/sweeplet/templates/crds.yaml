@@ -1473,8 +1473,15 @@ spec:
                         `v2` and so on.
                       type: integer
                     id:
-                      description: The hash that a Trial has in `status.version`.
+                      description: 'What a Trial has in `status.version`: a hash, and once it has run,
+                        its image''s digest.'
                       type: string
+                    imageId:
+                      type: string
+                      description: The exact image that it ran.
+                    returns:
+                      type: integer
+                      description: How often a pull has shown that the tag is this image again.
                     group:
                       description: The number of the earliest version whose results are comparable with
                         this one's.
@@ -1486,6 +1493,7 @@ spec:
                       - Agrees
                       - Accepted
                       - Differs
+                      - NothingToCheck
                       type: string
                       description: How it compares with the earlier results. Absent if there were none.
                     message:
@@ -2258,7 +2266,19 @@ spec:
                       type: string
                     version:
                       type: string
-                      description: Identifies the parts of that template which can change a value.
+                      description: Identifies the parts of that template which can change a value, and
+                        the image.
+                    expectedVersion:
+                      type: string
+                      description: The version that was current when it opened. Its node may have had
+                        another image.
+                    pulls:
+                      type: boolean
+                      description: True if its node was made to pull the image, since the tag has named
+                        several.
+                    buildsOnEarlier:
+                      type: boolean
+                      description: True if it went on from a checkpoint, a rung or a PBT parent.
                     objectivesHash:
                       type: string
                       description: Identifies the metrics that it had to report.

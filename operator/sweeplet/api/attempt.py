@@ -109,7 +109,13 @@ class Attempt(Model):
     template_hash: str
     """Identifies the template that it ran."""
     version: str | None = None
-    """Identifies the parts of that template which can change a value."""
+    """Identifies the parts of that template which can change a value, and the image."""
+    expected_version: str | None = None
+    """The version that was current when it opened. Its node may have had another image."""
+    pulls: bool | None = None
+    """True if its node was made to pull the image, since the tag has named several."""
+    builds_on_earlier: bool | None = None
+    """True if it went on from a checkpoint, a rung or a PBT parent."""
     objectives_hash: str | None = None
     """Identifies the metrics that it had to report."""
     code: str | None = None

@@ -334,7 +334,6 @@ class WarningReason(StrEnum):
     NOTHING_IMPORTED = "NothingImported"
     SAME_VALUE = "SameValue"
     RESULTS_OUTDATED = "ResultsOutdated"
-    IMAGE_CHANGED = "ImageChanged"
     VERSION_NOT_CHECKED = "VersionNotChecked"
     BEST_ON_BOUND = "BestOnBound"
 

@@ -1,5 +1,6 @@
-"""A version: the parts of a spec that can change a trial's value, and what is known of it."""
+"""A version: the parts of a spec that can change a trial's value, and the image that it ran."""
 
+import re
 from enum import StrEnum
 
 from sweeplet.api.fingerprint import fingerprint
@@ -9,6 +10,8 @@ from sweeplet.api.spec import ExperimentSpec, cache_for_each_spec
 MAX_VERSIONS = 32
 _CONTAINER_FIELDS = ("image", "command", "args", "env", "envFrom", "workingDir")
 _SCRATCH_VOLUMES = {"emptyDir", "ephemeral"}
+# containerd makes up such a name for an image that was loaded from a file.
+_LOADED = re.compile(r"(.*/)?import-\d{4}-\d\d-\d\d@")
 
 
 class VersionVerdict(StrEnum):
@@ -17,13 +20,18 @@ class VersionVerdict(StrEnum):
     AGREES = "Agrees"
     ACCEPTED = "Accepted"
     DIFFERS = "Differs"
+    NOTHING_TO_CHECK = "NothingToCheck"
 
 
 class Version(Model):
     number: int
     """Versions are numbered from 1, in order of first use, and shown as `v1`, `v2` and so on."""
     id: str
-    """The hash that a Trial has in `status.version`."""
+    """What a Trial has in `status.version`: a hash, and once it has run, its image's digest."""
+    image_id: str | None = None
+    """The exact image that it ran."""
+    returns: int | None = None
+    """How often a pull has shown that the tag is this image again."""
     group: int
     """The number of the earliest version whose results are comparable with this one's."""
     verdict: VersionVerdict | None = None
@@ -47,10 +55,34 @@ class Version(Model):
     def label(self) -> str:
         return f"v{self.number}"
 
+    @property
+    def spec_hash(self) -> str:
+        return strip_digest(self.id)
+
+    @property
+    def term(self) -> str:
+        """Its id and its returns, so that a pull from before its last return is not used again."""
+        return f"{self.id}/{self.returns}" if self.returns else self.id
+
+
+def strip_digest(key: str) -> str:
+    return key.partition("-")[0]
+
+
+def add_digest(key: str, image_id: str) -> str:
+    """Return the id of the version that has the same spec and this image."""
+    return f"{strip_digest(key)}-{image_id.rpartition(':')[2][:12]}"
+
+
+def find_pullable(image_id: str | None) -> str | None:
+    """Return the image's name in a registry, unless it was loaded onto its node."""
+    image = (image_id or "").removeprefix("docker-pullable://")
+    return image if "@" in image and not _LOADED.match(image) else None
+
 
 @cache_for_each_spec
 def hash_version(spec: ExperimentSpec) -> str:
-    """Return the id of the spec's version. Resources, placement and timeouts are no part of it.
+    """Return the spec's part of a version's id. Resources, placement and timeouts are not in it.
 
     Trials store it, so a new field may enter it only when that field is set.
     """

@@ -19,7 +19,6 @@ from sweeplet.search_space import build_space
 
 _ABOUT_THE_BEST = (
     WarningReason.BEST_ON_BOUND,
-    WarningReason.IMAGE_CHANGED,
     WarningReason.RESULTS_OUTDATED,
     WarningReason.VERSION_NOT_CHECKED,
 )

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.trial import WITH_RESULT, RepeatPurpose, Trial, TrialStatus, Withdrawal
-from sweeplet.api.version import Version, VersionVerdict
+from sweeplet.api.version import Version, VersionVerdict, strip_digest
 
 
 class Provenance(NamedTuple):
@@ -19,8 +20,12 @@ class Provenance(NamedTuple):
     withdrawn: Withdrawal | None = None
     can_be_marked: bool = False
     """It has a result, or it goes on from another trial's checkpoint."""
-    digest: str | None = None
-    """That of the template's image when it gave its result."""
+    image_id: str | None = None
+    """The exact image of its last attempt."""
+    missed: str | None = None
+    """The term of the version that its last attempt was to run, if that ran another image."""
+    pulled: bool = False
+    """That attempt had its image from the registry, and not from its node's cache."""
 
     @classmethod
     def of(cls, trial: Trial) -> "Provenance | None":
@@ -28,10 +33,14 @@ class Provenance(NamedTuple):
         status = trial.status
         if not (status.attempts or status.version):
             return None
-        last = status.attempts[-1].version if status.attempts else status.version
         can_be_marked = status.phase in WITH_RESULT or trial.spec.parent is not None
         marks = status.reinstated_under, status.withdrawn, can_be_marked
-        return _share(cls(status.version, last, *marks, _find_digest(status)))
+        if not status.attempts:
+            return _share(cls(status.version, status.version, *marks))
+        last = status.attempts[-1]
+        missed = last.expected_version if ran_another_image(last) else None
+        image = last.image_id, missed, bool(last.pulls)
+        return _share(cls(status.version, last.version, *marks, *image))
 
 
 @lru_cache(maxsize=256)
@@ -40,10 +49,10 @@ def _share(provenance: Provenance) -> Provenance:
     return provenance
 
 
-def _find_digest(status: TrialStatus) -> str | None:
-    if status.phase not in WITH_RESULT or not status.attempts or status.attempts[-1].image:
-        return None
-    return (status.attempts[-1].image_id or "").rpartition(":")[2] or None
+def ran_another_image(attempt: Attempt) -> bool:
+    """Whether its node had another image under the tag than the current version's."""
+    expected = attempt.expected_version
+    return bool(expected and attempt.image_id) and attempt.version != str(expected).split("/")[0]
 
 
 class Versions:
@@ -51,7 +60,19 @@ class Versions:
 
     def __init__(self, listed: Sequence[Version]) -> None:
         self.listed = listed
-        self._by_id = {each.id: each for each in listed}
+        # An id from before any image was seen means the first image that was.
+        latest_first = sorted(listed, key=lambda each: -each.number)
+        self._by_id = {v.spec_hash: v for v in latest_first} | {v.id: v for v in listed}
+
+    def __contains__(self, key: str | None) -> bool:
+        return key in self._by_id
+
+    def is_same(self, key: str | None, other: str | None) -> bool:
+        return key in self and other in self and self.find(key) is self.find(other)
+
+    def list_images(self, key: str) -> list[Version]:
+        """Return the versions that have this one's spec. The last is what its tag names now."""
+        return [each for each in self.listed if each.spec_hash == strip_digest(key)]
 
     def find(self, key: str | None) -> Version:
         """Return a version by id. The earliest stands for those that are not listed."""

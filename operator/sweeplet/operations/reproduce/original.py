@@ -1,7 +1,6 @@
 """What an attempt ran with, as far as the record tells."""
 
 import json
-import re
 from dataclasses import dataclass
 
 from sweeplet.api.attempt import Attempt
@@ -9,6 +8,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.spec import ExperimentSpec, Workers
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
+from sweeplet.api.version import find_pullable
 from sweeplet.formatting import format_ranges
 from sweeplet.kube.api import CONFIG_MAP
 from sweeplet.operations.cluster.lookup import find_experiment, parse_object
@@ -19,9 +19,6 @@ from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import TEMPLATE_KEY, template_config_map_name
 from sweeplet.workload.manifest import build_job, template_hash
 from sweeplet.workload.placeholders import TemplateError
-
-# containerd makes up such a name for an image that was loaded from a file.
-_LOADED = re.compile(r"(.*/)?import-\d{4}-\d\d-\d\d@")
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,7 @@ class Original:
 
     @property
     def pullable_image(self) -> str | None:
-        image = (self.attempt.image_id or "").removeprefix("docker-pullable://")
-        return image if "@" in image and not _LOADED.match(image) else None
+        return find_pullable(self.attempt.image_id)
 
 
 def find_original(source: Source, trial: Trial, number: int | None) -> Original:

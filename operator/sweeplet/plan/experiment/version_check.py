@@ -10,15 +10,18 @@ from typing import NamedTuple
 
 from sweeplet.api.names import trial_name
 from sweeplet.api.trial import INACTIVE, Phase, RepeatPurpose, RequestAction, Trial, Withdrawal
-from sweeplet.api.version import VersionVerdict
+from sweeplet.api.version import Version, VersionVerdict
 from sweeplet.formatting import format_count, format_value
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.constraints import collect_values
 from sweeplet.results.ranking import find_results, rank_key
 from sweeplet.results.trial_summary import TrialSummary
+from sweeplet.results.versions import Versions
 from sweeplet.search import derive_seed
 from sweeplet.search.shift import STAGES, Shift, detect_shift
+
+MAX_MISSES = 12
 
 
 class Finding(NamedTuple):
@@ -33,13 +36,13 @@ def is_measured(summary: TrialSummary) -> bool:
     return summary.has_result and bool(losses) and all(map(math.isfinite, losses))
 
 
-def list_checks(snapshot: Snapshot, version: str) -> list[TrialSummary]:
+def list_checks(snapshot: Snapshot, versions: Versions, key: str | None) -> list[TrialSummary]:
     """Return the checks that ran under this version, and those that have yet to start."""
     return [
         each
         for each in snapshot.index.repeats
         if each.repeat_for is RepeatPurpose.VERSION_CHECK and not each.withdrawn
-        if (each.provenance.last == version if each.provenance else True)
+        if (versions.is_same(each.provenance.last, key) if each.provenance else True)
         if each.phase is not Phase.CANCELLED or _was_stopped(snapshot.trial(each.number))
     ]
 
@@ -95,6 +98,22 @@ def check_baseline(
     if stage - len(checks) > count_repeats_left(snapshot):
         return Finding(VersionVerdict.CHECK_FAILED, "No more repeats can be made to check it")
     return Finding(VersionVerdict.CHECKING, waiting, _list_due(original, len(checks), stage))
+
+
+def limit_misses(snapshot: Snapshot, current: Version, finding: Finding) -> Finding:
+    """Give a check up if its runs keep coming to nodes that have another image under the tag."""
+    misses = sum(
+        each.provenance.missed == current.term
+        for each in snapshot.index.repeats
+        if finding.due and each.repeat_for is RepeatPurpose.VERSION_CHECK and each.provenance
+    )
+    if misses < MAX_MISSES:
+        return finding
+    return Finding(
+        VersionVerdict.CHECK_FAILED,
+        f"{misses} runs of its check got another image under the same tag, so the earlier results "
+        "may no longer hold. To check them, give the image a tag of its own",
+    )
 
 
 def list_missing_seeds(snapshot: Snapshot) -> Iterator[DueRepeat]:

@@ -5,23 +5,40 @@ version, and then either joins its group or is outdated. That one rule covers a 
 during a check, a return to an earlier version, and an old trial that ends after an edit.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from sweeplet.api import migration
 from sweeplet.api.trial import Phase, RepeatPurpose, Withdrawal
-from sweeplet.api.version import MAX_VERSIONS, Version, VersionVerdict, hash_version
+from sweeplet.api.version import (
+    MAX_VERSIONS,
+    Version,
+    VersionVerdict,
+    add_digest,
+    hash_version,
+    strip_digest,
+)
+from sweeplet.formatting import format_value
 from sweeplet.plan.experiment.repeat_trials import DueRepeat
 from sweeplet.plan.experiment.version_check import (
     Finding,
     check_baseline,
     choose_baseline,
     is_measured,
+    limit_misses,
     list_checks,
     list_missing_seeds,
 )
+from sweeplet.plan.experiment.version_images import (
+    add_best_image,
+    count_returns,
+    find_return,
+    list_new_images,
+)
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.results.ranking import list_leaders
 from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.results.versions import Provenance, Versions, describe_check
 from sweeplet.workload.manifest import template_hash
@@ -63,11 +80,15 @@ def plan_versions(snapshot: Snapshot) -> VersionPlan:
     stored, due = snapshot.experiment.status.versions, list[DueRepeat]()
     versions = list(stored)
     if not snapshot.spec_error:
-        versions = _record_current(snapshot, versions or _rebuild(snapshot))
+        versions = _record_current(
+            snapshot, _record_images(snapshot, versions or _rebuild(snapshot))
+        )
         # One verdict at a time, since the Trials that it marks may have stand-ins to compare.
         while not _has_trials_to_mark(snapshot, versions):
             baseline, finding = _find_next(snapshot, Versions(versions))
             versions = _apply(versions, baseline, finding)
+            if finding is None:
+                versions = _outdate_deleted(snapshot, versions)
             if finding is None or finding.verdict in _UNDECIDED:
                 due = list(finding.due if finding else list_missing_seeds(snapshot))
                 break
@@ -84,9 +105,10 @@ def list_trials_to_mark(snapshot: Snapshot) -> Iterator[int]:
     index, listed = snapshot.index, snapshot.experiment.status.versions
     if due := _find_unmarked(snapshot, listed):
         yield from (each.number for each in index.summaries if each.provenance in due)
+    is_same = Versions(listed).is_same
     for each in index.repeats if listed else ():
         is_failed = each.repeat_for is RepeatPurpose.VERSION_CHECK and each.phase is Phase.FAILED
-        if is_failed and each.provenance and each.provenance.last != listed[-1].id:
+        if is_failed and each.provenance and not is_same(each.provenance.last, listed[-1].id):
             yield each.number
 
 
@@ -116,28 +138,47 @@ def _has_trials_to_mark(snapshot: Snapshot, listed: Sequence[Version]) -> bool:
     )
 
 
+def _record_images(snapshot: Snapshot, versions: list[Version]) -> list[Version]:
+    """Add the images that attempts have run, so that the tag's present one comes last."""
+    if not versions:
+        return versions
+    is_whole = len(versions) < MAX_VERSIONS - 1
+    for key, image in list_new_images(snapshot, Versions(versions), is_whole=is_whole).items():
+        if (last := Versions(versions).list_images(key)[-1]).id == last.spec_hash:
+            versions = [v.but(id=key, image_id=image) if v is last else v for v in versions]
+        else:
+            new = _build(versions, key).but(image_id=image, commit=last.commit, dirty=last.dirty)
+            versions = [*versions, new]
+    if back := find_return(snapshot, Versions(versions)):
+        return [*(v for v in versions if v is not back), back.but(returns=(back.returns or 0) + 1)]
+    return versions
+
+
 def _record_current(snapshot: Snapshot, versions: list[Version]) -> list[Version]:
     """Move the spec's version to the end. A return to an outdated one reverses that verdict."""
     spec = snapshot.experiment.spec
-    key = hash_version(spec)
-    current = next((each for each in versions if each.id == key), None) or _build(versions, key)
+    current = _find_or_build(versions, hash_version(spec))
     if spec.code:
         current = current.but(commit=spec.code.commit, dirty=bool(spec.code.dirty))
     others = [
         each.but(verdict=None, message="") if each.is_undecided else each
         for each in versions
-        if each.id != key
+        if each.id != current.id
     ]
     if current.outdated_by:
         groups = {each.group for each in others if each.number == current.outdated_by}
         why = f"the search has gone back to {current.label}"
         others = _outdate(others, groups, current.number, why)
         *others, current = _outdate([*others, current], {current.group}, None, "")
-    if len(others) >= MAX_VERSIONS:
+    while len(others) >= MAX_VERSIONS:
         counting = (each for each in snapshot.index.provenances if not each.withdrawn)
         used = {each.id for p in counting for each in Versions(versions).list_behind(p)}
         others.remove(min(others, key=lambda each: (each.id in used, each.number)))
     return [*others, current]
+
+
+def _find_or_build(versions: Sequence[Version], key: str) -> Version:
+    return (Versions(versions).list_images(key) or [_build(versions, key)])[-1]
 
 
 def _build(versions: Sequence[Version], key: str) -> Version:
@@ -152,7 +193,7 @@ def _find_next(
     index = snapshot.index
     if not any(versions.list_uncompared(each) for each in index.provenances if each.can_be_marked):
         return None, None
-    checks = list_checks(snapshot, versions.listed[-1].id)
+    checks = list_checks(snapshot, versions, versions.listed[-1].id)
     list_rivals = partial(_list_rivals, snapshot, versions)
     begun = (each for check in checks for each in _find_counted(snapshot, check.origin))
     baseline = next((each for each in begun if _is_rival(each, versions)), None)
@@ -160,7 +201,24 @@ def _find_next(
         if not (rivals := list_rivals()):
             return None, None
         baseline = choose_baseline(snapshot, rivals)
-    return baseline, check_baseline(snapshot, baseline, checks, list_rivals)
+    finding = check_baseline(snapshot, baseline, checks, list_rivals)
+    return baseline, limit_misses(snapshot, versions.listed[-1], finding)
+
+
+def _outdate_deleted(snapshot: Snapshot, versions: list[Version]) -> list[Version]:
+    """Outdate the results that only the status holds, if no Trial is left to check them by."""
+    experiment, known = snapshot.experiment, Versions(versions)
+    *others, current = versions
+    deleted = (key for n, key in list_leaders(experiment).items() if not snapshot.index.get(n))
+    groups = {v.group for v in map(known.find, deleted) if not v.outdated_by} - {current.group}
+    if not groups:
+        return versions
+    why = "no Trial is left to check them by"
+    if (best := experiment.status.best) and known.find(best.version).group in groups:
+        value = f"{experiment.spec.objectives[0].metric} {format_value(best.value)}"
+        why += f". {best.trial} had {value} with {json.dumps(best.parameters)[:400]}"
+    current = current.but(verdict=VersionVerdict.NOTHING_TO_CHECK, message=why)
+    return _outdate([*others, current], groups, current.number, why)
 
 
 def _find_counted(snapshot: Snapshot, origin: int) -> Sequence[TrialSummary]:
@@ -221,26 +279,41 @@ def _rebuild(snapshot: Snapshot) -> list[Version]:
         by_template = {each.template_hash: known.last for each, known in ran if known.last}
         by_template[template_hash(experiment.spec)] = key
         same = next((version for each, version in by_template.items() if each in templates), None)
-        keys.insert(0, same or migration.infer_version(experiment, key, was_checked=bool(checks)))
-    versions: list[Version] = []
-    for each in [*dict.fromkeys(keys)][1 - MAX_VERSIONS :]:
-        versions.append(_build(versions, each))
+        same = same or migration.infer_version(experiment, key, was_checked=bool(checks))
+        keys.insert(0, add_best_image(same, (each for each, known in ran if known.first is None)))
+    versions = _build_all(snapshot, keys)
     if not versions:
         return []
-    current = next((each for each in versions if each.id == key), None) or _build(versions, key)
     find = Versions(versions).find
     marked = {
         find(each.first).id
         for each in index.provenances
         if each.withdrawn is Withdrawal.OUTDATED or each.reinstated_under
         if each.first == each.last
-    } - {key}
+    }
+    # Of a tag's images, the current one is the last that is not outdated.
+    current = _find_or_build(sorted(versions, key=lambda each: each.id not in marked), key)
+    marked.discard(current.id)
+    versions.sort(key=lambda each: each is current)
     for check in (each for each in checks if each.provenance):
         assert check.provenance is not None
         for baseline in _find_counted(snapshot, check.origin):
-            if check.provenance.last != key and baseline.provenance:
+            if check.provenance.last != current.id and baseline.provenance:
                 versions = _replay(snapshot, versions, baseline, check.provenance.last)
     return [v.but(outdated_by=current.number) if v.id in marked else v for v in versions]
+
+
+def _build_all(snapshot: Snapshot, keys: Sequence[str]) -> list[Version]:
+    """Return a version for each id. One with no digest is the first of its spec that has one."""
+    provenances = snapshot.index.provenances
+    images = {each.image_id for each in provenances if each.image_id}
+    first = {strip_digest(key): key for key in reversed(keys) if key != strip_digest(key)}
+    versions: list[Version] = []
+    for key in [*dict.fromkeys(first.get(key, key) for key in keys)][1 - MAX_VERSIONS :]:
+        image = min((each for each in images if add_digest(key, each) == key), default=None)
+        returns = count_returns(provenances, key)
+        versions.append(_build(versions, key).but(image_id=image, returns=returns))
+    return versions
 
 
 def _replay(
@@ -251,7 +324,7 @@ def _replay(
     groups = {known.find(key).group, *(v.group for v in known.list_behind(baseline.provenance))}
     if len(groups) == 1 or not is_measured(baseline):
         return versions
-    checks = list_checks(snapshot, key or "")
+    checks = list_checks(snapshot, known, key)
     rivals = partial(snapshot.index.select_by_provenance, frozenset([baseline.provenance]))
     finding = check_baseline(
         snapshot, baseline, checks, lambda: list(filter(is_measured, rivals()))

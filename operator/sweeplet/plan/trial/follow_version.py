@@ -5,7 +5,10 @@ from sweeplet.api.trial import ENDED, INACTIVE, Phase, RepeatPurpose, Trial, Tri
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.trial.start_attempt import forget_training
 from sweeplet.plan.trial.stop_attempt import cancel_trial, stop_attempt
-from sweeplet.results.versions import Provenance, Versions
+from sweeplet.results.versions import Provenance, Versions, ran_another_image
+
+_MAX_RESTARTS = 3
+"""For a trial whose nodes hold an outdated image. After them it runs, and ends as outdated."""
 
 
 def follow_version(trial: Trial, state: ExperimentState) -> TrialStatus | None:
@@ -13,15 +16,20 @@ def follow_version(trial: Trial, state: ExperimentState) -> TrialStatus | None:
     status, versions = trial.status, Versions(state.experiment.status.versions)
     if not versions.listed or (status.open_attempt and status.open_attempt.stop_cause):
         return None
+    if [each.id for each in versions.listed] != [each.id for each in state.versions.versions]:
+        return None  # Its image may be one that has yet to be stored.
     is_check = trial.spec.repeat_for is RepeatPurpose.VERSION_CHECK
     if is_check and _is_superseded(status, state):
         return _cancel(status, "This version check is no longer needed")
     if not (provenance := Provenance.of(inherit_version(trial, state))):
         return None
     if status.phase not in INACTIVE and versions.outdates(provenance) and not is_check:
-        if trial.spec.parent:
+        misses = sum(map(ran_another_image, status.attempts)) if provenance.missed else 0
+        if trial.spec.parent and (not misses or versions.is_outdated(provenance.first)):
             status = inherit_version(trial, state).status
             return _cancel(status, "It began from the checkpoint of an outdated version")
+        if status.open_attempt and misses > _MAX_RESTARTS:
+            return None
         if status.open_attempt:
             message = "Its version is outdated, so it starts afresh"
             return stop_attempt(status, StopCause.TEMPLATE_CHANGED, message)
@@ -51,7 +59,8 @@ def _is_superseded(status: TrialStatus, state: ExperimentState) -> bool:
     if status.next_attempt and status.next_attempt.trigger is Trigger.REQUEST:
         return False
     last = status.attempts[-1] if status.attempts else None
-    if last and last.version != state.experiment.status.versions[-1].id:
+    listed = state.experiment.status.versions
+    if last and not Versions(listed).is_same(last.version, listed[-1].id):
         return True
     return not (state.versions.is_in_doubt or (last and last.trigger is Trigger.REQUEST))
 

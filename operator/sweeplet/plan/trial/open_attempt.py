@@ -2,7 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import BareCause
+from sweeplet.api.attempt import Attempt, BareCause
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import excerpt
 from sweeplet.plan.actions import Action, CreateJob, DeleteJob, TrialPlan, WriteStatus
@@ -101,15 +103,22 @@ def _create_job(trial: Trial, execution: Execution) -> CreateJob:
     bare = attempt.but(bare=BareCause.RUNNER_FAILED)
     return CreateJob(
         trial,
-        execution.build_job(experiment, attempt),
+        _build_job(execution, experiment, attempt),
         config_maps=(build_runner_config_map(experiment),) if has_runner else (),
-        without_runner=execution.build_job(experiment, bare)
+        without_runner=_build_job(execution, experiment, bare)
         if has_runner and not needs_runner
         else None,
         records=(build_template_config_map(experiment, template_hash(experiment.spec)),),
         service=build_service(experiment) if attempt.ranks else None,
         code=attempt.code,
     )
+
+
+def _build_job(execution: Execution, experiment: Experiment, attempt: Attempt) -> Json:
+    job = execution.build_job(experiment, attempt)
+    if attempt.pulls:
+        job["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = "Always"
+    return job
 
 
 def _must_wait_for_read(status: TrialStatus, observed: ObservedPod) -> bool:

@@ -8,6 +8,7 @@ from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.unread_log import describe_log_error
 from sweeplet.plan.attempt.waits import describe_running, find_start_error, is_slow
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.version_images import note_image
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
@@ -28,7 +29,7 @@ def record_pod_state(status: TrialStatus, execution: Execution) -> TrialStatus:
     """Return the status with the attempt's Job, pod and start, and with what it waits for."""
     observed, state = execution.view, execution.state
     attempt = _update_attempt(status.attempts[-1], execution, state.now)
-    status = status.with_last_attempt(attempt)
+    status = note_image(status.with_last_attempt(attempt), state.experiment)
     if attempt.stop_cause:
         return status
     log_error = describe_log_error(status, observed, state.spec)

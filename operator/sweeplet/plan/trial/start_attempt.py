@@ -18,9 +18,9 @@ from sweeplet.api.trial import (
     Trial,
     TrialStatus,
 )
-from sweeplet.api.version import hash_version
 from sweeplet.formatting import as_text, format_display_parameters
 from sweeplet.logs import ReportedMetrics, resume
+from sweeplet.plan.experiment.version_images import find_current, must_pull, note_image
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.results.reported_metrics import load_reports, store_reports
 from sweeplet.results.versions import Provenance, Versions
@@ -49,6 +49,7 @@ def start_attempt(
     overrides = status.overrides or Overrides()
     # Every attempt on record has its own copy.
     env_fits = len(as_text(overrides.env).encode()) <= MAX_REQUEST_LENGTH
+    current = find_current(experiment)
     attempt = Attempt(
         number=number,
         trigger=waiting.trigger,
@@ -57,7 +58,9 @@ def start_attempt(
         seed=trial.spec.seed if overrides.seed is None else overrides.seed,
         fidelity=status.fidelity,
         template_hash=template_hash(spec),
-        version=hash_version(spec),
+        version=current.id,
+        expected_version=current.term,
+        pulls=(isinstance(slot, Slot) and must_pull(trial, experiment)) or None,
         objectives_hash=hash_objectives(spec),
         code=spec.code_name,
         image=overrides.image,
@@ -79,10 +82,11 @@ def start_attempt(
         parameters, experiment=experiment.metadata.name, repeat_of=trial.spec.repeat_of
     )
     is_same_template = any(a.template_hash == attempt.template_hash for a in status.attempts[-1:])
+    attempt = attempt.but(builds_on_earlier=_rests_on_earlier(trial, resumes=resumes) or None)
     status = status.but(
         message=describe_start(attempt),
         attempts=(*_drop_oldest_attempt(status.attempts), attempt),
-        version=status.version if _rests_on_earlier(trial, resumes=resumes) else attempt.version,
+        version=status.version if attempt.builds_on_earlier else attempt.version,
         next_attempt=None,
         files_deleted_at=None,
         warnings=status.warnings if is_same_template else (),
@@ -92,7 +96,7 @@ def start_attempt(
     )
     if spec.keeps_logs and status.checkpoint:
         status = status.but(logs=locate_logs(status.checkpoint, trial.spec.number))
-    return store_reports(status, reports, spec)
+    return store_reports(note_image(status, experiment), reports, spec)
 
 
 def forget_training(status: TrialStatus) -> TrialStatus:
@@ -102,9 +106,11 @@ def forget_training(status: TrialStatus) -> TrialStatus:
 
 def _has_the_wrong_version(trial: Trial, experiment: Experiment) -> bool:
     """Whether its training so far is outdated, or is not of the version that it is to check."""
+    versions, own = Versions(experiment.status.versions), trial.status.version
     if trial.spec.repeat_for is RepeatPurpose.VERSION_CHECK:
-        return trial.status.version not in (None, hash_version(experiment.spec))
-    return Versions(experiment.status.versions).outdates(Provenance.of(trial))
+        current = find_current(experiment).id
+        return own not in (None, current) and not versions.is_same(own, current)
+    return versions.outdates(Provenance.of(trial))
 
 
 def _rests_on_earlier(trial: Trial, *, resumes: bool) -> bool:
@@ -185,6 +191,8 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         job_uid=last.job_uid,
         template_hash=last.template_hash,
         version=last.version,
+        expected_version=last.expected_version,
+        pulls=last.pulls,
         code=last.code,
         bare=last.bare,
         worker=last.worker and WorkerUse.NEW,

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from sweeplet.api.trial import Trial
+from sweeplet.api.trial import RepeatPurpose, Trial
+from sweeplet.api.version import add_digest
 from sweeplet.plan.attempt.worker_doubts import must_run_alone
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.version_images import list_rival_images
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
@@ -63,6 +65,9 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
 def _can_share_a_pod(trial: Trial, state: ExperimentState) -> bool:
     if state.spec.workers is None or must_run_alone(trial.status, state):
         return False
+    is_check = trial.spec.repeat_for is RepeatPurpose.VERSION_CHECK
+    if is_check and list_rival_images(trial, state.experiment):
+        return False
     return fits_a_worker(state.experiment, trial)
 
 
@@ -82,10 +87,16 @@ def _must_go(worker: Worker, state: ExperimentState) -> bool:
     wanted = state.spec.workers
     if wanted is None or worker.job.worker_template != state.template_hash:
         return True
-    if worker.job.runner_version != VERSION:
+    if worker.job.runner_version != VERSION or _has_an_outdated_image(worker, state):
         return True
     is_worn_out = wanted.max_trials is not None and worker.log.count >= wanted.max_trials
     return is_worn_out or worker.queue.told_to_leave_at is not None
+
+
+def _has_an_outdated_image(worker: Worker, state: ExperimentState) -> bool:
+    image, current = worker.pod and worker.pod.image_id, state.versions.current_id
+    key = add_digest(current, image) if current and image else None
+    return any(each.id == key and each.outdated_by for each in state.versions.versions)
 
 
 def _count_room(worker: Worker, load: int, snapshot: Snapshot) -> int:
