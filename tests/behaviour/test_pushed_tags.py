@@ -25,6 +25,7 @@ def counted(world):
     return [t.status.value for t in world.trials() if t.status.value and not t.status.withdrawn]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [None, {}])
 @pytest.mark.parametrize("stale", [(), ("node1",)])
 def test_a_pushed_fix_outdates_the_results_of_the_old_image(world, stale, workers):

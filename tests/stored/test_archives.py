@@ -41,6 +41,9 @@ def test_its_search_goes_on(world, archive):
     opened = Archive(archive)
     trials = list(opened.list(TRIAL))
     world.train_with(prints("epoch=1 loss=99"))
+    image = trials[0]["status"]["attempts"][-1].get("imageId", "0")
+    for node in world.cluster.nodes.values():  # Another image would be a new version.
+        node.digest = image.rpartition(":")[2]
     manifests = [(EXPERIMENT, build_restored(opened.get(EXPERIMENT, "exp"), trials))]
     for kind, manifest in manifests + [(TRIAL, build_restored(body)) for body in trials]:
         manifest["metadata"]["namespace"] = NAMESPACE
