@@ -32,7 +32,6 @@ from sweeplet.api.search import (
 from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
-from sweeplet.convert.quick import Flags
 from sweeplet.manifests import Source
 from sweeplet.operations.add import add
 from sweeplet.operations.arguments import (
@@ -41,6 +40,7 @@ from sweeplet.operations.arguments import (
     read_count,
     read_dict,
     read_endings,
+    read_flags,
     read_manifest,
     read_name,
     read_numbers,
@@ -248,12 +248,22 @@ class Client:
         image: str,
         minimize: str | Sequence[str] | None = None,
         maximize: str | Sequence[str] | None = None,
+        metric: str | Sequence[str] | None = None,
         trials: int | None = None,
         name: str | None = None,
         parallelism: int | None = None,
+        sampler: str | None = None,
+        scheduler: str | None = None,
+        fidelity: str | None = None,
+        env: Mapping[str, object] | None = None,
+        timeout: str | float | timedelta | None = None,
+        claim: str | None = None,
+        url: str | None = None,
+        no_logs: bool = False,
         gpus: int | None = None,
         memory: str | None = None,
         cpu: str | float | None = None,
+        node_selector: Mapping[str, str] | None = None,
         workers: bool = False,
         code: _Path | None = None,
         dry_run: bool = False,
@@ -266,12 +276,22 @@ class Client:
             image: The image to run in.
             minimize: The metric or metrics that should be low.
             maximize: The metric or metrics that should be high.
+            metric: Another metric to record, or several.
             trials: How many run in all. By default 20.
             name: By default the script's, with a hash of the search.
             parallelism: How many run at once. By default 1.
+            sampler: What chooses the parameters, such as `"TPE"`.
+            scheduler: What decides how far each trial trains, such as `"ASHA"`.
+            fidelity: The least and the most that a trial trains, such as `"epoch=1..27"`.
+            env: Variables for each trial.
+            timeout: How long one attempt may run, such as `"2h"`. A number is seconds.
+            claim: Keep checkpoints and logs on this claim.
+            url: Or in an object store, such as `"s3://bucket/prefix"`.
+            no_logs: Keep no logs in the store.
             gpus: NVIDIA GPUs for each trial.
             memory: Each trial's request and limit, such as `"8Gi"`.
             cpu: Each trial's request, such as 2 or `"500m"`.
+            node_selector: Run only on nodes with these labels.
             workers: Run many trials in each pod.
             code: A folder to send, to be the trials' working directory.
             dry_run: Return the Experiment without creating it.
@@ -288,17 +308,27 @@ class Client:
             raise SweepletError(
                 f"cannot split the command: {error}. Give a list of words"
             ) from None
-        flags = Flags(
+        flags = read_flags(
             image=image,
-            minimize=read_words(minimize, "minimize") or None,
-            maximize=read_words(maximize, "maximize") or None,
-            trials=read_optional_count(trials, "trials", least=1),
+            minimize=minimize,
+            maximize=maximize,
+            metric=metric,
+            trials=trials,
             name=name,
-            parallelism=read_optional_count(parallelism, "parallelism", least=1),
-            gpus=read_optional_count(gpus, "gpus"),
-            memory=None if memory is None else str(memory),
-            cpu=None if cpu is None else str(cpu),
-            workers=bool(workers) or None,
+            parallelism=parallelism,
+            sampler=sampler,
+            scheduler=scheduler,
+            fidelity=fidelity,
+            env=env,
+            timeout=timeout,
+            claim=claim,
+            url=url,
+            no_logs=no_logs,
+            gpus=gpus,
+            memory=memory,
+            cpu=cpu,
+            node_selector=node_selector,
+            workers=workers,
         )
         folder = read_optional_path(code, "code")
         if dry_run:

@@ -54,9 +54,40 @@ def test_flags_and_arguments_become_a_manifest(preview):
     assert trial["command"][2:] == [f"--lr={lr}", "-b", str(b), f"+model.p={p}"]
 
 
+def test_a_scheduler_gets_its_fidelity_a_store_and_a_place(preview):
+    flags = ["--scheduler=asha", "--fidelity=epoch=1..27", "--sampler=tpe", "--claim=runs"]
+    flags += ["--metric=acc", "--timeout=2h", "--node-selector=example.com/pool=gpu"]
+    flags += ["--env=B=$(A)=1", "--env=A=${trial.seed}"]
+    words = ["train", "${trial.fidelity}", "${trial.checkpointDir}", "-n~logint(1,512)"]
+    manifest, trial = preview(*flags, "--", *words)
+    pod = manifest["spec"].pop("template")["spec"]
+    assert manifest["spec"] == {
+        "objectives": [{"metric": "loss", "direction": "Minimize"}],
+        "parameters": [{"name": "n", "type": "Int", "min": 1, "max": 512, "log": True}],
+        "budget": {"trials": 20},
+        "search": {"sampler": {"name": "TPE"}, "scheduler": {"name": "ASHA"}},
+        "fidelity": {"name": "epoch", "min": 1, "max": 27},
+        "metrics": {"extra": ["acc"]},
+        "timeouts": {"run": "2h"},
+        "checkpoints": {"claimName": "runs"},
+        "logs": {"keep": True},
+    }
+    assert pod["nodeSelector"] == {"example.com/pool": "gpu"}
+    assert [each["value"] for each in pod["containers"][0]["env"]] == ["${trial.seed}", "$$(A)=1"]
+    assert trial["command"][1] == "1"
+    assert trial["command"][2].startswith("/")
+
+
+def test_pbt_breeds_after_the_least_fidelity_and_runs_all_its_generations(preview):
+    flags = ["--scheduler=pbt", "--fidelity=epoch=5..50", "--url=s3://b/p", "--no-logs"]
+    spec = preview(*flags, "train", LR)[0]["spec"]
+    assert spec["search"] == {"scheduler": {"name": "PBT", "interval": 5}}
+    assert ("budget" in spec, spec["logs"]) == (False, {"keep": False})
+
+
 def test_other_arguments_reach_the_trial_as_typed(preview):
     texts = ["$", "$$", "$$$(A)", "$(SWEEPLET_SEED)", "${HOME}", "$${HOME}", "${paramsX}"]
-    texts += ["~/data", "--data=~/x", "a~b", "~model.p", "y~log(x)", "a~int.txt"]
+    texts += ["~/data", "--data=~/x", "a~b", "~model.p", "y~log(x)", "y~logit(x)", "a~int.txt"]
     texts += ["", "no", "010", "1e-3", "two\nlines ", "é\x85", "-n", "--trials", "--", "--help"]
     assert preview("python", *texts, LR)[1]["command"][1:-1] == texts
 
@@ -109,6 +140,21 @@ def test_choices_keep_their_types_and_their_spelling(preview, typed, values):
         (["--name=My_Run", "t", LR], "--name: the name must be"),
         (["--trials=50001", "t", LR], "--trials: must be less"),
         (["--maximize=loss", "t", LR], "the same metric"),
+        (["--env=TOKEN", "t", LR], "--env TOKEN: write NAME=VALUE"),
+        (["--env=SWEEPLET_SEED=1", "t", LR], "--env: names that begin with SWEEPLET_"),
+        (["--node-selector=a=b,c=d", "t", LR], "--node-selector a: write a node's label"),
+        (["--timeout=90", "t", LR], "--timeout: must be a duration"),
+        (["--url=bucket", "t", LR], "--url: must be like s3://"),
+        (["--url=s3://b", "--claim=c", "t", LR], "--claim and --url"),
+        (["--sampler=best", "t", LR], "--sampler best: write one of Random"),
+        (["--sampler=grid", "t", LR], "--sampler Grid needs a step"),
+        (["--scheduler=asha", "t", LR], "as in --fidelity epoch=1..27"),
+        (["--scheduler=asha", "--fidelity=e=2..5", "t", LR], "at least 3 times MIN"),
+        (["--scheduler=pbt", "--fidelity=e=2..6", "t", LR], "set --claim or --url"),
+        (["--fidelity=27", "t", LR], "--fidelity 27: write"),
+        (["--fidelity=e=9..3", "t", LR], "--fidelity: min must not be above max"),
+        (["t", LR, "${trial.fidelity}"], "${trial.fidelity} needs --fidelity"),
+        (["t", LR, "${trial.checkpointDir}"], "needs --claim or --url"),
         (["-f", "a.yaml"], "-f cannot go with --image, --minimize"),
         ([], "the command is missing"),
     ],

@@ -37,7 +37,7 @@ RENAMED = {
     "serve": "serve_report",
     **dict.fromkeys(["memory", "cpu", "timeout", "image", "seed", "env", "discard"], "overrides"),
 }
-ONLY_FOR_PRINTING = {"failures": {"everything", "output"}} | {
+ONLY_FOR_PRINTING = {"failures": {"everything", "output"}, "run": {"detach"}} | {
     verb: {"output"} for verb in ("status", "best", "results", "check")
 }
 

@@ -10,6 +10,8 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.plain import PARAMETER_PREFIX, is_row, is_table, to_plain, to_point
 from sweeplet.api.trial import Trial
+from sweeplet.api.units import format_duration
+from sweeplet.convert.quick import Flags
 from sweeplet.operations.cluster.lookup import require_best
 from sweeplet.operations.errors import SweepletError
 
@@ -154,6 +156,32 @@ def read_count(value: Any, what: str, *, least: int = 0, most: int = 2**63 - 1) 
 
 def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
     return None if value is None else read_count(value, what, least=least)
+
+
+def read_flags(**arguments: Any) -> Flags:
+    """Return the flags of `sweeplet run` that keyword arguments of the same names stand for."""
+    given = ((name, value) for name, value in arguments.items() if value is not None)
+    return Flags(**{name: _read_flag(name, value) for name, value in given})
+
+
+def _read_flag(name: str, value: Any) -> Any:
+    match name:
+        case "minimize" | "maximize" | "metric":
+            return read_words(value, name) or None
+        case "trials" | "parallelism" | "gpus":
+            return read_count(value, name, least=0 if name == "gpus" else 1)
+        case "env" | "node_selector":
+            pairs = read_dict(value, name)
+            texts = read_words(list(pairs.values()), f"each value of {name}")
+            return [f"{key}={text}" for key, text in zip(pairs, texts, strict=True)] or None
+        case "workers" | "no_logs":
+            return bool(value) or None
+        case "timeout" if not isinstance(value, str):
+            if not 0 < (seconds := read_timeout(value) or 0) < 10**9:
+                raise SweepletError(f"timeout must be above zero, such as '2h', not {value!r:.60}")
+            return format_duration(timedelta(seconds=seconds))
+        case _:
+            return str(value)
 
 
 def _flatten(values: Iterable[Any]) -> Iterator[Any]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from sweeplet.api.experiment import Experiment
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import fail
 from sweeplet.cli.options import CodeDir, option
@@ -28,6 +29,9 @@ def command(
     code: CodeDir = None,
     minimize: Annotated[list[str] | None, option("METRIC", "What should be low.")] = None,
     maximize: Annotated[list[str] | None, option("METRIC", "What should be high.")] = None,
+    metric: Annotated[
+        list[str] | None, option("METRIC", "Another metric to record.", "--metric")
+    ] = None,
     trials: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default 20.")] = None,
     name: Annotated[
         str | None, option("NAME", "By default the script's, with a hash of the search.", "--name")
@@ -35,14 +39,38 @@ def command(
     parallelism: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Trials at once. By default 1.")
     ] = None,
+    sampler: Annotated[
+        str | None, option("NAME", "Random, Grid, Sobol, GP, TPE, CMAES or PriorBand.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option("NAME", "ASHA, Hyperband, ASHAStopping, MedianStopping or PBT.")
+    ] = None,
+    fidelity: Annotated[
+        str | None, option("NAME=MIN..MAX", "How far trials train: epoch=1..27.")
+    ] = None,
+    env: Annotated[list[str] | None, option("NAME=VALUE", "A variable for each trial.")] = None,
+    timeout: Annotated[str | None, option("TIME", "How long one attempt may run: 2h.")] = None,
+    claim: Annotated[str | None, option("NAME", "Keep checkpoints and logs on this claim.")] = None,
+    url: Annotated[
+        str | None, option("URL", "Or in an object store: s3://bucket/prefix.", "--url")
+    ] = None,
+    no_logs: Annotated[
+        bool | None, typer.Option("--no-logs", help="Keep no logs in the store.")
+    ] = None,
     gpus: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="NVIDIA GPUs for each trial.")
     ] = None,
     memory: Annotated[str | None, option("SIZE", "Each trial's request and limit: 8Gi.")] = None,
     cpu: Annotated[str | None, option("CORES", "Each trial's request: 2 or 500m.")] = None,
+    node_selector: Annotated[
+        list[str] | None, option("KEY=VALUE", "Run only on nodes with this label.")
+    ] = None,
     workers: Annotated[
         bool | None, typer.Option("--workers", help="Run many trials in each pod.")
     ] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Start the search, and do not follow it.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the manifest for the command, and stop.")
     ] = False,
@@ -52,7 +80,8 @@ def command(
       sweeplet run -f experiment.yaml
       sweeplet run --image IMAGE --minimize loss -- python train.py '--lr~loguniform(1e-5,1e-1)'
 
-    After NAME~ comes uniform(MIN,MAX), loguniform(MIN,MAX), int(MIN,MAX) or choice(A,B,...).
+    After NAME~ comes uniform(MIN,MAX), loguniform(MIN,MAX), int(MIN,MAX), logint(MIN,MAX) or
+    choice(A,B,...).
 
     Ctrl-C only detaches. Exits with 0 if it succeeded, 3 if it did but some trials failed, 4 if it
     failed or halted, and 5 if the operator finds it invalid.
@@ -61,14 +90,25 @@ def command(
         image=image,
         minimize=minimize or None,
         maximize=maximize or None,
+        metric=metric or None,
         trials=trials,
         name=name,
         parallelism=parallelism,
+        sampler=sampler,
+        scheduler=scheduler,
+        fidelity=fidelity,
+        env=env or None,
+        timeout=timeout,
+        claim=claim,
+        url=url,
+        no_logs=no_logs or None,
         gpus=gpus,
         memory=memory,
         cpu=cpu,
+        node_selector=node_selector or None,
         workers=workers or None,
     )
+    follow = _detach if detach else watch
     if filename is not None:
         if dry_run:
             fail(f"--dry-run is for a command. For a file, use: sweeplet check -f {filename}", 2)
@@ -78,10 +118,15 @@ def command(
         metadata = manifest.get("metadata")
         if caller.cluster and not caller.cluster.namespace and isinstance(metadata, dict):
             caller.cluster = caller.cluster._replace(namespace=metadata.get("namespace"))
-        watch(caller, run_manifest(caller, manifest, code=code))
+        follow(caller, run_manifest(caller, manifest, code=code))
     elif not flags.given:
         fail("give -f FILE, or --image, --minimize and a command. See: sweeplet run --help", 2)
     elif dry_run:
         typer.echo(to_yaml([preview_command(caller, words or [], flags, code=code)]), nl=False)
     else:
-        watch(caller, run_command(caller, words or [], flags, code=code))
+        follow(caller, run_command(caller, words or [], flags, code=code))
+
+
+def _detach(caller: Caller, experiment: Experiment) -> None:
+    name = experiment.metadata.name
+    caller.note(f"To follow it: sweeplet status {name} --watch{caller.cluster_flags}")

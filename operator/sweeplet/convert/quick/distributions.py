@@ -15,11 +15,13 @@ FORMS = {
     "uniform": "uniform(MIN,MAX)",
     "loguniform": "loguniform(MIN,MAX)",
     "int": "int(MIN,MAX)",
+    "logint": "logint(MIN,MAX)",
     "choice": "choice(A,B,...)",
 }
 _IN_OTHER_TOOLS = {
     **dict.fromkeys(("float", "interval", "normal", "gaussian"), "uniform"),
     **dict.fromkeys(("randint", "integer", "range"), "int"),
+    "lograndint": "logint",
     **dict.fromkeys(("categorical", "grid"), "choice"),
 }
 _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)')\s*(?=,|\Z)""")
@@ -31,7 +33,9 @@ class BadArgument(Exception):
 
 
 def guess_distribution(word: str) -> str | None:
-    close = get_close_matches(word.lower(), FORMS, n=1, cutoff=0.75)
+    # Nothing passes for a misspelt logint, or a formula such as y~logit(x) would.
+    forms = [form for form in FORMS if form != "logint" or word.lower() == form]
+    close = get_close_matches(word.lower(), forms, n=1, cutoff=0.75)
     return _IN_OTHER_TOOLS.get(word.lower()) or next(iter(close), None)
 
 
@@ -54,9 +58,9 @@ def parse_distribution(text: str) -> Json:
         numbers = []
     if len(numbers) not in (2, 3) or not all(map(math.isfinite, numbers)):
         raise BadArgument(f"write {FORMS[word]} with two numbers, or list values in choice(...)")
-    fields: Json = {"type": "Int" if word == "int" else "Float"}
+    fields: Json = {"type": "Int" if word in ("int", "logint") else "Float"}
     fields |= zip(("min", "max", "step"), map(normalize_number, numbers), strict=False)
-    return fields | ({"log": True} if word == "loguniform" else {})
+    return fields | ({"log": True} if word.startswith("log") else {})
 
 
 def _parse_values(text: str) -> list[JsonValue]:

@@ -38,7 +38,9 @@ def find_earlier_search(
 def _describe(experiment: Experiment) -> tuple[object, ...]:
     spec = experiment.spec
     container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
-    return spec.objectives, spec.parameters, container.get("image"), container.get("command")
+    trial = (container.get(key) for key in ("image", "command", "env"))
+    steps = spec.fidelity and (spec.fidelity.name, spec.fidelity.min)
+    return spec.objectives, spec.parameters, spec.search.scheduler, steps, *trial
 
 
 def _list_members(bundle: Bundle) -> set[tuple[str, int, str, bytes]]:
