@@ -24,7 +24,7 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType, TracebackType
@@ -224,12 +224,15 @@ def restore() -> Checkpoint | None:
 
 
 def serve(function: Callable[[], object]) -> None:
-    """Call the function: in a worker once for each attempt, and anywhere else just once."""
+    """Call the function: in a worker once for each attempt, and anywhere else just once.
+
+    It may return its first objective, or a dict of metrics. What it reports or prints wins.
+    """
     # A copy of the whole environment, which many libraries take, reads every name alike.
     early_reads = [name for name, count in _this.reads.items() if count > _this.reads[_SOCKET]]
     address = os.environ.pop(_SOCKET, None)
     if not address:
-        function()
+        _tell_returned(function())
         return
     if threading.current_thread() is not threading.main_thread():
         raise RuntimeError("trial.serve must be called in the main thread, where signals arrive")
@@ -245,7 +248,7 @@ def serve(function: Callable[[], object]) -> None:
             streams = [s.st_ino for s in map(os.fstat, (1, 2)) if stat.S_ISFIFO(s.st_mode)]
             _tell_worker(event="began", pipes=streams, early_reads=early_reads)
             _this.reads.clear()
-            function()
+            _tell_returned(function())
             reads = list(_this.reads)
             _tell_of_names()
             _flush()
@@ -302,6 +305,22 @@ def _tell(note: str) -> None:
         _this.told.add(note)
         with suppress(OSError):
             os.write(2, f"\nsweeplet: {note}\n".encode())
+
+
+def _tell_returned(result: Any) -> None:
+    """Pass on the numbers in it. A function may also return a model or a flag, to no purpose."""
+    values: dict[str, float | str] = {}
+    with suppress(Exception):
+        for name, value in result.items() if isinstance(result, Mapping) else [("", result)]:
+            with suppress(Exception):
+                plain = value.item() if hasattr(value, "item") else value
+                if isinstance(name, str) and not isinstance(plain, (bool, str, bytes)):
+                    values[name[:64]] = _number(name, plain)
+    if values and _is_reporter() and not _this.must_stop:
+        _flush()
+        # No name stands beside its number, where an older operator would read it as a report.
+        columns = [list(values.values())[:500], list(values)[:500]]
+        _tell(f"the function returned: {json.dumps(columns)}")
 
 
 def _tell_of_names() -> None:

@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+from sweeplet.logs import MetricQuery, ReportedMetrics, add_returned
+from sweeplet.protocol.pod import RETURNED
+
 
 def test_tensors_numpy_scalars_and_any_name_are_read_exactly(trial):
     trial.python = [sys.executable]
@@ -118,3 +121,24 @@ def test_threads_report_whole_lines(trial):
 def test_a_message_that_cannot_be_written_does_not_stop_training(trial):
     ran = trial.run("trial.report(1, loss=2)", termination_log=trial.folder / "absent")
     assert ran.logged("loss").latest == {"loss": 2}
+
+
+def test_only_the_numbers_that_a_served_function_returns_are_passed_on(trial):
+    trial.python = [sys.executable]
+    script = """
+        import numpy as np
+        class Tensor:
+            def item(self): return 0.5
+        results = [None, True, np.True_, "1", object(), (1, 2), np.ones(2), {1: 2}, {}, Tensor()]
+        results += [np.float32(0.25), float("nan"), {"loss": np.int64(3), "model": [], "ok": True}]
+        for result in results:
+            trial.serve(lambda: result)
+    """
+    ran, query = trial.run(script), MetricQuery(metrics=("loss",))
+    notes = [line.removeprefix(RETURNED) for line in ran.log.splitlines() if line]
+    read = [add_returned(ReportedMetrics(), query, note) for note in notes]
+    assert [each.latest.get("loss") for each in read] == [0.5, 0.25, None, 3]
+    assert read[2].diverged == {"loss"}
+    assert (ran.logged("loss").latest, ran.message) == ({}, "")
+    trial.env = {"WORLD_SIZE": "2", "RANK": "1"}
+    assert trial.run("trial.serve(lambda: 1)").log == ""

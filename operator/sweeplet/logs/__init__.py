@@ -10,6 +10,7 @@ from sweeplet.logs.frames.splitter import FrameSplitter, Piece, SingleFrame
 from sweeplet.logs.metrics.file_summary import add_summary, parse_summary
 from sweeplet.logs.metrics.names import find_metric_names, find_step_names
 from sweeplet.logs.metrics.reports import MetricQuery, ReportedMetrics, mark_gap, resume
+from sweeplet.logs.metrics.returned import add_returned
 from sweeplet.logs.metrics.whole_text import add_termination_message, read_chunks, read_text
 from sweeplet.logs.patterns import first_match, pattern_error
 from sweeplet.logs.stream.log_stream import LogStream
@@ -24,6 +25,7 @@ __all__ = [
     "Piece",
     "ReportedMetrics",
     "SingleFrame",
+    "add_returned",
     "add_summary",
     "add_termination_message",
     "diagnose",

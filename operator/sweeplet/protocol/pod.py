@@ -25,6 +25,7 @@ REPLACED = HELPER_PREFIX + "attempt "
 STOP_HEEDED = HELPER_PREFIX + "should_stop is true"
 NOT_SAVED = HELPER_PREFIX + "trial.save keeps nothing"
 NAMES_DIFFER = HELPER_PREFIX + "parameters asked for, and not asked for: "
+RETURNED = HELPER_PREFIX + "the function returned: "
 NOTES = (
     LOG_NOT_KEPT,
     SCRIPT_RELOADED,
@@ -34,6 +35,7 @@ NOTES = (
     STOP_HEEDED,
     NOT_SAVED,
     NAMES_DIFFER,
+    RETURNED,
 )
 
 ONLY_ATTEMPT = "own"

@@ -48,7 +48,7 @@ def add_termination_message(
         )
         for report in drop_outranked(list(_reports(parser, [to_bytes(whole_lines(message))])))
     ]
-    repeats = [i for i, report in enumerate(found) if _repeats(report, reports, query)]
+    repeats = [i for i, each in enumerate(found) if repeats_last_report(each, reports, query)]
     known = repeats[-1] if repeats else -1
     for index, report in enumerate(found):
         if index <= known and report.step is None and report.kind is ReportKind.NEW:
@@ -89,7 +89,7 @@ def _reports(parser: ReportParser, chunks: Iterable[bytes]) -> Iterator[Report]:
         yield from map(itemgetter(1), parser.read([rest]))
 
 
-def _repeats(report: Report, reports: ReportedMetrics, query: MetricQuery) -> bool:
+def repeats_last_report(report: Report, reports: ReportedMetrics, query: MetricQuery) -> bool:
     """Whether this is the log's last report again, perhaps with more digits."""
     if not query.metrics or (name := query.metrics[0]) not in report.values:
         return False

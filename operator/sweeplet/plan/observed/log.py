@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 from sweeplet.logs import (
     MetricQuery,
     ReportedMetrics,
+    add_returned,
     add_summary,
     add_termination_message,
     parse_summary,
 )
 from sweeplet.protocol.marks import Mark
-from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED
+from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED, RETURNED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +60,15 @@ class ObservedLog:
     def add_last_words(
         self, message: str, query: MetricQuery, *, granted: int | None = None
     ) -> ReportedMetrics:
-        """Return the reports with the termination message and the metrics file folded in."""
+        """Return the reports with the termination message, metrics file and returned value."""
         reports = add_termination_message(self.reports, query, message)
         if line := self.notes.get(METRICS_READ):
-            return add_summary(reports, query, parse_summary(line), granted=granted)
-        if line := self.notes.get(METRICS_UNCHANGED):
+            reports = add_summary(reports, query, parse_summary(line), granted=granted)
+        elif line := self.notes.get(METRICS_UNCHANGED):
             reports = add_summary(reports, query, summary := parse_summary(line), granted=granted)
-            return replace(reports, inherited=reports.inherited.union(summary.last))
+            reports = replace(reports, inherited=reports.inherited.union(summary.last))
+        if line := self.notes.get(RETURNED):
+            reports = add_returned(reports, query, line, granted=granted)
         return reports
 
 
