@@ -842,7 +842,8 @@ class Client:
                 (`runs`).
             to: `"archive"`, `"mlflow"` or `"tensorboard"`.
             logs: Whether an archive holds the logs, as it does by default.
-            files: Whose files an archive holds. By default the best trial's.
+            files: Whose files an archive holds. By default the best trial's, and those that the
+                search needs to go on.
             image: For a claim, one that has sh, sleep and tar. By default the trial's.
             user: For a claim, act as this user. By default the trial's.
 
@@ -857,20 +858,34 @@ class Client:
         )
 
     def restore(
-        self, path: _Path, *, image: str | None = None, user: int | None = None
+        self,
+        path: _Path,
+        *,
+        image: str | None = None,
+        claim: str | None = None,
+        url: str | None = None,
+        copy_image: str | None = None,
+        user: int | None = None,
     ) -> Experiment:
         """Make a search again from its archive, in this namespace, and return it. It goes on.
 
         Args:
             path: What `export` wrote.
-            image: For a claim, one that has sh, sleep and tar. By default the trial's.
+            image: The trials' new image, with `claim` or `url`, or for a local search. Otherwise
+                it is `copy_image`.
+            claim: Move the files and logs to this claim.
+            url: Or to this object store.
+            copy_image: For a claim, one that has sh, sleep and tar. By default the trial's.
             user: For a claim, act as this user. By default the trial's.
 
         Example:
             >>> client.wait(client.restore("digits.tar.gz"))
         """
         path, user = read_path(path, "the archive"), read_optional_count(user, "user")
-        return self.experiment(restore(self._caller, path, image=image, user=user))
+        name = restore(
+            self._caller, path, image=image, claim=claim, url=url, copy_image=copy_image, user=user
+        )
+        return self.experiment(name)
 
     def best(self, name: "_Name | None" = None) -> Best:
         """Return the best trial, with its exact parameters. It is an error if there is none.

@@ -17,6 +17,7 @@ from sweeplet.api.names import FILES_CHECKED_ANNOTATION, SAVED_STATUS_ANNOTATION
 from sweeplet.client import Client, SweepletError
 from sweeplet.workload.config_maps import TEMPLATE_KEY
 from tests.client.server import Refusal, failed, ran
+from tests.sim.world import template
 
 UID, FOLDER = "0123abcd-uid", "exp-0123abcd"
 FILE = "search.tar.gz"
@@ -176,10 +177,10 @@ def test_time_stands_still_in_an_archive(server, sweeplet, export):
 @pytest.mark.parametrize(
     ("flags", "paths"),
     [
-        ((), [*LOGS, next(iter(MODELS))]),
+        ((), [*LOGS, *list(MODELS)[::2]]),
         (("--no-logs", "--files", "none"), []),
         (("--files", "none"), LOGS),
-        (("--no-logs",), list(MODELS)[:1]),
+        (("--no-logs", "--files", "best"), list(MODELS)[:1]),
         (("--files", "all", "--logs"), MODELS | LOGS),
     ],
 )
@@ -352,7 +353,7 @@ def read_restored(server):
 def test_what_the_original_left_is_neither_written_to_nor_used(server, sweeplet, export, bucket):
     parent = {"number": 1, "fidelity": 1, "path": f"{FOLDER}/1-1"}
     server.update("trials", "exp-3", spec={"parent": parent})
-    export("--no-logs")
+    export("--no-logs", "--files", "best")
     for objects in server.objects.values():
         objects.clear()
     (bucket / next(iter(MODELS))).write_text("later")
@@ -368,10 +369,63 @@ def test_what_the_original_left_is_neither_written_to_nor_used(server, sweeplet,
 def test_in_an_empty_store_the_directories_keep_their_names(
     server, sweeplet, export, lose_everything
 ):
-    export()
+    export("--files", "best")
     lose_everything()
     assert sweeplet("restore", FILE).code == 0
     assert read_restored(server) == {f"{FOLDER}/{n}-1": n != 3 for n in (1, 2, 3)}
+
+
+def read_place(server):
+    return server.spec["template"]["spec"]["containers"][0]["image"], server.spec["checkpoints"]
+
+
+def test_a_move_takes_every_file_along_and_is_finished_only_with_the_same_flags(
+    server, sweeplet, export, tmp_path, lose_everything
+):
+    export("--files", "all")
+    lose_everything()
+    url = (tmp_path / "new").as_uri()
+    move = ("restore", FILE, "--image", "train:2", "--url", url)
+
+    def cut(method, plural, query):
+        if (method, plural) == ("POST", "trials") and "dryRun" not in query:
+            raise Refusal(0)
+
+    server.before = cut
+    assert "no answer" in refusal(sweeplet(*move))
+    server.before = lambda *_: None
+    assert f"restored with --image train:2 --url {url}" in refusal(sweeplet("restore", FILE))
+    assert "Its trials now run train:2" in sweeplet(*move).out
+    assert read_place(server) == ("train:2", {"url": url})
+    assert read_tree(tmp_path / "new") == MODELS | LOGS
+    assert "bucket" not in json.dumps(server.objects)
+
+
+def test_an_image_alone_only_copies_files(server, sweeplet, export, lose_everything):
+    before = read_place(server)
+    export()
+    lose_everything()
+    assert "the trials still run" in sweeplet("restore", FILE, "--image", "busybox:1.37").err
+    assert read_place(server) == before
+
+
+@pytest.mark.parametrize(
+    ("namespace", "flags", "words"),
+    [
+        ("sweeplet.local", [], ["with --image", "with --claim"]),
+        ("sweeplet.local", ["--image=i", "--claim=absent"], ["no claim absent in namespace ml"]),
+        ("ml", ["--image=i"], ["no claim local", "with --claim"]),
+    ],
+)
+def test_a_search_that_could_not_run_is_refused_before_any_write(
+    server, sweeplet, export, lose_everything, namespace, flags, words
+):
+    spec = {"checkpoints": {"claimName": "local", "url": None}, "template": template(image="local")}
+    server.update("experiments", "exp", metadata={"namespace": namespace}, spec=spec)
+    export()
+    lose_everything()
+    line = refusal(sweeplet("restore", FILE, *flags))
+    assert ([each for each in words if each not in line], server.writes) == ([], [])
 
 
 def test_times_and_links_survive_export_restore_and_cp(sweeplet, export, bucket, lose_everything):
@@ -433,7 +487,7 @@ def test_a_directory_that_was_made_after_a_restore_is_restored(
     path = f"{FOLDER}/1-1-89abcdef"
     (bucket / FOLDER / "1-1").rename(bucket / path)
     server.update("trials", "exp-1", status={"checkpoint": {"url": bucket.as_uri(), "path": path}})
-    export("--no-logs")
+    export("--no-logs", "--files", "best")
     lose_everything()
     assert sweeplet("restore", FILE).code == 0
     assert read_tree(bucket) == {f"{path}/deep/model": "model 1"}

@@ -5,6 +5,8 @@ import json
 import pytest
 import yaml
 
+from tests.client.server import Refusal
+
 RUN = ("run", "--image", "python:3.12", "--minimize", "loss")
 LR = "--lr~loguniform(1e-5,1e-1)"
 
@@ -175,3 +177,30 @@ def test_the_same_search_goes_on_and_another_starts_afresh(server, sweeplet, mon
     assert "give it a new --name" in again.err
     assert server.objects["experiments"][name]["spec"]["budget"] == {"trials": 30}
     assert "created" in sweeplet(*RUN, "--", "python", "train.py", LR, "--epochs=2").out
+    assert name == "train-d9a9e"  # Every release must find the searches of earlier ones.
+
+
+def test_only_flags_that_change_results_or_cannot_be_edited_start_a_new_search(server, sweeplet):
+    def run(*flags):
+        result = sweeplet(*RUN, "--detach", *flags, "--", "train", LR)
+        assert "To follow it: sweeplet status train-" in result.err
+        return result.out.split()[-1]
+
+    asha = ["--env=A=1", "--env=B=2", "--scheduler=asha"]
+    assert run(*asha, "--fidelity=epoch=1..9", "--claim=runs", "--timeout=1h") == "created"
+    (name,) = server.objects["experiments"]
+    assert run(*asha[::-1], "--fidelity=epoch=27", "--sampler=tpe", "--metric=m") == "configured"
+    spec = server.objects["experiments"][name]["spec"]
+    assert (spec["checkpoints"], spec["logs"]) == ({"claimName": "runs"}, {"keep": True})
+    assert (spec["fidelity"]["max"], "timeouts" in spec) == (27, False)
+    for flags in (asha[1:], asha[:2]):
+        assert run(*flags, "--fidelity=epoch=27") == "created"
+    assert run(*asha, "--fidelity=epoch=3..27") == "created"
+
+    def refuse_edits(method, *_):
+        if method == "PATCH":
+            raise Refusal(422, "spec: fidelity.max cannot be lowered")
+
+    server.before = refuse_edits
+    lowered = sweeplet(*RUN, *asha, "--fidelity=epoch=9", "--", "train", LR)
+    assert "was started with --fidelity epoch=1..27" in lowered.err

@@ -38,6 +38,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.objects = {"experiments": {}, "trials": {}, "pods": {}, "configmaps": {}}
+        self.objects["persistentvolumeclaims"] = {}
         self.calls, self.log, self.version, self.changes = [], b"", 0, []
         self.before = lambda method, plural, query: None
         self.answers = True

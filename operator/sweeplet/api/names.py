@@ -24,6 +24,12 @@ SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
 FILES_CHECKED_ANNOTATION = f"{GROUP}/files-checked"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
 
+LOCAL_FOLDER = ".sweeplet"
+LOCAL_NAMESPACE = "sweeplet.local"
+"""That of searches without a cluster. No cluster's namespace has a dot."""
+LOCAL_IMAGE = LOCAL_CLAIM = "local"
+"""What a local search has if it names no image, or no store."""
+
 COMPLETION_INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 VELERO_STATUS_ANNOTATION = "velero.io/restore-status"
 VELERO_RESTORE_LABEL = "velero.io/restore-name"

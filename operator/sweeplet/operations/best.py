@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from sweeplet.api.experiment import Best, Experiment
+from sweeplet.api.experiment import Best, Experiment, ExperimentPhase
 from sweeplet.api.trial import Trial, WarningReason
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import (
@@ -40,6 +40,17 @@ def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
         with suppress(Missing):
             best = best.but(version=find_trial(caller.source, best.trial, None).status.version)
     return experiment, best.but(parameters=build_space(experiment.spec).complete(best.parameters))
+
+
+def warn_of_partial_answer(caller: Caller, experiment: Experiment) -> None:
+    """Say what the best trial's parameters leave out, when they are all that is shown."""
+    name, phase = experiment.metadata.name, experiment.status.phase
+    if phase is not ExperimentPhase.SUCCEEDED:
+        caller.warn(f"{name} is {phase}, so this is only the best so far")
+    if experiment.spec.breeds:
+        caller.warn("under PBT these are the last interval's. See the others with: sweeplet best")
+    if len(experiment.status.pareto_front) > 1:
+        caller.warn("this is one point of the Pareto front. See the others with: sweeplet best")
 
 
 def find_lineage(caller: Caller, experiment: Experiment) -> list[Trial]:

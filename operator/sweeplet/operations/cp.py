@@ -20,7 +20,14 @@ from sweeplet.operations.cluster.lookup import (
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SeveralErrors, SweepletError
 from sweeplet.operations.rerun import build_rerun, format_copy_command
-from sweeplet.operations.stores import Store, has_files, name_store, open_store, save_files
+from sweeplet.operations.stores import (
+    Store,
+    format_store_flag,
+    has_files,
+    name_store,
+    open_store,
+    save_files,
+)
 from sweeplet.workload.storage import locate
 
 _FOLDERS_SHOWN = 20
@@ -122,8 +129,7 @@ def _copy(caller: Caller, store: Store, copy: _Copy) -> str | None:
         saved = save_files(store.read_folder(place.path), copy.target)
     except Missing as error:
         if isinstance(store, ArchiveStore):
-            flag = f"--url {place.url}" if place.url else f"--claim {place.claim_name}"
-            return f"{error}, or add {flag}"
+            return f"{error}, or add {format_store_flag(place)}"
         return f"{error}{'' if copy.trial else _suggest_folders(store, place.path)}"
     except SweepletError as error:
         return f"cannot copy {copy.name}: {error}"

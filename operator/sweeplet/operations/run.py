@@ -11,6 +11,7 @@ from sweeplet.operations.cluster.editing import Applied
 from sweeplet.operations.code.bundle import Bundle, format_names
 from sweeplet.operations.code.changes import find_earlier_search
 from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code
+from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
 
 
@@ -42,7 +43,8 @@ def run_command(
     manifest, bundle = _build_manifest(caller, command, flags), pack_code(caller, code)
     if flags.name is None:
         manifest["metadata"]["name"] = name_by_content(manifest, bundle.digest if bundle else None)
-    experiment, applied = _apply(caller, manifest, bundle)
+    with continuing(caller, manifest):
+        experiment, applied = _apply(caller, manifest, bundle)
     if applied is not Applied.CREATED:
         caller.note(
             "This search exists already, so it keeps its results, and --trials is the total. "

@@ -62,6 +62,11 @@ def escape_placeholders(text: str) -> str:
     return _PLACEHOLDER.sub(lambda match: f"${match[0]}", text)
 
 
+def format_argument(parameter_format: str, name: str, value: object) -> str:
+    """Return one of the arguments that `${params}` stands for."""
+    return parameter_format.replace("{name}", name).replace("{value}", as_text(value))
+
+
 def find_placeholders(node: Any, path: str = "spec.template") -> Iterator[tuple[str, str]]:
     """Yield the path and the text of each placeholder that is not escaped."""
     if isinstance(node, str):
@@ -101,7 +106,8 @@ class Placeholders:
 
     def _arguments(self, item: Any, path: str) -> list[Any]:
         if item == "${params}":
-            return [escape_dollars(self._format(*each)) for each in self.parameters.items()]
+            words = (format_argument(self.parameter_format, *p) for p in self.parameters.items())
+            return [escape_dollars(word) for word in words]
         if isinstance(item, str) and (match := _SPREAD.fullmatch(item)):
             values = self._parameter(match[1], path, fallback=[])
             if not isinstance(values, list):
@@ -112,9 +118,6 @@ class Placeholders:
                 )
             return [escape_dollars(as_text(value)) for value in values]
         return [self.fill(item, path)]
-
-    def _format(self, name: str, value: object) -> str:
-        return self.parameter_format.replace("{name}", name).replace("{value}", as_text(value))
 
     def _replace(self, match: re.Match[str], path: str) -> str:
         escape, inside, closing = match.groups()

@@ -32,7 +32,7 @@ def command(
     ] = None,
     files: Annotated[
         Literal["best", "all", "none"] | None,
-        typer.Option(help="Include these trials' files. By default the best's."),
+        typer.Option(help="Include these trials' files. By default the best's, and those in use."),
     ] = None,
     image: ClaimImage = None,
     user: ClaimUser = None,

@@ -15,7 +15,7 @@ from sweeplet.operations.cluster.session import Session, check_name
 from sweeplet.operations.errors import Changed, Missing, SweepletError
 
 # With kubectl's own record, either tool can remove a field that the other one applied.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _TRIES = 20
 
 
@@ -95,7 +95,7 @@ def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
     annotations = given.get("annotations") or {}
     if not isinstance(annotations, Mapping):
         raise SweepletError("metadata.annotations must map names to text")
-    annotations = {key: value for key, value in annotations.items() if key != _LAST_APPLIED}
+    annotations = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
     servers_own = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"}
     metadata = {key: value for key, value in given.items() if key not in servers_own} | {
         "name": check_name(given["name"], "a name"),
@@ -105,7 +105,7 @@ def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
     body = {key: value for key, value in manifest.items() if key != "status"}
     body["metadata"] = metadata
     try:
-        annotations[_LAST_APPLIED] = json.dumps(body, separators=(",", ":"), allow_nan=False)
+        annotations[LAST_APPLIED] = json.dumps(body, separators=(",", ":"), allow_nan=False)
     except (TypeError, ValueError) as error:
         raise SweepletError(f"the Experiment must be plain JSON data: {error}") from None
     return body
@@ -113,7 +113,7 @@ def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
 
 def _read_last_applied(live: Json) -> object:
     try:
-        return json.loads(live["metadata"]["annotations"][_LAST_APPLIED])
+        return json.loads(live["metadata"]["annotations"][LAST_APPLIED])
     except (KeyError, ValueError):
         return None
 

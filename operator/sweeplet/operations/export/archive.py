@@ -49,7 +49,9 @@ class Exported:
         if wanted.files in ("best", "all") and not spec.checkpoints:
             warnings.append(f"{name} has no files. To keep the next, set spec.checkpoints")
         elif (
-            wanted.files in ("best", None) and spec.checkpoints and not self.experiment.status.best
+            wanted.files in ("best", None)
+            and spec.checkpoints
+            and not (self.experiment.status.best or self.copied.files)
         ):
             warnings.append(f"no trial of {name} is best, so no files were copied. Use --files all")
         return warnings

@@ -2,13 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import IO, Literal, NamedTuple
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.api.trial import INACTIVE, Checkpoint, Trial
+from sweeplet.api.trial import ENDED, INACTIVE, Checkpoint, Trial
 from sweeplet.formatting import format_ranges
 from sweeplet.masking import mask_stream
 from sweeplet.operations.archive import layout
@@ -19,6 +19,8 @@ from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.stores import Entry, Store, has_files, open_store
 from sweeplet.operations.stores.files import CHUNK_BYTES, read_chunks
+from sweeplet.results.trial_index import TrialIndex
+from sweeplet.results.trial_summary import TrialSummary
 from sweeplet.terminal_text import one_line
 
 _TRIES = 3
@@ -26,7 +28,7 @@ _TRIES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
-    """What an archive is to hold. By default that is the logs and the best trial's files."""
+    """What an archive is to hold. By default, the logs and the files that are best or in use."""
 
     logs: bool | None = None
     files: Literal["best", "all", "none"] | None = None
@@ -57,14 +59,16 @@ class _Folder(NamedTuple):
 def copy_folders(
     session: Session,
     experiment: Experiment,
-    trials: Iterable[Trial],
+    trials: Sequence[Trial],
     archive: ArchiveWriter,
     wanted: Wanted,
     progress: Progress,
 ) -> Copied:
     by_store: dict[Checkpoint, list[_Folder]] = defaultdict(list)
+    in_use = _find_in_use(experiment, trials) if wanted.files is None else set()
     for trial in trials:
-        for folder in _choose_folders(experiment, trial, wanted):
+        is_wanted = wanted.files == "all" or trial.spec.number in in_use
+        for folder in _choose_folders(experiment, trial, wanted, is_wanted=is_wanted):
             by_store[folder.place.but(path="")].append(folder)
     copied, done, total = Copied(), 0, sum(map(len, by_store.values()))
     for place, folders in by_store.items():
@@ -83,10 +87,22 @@ def copy_folders(
     return copied
 
 
-def _choose_folders(experiment: Experiment, trial: Trial, wanted: Wanted) -> Iterable[_Folder]:
+def _find_in_use(experiment: Experiment, trials: Sequence[Trial]) -> set[int]:
+    """Return the trials whose files are needed to go on: the unfinished, and PBT's parents."""
+    spec = experiment.spec
+    numbers = {trial.spec.number for trial in trials if trial.status.phase not in ENDED}
+    if spec.breeds:
+        index = TrialIndex(spec, (TrialSummary.of(trial, spec, b"") for trial in trials))
+        numbers |= index.scheduler.find_needed_checkpoints(index.scheduler_history)
+    return numbers
+
+
+def _choose_folders(
+    experiment: Experiment, trial: Trial, wanted: Wanted, *, is_wanted: bool
+) -> Iterable[_Folder]:
     status, place = experiment.status, trial.status.checkpoint
     best = (each.trial for each in (status.best, *status.pareto_front) if each)
-    is_wanted = wanted.files == "all" or (wanted.files != "none" and trial.metadata.name in best)
+    is_wanted |= wanted.files != "none" and trial.metadata.name in best
     if place and is_wanted and has_files(trial):
         yield _Folder(trial, place, "files")
     has_run = any(attempt.started_at for attempt in trial.status.attempts)

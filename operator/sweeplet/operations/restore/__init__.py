@@ -11,7 +11,7 @@ from copy import deepcopy
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.identity import find_identity
 from sweeplet.api.model import Json
-from sweeplet.api.names import EXPERIMENT_LABEL, SAVED_STATUS_ANNOTATION
+from sweeplet.api.names import EXPERIMENT_LABEL, LOCAL_IMAGE, SAVED_STATUS_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.restore import FilesChecked, build_restored, is_restoring, is_same_search
 from sweeplet.api.trial import Trial
@@ -25,15 +25,28 @@ from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.restore.files import Placement, Stores, warn_of_absent_files
+from sweeplet.operations.restore.move import Move, get_image
+from sweeplet.operations.stores import name_store
 
 _PATIENCE = 30.0
 _ELSEWHERE = "restore into another namespace with -n"
 
 
-def restore(caller: Caller, path: str, *, image: str | None, user: int | None) -> str:
+def restore(
+    caller: Caller,
+    path: str,
+    *,
+    image: str | None,
+    claim: str | None,
+    url: str | None,
+    copy_image: str | None,
+    user: int | None,
+) -> str:
     """Restore the search, or finish an interrupted restore of it. Return its name."""
+    store = name_store(claim, url)
     with caller.progress() as progress, closing(Archive(path, progress)) as archive:
-        warnings = _restore(caller.session, archive, progress, image, user)
+        move = Move.plan(archive.experiment, caller.session.namespace, image, store)
+        warnings = _restore(caller.session, archive, move, progress, copy_image or image, user)
     name, place = archive.experiment.metadata.name, caller.session.place
     if warnings is None:
         caller.say(f"{name} is already in {place}, so nothing was changed.")
@@ -41,21 +54,42 @@ def restore(caller: Caller, path: str, *, image: str | None, user: int | None) -
         caller.say(
             f"Restored {name} in {place}, with {format_count(archive.trial_count, 'trial')}."
         )
+        old = get_image(archive.experiment)
+        if move.image not in (None, old, LOCAL_IMAGE):
+            caller.say(f"Its trials now run {move.image}, in place of {old}.")
+        elif image not in (None, old, move.image):
+            warnings.append(
+                f"the trials still run {old}. With no --claim or --url, --image only names the "
+                "image that copies files, as --copy-image does"
+            )
     for warning in warnings or ():
         caller.warn(warning)
     return name
 
 
 def _restore(
-    session: Session, archive: Archive, progress: Progress, image: str | None, user: int | None
+    session: Session,
+    archive: Archive,
+    move: Move,
+    progress: Progress,
+    image: str | None,
+    user: int | None,
 ) -> list[str] | None:
     """Return the warnings, or None if the search was whole already."""
-    experiment, name = archive.experiment, archive.experiment.metadata.name
+    name = archive.experiment.metadata.name
+    saved = move.apply_to_experiment(archive.get(EXPERIMENT, name))
+    experiment = parse_object(Experiment, saved)
     bodies = list(list_trial_bodies(archive, experiment))
     trials = [parse_object(Trial, body) for body in bodies]
     live = _find_earlier_restore(session, experiment, len(trials))
-    if live and find_identity(live).trials is None:
-        return None
+    if live:
+        move.require_same(
+            live, experiment, is_whole=(is_whole := find_identity(live).trials is None)
+        )
+        if is_whole:
+            return None
+    move.require_home(session, experiment)
+    bodies = [move.apply_to_trial(body) for body in bodies]
 
     config_maps = [_place(session, _copy_config_map(b, name)) for b in archive.list(CONFIG_MAP)]
     _await_collection(session, name, live, progress)
@@ -64,14 +98,13 @@ def _restore(
     ran = [trial for trial in trials if not trial.is_imported]
     missing = []
     if live is None or absent:
-        with Stores(session, archive, ran) as stores:
-            saved = archive.get(EXPERIMENT, name)
+        with Stores(session, archive, ran, move.store) as stores:
             # A missing right, a refused spec or a missing store shows before anything is written.
             for kind, first in ((EXPERIMENT, [saved]), (TRIAL, absent[:1])):
                 manifests = [_place(session, build_restored(body)) for body in first]
                 session.create_missing(kind, manifests, dry_run=True)
             progress("Opening the store", 0, 0)
-            stores.open(image, user)
+            stores.open(experiment, image, user)
             if live is None:
                 manifest = build_restored(saved, bodies, found_files=stores.hold_the_original())
                 created = session.run(session.api.create(EXPERIMENT, _place(session, manifest)))

@@ -21,6 +21,7 @@ from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.reader import Archive
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.restore.layouts import convert_for_claim, convert_for_url
 from sweeplet.operations.stores import Entry, Store, has_files, open_store
 from sweeplet.operations.stores.files import read_chunks
 from sweeplet.workload.storage import CHECKPOINT_NAME, LOGS_FOLDER, locate
@@ -35,11 +36,18 @@ class Placement:
 
 
 class Stores(ExitStack):
-    """The stores for which the archive has something, open for writing."""
+    """The stores for which the archive has something, or `instead`, open for writing."""
 
-    def __init__(self, session: Session, archive: Archive, trials: Sequence[Trial]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        archive: Archive,
+        trials: Sequence[Trial],
+        instead: Checkpoints | None,
+    ) -> None:
         super().__init__()
         self._session, self._archive, self._trials = session, archive, trials
+        self._instead = instead
         self._stores: dict[Checkpoint, Store] = {}
         self._held: dict[Checkpoint, dict[str, Trial]] = defaultdict(dict)
         for trial in trials:
@@ -50,14 +58,14 @@ class Stores(ExitStack):
             ):
                 if place and archive.store.holds(place.path):
                     _check_place(archive, trial, place, pattern)
-                    self._held[locate(place, "")][place.path] = trial
+                    self._held[locate(instead or place, "")][place.path] = trial
 
-    def open(self, image: str | None, user: int | None) -> None:
+    def open(self, experiment: Experiment, image: str | None, user: int | None) -> None:
         for root, folders in self._held.items():
             opened = open_store(
                 self._session,
                 root,
-                experiment=self._archive.experiment,
+                experiment=experiment,
                 trial=next(reversed(folders.values())),
                 writable=True,
                 image=image,
@@ -93,15 +101,19 @@ class Stores(ExitStack):
                 ):
                     copy = locate_own_copy(locate(root, path), restored)
                     targets[path] = placement.paths[path] = copy.path
-            store.write_files("", self._list_entries(targets, kept, progress))
+            store.write_files("", self._list_entries(root, targets, kept, progress))
         for trial in () if is_used else self._trials:
             place = trial.status.checkpoint
-            if place and locate(place, "") in self._stores and trial.status.phase in ENDED:
+            if (
+                place
+                and locate(self._instead or place, "") in self._stores
+                and trial.status.phase in ENDED
+            ):
                 placement.checked.add(trial.spec.number)
         return placement
 
     def _list_entries(
-        self, targets: dict[str, str], kept: dict[str, int], progress: Progress
+        self, root: Checkpoint, targets: dict[str, str], kept: dict[str, int], progress: Progress
     ) -> Iterator[Entry]:
         """Yield the files to write. A log only grows, so only a longer replaces one in `kept`."""
         logged = {"/".join(path.split("/")[:3]) for path in kept}
@@ -109,9 +121,18 @@ class Stores(ExitStack):
             progress("Putting back files", done, len(targets))
             if target not in logged:
                 yield Entry(target, is_folder=True)
-            for entry in self._archive.store.read_folder(source):
+            for entry in self._read_folder(root, source):
                 if entry.size > kept.get(path := f"{target}/{entry.path}", -1):
                     yield replace(entry, path=path)
+
+    def _read_folder(self, root: Checkpoint, path: str) -> Iterator[Entry]:
+        """Yield what the archive has there, laid out for this kind of store."""
+        trial, entries = self._held[root][path], self._archive.store.read_folder(path)
+        old = trial.status.checkpoint
+        if old is None or old.path != path or bool(old.url) == bool(root.url):
+            return entries
+        convert = convert_for_url if root.url else convert_for_claim
+        return convert(entries, has_parent=trial.spec.parent is not None)
 
 
 def warn_of_absent_files(archive: Archive, trials: Sequence[Trial]) -> list[str]:

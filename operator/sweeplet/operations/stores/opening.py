@@ -36,6 +36,10 @@ def name_store(claim: str | None, url: str | None) -> Checkpoints | None:
         raise UsageError(describe_error(error)) from None
 
 
+def format_store_flag(store: Checkpoints | Checkpoint) -> str:
+    return f"--url {store.url}" if store.url else f"--claim {store.claim_name}"
+
+
 @contextmanager
 def open_store(
     source: "Session | Archive | None",
