@@ -158,7 +158,7 @@ def test_a_rerun_an_archive_and_a_restore_have_the_code(
     for objects in server.objects.values():
         objects.clear()
     assert sweeplet("restore", "a.tar.gz").code == 0
-    download(client._source, name, "copy")
+    download(client._source, client.experiment("exp"), name, "copy")
     assert (tmp_path / "copy/train.py").read_text() == "one"
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from sweeplet.api.names import EXPERIMENT_LABEL
 from sweeplet.client import Client, SweepletError
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster import Cluster
-from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.bundle import pack
 from sweeplet.operations.code.shipping import apply_with_code
 from sweeplet.protocol.pod import RUNNER_COMMAND
@@ -184,10 +184,9 @@ def test_it_runs_here_from_an_archive_and_so_does_the_printed_command(
     code.mkdir()
     (code / "train.py").write_text(SCRIPT)
     bundle = pack(code)
-    session = Session(Cluster())
     cluster.objects["experiments"].clear()
-    apply_with_code(session, manifest("exp"), bundle)
-    session.close()
+    with Caller(Cluster()) as caller:
+        apply_with_code(caller, manifest("exp"), bundle)
     secret = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "hub", "key": "k"}}}
     command = [sys.executable, "train.py", str(seen), "${trial.paramsFile}", "${params.x}"]
     record(cluster, *command, container={"env": [secret]})

@@ -2,7 +2,6 @@
 
 import io
 import os
-import random
 import subprocess
 import tarfile
 
@@ -157,7 +156,7 @@ def test_a_repository_is_sent_as_it_is_on_disk(tmp_path):
     (tmp_path / "deleted").unlink()
     bundle = pack(tmp_path)
     assert bundle.files == ("edited", "forced.log", "nested/a.py", "untracked")
-    unpack(bundle.archive, tmp_path / "copy")
+    unpack(io.BytesIO(bundle.archive), tmp_path / "copy")
     assert (tmp_path / "copy/edited").read_text() == "new"
 
 
@@ -173,7 +172,7 @@ def test_modes_and_inner_links_arrive_and_only_content_names_the_code(tmp_path):
         (root / name).symlink_to(target)
     bundle = pack(root)
     assert bundle.outside_links == ("dir", "file")
-    unpack(bundle.archive, copy, spare=["data"])
+    unpack(io.BytesIO(bundle.archive), copy, spare=["data"])
     assert sorted(path.name for path in copy.iterdir()) == ["in", "run.sh"]
     assert (copy / "in").resolve() == copy / "run.sh"
     assert os.access(copy / "run.sh", os.X_OK)
@@ -183,9 +182,6 @@ def test_too_much_is_refused_unread_with_the_largest_files(tmp_path, monkeypatch
     write(tmp_path, {"a.py": "", "data/set.bin": ""})
     os.truncate(tmp_path / "data/set.bin", 50 * 2**30)
     with pytest.raises(SweepletError, match=r"are data/set.bin \(50.0 GiB\), .* .sweepletignore"):
-        pack(tmp_path)
-    (tmp_path / "data/set.bin").write_bytes(random.Random(0).randbytes(2**20))
-    with pytest.raises(SweepletError, match=r"compressed, and the limit is 1.0 MiB.* data/set.bin"):
         pack(tmp_path)
     monkeypatch.setattr("sweeplet.operations.code.bundle.MAX_FILES", 1)
     with pytest.raises(SweepletError, match=r"2 files, and the limit is 1\. .* data/ \(1\)"):
@@ -221,6 +217,6 @@ def test_a_handmade_archive_overwrites_nothing_and_stays_in_its_folder(tmp_path,
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         tar.addfile(member)
     with pytest.raises(CannotUnpack):
-        unpack(archive.getvalue(), tmp_path / "target")
+        unpack(io.BytesIO(archive.getvalue()), tmp_path / "target")
     assert not (tmp_path / "stray").exists()
     assert (tmp_path / "target/mine").read_text() == "kept"

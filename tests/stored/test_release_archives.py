@@ -64,7 +64,7 @@ def test_its_logs_and_files_are_those_of_the_live_search(read, answers, tmp_path
 
 def test_its_code_unpacks(archive, answers, tmp_path):
     opened = Archive(archive)
-    download(opened, opened.experiment.spec.code.config_map, tmp_path)
+    download(opened, opened.experiment, opened.experiment.spec.code.config_map, tmp_path)
     assert read_files(tmp_path) == answers["code"]
 
 

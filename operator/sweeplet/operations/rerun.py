@@ -33,7 +33,8 @@ def rerun(caller: Caller, name: str, trial: str, *, seeds: int) -> tuple[Experim
         caller.warn(f"{original.metadata.name} {why}")
     # It gets a copy, since the search's own goes when the search is deleted.
     bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
-    experiment, applied = apply_with_code(session, build_rerun(search, original, seeds), bundle)
+    manifest = build_rerun(search, original, seeds)
+    experiment, applied = apply_with_code(caller, manifest, bundle, origin=search)
     caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
     return experiment, original
 

@@ -30,7 +30,7 @@ from sweeplet.operations.cluster.requests import (
     send_requests,
 )
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code
+from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code, require_store
 from sweeplet.operations.errors import SweepletError
 from sweeplet.results.best import reaches_target
 from sweeplet.search.repeats import count_missing_seeds
@@ -65,9 +65,10 @@ def retry(
     # Values that are refused must leave the code as it is.
     plan = _plan_enqueue(experiment, trials, parameters) if parameters else None
     if bundle and dry_run:
+        require_store(bundle, has_store=experiment.spec.checkpoints is not None)
         caller.note(f"Would send {bundle.describe_contents()}")
     elif bundle:
-        experiment = replace_code(session, experiment, bundle)
+        experiment = replace_code(caller, experiment, bundle)
         note_sent(caller, bundle, experiment)
     if plan is not None:
         plan = plan if dry_run else _enqueue(session, experiment, trials, parameters)

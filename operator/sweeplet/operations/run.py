@@ -10,7 +10,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import Applied
 from sweeplet.operations.code.bundle import Bundle, format_names
 from sweeplet.operations.code.changes import find_earlier_search
-from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code
+from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code, require_store
 from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
 
@@ -66,6 +66,7 @@ def preview_command(
     """Return the manifest of `run_command`, with no hash in its name. This needs no cluster."""
     manifest = _build_manifest(caller, command, flags)
     if bundle := pack_code(caller, code):
+        require_store(bundle, has_store="checkpoints" in manifest["spec"])
         fix = "Run it with -f and --code to send"
         caller.note(f"The manifest holds no code. {fix} {bundle.describe_contents()}")
     if caller.cluster and caller.cluster.namespace:
@@ -84,7 +85,7 @@ def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Jso
 
 
 def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
-    experiment, applied = apply_with_code(caller.session, manifest, bundle)
+    experiment, applied = apply_with_code(caller, manifest, bundle)
     if bundle:
         note_sent(caller, bundle, experiment)
     elif name := experiment.spec.code_name:

@@ -9,10 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import IO, Any
 
 Listed = dict[str, Any]
 """An entry of fsspec's listing, with its `name`, `type` and `size`."""
+_BLOCK_BYTES = 8 * 2**20
+"""How much of an open file is held in memory. Some drivers would take 50 MiB."""
 
 
 class UrlStore:
@@ -54,6 +56,15 @@ class UrlStore:
 
     def write(self, path: str, data: bytes) -> None:
         self.filesystem.pipe_file(self._make_way(path), data)
+
+    def open(self, path: str) -> IO[bytes]:
+        file: IO[bytes] = self.filesystem.open(path, "rb", block_size=_BLOCK_BYTES)
+        return file
+
+    def create(self, path: str) -> IO[bytes]:
+        """Open a file to write. Closing it commits whatever has been written."""
+        file: IO[bytes] = self.filesystem.open(self._make_way(path), "wb", block_size=_BLOCK_BYTES)
+        return file
 
     def upload(self, local_path: str, path: str) -> None:
         self.filesystem.put_file(local_path, self._make_way(path))

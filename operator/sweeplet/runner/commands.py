@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sweeplet.protocol.pod import fail_to_start
+from sweeplet.protocol.pod import TERMINATED_CODE, fail_to_start
 
 
 def main(arguments: list[str]) -> None:
@@ -24,17 +24,18 @@ def _dispatch(name: str, *arguments: str) -> int:
 
 
 def _unpack(*arguments: str) -> int:
-    """`unpack --archive=PATH [--mounted=PATH]... SUBCOMMAND...`: fill the working directory."""
+    """`unpack OPTION... SUBCOMMAND...`: fill the working directory, and go on."""
+    import signal
     from itertools import takewhile
-    from pathlib import Path
 
-    from sweeplet.protocol.code_bundle import KEY, CannotUnpack, unpack
+    from sweeplet.protocol.code_bundle import CannotUnpack
+    from sweeplet.runner.shipped_code import fill_working_directory
 
-    options = takewhile(lambda word: word.startswith("--"), arguments)
-    archive, *mounted = (word.partition("=")[2] for word in options)
+    # Process 1 ignores a signal that it has no handler for, and would go on to start the trial.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(TERMINATED_CODE))
+    options = list(takewhile(lambda word: word.startswith("--"), arguments))
     try:
-        unpack(Path(archive).read_bytes(), Path.cwd(), spare=mounted)
-    except (CannotUnpack, OSError) as error:
-        why = error if isinstance(error, CannotUnpack) else f"its ConfigMap has no {KEY}"
-        return fail_to_start(f"cannot unpack the code: {why}")
-    return _dispatch(*arguments[1 + len(mounted) :])
+        fill_working_directory(options)
+    except CannotUnpack as error:
+        return fail_to_start(f"cannot unpack the code: {error}")
+    return _dispatch(*arguments[len(options) :])

@@ -56,7 +56,15 @@ def address_in_pod(place: Checkpoint, mount_path: str) -> str:
     return place.address if place.url else mount_path
 
 
-def mount(pod: Json, container: Json, place: Checkpoint, mount_path: str) -> None:
+def mount(
+    pod: Json,
+    container: Json,
+    place: Checkpoint,
+    mount_path: str,
+    *,
+    volume_name: str = _VOLUME,
+    read_only: bool = False,
+) -> None:
     """Mount the place in a container if it is on a claim. An object store needs no mount."""
     if place.url:
         return
@@ -65,9 +73,10 @@ def mount(pod: Json, container: Json, place: Checkpoint, mount_path: str) -> Non
     claims = {(v.get("persistentVolumeClaim") or {}).get("claimName"): v for v in volumes}
     volume = claims.get(place.claim_name)
     if volume is None:
-        volume = {"name": _VOLUME, "persistentVolumeClaim": {"claimName": place.claim_name}}
+        volume = {"name": volume_name, "persistentVolumeClaim": {"claimName": place.claim_name}}
         volumes.append(volume)
     container["volumeMounts"] = [
         *(container.get("volumeMounts") or ()),
-        {"name": volume.get("name"), "mountPath": mount_path, "subPath": place.path},
+        {"name": volume.get("name"), "mountPath": mount_path, "subPath": place.path}
+        | ({"readOnly": True} if read_only else {}),
     ]

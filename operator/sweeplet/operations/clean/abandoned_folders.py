@@ -1,4 +1,4 @@
-"""`clean --claim` and `clean --url`: the folders that deleted Experiments have left in a store."""
+"""`clean --claim` and `clean --url`: the folders and the code that deleted Experiments left."""
 
 import re
 from collections.abc import AsyncGenerator, Iterable, Iterator
@@ -11,6 +11,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.stores import Store, name_store, open_store
+from sweeplet.protocol.code_bundle import is_code_folder, name_code_folder, read_stored_digest
 from sweeplet.results.unneeded_files import is_checkpoint_folder, is_experiment_folder
 from sweeplet.workload.storage import LOGS_FOLDER
 
@@ -36,8 +37,8 @@ def clean_store(
         abandoned, saw_all = _find_abandoned(session, store)
         if wrong := [name for name in names if name not in abandoned]:
             raise SweepletError(
-                f"{wrong[0]!r:.80} is not the folder of a deleted Experiment, so nothing was "
-                "removed. Drop --remove to list those that are"
+                f"{wrong[0]!r:.80} is not the folder of a deleted Experiment, or of unused code, "
+                "so nothing was removed. Drop --remove to list those that are"
             )
         if names and place.url and not saw_all:
             raise SweepletError(
@@ -65,7 +66,7 @@ def clean_store(
 def _find_abandoned(session: Session, store: Store) -> tuple[list[str], bool]:
     """Return the folders that no object names, and whether every namespace could be seen."""
     # The store comes first, so that an Experiment that starts meanwhile is seen to be alive.
-    names = [name for name in store.list_folders("") if is_experiment_folder(name)]
+    names = [n for n in store.list_folders("") if is_experiment_folder(n) or is_code_folder(n)]
     try:
         used, saw_all = _list_used_names(session, None), True
     except _NotAllowed:
@@ -97,7 +98,9 @@ def _list_used_names(session: Session, namespace: str | None) -> set[str]:
 def _list_segments(node: object) -> Iterator[str]:
     """Yield every name in an object, since even a template may read an older search's folder."""
     if isinstance(node, str):
-        yield from _FOLDER.findall(node)
+        for name in _FOLDER.findall(node):
+            digest = read_stored_digest(name)
+            yield name_code_folder(digest) if digest else name
     elif isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
             yield from _list_segments(child)
@@ -119,5 +122,7 @@ def _list(session: Session, kind: Kind, namespace: str | None) -> Iterator[Json]
 
 def _has_our_layout(store: Store, name: str) -> bool:
     """Tell whether a folder holds only what trials write. `data-20240101` has a fitting name."""
+    if is_code_folder(name):
+        return True
     children = store.list_folders(name)
     return bool(children) and all(c == LOGS_FOLDER or is_checkpoint_folder(c) for c in children)

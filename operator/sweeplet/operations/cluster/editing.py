@@ -51,6 +51,19 @@ def apply(
     return parse_object(Experiment, after), Applied.UNCHANGED if same else Applied.CONFIGURED
 
 
+def preview(session: Session, manifest: Mapping[str, Any]) -> Experiment:
+    """Return the Experiment as `apply` would leave it, and write nothing."""
+    body = prepare_manifest(manifest, session.namespace)
+    try:
+        live = session.get(EXPERIMENT, body["metadata"]["name"])
+    except Missing:
+        created = session.run(session.api.create(EXPERIMENT, body, dry_run=True))
+        return parse_object(Experiment, created)
+    return parse_object(
+        Experiment, _merge(live, _build_merge_patch(body, _read_last_applied(live)))
+    )
+
+
 def edit(session: Session, name: str | None, change: Callable[[Experiment], Json]) -> Experiment:
     """Patch the spec with `change(experiment)`. On a conflict, read it again and retry."""
     for _ in range(_TRIES):
@@ -116,6 +129,14 @@ def _read_last_applied(live: Json) -> object:
         return json.loads(live["metadata"]["annotations"][LAST_APPLIED])
     except (KeyError, ValueError):
         return None
+
+
+def _merge(old: object, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    old = old if isinstance(old, dict) else {}
+    merged = old | {key: _merge(old.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None}
 
 
 def _build_merge_patch(new: Any, old: object) -> Any:

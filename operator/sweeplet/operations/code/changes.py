@@ -3,6 +3,7 @@
 import io
 import tarfile
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 
 from sweeplet.api.experiment import Experiment
@@ -12,6 +13,7 @@ from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.bundle import Bundle
 from sweeplet.operations.code.shipping import read_bundle
+from sweeplet.operations.code.tar_file import begin_checksum
 from sweeplet.operations.errors import SweepletError
 
 
@@ -29,9 +31,9 @@ def find_earlier_search(
         for other in (parse_object(Experiment, body) for body in bodies):
             is_another = other.metadata.uid != new.metadata.uid
             if is_another and other.spec.code and _describe(other) == _describe(new):
-                earlier = read_bundle(session, other.spec.code.config_map)
-                differences = _list_members(earlier) ^ _list_members(bundle)
-                return other, sorted({name for name, *_ in differences})
+                earlier = _read_checksums(read_bundle(session, other.spec.code.config_map))
+                differences = earlier.items() ^ bundle.checksums.items() if earlier else set()
+                return other, sorted({name for name, _ in differences})
     return None
 
 
@@ -43,7 +45,9 @@ def _describe(experiment: Experiment) -> tuple[object, ...]:
     return spec.objectives, spec.parameters, spec.search.scheduler, steps, *trial
 
 
-def _list_members(bundle: Bundle) -> set[tuple[str, int, str, bytes]]:
+def _read_checksums(bundle: Bundle) -> Mapping[str, int]:
+    if bundle.is_stored:
+        return bundle.checksums
     with tarfile.open(fileobj=io.BytesIO(bundle.archive)) as tar:
         files = ((each, tar.extractfile(each) if each.isfile() else None) for each in tar)
-        return {(m.name, m.mode, m.linkname, file.read() if file else b"") for m, file in files}
+        return {m.name: zlib.crc32(f.read() if f else b"", begin_checksum(m)) for m, f in files}

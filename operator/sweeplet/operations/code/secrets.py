@@ -2,6 +2,8 @@
 
 import re
 
+import re2
+
 SECRET_NAMES = """
     .env* *.env *.pem *.key *.p8 *.p12 *.pfx *.jks *.keystore *.ppk *.kdbx *.keytab *.ovpn
     id_rsa* id_dsa* id_ecdsa* id_ed25519* .ssh/ .gnupg/ .password-store/ krb5cc_*
@@ -25,9 +27,10 @@ SECRET_NAMES = """
 """
 
 # In a file of its own, within JSON as in a service account's key, or in a kubeconfig's base64.
-PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\[rn]){1,40}[\w+/-]{7}"
-    rb"|client-key-data[\"': ]+LS0tLS1"
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\[rn]){1,40}[\w+/-]{7}"
+    r"|client-key-data[\"': ]+LS0tLS1",
+    re.ASCII,
 )
 
 # A long run of both letters and digits, which no word or variable is.
@@ -61,13 +64,57 @@ _KINDS = {
 _PATTERNS = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _KINDS.items()}
 _PLACEHOLDER = re.compile(r"(?i)example|your|xxxx|^\W?(my|the)?_?(pass(word|wd)?|secret|token)\W?$")
 
+_PIECE, _MARGIN = 2**16, 2**12
 
-def find_token(content: bytes) -> tuple[int, str] | None:
-    """The line of the first token or password, and its kind. Placeholders do not count."""
-    text = content.replace(b"\0", b"").decode("latin-1")  # Without its zeros, UTF-16 is ASCII.
-    text = text.replace("\\n", " ")  # In a notebook's output, a line begins after these two.
-    for kind, pattern in _PATTERNS.items():
-        for match in pattern.finditer(text):
-            if not _PLACEHOLDER.search(match[match.lastindex or 0]):
-                return text.count("\n", 0, match.end()) + 1, kind
-    return None
+
+def _compile_filter() -> "re2._Regexp":
+    """Return a pattern that matches wherever one of those does, and is a hundred times as quick.
+
+    RE2 cannot look around, so those conditions are dropped. So are long counts, which would make
+    its automaton too large.
+    """
+    looks = r"\(\?<?[=!](?:\[[^]]*\]|[^()[])*\)"
+    loose = [re.sub(looks, "", each) for each in (*_KINDS.values(), _PRIVATE_KEY.pattern)]
+    whole = re.sub(r"\{(\d+),\d+\}", r"{\1,}", "|".join(f"(?:{each})" for each in loose))
+    options = re2.Options()
+    options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
+    options.max_mem = 64 * 2**20
+    return re2.compile(whole.encode(), options)
+
+
+_FILTER = _compile_filter()
+
+
+class SecretScan:
+    """Looks through a file of any size, which is fed to it in parts."""
+
+    def __init__(self) -> None:
+        self.has_private_key = False
+        self.token: tuple[int, str] | None = None
+        """The line of a token or a password, and its kind. Placeholders do not count."""
+        self._text, self._start, self._line = b"", 0, 1
+
+    def feed(self, content: bytes) -> None:
+        self._text += content.replace(b"\0", b"")  # Without its zeros, UTF-16 is ASCII.
+        while len(self._text) > _PIECE + _MARGIN:
+            self._search(self._text[: _PIECE + _MARGIN], _PIECE)
+            # What stays before the next piece is for the patterns that look behind.
+            self._line += self._text.count(b"\n", 0, _PIECE - _MARGIN)
+            self._text, self._start = self._text[_PIECE - _MARGIN :], _MARGIN
+
+    def finish(self) -> None:
+        self._search(self._text, len(self._text))
+
+    def _search(self, content: bytes, end: int) -> None:
+        """Note what begins before `end`. What begins later may be cut short, and is seen again."""
+        # In a notebook's output, a line begins after these two.
+        content = content.replace(b"\\n", b"  ")
+        if not _FILTER.search(content):
+            return
+        text = content.decode("latin-1")
+        self.has_private_key |= bool(_PRIVATE_KEY.search(text))
+        for kind, pattern in _PATTERNS.items():
+            for match in () if self.token else pattern.finditer(text, self._start):
+                if match.start() < end and not _PLACEHOLDER.search(match[match.lastindex or 0]):
+                    self.token = self._line + text.count("\n", 0, match.end()), kind
+                    break

@@ -4,11 +4,13 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
 from sweeplet.operations.archive.layout import begins_archive
+from sweeplet.operations.code import snapshot as snapshots
 from sweeplet.operations.code.secrets import SECRET_NAMES
 from sweeplet.operations.errors import SweepletError
 from sweeplet.own_output import OwnOutput
@@ -20,8 +22,9 @@ NO_SECRET = "# no secret in: "
 _CLUTTER = """
     .git .hg/ .svn/ .venv/ node_modules/ __pycache__/ *.pyc .cache/ .mypy_cache/ .pytest_cache/
     .ruff_cache/ .hypothesis/ .tox/ .nox/ .pixi/ .ipynb_checkpoints/ .DS_Store .*.swp
-    events.out.tfevents.* mlruns/ mlflow.db
+    events.out.tfevents.* mlruns/ mlflow.db .sweeplet/
 """
+_NEEDS_GIT = "sending code needs git, to read ignore files. Install git"
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta/history")
 # A git hook sets these, for its own repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -36,29 +39,55 @@ class Verdict(Enum):
     SECRET = auto()
     IGNORED_BY_GIT = auto()
     OWN_OUTPUT = auto()
+    TOO_MANY = auto()
+    """Of a group of files that a snapshot has no room for."""
 
     @property
     def is_sent(self) -> bool:
         return self in (Verdict.CODE, Verdict.NAMED, Verdict.VOUCHED)
 
 
-def select_files(root: Path) -> dict[str, Verdict]:
+def select_files(root: Path, *, snapshot: bool = False) -> dict[str, Verdict]:
     """A verdict for each path from the root, in order. A folder that git ignores ends with `/`.
 
     Clutter, and what the ignore file lists, are absent: nobody needs to be told about those.
     """
     path = root / IGNORE_FILE
     text = os.fsdecode(path.read_bytes()).removeprefix("\ufeff") if path.exists() else ""
-    with tempfile.TemporaryDirectory() as scratch:
-        empty = Path(scratch)
-        _run_git(empty, "init", "--quiet", "--template=")
-        return dict(_judge(root, [line.rstrip("\r") for line in text.split("\n")], empty))
+    lines = [line.rstrip("\r") for line in text.split("\n")]
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            _run_git(empty := Path(scratch), "init", "--quiet", "--template=")
+            if not (empty / ".git").exists():  # As with the stand-in that macOS comes with.
+                raise SweepletError(_NEEDS_GIT)
+            return dict(_judge(root, lines, empty, snapshot))
+    except SweepletError:
+        if not snapshot:
+            raise
+    return dict(_judge(root, lines, None, snapshot))
 
 
-def _judge(root: Path, lines: list[str], empty: Path) -> Iterator[tuple[str, Verdict]]:
-    unignored, ignored = set(_list(root, empty)), set(_list(root, empty, ignored=True))
-    asked_for = _list_asked_for(root, lines, empty)
-    names = _drop_environments(root, sorted(unignored | ignored | asked_for))
+def _judge(
+    root: Path, lines: list[str], empty: Path | None, snapshot: bool
+) -> Iterator[tuple[str, Verdict]]:
+    """`empty` is an empty repository for git to work in, or None to do without git."""
+    ignored, asked_for = set[str](), set[str]()
+    if empty:
+        unignored, asked_for = set(_list(root, empty)), _list_asked_for(root, lines, empty)
+        ignored = set() if snapshot else set(_list(root, empty, ignored=True))
+    else:
+        clutter = snapshots.compile_patterns(_CLUTTER.split())
+        unignored = set(
+            snapshots.list_without_git(
+                root, lambda name: bool(clutter(name)) or _is_environment(root / name)
+            )
+        )
+    if snapshot:  # It names nothing that git ignores, and judges no more than it can hold.
+        names = _drop_environments(root, sorted(unignored | asked_for))
+        names, excess = _drop_excess(names, lines, empty)
+        yield from ((group, Verdict.TOO_MANY) for group in excess)
+    else:
+        names = _drop_environments(root, sorted(unignored | ignored | asked_for))
     # In git, nothing comes back from a folder that is left out. Here a whole path does.
     paths = {line[1:].strip().removeprefix("/") for line in lines if line.startswith("!")}
     vouched = {line.removeprefix(NO_SECRET).strip() for line in lines if line.startswith(NO_SECRET)}
@@ -84,15 +113,38 @@ def _judge(root: Path, lines: list[str], empty: Path) -> Iterator[tuple[str, Ver
             yield name, Verdict.SECRET
         elif name not in unignored and not is_asked_for:
             yield name, Verdict.IGNORED_BY_GIT
-        elif not is_asked_for and root / name in own_output:
+        elif not is_asked_for and _is_own_output(root / name, own_output):
             yield name, Verdict.OWN_OUTPUT
         else:
             yield name, Verdict.VOUCHED if name in vouched else Verdict.CODE
 
 
+def _is_own_output(path: Path, own_output: OwnOutput) -> bool:
+    with suppress(OSError):  # What cannot be read is dealt with when it is packed.
+        return path in own_output
+    return False
+
+
+def _drop_excess(
+    names: list[str], lines: list[str], empty: Path | None
+) -> tuple[list[str], list[str]]:
+    """Return the names that a snapshot has room for, and the groups that it has none for.
+
+    To ask about every file would be slow, so only those in an excluded folder go uncounted.
+    """
+    if len(names) <= snapshots.MAX_FILES:
+        return names, []
+    folders = {name: name[: name.rfind("/") + 1] for name in names}
+    deciding = _match(sorted(set(folders.values()) - {""}), [*_CLUTTER.split(), *lines], empty)
+    paths = {line[1:].strip().removeprefix("/") for line in lines if line.startswith("!")}
+    names = [n for n in names if deciding.get(folders[n], "")[:1] in ("", "!") or n in paths]
+    excess = snapshots.find_excess(dict.fromkeys(names, 1), snapshots.MAX_FILES)
+    return [name for name in names if snapshots.name_group(name) not in excess], sorted(excess)
+
+
 def _list(root: Path, empty: Path, *, ignored: bool = False) -> Iterator[str]:
     """List what git does not ignore. With `ignored`, list the rest, a folder as one name."""
-    listing = ("ls-files", "-z", "--others", "--exclude-standard")
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--exclude=.sweeplet/")
     place: tuple[str, ...] = ()
     is_in_repository = any((each / ".git").exists() for each in (root, *root.parents))
     names = _run_git(root, *listing, "--cached") if is_in_repository else []
@@ -101,9 +153,12 @@ def _list(root: Path, empty: Path, *, ignored: bool = False) -> Iterator[str]:
         names = _run_git(root, *place, *listing)
     if ignored:
         yield from _run_git(root, *place, *listing, "--ignored", "--directory")
+    # Git lists a repository within as a folder, or as a submodule. To look at each name is slow.
+    staged = _run_git(root, "ls-files", "-z", "--stage") if not place else ()
+    submodules = {line.partition("\t")[2] for line in staged if line.startswith("160000 ")}
     for name in names:
-        path = root / name
-        if path.is_dir() and (path / ".git").exists() and not path.is_symlink():
+        path = root / name if name.endswith("/") or name in submodules else None
+        if path and os.path.exists(path / ".git") and not path.is_symlink():  # noqa: PTH110
             yield from (f"{name.rstrip('/')}/{n}" for n in _list(path, empty, ignored=ignored))
         elif not ignored:
             yield name
@@ -124,16 +179,21 @@ def _as_work_tree(empty: Path) -> tuple[str, ...]:
 def _drop_environments(root: Path, names: list[str]) -> list[str]:
     @cache
     def is_in_environment(folder: str) -> bool:
-        marks = (root / folder / mark for mark in _ENVIRONMENT_MARKS)
         return bool(folder) and (
-            any(map(os.path.exists, marks)) or is_in_environment(folder.rpartition("/")[0])
+            _is_environment(root / folder) or is_in_environment(folder.rpartition("/")[0])
         )
 
     return [name for name in names if not is_in_environment(name.rpartition("/")[0])]
 
 
-def _match(names: list[str], patterns: Iterable[str], empty: Path) -> dict[str, str]:
+def _is_environment(folder: Path) -> bool:
+    return any(map(os.path.exists, (folder / mark for mark in _ENVIRONMENT_MARKS)))
+
+
+def _match(names: list[str], patterns: Iterable[str], empty: Path | None) -> dict[str, str]:
     """The pattern that decides for each name, or an empty one."""
+    if empty is None:
+        return dict(zip(names, map(snapshots.compile_patterns(patterns), names), strict=True))
     (empty / ".gitignore").write_bytes(os.fsencode("\n".join(patterns)))
     check = ("check-ignore", "-z", "--stdin", "--no-index", "--verbose", "--non-matching")
     given = "".join(f"./{name}\0" for name in names)
@@ -153,7 +213,7 @@ def _run_git(folder: Path, *arguments: str, given: str = "") -> list[str]:
             check=False,
         )
     except FileNotFoundError:
-        raise SweepletError("sending code needs git, to read ignore files. Install git") from None
+        raise SweepletError(_NEEDS_GIT) from None
     if done.returncode not in (0, 1):  # With 1, check-ignore says that nothing matched.
         raise SweepletError(f"git cannot list {folder}: {done.stderr.decode(errors='replace')}")
     return os.fsdecode(done.stdout).split("\0")[:-1]

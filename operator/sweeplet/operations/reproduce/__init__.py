@@ -13,7 +13,7 @@ from sweeplet.operations.code.bundle import find_folder
 from sweeplet.operations.errors import UsageError
 from sweeplet.operations.reproduce.in_cluster import run_in_cluster
 from sweeplet.operations.reproduce.local import prepare_command
-from sweeplet.operations.reproduce.objects import build_objects
+from sweeplet.operations.reproduce.objects import build_objects, provide_stored_code
 from sweeplet.operations.reproduce.original import Original, find_original
 
 
@@ -46,12 +46,13 @@ def reproduce(
         _print_command(caller, original, folder)
         return 0
     if not local:
+        original = provide_stored_code(caller, original)
         objects = build_objects(caller.source, original, caller.session.namespace)
         _warn(caller, objects.differences)
         return run_in_cluster(caller, original, objects)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sweeplet-")))
-        command = prepare_command(caller.source, original, scratch, folder, exported=os.environ)
+        command = prepare_command(caller, original, scratch, folder, exported=os.environ)
         _warn(caller, command.differences)
         if shares_terminal:
             before = signal.signal(signal.SIGINT, lambda *_: None)
@@ -63,7 +64,7 @@ def _print_command(caller: Caller, original: Original, folder: Path | None) -> N
     """Print a command whose files stay for it, and which shows none of the user's secrets."""
     scratch = Path(tempfile.mkdtemp(prefix="sweeplet-"))
     try:
-        command = prepare_command(caller.source, original, scratch, folder, exported={})
+        command = prepare_command(caller, original, scratch, folder, exported={})
     finally:
         with suppress(OSError):  # It stays unless it is empty.
             scratch.rmdir()

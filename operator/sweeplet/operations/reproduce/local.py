@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Checkpoint
-from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.shipping import download
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.reproduce.original import Original
@@ -61,7 +61,7 @@ class LocalCommand:
 
 
 def prepare_command(
-    source: Source,
+    caller: Caller,
     original: Original,
     scratch: Path,
     code: Path | None,
@@ -102,7 +102,10 @@ def prepare_command(
         paths = (variables.get("PYTHONPATH", os.environ.get("PYTHONPATH")), _copy_library(scratch))
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     if code is None and attempt.code:
-        download(source, attempt.code, code := scratch / "code")
+        with caller.progress() as progress:
+            download(
+                caller.source, original.search, attempt.code, code := scratch / "code", progress
+            )
     differences = [*_list_missing_variables(container), *_list_missing_parts(original, code)]
     return LocalCommand([*map(localize, words)], variables, code or Path.cwd(), differences)
 

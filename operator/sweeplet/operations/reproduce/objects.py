@@ -7,15 +7,19 @@ search, so it also runs where the search no longer is.
 import base64
 import secrets
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sweeplet.api.model import Json
 from sweeplet.api.names import EXPERIMENT_LABEL, GROUP, TRIAL_LABEL
 from sweeplet.api.trial import Checkpoint
 from sweeplet.kube.api import CONFIG_MAP, SERVICE, Kind
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.code import stored
 from sweeplet.operations.code.shipping import read_bundle
+from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.reproduce.original import Original
-from sweeplet.protocol.code_bundle import KEY
+from sweeplet.protocol.code_bundle import KEY, read_stored_digest
 from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import build_config_map
 from sweeplet.workload.peers import build_service
@@ -32,10 +36,29 @@ class Objects:
     differences: list[str]
 
 
+def provide_stored_code(caller: Caller, original: Original) -> Original:
+    """See that today's store has the attempt's code, and return the original with that store.
+
+    The one that the attempt had may be gone, or in another cluster.
+    """
+    spec = original.experiment.spec
+    if not (digest := read_stored_digest(original.attempt.code)):
+        return original
+    if not (place := original.search.spec.checkpoints or spec.checkpoints):
+        raise SweepletError("the attempt's code is in a store that is no longer on record")
+    experiment = original.experiment.but(spec=spec.but(checkpoints=place))
+    with caller.progress() as progress:
+        fetch = partial(stored.fetch, caller.source, original.search, digest, progress)
+        with stored.open_code_store(caller.session, experiment, place, writable=True) as store:
+            stored.provide(store, digest, fetch, progress)
+    return replace(original, experiment=experiment)
+
+
 def build_objects(source: Source, original: Original, namespace: str) -> Objects:
     name = f"{original.trial.metadata.name[:40].rstrip('-')}-again-{secrets.token_hex(3)}"
     attempt, trial = original.attempt, original.trial
-    experiment = with_code(original.experiment, attempt.code and f"{name}-code")
+    copied = None if read_stored_digest(attempt.code) else attempt.code
+    experiment = with_code(original.experiment, f"{name}-code" if copied else attempt.code)
     experiment = experiment.but(metadata=experiment.metadata.but(name=name, namespace=namespace))
     job = replace(
         original,
@@ -55,8 +78,8 @@ def build_objects(source: Source, original: Original, namespace: str) -> Objects
     dependents = []
     if uses_runner(experiment.spec, attempt):
         dependents.append((CONFIG_MAP, build_runner_config_map(experiment)))
-    if attempt.code:
-        archive = base64.b64encode(read_bundle(source, attempt.code).archive).decode()
+    if copied:
+        archive = base64.b64encode(read_bundle(source, copied).archive).decode()
         copy = build_config_map(experiment, f"{name}-code", {}) | {"binaryData": {KEY: archive}}
         dependents.append((CONFIG_MAP, copy))
     if attempt.ranks:

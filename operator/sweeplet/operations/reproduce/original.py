@@ -30,6 +30,8 @@ class Original:
     attempt: Attempt
     differences: tuple[str, ...]
     """What cannot be as it was."""
+    search: Experiment
+    """As it is today, with the store that has its code."""
 
     def build_job(self, checkpoint: Checkpoint) -> Json:
         """Build the Job that the attempt would have had alone, even if it ran on a worker."""
@@ -48,7 +50,8 @@ class Original:
 def find_original(source: Source, trial: Trial, number: int | None) -> Original:
     """The numbered attempt, or else the last that started."""
     attempt, differences = _choose_attempt(trial, number), list[str]()
-    experiment = with_code(find_experiment(source, trial.spec.experiment), attempt.code)
+    search = find_experiment(source, trial.spec.experiment)
+    experiment = with_code(search, attempt.code)
     spec = _recall_spec(source, experiment, attempt, differences)
     spec = _drop_later_parameters(spec, trial, attempt, differences)
     # No worker is made, but the script may import the `sweeplet.trial` that the runner brings.
@@ -61,7 +64,7 @@ def find_original(source: Source, trial: Trial, number: int | None) -> Original:
         )
     status = trial.status.but(logs=None, overrides=_recall_overrides(trial, attempt, differences))
     trial = trial.but(spec=trial.spec.but(parent=None), status=status)
-    return Original(experiment.but(spec=spec), trial, attempt, tuple(differences))
+    return Original(experiment.but(spec=spec), trial, attempt, tuple(differences), search)
 
 
 def _choose_attempt(trial: Trial, number: int | None) -> Attempt:

@@ -65,6 +65,11 @@ class ObjectStore:
             return
         for entry in (entry for entry in entries if entry.content):
             target = f"{top}/{check_path(entry.path)}"
+            if entry.may_be_cut:
+                with self._explained(), self._store.create(target) as upload:
+                    for chunk in read_chunks(entry):
+                        upload.write(chunk)
+                continue
             # Spooled, since closing a half-written object would commit it.
             with tempfile.TemporaryDirectory() as spool, self._explained():
                 with (source := Path(spool, "file")).open("wb") as file:

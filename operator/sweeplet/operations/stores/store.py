@@ -23,6 +23,8 @@ class Entry:
     """Where a symbolic link leads, as `contain_link` gives it. One that leaves has None."""
     modified: float | None = None
     """In seconds since the epoch. Scripts choose the checkpoint to resume from by it."""
+    may_be_cut: bool = False
+    """Its readers can tell a part from the whole, so it is uploaded while it is read."""
 
     @property
     def can_be_copied(self) -> bool:

@@ -32,16 +32,21 @@ def build_sample_jobs(experiment: Experiment) -> list[Json]:
 
 def build_sample_job(experiment: Experiment, values: Mapping[str, JsonValue] | None = None) -> Json:
     """Return a Job like the Experiment's real ones, under a name that none of them has."""
+    manifest = build_first_job(experiment, build_sample_trial(experiment, values))
+    del manifest["metadata"]["ownerReferences"]
+    return manifest
+
+
+def build_sample_trial(
+    experiment: Experiment, values: Mapping[str, JsonValue] | None = None
+) -> Trial:
     name = experiment.metadata.name
     first = {p.name: p.values[0] if p.values else p.min for p in experiment.spec.parameters}
     point = build_space(experiment.spec).typed({**first, **(values or {})})
-    trial = Trial(
+    return Trial(
         metadata=Metadata(name=trial_name(name, 0)),
         spec=TrialSpec(experiment=name, number=1, parameters=point, seed=0),
     )
-    manifest = build_first_job(experiment, trial)
-    del manifest["metadata"]["ownerReferences"]
-    return manifest
 
 
 def draw_first_trial(experiment: Experiment) -> Trial:
