@@ -61,6 +61,7 @@ from sweeplet.operations.clean.abandoned_folders import clean_store
 from sweeplet.operations.cluster import Cluster
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials
 from sweeplet.operations.cluster.requests import NoSuchFailure, TrialChoice
+from sweeplet.operations.code.bundle import find_folder
 from sweeplet.operations.confirm import confirm, list_tied, read_ties, require_verdict
 from sweeplet.operations.cp import copy_files
 from sweeplet.operations.delete import delete
@@ -159,6 +160,23 @@ class Client:
         client._open(None, read_path(path, "the archive"))
         return client
 
+    @classmethod
+    def local(cls, folder: _Path = ".") -> Self:
+        """Return a client whose searches run on this machine, with no cluster.
+
+        Trials run while this program does. `close` stops them, and `wait` goes on with a search.
+
+        Args:
+            folder: The one with the trials' code. The searches are kept in its `.sweeplet/`.
+
+        Example:
+            >>> client = Client.local()
+            >>> client.wait(client.run("python train.py --lr~uniform(0,1)", minimize="loss"))
+        """
+        client = cls.__new__(cls)
+        client._open(Cluster(local=find_folder(read_path(folder, "folder"))), None)
+        return client
+
     def _open(self, cluster: Cluster | None, archive: str | None) -> None:
         self._caller = _Program(cluster, archive)
         self._source = self._caller.source
@@ -174,6 +192,7 @@ class Client:
         *,
         log: _Path | None = None,
         metrics_file: _Path | None = None,
+        local: bool = False,
     ) -> Json:
         """Validate an Experiment and preview its first trial, without a cluster.
 
@@ -181,6 +200,7 @@ class Client:
             experiment: A model, a manifest as a dict, or the path of a file.
             log: A file with a trial's output, to see what would be read from it.
             metrics_file: A sample of `metrics.file`, to the same end.
+            local: Also refuse what only a cluster can do.
 
         Returns:
             What `sweeplet check -o json` prints. An invalid Experiment makes its `ok` false.
@@ -198,6 +218,7 @@ class Client:
             manifest,
             log=None if log is None else _locate(log, "log"),
             metrics_file=None if metrics_file is None else _locate(metrics_file, "metrics_file"),
+            local=local,
         )
 
     @staticmethod
@@ -245,7 +266,7 @@ class Client:
         self,
         command: str | Sequence[str],
         *,
-        image: str,
+        image: str | None = None,
         minimize: str | Sequence[str] | None = None,
         maximize: str | Sequence[str] | None = None,
         metric: str | Sequence[str] | None = None,
@@ -273,7 +294,7 @@ class Client:
         Args:
             command: What each trial runs, as words or as one line. A word such as
                 `--lr~loguniform(1e-5,1e-1)` is a parameter, as in `sweeplet run`.
-            image: The image to run in.
+            image: The image to run in. A local search needs none.
             minimize: The metric or metrics that should be low.
             maximize: The metric or metrics that should be high.
             metric: Another metric to record, or several.
@@ -1076,6 +1097,8 @@ class Client:
 
 class _Program(Caller):
     """A Python program, which hears only the warnings."""
+
+    is_program = True
 
     def warn(self, line: str) -> None:
         _warn(line)

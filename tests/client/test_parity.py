@@ -45,7 +45,7 @@ ONLY_FOR_PRINTING = {"failures": {"everything", "output"}, "run": {"detach"}} | 
 @pytest.mark.parametrize("verb", sorted(COMMANDS.keys() - {"operator"}))
 def test_the_client_has_each_verb_with_all_its_options(verb):
     methods = METHODS.get(verb, [verb])
-    offered = {"load", *methods, *inspect.signature(Client).parameters}
+    offered = {"load", "local", *methods, *inspect.signature(Client).parameters}
     for method in methods:
         offered.update(inspect.signature(getattr(Client, method)).parameters)
     options = {each.name for each in load_command(verb).params} - ONLY_FOR_PRINTING.get(verb, set())

@@ -1,4 +1,4 @@
-"""What the simulation takes Kubernetes to do. It runs in memory here, and for real in tests/e2e.
+"""What the simulation takes Kubernetes to do. It runs for real in tests/e2e.
 
 A `site` has `namespace`, `call(method, ...)` for the `Api`, `until(predicate)`, `evict(pod)` and
 `pod_states`, which holds what a watch has delivered, deletions included.
@@ -114,7 +114,9 @@ def job_when_counted(site):
     return site.until(counted)
 
 
-class Contract:
+class EverywhereContract:
+    """What also holds without a cluster."""
+
     def test_a_create_drops_status_rewrites_numbers_and_happens_once(self, site):
         site.call("create", TRIAL, trial(site) | {"status": {"phase": "Succeeded"}})
         made = site.call("get", TRIAL, site.namespace, "t")
@@ -148,12 +150,6 @@ class Contract:
             site.call("create", TRIAL, trial(site, name, labels={"is": name}))
         assert names(site, TRIAL, fields="spec.experiment=a") == ["a"]
         assert names(site, TRIAL, labels="is=b") == ["b"]
-
-    def test_a_dry_run_checks_and_stores_nothing(self, site):
-        site.call("create", JOB, job(site), dry_run=True)
-        with pytest.raises(Invalid, match=r"is invalid: spec.template.spec.containers\[0\].image"):
-            site.call("create", JOB, job(site, image=""), dry_run=True)
-        assert names(site, JOB) == []
 
     def test_a_delete_needs_the_uid_and_takes_what_is_owned(self, site):
         uid = site.call("create", TRIAL, trial(site))["metadata"]["uid"]
@@ -204,6 +200,14 @@ class Contract:
         assert (pod.exit.code, pod.exit.reason, pod.disturbance) == (code, reason, None)
         assert bool(pod.started_at) == (reason != "StartError")
         assert job_when_counted(site).failure
+
+
+class Contract(EverywhereContract):
+    def test_a_dry_run_checks_and_stores_nothing(self, site):
+        site.call("create", JOB, job(site), dry_run=True)
+        with pytest.raises(Invalid, match=r"is invalid: spec.template.spec.containers\[0\].image"):
+            site.call("create", JOB, job(site, image=""), dry_run=True)
+        assert names(site, JOB) == []
 
     def test_a_pod_past_its_deadline_may_exit_with_0(self, site):
         running(site, "exits 0 on SIGTERM", pod={"activeDeadlineSeconds": 8})

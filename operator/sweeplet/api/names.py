@@ -35,6 +35,11 @@ VELERO_STATUS_ANNOTATION = "velero.io/restore-status"
 VELERO_RESTORE_LABEL = "velero.io/restore-name"
 
 
+def format_namespace_flag(namespace: str) -> str:
+    """Return what a suggested `sweeplet` command needs in order to reach a namespace."""
+    return " --local" if namespace == LOCAL_NAMESPACE else f" -n {namespace}"
+
+
 def trial_name(experiment: str, number: int) -> str:
     return f"{experiment}-{number}"
 

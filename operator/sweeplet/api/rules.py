@@ -1,6 +1,8 @@
 """Validation rules in CEL. The CRDs carry them to the API server, and the models evaluate them."""
 
+import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar, get_args
@@ -9,6 +11,7 @@ from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler, Json
 from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T")
+_MOST_DIGITS = 19
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -16,7 +19,7 @@ _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 class Rule:
     """A CEL expression that must be true. Put it in `Annotated`, or in a model's `validations`.
 
-    A rule that reads `oldSelf` is about an edit, so only the API server evaluates it.
+    A rule that reads `oldSelf` is about an edit, so the models do not evaluate it.
     """
 
     message: str
@@ -60,13 +63,30 @@ def enforce(rules: tuple[Rule, ...], value: T) -> T:
     return value
 
 
+def find_broken_edit_rule(rules: Iterable[dict[str, str]], new: object, old: object) -> str | None:
+    """Return the message of the first of a CRD's rules about edits that this edit breaks."""
+
+    def readable(value: object) -> object:
+        # A rule only compares what it cannot read, such as an integer beyond 64 bits.
+        text = json.dumps(value).replace("\\u0000", "\\u0001")
+        return json.loads(text, parse_int=lambda n: int(n) if len(n) < _MOST_DIGITS else n)
+
+    environment = _load_environment()
+    for rule in (each for each in rules if "oldSelf" in each["rule"]):
+        activation = environment.Activation({"self": readable(new), "oldSelf": readable(old)})
+        if environment.compile(rule["rule"]).eval(activation).value() is not True:
+            return rule["message"]
+    return None
+
+
 @cache
 def _load_environment() -> Any:
     """Load CEL only at the first validation, since that takes about 45 ms and 12 MB."""
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_optional
 
-    return cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=[ext_optional.ExtOptional()])
+    variables = dict.fromkeys(["self", "oldSelf"], cel.Type.DYN)
+    return cel.NewEnv(variables=variables, extensions=[ext_optional.ExtOptional()])
 
 
 @cache

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, JsonValue
 
 from sweeplet.api.attempt import Attempt, NextAttempt, Trigger
 from sweeplet.api.model import Metadata, Model
-from sweeplet.api.names import REQUEST_ANNOTATIONS
+from sweeplet.api.names import LOCAL_FOLDER, LOCAL_NAMESPACE, REQUEST_ANNOTATIONS
 from sweeplet.api.rules import Rule, immutable
 from sweeplet.api.search import MAX_FIDELITY, MAX_SEED
 
@@ -179,6 +179,12 @@ class Checkpoint(Model):
         if self.url:
             return f"{self.url.rstrip('/')}/{self.path}"
         return f"{self.path} on claim {self.claim_name}"
+
+    def describe(self, namespace: str) -> str:
+        """Return its address. A local search's claim is a folder, so there that is a path."""
+        if self.url or namespace != LOCAL_NAMESPACE:
+            return self.address
+        return f"{LOCAL_FOLDER}/claims/{self.claim_name}/{self.path}"
 
 
 class Failure(Model):

@@ -30,10 +30,10 @@ def in_cluster(command: Command, **more_options: Any) -> Command:
     return with_cluster(call, **more_options)
 
 
-def in_cluster_or_archive(command: Command) -> Command:
+def in_cluster_or_archive(command: Command, **more_options: Any) -> Command:
     """Give a command those options, and `--archive`."""
     archive = option("FILE", "Read what export wrote, in place of the cluster.", "--archive")
-    return in_cluster(command, archive=archive)
+    return in_cluster(command, archive=archive, **more_options)
 
 
 @contextmanager

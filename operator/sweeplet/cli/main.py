@@ -101,7 +101,7 @@ def _sweeplet(
         typer.echo(invocation.get_help())
     # Options that come before a command's name are the defaults of its own.
     defaults = {key: value for key, value in cluster._asdict().items() if value is not None}
-    invocation.default_map = dict.fromkeys(COMMANDS, defaults)
+    invocation.default_map = dict.fromkeys(COMMANDS, defaults | {"local": bool(cluster.local)})
 
 
 @noting_redirections()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -19,9 +20,9 @@ def complete_experiment_name(invocation: typer.Context, incomplete: str) -> list
     from sweeplet.operations.errors import SweepletError
 
     own, outer = invocation.params, invocation.find_root().params
-    given = (own.get(key) or outer.get(key) for key in Cluster._fields)
+    given = {key: own.get(key) or outer.get(key) for key in Cluster._fields}
     try:
-        bodies = list(Session(Cluster(*given)).list(EXPERIMENT, timeout=3))
+        bodies = list(Session(_read_cluster(given)).list(EXPERIMENT, timeout=3))
     except (SweepletError, TimeoutError):
         return []
     return [name for body in bodies if (name := body["metadata"]["name"]).startswith(incomplete)]
@@ -69,7 +70,12 @@ _CLUSTER_OPTIONS = {
     "namespace": option("NAME", "By default the context's.", "--namespace", "-n"),
     "context": option("NAME", "The kubeconfig context to use.", "--context"),
     "kubeconfig": option("FILE", "By default $KUBECONFIG or ~/.kube/config.", "--kubeconfig"),
+    "local": typer.Option("--local", help="Use no cluster, but this folder's own searches."),
 }
+
+
+def _read_cluster(given: dict[str, Any]) -> Cluster:
+    return Cluster(**given)._replace(local=Path.cwd() if given["local"] else None)
 
 
 def with_cluster(command: Command, **more_options: Any) -> Command:
@@ -77,11 +83,11 @@ def with_cluster(command: Command, **more_options: Any) -> Command:
 
     @wraps(command)
     def call(**arguments: Any) -> None:
-        command(Cluster(**{key: arguments.pop(key) for key in _CLUSTER_OPTIONS}), **arguments)
+        command(_read_cluster({key: arguments.pop(key) for key in _CLUSTER_OPTIONS}), **arguments)
 
     _, *parameters = signature(command).parameters.values()
-    for name, each in (more_options | _CLUSTER_OPTIONS).items():
-        kind = Annotated[str | None, each]
+    for name, each in (_CLUSTER_OPTIONS | more_options).items():
+        kind = Annotated[bool | None, each] if name == "local" else Annotated[str | None, each]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
     call.__annotations__ = {each.name: each.annotation for each in parameters}
     call.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]

@@ -87,7 +87,7 @@ class CommandFailed(ApiError):
 
 
 class Api(Protocol):
-    """The API server's interface, which `KubeClient` and the tests' in-memory cluster implement."""
+    """The API server's interface, which `KubeClient`, `LocalApi` and the simulator implement."""
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json: ...
 
@@ -119,3 +119,12 @@ class Api(Protocol):
         last_lines: int | None = None,
     ) -> AsyncGenerator[bytes]:
         """Yield timestamped lines in chunks. An empty first chunk says that the log is open."""
+
+
+class WatchableApi(Api, Protocol):
+    """What a client needs in order to follow a search. The operator's watches are kopf's."""
+
+    def watch(
+        self, kind: Kind, namespace: str, *, fields: str, since: str
+    ) -> AsyncGenerator[tuple[str, Json]]:
+        """Yield the type and the object of each event after that version."""

@@ -70,7 +70,7 @@ def parse_experiment(body: Json) -> Experiment:
         if isinstance(prefix := metadata.get("generateName"), str):
             body["metadata"].setdefault("name", f"{prefix}xxxxx")
     problems = [FieldError(key, "is required") for key in ("apiVersion", "kind") if key not in body]
-    problems += _find_unknown_fields(body, _load_crd_schema(), ())
+    problems += _find_unknown_fields(body, load_crd_schema(), ())
     try:
         # In JSON mode, strictness still lets a list be a tuple and a string an enum's member.
         experiment = Experiment.model_validate_json(json.dumps(body), strict=True, by_name=False)
@@ -91,7 +91,7 @@ def find_manifest_errors(body: Json) -> list[FieldError]:
 
 
 @cache
-def _load_crd_schema() -> Json:
+def load_crd_schema() -> Json:
     schema: Json = experiment_crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     return schema
 

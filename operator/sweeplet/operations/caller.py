@@ -3,6 +3,7 @@
 import shlex
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
+from pathlib import Path
 
 from sweeplet.operations.archive.layout import Progress, ignore_progress
 from sweeplet.operations.archive.reader import Archive
@@ -17,6 +18,9 @@ class Caller(ExitStack):
     The cluster and the archive are opened on first use, since some operations need neither.
     """
 
+    is_program = False
+    """Whether it lives on after an operation, so that a local search can run meanwhile."""
+
     def __init__(self, cluster: Cluster | None, archive: str | None = None) -> None:
         super().__init__()
         self.cluster, self.archive = cluster, archive
@@ -26,7 +30,7 @@ class Caller(ExitStack):
         """The connection to the cluster."""
         if self.cluster is None:
             raise SweepletError(f"{self.archive} can only be read. To go on, use sweeplet restore")
-        session = Session(self.cluster)
+        session = Session(self.cluster, is_program=self.is_program)
         self.callback(session.close)
         return session
 
@@ -41,13 +45,18 @@ class Caller(ExitStack):
         return archive
 
     @property
+    def local_folder(self) -> Path | None:
+        """The folder that stands in for a cluster, if one does."""
+        return self.cluster.local if self.cluster else None
+
+    @property
     def cluster_flags(self) -> str:
         return self.cluster.flags if self.cluster else ""
 
     @property
     def context_flags(self) -> str:
         """The cluster's flags for a command that already names its namespace."""
-        return self.cluster._replace(namespace=None).flags if self.cluster else ""
+        return self.cluster._replace(namespace=None, local=None).flags if self.cluster else ""
 
     @property
     def archive_flag(self) -> str:

@@ -60,7 +60,7 @@ def open_feed(caller: Caller, names: Sequence[str]) -> tuple[Feed, list[str]]:
         return (found := find_experiment(source, name)), list_trials(source, found)
 
     # The page's commands may be run from any directory.
-    kubeconfig, context, _ = caller.cluster or Cluster()
+    kubeconfig, context, *_ = caller.cluster or Cluster()
     kubeconfig = kubeconfig and str(expand_home(kubeconfig).absolute())
     archive = caller.archive and str(expand_home(caller.archive).absolute())
     feed = Feed(

@@ -1,9 +1,11 @@
 """`run`: start a search, from a manifest or from a command and its flags."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import LOCAL_IMAGE
 from sweeplet.convert.quick import BadArgument, Flags, build_manifest, name_by_content
 from sweeplet.manifests import ManifestError, parse_documents, read_source
 from sweeplet.operations.caller import Caller
@@ -13,6 +15,7 @@ from sweeplet.operations.code.changes import find_earlier_search
 from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code, require_store
 from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
+from sweeplet.operations.locally import find_interrupted_search, prepare_local_run
 
 
 def read_manifest_file(caller: Caller, path: str) -> Json:
@@ -33,16 +36,18 @@ def read_manifest_file(caller: Caller, path: str) -> Json:
 
 def run_manifest(caller: Caller, manifest: Json, *, code: str | None) -> Experiment:
     """Create or update the Experiment, and send it the folder `code`."""
-    return _apply(caller, manifest, pack_code(caller, code))[0]
+    return _apply(caller, manifest, _pack(caller, code))[0]
 
 
 def run_command(
     caller: Caller, command: Sequence[str], flags: Flags, *, code: str | None
 ) -> Experiment:
     """Start the search that the command describes, or go on with it if it exists."""
-    manifest, bundle = _build_manifest(caller, command, flags), pack_code(caller, code)
+    manifest, bundle = _build_manifest(caller, command, flags), _pack(caller, code)
     if flags.name is None:
-        manifest["metadata"]["name"] = name_by_content(manifest, bundle.digest if bundle else None)
+        interrupted = find_interrupted_search(caller.session, manifest)
+        by_content = name_by_content(manifest, bundle.digest if bundle else None)
+        manifest["metadata"]["name"] = interrupted or by_content
     with continuing(caller, manifest):
         experiment, applied = _apply(caller, manifest, bundle)
     if applied is not Applied.CREATED:
@@ -75,6 +80,8 @@ def preview_command(
 
 
 def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Json:
+    if caller.local_folder and not flags.image:
+        flags = replace(flags, image=LOCAL_IMAGE)
     try:
         manifest, warnings = build_manifest(flags, command)
     except BadArgument as error:
@@ -84,11 +91,19 @@ def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Jso
     return manifest
 
 
+def _pack(caller: Caller, code: str | None) -> Bundle | None:
+    """Pack the folder that was named. A local search takes a snapshot of its own by default."""
+    if code is None and caller.local_folder:
+        return pack_code(caller, str(caller.local_folder), snapshot=True)
+    return pack_code(caller, code)
+
+
 def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
+    manifest = prepare_local_run(caller.session, manifest)
     experiment, applied = apply_with_code(caller, manifest, bundle)
-    if bundle:
+    if bundle and not caller.local_folder:
         note_sent(caller, bundle, experiment)
-    elif name := experiment.spec.code_name:
+    elif not bundle and (name := experiment.spec.code_name):
         caller.note(
             f"No code was sent, so trials run the code in {name}. To replace that, use --code DIR. "
             "To run the image alone, set spec.code to null."

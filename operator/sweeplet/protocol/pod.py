@@ -51,6 +51,10 @@ PARAMS_FILE_VARIABLE = "SWEEPLET_PARAMS_FILE"
 WANTED_VARIABLE = "SWEEPLET_WANTED_METRICS"
 INHERITS_VARIABLE = "SWEEPLET_INHERITS"
 METRICS_RANK_VARIABLE = "SWEEPLET_METRICS_RANK"
+LOCAL_POD_VARIABLE = "SWEEPLET_LOCAL_POD"
+"""Without a cluster, the folder that stands for the pod's file system."""
+LOCAL_FOLDER_VARIABLE = "SWEEPLET_LOCAL_FOLDER"
+"""Without a cluster, the user's folder that the search runs in."""
 SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")
 NEEDS_PYTHON = "Sweeplet's runner needs python3 (3.9 or later) in the image"
 

@@ -3,6 +3,8 @@
 import shlex
 from typing import NamedTuple
 
+from sweeplet.api.names import format_namespace_flag
+
 
 class Origin(NamedTuple):
     """Where the page's Experiments were read from."""
@@ -12,7 +14,7 @@ class Origin(NamedTuple):
 
     def flags_for_writing(self, namespace: str) -> str:
         """Return the flags for a command that changes something, and so needs the cluster."""
-        return f" -n {namespace}{self.cluster_flags}"
+        return f"{format_namespace_flag(namespace)}{self.cluster_flags}"
 
     def flags_for_reading(self, namespace: str) -> str:
         """Return the flags for a command that reads the same cluster or archive as the page did."""

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sweeplet.api.experiment import Best
 from sweeplet.api.model import Json
+from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.outcomes import DISRUPTIONS
 from sweeplet.api.trial import ENDED, WITH_RESULT, Phase
 from sweeplet.formatting import as_text, format_count, format_elapsed, format_value
@@ -23,7 +24,7 @@ _ORDER = ("Succeeded", "Pruned", "Failed", "Cancelled", "Paused", "Stopping", "R
 
 def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
     experiment, spec, status = results.experiment, results.spec, results.experiment.status
-    flags = f" -n {experiment.metadata.namespace}{cluster_flags}"
+    flags = f"{format_namespace_flag(experiment.metadata.namespace)}{cluster_flags}"
     own = [trial for trial in results.trials if not trial.spec.repeat_of]
     phases = Counter(trial.status.phase for trial in own)
     started = len(own) + status.trials.deleted
@@ -98,7 +99,9 @@ def _best(results: Results, best: Best) -> Json:
         "basis": " · ".join(filter(None, basis)),
         "detail": " · ".join(filter(None, details)),
         "parameters": [(name, as_text(value)) for name, value in point.items()],
-        "files": f"Files: {mask_secrets(where.address)}" if where else "",
+        "files": f"Files: {mask_secrets(where.describe(results.experiment.metadata.namespace))}"
+        if where
+        else "",
     }
 
 

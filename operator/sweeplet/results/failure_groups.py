@@ -9,7 +9,7 @@ from typing import TypeVar
 from sweeplet.api.containers import memory_of
 from sweeplet.api.experiment import MAX_FAILURE_GROUPS, Experiment, FailureGroup
 from sweeplet.api.model import Metadata
-from sweeplet.api.names import RETRY_ANNOTATION
+from sweeplet.api.names import LOCAL_NAMESPACE, RETRY_ANNOTATION
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Failure, Phase, Trial
 from sweeplet.api.units import format_duration, format_memory, parse_duration, parse_quantity
@@ -110,8 +110,10 @@ def build_sweeplet_retry(name: str, cause: str, overrides: Mapping[str, str], fl
     return shlex.join(["sweeplet", "retry", name, "--cause", cause, *options]) + flags
 
 
-def build_kubectl_retry(experiment: Metadata) -> str:
-    """Return the command that retries every failed trial, for a reader who has only kubectl."""
+def build_retry_of_all(experiment: Metadata) -> str:
+    """Return the command that retries every failed trial. In a cluster it needs only kubectl."""
+    if experiment.namespace == LOCAL_NAMESPACE:
+        return f"sweeplet retry {experiment.name} --local"
     selector = f"spec.experiment={experiment.name},status.phase=Failed"
     return (
         f"kubectl annotate swtrial -n {experiment.namespace} --field-selector {selector} "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sweeplet.protocol.pod import TERMINATED_CODE, fail_to_start
+from sweeplet.protocol.pod import LOCAL_FOLDER_VARIABLE, TERMINATED_CODE, fail_to_start
 
 
 def main(arguments: list[str]) -> None:
@@ -38,4 +38,8 @@ def _unpack(*arguments: str) -> int:
         fill_working_directory(options)
     except CannotUnpack as error:
         return fail_to_start(f"cannot unpack the code: {error}")
+    if folder := os.environ.get(LOCAL_FOLDER_VARIABLE):
+        from sweeplet.runner.local_folder import fill_in
+
+        fill_in(folder)
     return _dispatch(*arguments[len(options) :])

@@ -23,6 +23,7 @@ from sweeplet.runner.child import STREAMS, CannotStart, Child, Supervisor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.kept_log import keep_log
 from sweeplet.runner.leftovers import Inventory, Scope
+from sweeplet.runner.local_folder import describe_shared_change
 from sweeplet.runner.metrics_file import watch_metrics_file
 from sweeplet.runner.output import Output
 from sweeplet.runner.params_file import write_params_file
@@ -164,7 +165,11 @@ class Executor:
                 return {"code": _code_of(child), "unready": "prepare"}
         write_params_file(invocation.own)
         metrics = watch_metrics_file(invocation.own)
+        describe_shared_change()  # One from before the attempt does it no harm.
         ending = self._run_script(invocation)
+        if ending["code"] == 0 and (change := describe_shared_change()):
+            self._output.say(change)
+            ending["code"] = 1
         if metrics and ending["code"] == 0:
             self._output.say(metrics.report())
         return ending

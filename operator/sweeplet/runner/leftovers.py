@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
+import sys
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,10 +24,19 @@ _CACHES = re.compile("|".join(map(fnmatch.translate, ["__pycache__", "pymp-*", "
 class Scope:
     """The folders that are cleaned, less the paths that are spared and all volumes.
 
-    Other pods may be writing to a volume, so only those named as `scratch` are cleaned.
+    Other pods may be writing to a volume, so only those named as `scratch` are cleaned. Without
+    a container, only what lies within the `boundary` is, since all else is the user's.
     """
 
-    def __init__(self, roots: Iterable[str], *, spared: Iterable[str], scratch: Iterable[str]):
+    def __init__(
+        self,
+        roots: Iterable[str],
+        *,
+        spared: Iterable[str],
+        scratch: Iterable[str],
+        boundary: str = "",
+    ):
+        self._boundary = boundary and os.path.realpath(boundary)
         self._mounts, self._scratch = _list_mounts(), {"/", *map(os.path.realpath, scratch)}
         self._shared = {os.path.realpath(os.path.expanduser(path)) for path in spared}  # noqa: PTH111
         self._spared = {*self._shared, *self._mounts, *_SYSTEM}
@@ -38,7 +48,8 @@ class Scope:
         path = Path(root).resolve()
         lineage = [str(each) for each in (path, *path.parents)]
         volume = next((each for each in lineage if each in self._mounts), "/")
-        if volume in self._scratch and self._shared.isdisjoint(lineage):
+        is_ours = self._boundary in lineage if self._boundary else volume in self._scratch
+        if is_ours and self._shared.isdisjoint(lineage):
             self.roots.add(str(path))
 
     def spare_new_mounts(self) -> tuple[str, ...]:
@@ -118,7 +129,8 @@ def _read_version(path: str) -> tuple[int, int] | None:
 
 
 def _list_mounts() -> set[str]:
-    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    table = Path("/proc/self/mountinfo")
+    lines = table.read_bytes().splitlines() if sys.platform == "linux" else []
     escaped = (line.split()[4] for line in lines)
     return {
         os.fsdecode(re.sub(rb"\\(\d{3})", lambda octal: bytes([int(octal[1], 8)]), path))

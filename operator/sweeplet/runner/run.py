@@ -10,6 +10,7 @@ import os
 import time
 
 from sweeplet.protocol.pod import (
+    LOCAL_FOLDER_VARIABLE,
     ONLY_ATTEMPT,
     PARAMS_FILE_VARIABLE,
     POD_UID_VARIABLE,
@@ -71,7 +72,14 @@ def _execute(
         output.tick()
     child.await_filters(output.write)
     supervisor.finish(child, output.write)
-    if metrics and child.code == 0:
+    code = child.code
+    if code == 0 and LOCAL_FOLDER_VARIABLE in os.environ:
+        from sweeplet.runner.local_folder import describe_shared_change
+
+        if change := describe_shared_change():
+            output.say(change)
+            code = 1
+    if metrics and code == 0:
         output.say(metrics.report())
     output.close()
-    return child.code
+    return code

@@ -13,6 +13,7 @@ import re
 import shlex
 import socket
 import struct
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ from sweeplet.runner.container import find_parent
 SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
 VERSION_VARIABLE = b"SWEEPLET_WORKER_VERSION"
 """The image may bring its own `sweeplet.trial`, which must know whether it will be answered."""
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -103,9 +105,16 @@ class ServeChannel:
                 peer.close()
                 self.hang_up()
                 return
-            credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            self._peer, self.pid = peer, _CREDENTIALS.unpack(credentials)[0]
+            self._peer, self.pid = peer, _find_peer(peer)
             self.has_sequel = _may_run_more_after(self.pid)
+
+
+def _find_peer(peer: socket.socket) -> int:
+    """Return the id of the process at the other end."""
+    if sys.platform == "darwin":
+        return peer.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
+    credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return int(_CREDENTIALS.unpack(credentials)[0])
 
 
 def _may_run_more_after(pid: int) -> bool:

@@ -7,7 +7,7 @@ import os
 import time
 from pathlib import Path
 
-from sweeplet.protocol.pod import POD_UID_VARIABLE
+from sweeplet.protocol.pod import LOCAL_POD_VARIABLE, POD_UID_VARIABLE
 from sweeplet.protocol.queue import ABANDONED_SECONDS, HOME, QUEUE_FILE
 from sweeplet.runner.child import read_environment
 from sweeplet.runner.container import empty_message, read_message
@@ -19,10 +19,11 @@ from sweeplet.runner.worker_queue import WorkerQueue
 
 
 def work(arguments: list[str]) -> int:
+    local_pod = os.environ.get(LOCAL_POD_VARIABLE, "")
     parser = argparse.ArgumentParser()
     parser.add_argument("--grace", type=float, required=True)
-    parser.add_argument("--home", type=Path, default=HOME)
-    parser.add_argument("--cgroups", type=Path, default="/sys/fs/cgroup")
+    parser.add_argument("--home", type=Path, default=local_pod + HOME)
+    parser.add_argument("--cgroups", type=Path, default=f"{local_pod}/sys/fs/cgroup")
     parser.add_argument("--clean", action="append", default=[])
     parser.add_argument("--shared", action="append", default=[])
     parser.add_argument("--scratch", action="append", default=[])
@@ -33,6 +34,7 @@ def work(arguments: list[str]) -> int:
         filter(None, [".", os.environ.get("TMPDIR"), *options.clean]),
         spared=[os.environ.get("XDG_CACHE_HOME") or "~/.cache", *options.shared],
         scratch=options.scratch,
+        boundary=local_pod,
     )
     executor = Executor(
         queue, log, scope, home=options.home, cgroups=options.cgroups, grace=options.grace

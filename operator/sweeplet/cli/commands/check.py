@@ -27,9 +27,12 @@ def command(
         typer.Option(metavar="FILE", help="A sample of metrics.file: show what would be read."),
     ] = None,
     output: Output = "text",
+    local: Annotated[
+        bool, typer.Option("--local", help="Also refuse what only a cluster can do.")
+    ] = False,
 ) -> None:
     with show_progress() as progress:
-        result = check(filename, log=log, metrics_file=metrics_file, progress=progress)
+        result = check(filename, log=log, metrics_file=metrics_file, local=local, progress=progress)
     if output == "json":
         print_json(result)
     else:

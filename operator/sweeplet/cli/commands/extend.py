@@ -7,6 +7,7 @@ import typer
 from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import say
 from sweeplet.cli.options import RequiredName
+from sweeplet.cli.views.live import go_on_locally
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.extend import extend
 
@@ -26,3 +27,4 @@ def command(
     experiment = extend(caller, name, trials=trials, fidelity=fidelity, duration=duration)
     budget = ", ".join(f"{key}={value}" for key, value in experiment.spec.budget.to_json().items())
     say(f"experiment.sweeplet.dev/{name} extended to {budget}")
+    go_on_locally(caller, experiment)

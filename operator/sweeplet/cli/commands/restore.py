@@ -7,7 +7,9 @@ import typer
 from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import note
 from sweeplet.cli.options import ClaimImage, ClaimUser, option
+from sweeplet.cli.views.live import go_on_locally
 from sweeplet.operations.caller import Caller
+from sweeplet.operations.cluster.lookup import find_experiment
 from sweeplet.operations.restore import restore
 
 
@@ -33,4 +35,6 @@ def command(
     except KeyboardInterrupt:
         note("Interrupted. Run the same command again to finish the restore.")
         raise typer.Exit(130) from None
+    if caller.local_folder:
+        go_on_locally(caller, find_experiment(caller.session, name))
     typer.echo(f"Follow it with: sweeplet status {name} --watch{caller.cluster_flags}")

@@ -8,6 +8,7 @@ from sweeplet.cli.caller import in_cluster
 from sweeplet.cli.messages import fail
 from sweeplet.cli.options import Cause, CodeDir, DryRun, Numbers, Reason, Target, option
 from sweeplet.cli.views.answers import print_answers
+from sweeplet.cli.views.live import go_on_locally
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.requests import TrialChoice, format_trials
 from sweeplet.operations.retry import retry
@@ -47,6 +48,7 @@ def command(
     )
     if (answers or parameters) and not dry_run:
         print_answers(answers, format_trials)
+        go_on_locally(caller, experiment)
         typer.echo(
             f"To follow: sweeplet status {experiment.metadata.name} --watch{caller.cluster_flags}"
         )

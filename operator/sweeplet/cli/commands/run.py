@@ -108,6 +108,8 @@ def command(
         node_selector=node_selector or None,
         workers=workers or None,
     )
+    if detach and caller.local_folder:
+        fail("a local search runs only while this command does. Drop --detach, and use nohup", 2)
     follow = _detach if detach else watch
     if filename is not None:
         if dry_run:
@@ -116,7 +118,8 @@ def command(
             fail(f"-f cannot go with {', '.join(others)}. Edit the file instead, or drop -f", 2)
         manifest = read_manifest_file(caller, filename)
         metadata = manifest.get("metadata")
-        if caller.cluster and not caller.cluster.namespace and isinstance(metadata, dict):
+        is_named = caller.cluster and (caller.cluster.namespace or caller.cluster.local)
+        if caller.cluster and not is_named and isinstance(metadata, dict):
             caller.cluster = caller.cluster._replace(namespace=metadata.get("namespace"))
         follow(caller, run_manifest(caller, manifest, code=code))
     elif not flags.given:

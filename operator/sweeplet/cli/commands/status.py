@@ -10,9 +10,10 @@ from sweeplet.cli.options import Name, Output
 from sweeplet.cli.views import live
 from sweeplet.cli.views.confirmation import render_ties
 from sweeplet.cli.views.overview import render_overview
-from sweeplet.cli.views.terminal import print_json, show
+from sweeplet.cli.views.terminal import print_json, render_command, show
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment
+from sweeplet.operations.locally import explain_standstill
 from sweeplet.operations.status import read_status
 
 
@@ -32,10 +33,12 @@ def command(
     if output == "json":
         print_json(find_experiment(caller.source, name).to_json())
     elif watch:
-        live.watch(caller, find_experiment(caller.source, name))
+        live.watch(caller, find_experiment(caller.source, name), runs_trials=False)
     else:
         state = read_status(caller, name)
         show(render_overview(state), *live.render_corrections(caller, state.experiment))
         show(*render_ties(caller, state.experiment))
         if state.experiment.status.failures:
             live.suggest_failures(caller, state.experiment)
+        if standstill := explain_standstill(caller.source, state.experiment):
+            show("", render_command(standstill, label=""))

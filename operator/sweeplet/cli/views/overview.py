@@ -8,6 +8,7 @@ from rich.text import Text
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
+from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
 from sweeplet.formatting import format_count, format_mean, format_point, format_value
@@ -143,7 +144,8 @@ def _format_note(state: WatchState) -> str:
     if status.observed_generation < 0 and not status.message and age > _NO_OPERATOR_AFTER:
         return "No operator has seen this Experiment. Check that it is running"
     if status.phase is ExperimentPhase.SUSPENDED and not is_invalid(state.experiment):
-        return f"Go on with: sweeplet resume {metadata.name} -n {metadata.namespace}"
+        flag = format_namespace_flag(metadata.namespace)
+        return f"Go on with: sweeplet resume {metadata.name}{flag}"
     # The best trial and the failures have rows of their own.
     note = status.message.replace(f". {describe_failed(status.trials)}", "")
     if status.best:

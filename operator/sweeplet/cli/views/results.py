@@ -51,7 +51,7 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
         )
     if checkpoint:
         yield ""
-        yield render_text(f"Files: {checkpoint.address}")
+        yield render_text(f"Files: {checkpoint.describe(experiment.metadata.namespace)}")
     elif spec.checkpoints:
         again = f"sweeplet rerun {experiment.metadata.name} best --seeds 1"
         how = "A rerun trains its point in an Experiment of its own, and says how to copy from it"

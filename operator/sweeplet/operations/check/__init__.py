@@ -18,6 +18,7 @@ def check(
     *,
     log: str | None,
     metrics_file: str | None,
+    local: bool = False,
     progress: Progress = ignore_progress,
 ) -> Json:
     """Check a text or a file, and return what `sweeplet check -o json` prints."""
@@ -33,7 +34,9 @@ def check(
     sample = None if log is None else SampleLog(log, progress)
     file = None if metrics_file is None else SampleFile(metrics_file)
     experiments = [
-        check_experiment(each, sample, file) for each in documents if _is_experiment(each.body)
+        check_experiment(each, sample, file, local=local)
+        for each in documents
+        if _is_experiment(each.body)
     ]
     if not experiments:
         raise SweepletError(

@@ -3,6 +3,7 @@
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
+from sweeplet.local.admission import find_local_errors
 from sweeplet.logs import ReportedMetrics, add_summary, find_metric_names
 from sweeplet.logs.metrics.steps import Training, measure_training
 from sweeplet.manifests import Document
@@ -23,7 +24,11 @@ from sweeplet.workload.validation.sample_job import draw_first_trial
 
 
 def check_experiment(
-    document: Document, log: SampleLog | None, file: SampleFile | None = None
+    document: Document,
+    log: SampleLog | None,
+    file: SampleFile | None = None,
+    *,
+    local: bool = False,
 ) -> Json:
     found: Json = {"object": describe_object(document), "errors": []}
     try:
@@ -31,7 +36,7 @@ def check_experiment(
     except SchemaError as error:
         return found | {"errors": [*map(str, error.problems)]}
     spec = experiment.spec
-    if errors := find_spec_errors(experiment):
+    if errors := find_spec_errors(experiment) or list(find_local_errors(spec) if local else ()):
         return found | {"errors": [*map(str, errors)]}
     found["sampler"] = experiment.sampler
     found["budget"] = spec.budget.to_json()

@@ -42,7 +42,7 @@ def apply(
         return parse_object(Experiment, created), Applied.CREATED
     if "deletionTimestamp" in live["metadata"]:
         raise SweepletError(f"{live['metadata']['name']} is being deleted. Wait until it is gone")
-    patch = _build_merge_patch(body, _read_last_applied(live))
+    patch = _build_merge_patch(body, read_last_applied(live))
     if code and "code" in patch.get("spec", ()):
         stored = live["spec"].get("code") or {}
         patch["spec"]["code"] = {k: v for k, v in code.items() if v or k in stored}
@@ -59,9 +59,7 @@ def preview(session: Session, manifest: Mapping[str, Any]) -> Experiment:
     except Missing:
         created = session.run(session.api.create(EXPERIMENT, body, dry_run=True))
         return parse_object(Experiment, created)
-    return parse_object(
-        Experiment, _merge(live, _build_merge_patch(body, _read_last_applied(live)))
-    )
+    return parse_object(Experiment, _merge(live, _build_merge_patch(body, read_last_applied(live))))
 
 
 def edit(session: Session, name: str | None, change: Callable[[Experiment], Json]) -> Experiment:
@@ -124,7 +122,7 @@ def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
     return body
 
 
-def _read_last_applied(live: Json) -> object:
+def read_last_applied(live: Json) -> Any:
     try:
         return json.loads(live["metadata"]["annotations"][LAST_APPLIED])
     except (KeyError, ValueError):

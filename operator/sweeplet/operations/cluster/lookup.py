@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sweeplet.api.experiment import Best, Experiment
 from sweeplet.api.model import Json, Model, describe_error
-from sweeplet.api.names import trial_name
+from sweeplet.api.names import LOCAL_NAMESPACE, trial_name
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.search import Direction, ParameterType
 from sweeplet.api.skew import find_unknown, read_leniently
@@ -72,7 +72,9 @@ def find_experiment(source: Source, name: str | None) -> Experiment:
             raise Missing(f"no Experiment {name} {where}{hint}") from None
     bodies = list(source.list(EXPERIMENT))
     if not bodies:
-        raise Missing(f"no Experiments {where}. Choose another with -n, or use sweeplet run")
+        is_local = source.namespace == LOCAL_NAMESPACE
+        other = "Go to the search's folder" if is_local else "Choose another with -n"
+        raise Missing(f"no Experiments {where}. {other}, or use sweeplet run")
     searches = [body for body in bodies if not _is_rerun(body)] or bodies
     return parse_object(
         Experiment, max(searches, key=lambda body: body["metadata"]["creationTimestamp"])
@@ -141,7 +143,7 @@ def find_trial(source: Source, reference: str, experiment: str | None) -> Trial:
 
 
 def _suggest_listing(source: Source, what: str) -> str:
-    return f". See: kubectl get {what}" if isinstance(source, Session) else ""
+    return f". See: kubectl get {what}" if isinstance(source, Session) and not source.site else ""
 
 
 def require_best(experiment: Experiment) -> Best:

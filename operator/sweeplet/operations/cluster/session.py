@@ -12,14 +12,17 @@ import weakref
 from collections.abc import AsyncGenerator, Coroutine, Generator, Sequence
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sweeplet.api.model import Json, Metadata
 from sweeplet.kube.api import ApiError, Conflict, Kind
-from sweeplet.kube.client import connect
-from sweeplet.kube.credentials import Credentials
 from sweeplet.operations.cluster import Cluster
-from sweeplet.operations.errors import Missing, SweepletError, translate_api_error
+from sweeplet.operations.errors import Missing, SweepletError, UsageError, translate_api_error
+
+if TYPE_CHECKING:
+    from sweeplet.kube.client import KubeClient
+    from sweeplet.local.api import LocalApi
+    from sweeplet.local.site import Site
 
 T = TypeVar("T")
 
@@ -27,20 +30,39 @@ CREATED_AT_ONCE = 32
 
 
 class Session:
-    """One namespace of a cluster. Every operation reaches the API server through `api`."""
+    """One namespace of a cluster, or a local folder. Every operation reaches it through `api`."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, is_program: bool = False) -> None:
+        if cluster.local and any([cluster.kubeconfig, cluster.context, cluster.namespace]):
+            raise UsageError("--local uses no cluster. Drop it, or -n, --context and --kubeconfig")
         self._loop, stack = asyncio.new_event_loop(), AsyncExitStack()
         thread = threading.Thread(target=_serve, args=(self._loop, stack), daemon=True)
         thread.start()
         self.close = weakref.finalize(self, _stop, self._loop, thread)
-        credentials = Credentials(kubeconfig=cluster.kubeconfig, context=cluster.context)
-        self.api = self.run(stack.enter_async_context(connect(credentials)))
+        self.site: Site | None = None
+        """What runs the searches, if they are local."""
+        self.api = self.run(self._connect(cluster, stack, is_program=is_program))
         self.namespace = check_name(cluster.namespace or self.api.namespace, "a namespace")
+
+    async def _connect(
+        self, cluster: Cluster, stack: AsyncExitStack, *, is_program: bool
+    ) -> "KubeClient | LocalApi":
+        """Import only the one that is needed, since each takes long."""
+        if cluster.local:
+            from sweeplet.local.site import open_site
+
+            site = open_site(cluster.local, is_program=is_program)
+            self.site = await stack.enter_async_context(site)
+            return self.site.api
+        from sweeplet.kube.client import connect
+        from sweeplet.kube.credentials import Credentials
+
+        credentials = Credentials(kubeconfig=cluster.kubeconfig, context=cluster.context)
+        return await stack.enter_async_context(connect(credentials))
 
     @property
     def place(self) -> str:
-        return f"namespace {self.namespace}"
+        return str(self.site.folder.project) if self.site else f"namespace {self.namespace}"
 
     def now(self) -> datetime:
         return datetime.now(UTC)

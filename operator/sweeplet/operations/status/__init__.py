@@ -10,6 +10,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials, select_trials
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import ExperimentFailed, Outage, SweepletError, TimedOut
+from sweeplet.operations.locally import running_trials
 from sweeplet.operations.status.progress_line import ProgressLine
 from sweeplet.operations.status.watch import WatchState, follow, is_invalid
 from sweeplet.results.missing_file import advise_on_missing_file
@@ -38,7 +39,7 @@ def wait(caller: Caller, name: str | None, *, timeout: float | None, progress: b
     experiment = find_experiment(session, name)
     state = WatchState(experiment=experiment)
     try:
-        with ProgressLine(sys.stderr) as line:
+        with running_trials(session, experiment), ProgressLine(sys.stderr) as line:
             for state in session.stream(follow(session.api, experiment), timeout=timeout):
                 if progress:
                     line.show(state)

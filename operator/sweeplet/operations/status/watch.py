@@ -14,8 +14,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.names import REQUEST_ANNOTATIONS
 from sweeplet.api.ownership import owner_uid
 from sweeplet.api.trial import INACTIVE, Trial
-from sweeplet.kube.api import EXPERIMENT, TRIAL, ApiError, Expired
-from sweeplet.kube.client import KubeClient
+from sweeplet.kube.api import EXPERIMENT, TRIAL, ApiError, Expired, WatchableApi
 from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.errors import Missing, Outage, translate_api_error
 
@@ -49,7 +48,7 @@ def is_invalid(experiment: Experiment) -> bool:
     return any(stall.reason in invalid for stall in stalls)
 
 
-async def follow(api: KubeClient, experiment: Experiment) -> AsyncGenerator[WatchState]:
+async def follow(api: WatchableApi, experiment: Experiment) -> AsyncGenerator[WatchState]:
     """The current state, and then the state after each poll."""
     name, namespace = experiment.metadata.name, experiment.metadata.namespace
     trials, state, tolerated = _TrialWatcher(api, experiment), WatchState(experiment=experiment), 0
@@ -84,7 +83,7 @@ async def follow(api: KubeClient, experiment: Experiment) -> AsyncGenerator[Watc
 class _TrialWatcher:
     """Keeps the active Trials, and of the others only a count of disruptions, to stay cheap."""
 
-    def __init__(self, api: KubeClient, experiment: Experiment) -> None:
+    def __init__(self, api: WatchableApi, experiment: Experiment) -> None:
         self.active: dict[int, Trial] = {}
         self.disruptions: dict[int, int] = {}
         self._api, self._experiment = api, experiment

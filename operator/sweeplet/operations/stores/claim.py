@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING, cast
 
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import Missing, SweepletError
@@ -10,6 +11,9 @@ from sweeplet.operations.stores.claim_pod import OTHER_IMAGE
 from sweeplet.operations.stores.files import read_tar, write_tar
 from sweeplet.operations.stores.store import Entry, check_path
 from sweeplet.workload.helper_pod import CLAIM_DIR, COPY_CONTAINER
+
+if TYPE_CHECKING:
+    from sweeplet.kube.client import KubeClient
 
 _FOLDERS_PER_COMMAND = 200
 # `test -e` is false behind a folder that cannot be entered too, which is not an absence.
@@ -89,14 +93,12 @@ class ClaimStore:
     def _run(
         self, script: str, *paths: str, stdin: AsyncIterator[bytes] | None = None
     ) -> Iterator[bytes]:
-        session = self._session
+        session, api = self._session, cast("KubeClient", self._session.api)
         arguments = [f"{CLAIM_DIR}/{path}".removesuffix("/") for path in paths]
         command = ["sh", "-c", _IS_ABSENT + script, "sh", *arguments]
         try:
             yield from session.stream(
-                session.api.execute(
-                    session.namespace, self._pod, COPY_CONTAINER, command, stdin=stdin
-                )
+                api.execute(session.namespace, self._pod, COPY_CONTAINER, command, stdin=stdin)
             )
         except SweepletError as error:
             # The words of a shell only choose the advice.

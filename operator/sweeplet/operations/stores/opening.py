@@ -64,6 +64,9 @@ def open_store(
         return
     if source is None or place.claim_name is None:
         raise SweepletError(f"the files are on claim {place.claim_name}, which needs its cluster")
+    if source.site:
+        yield ObjectStore(str(source.site.folder.claims / place.claim_name))
+        return
     access = ClaimAccess(place.claim_name, experiment, trial, writable, image, user)
     with run_claim_pod(source, access) as pod:
         yield ClaimStore(source, place.claim_name, pod)

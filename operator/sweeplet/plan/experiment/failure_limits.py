@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, Success
-from sweeplet.api.names import STOP_ANNOTATION, trial_name
+from sweeplet.api.names import LOCAL_NAMESPACE, STOP_ANNOTATION, trial_name
 from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import Phase, RepeatPurpose
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
-from sweeplet.results.failure_groups import build_kubectl_retry
+from sweeplet.results.failure_groups import build_retry_of_all
 from sweeplet.results.trial_summary import TrialSummary
 
 CORRECT_OBJECTIVE = (
@@ -135,10 +135,10 @@ def _describe_halt(
         return (
             f"{what}. The last was {name}: {message}. {CORRECT_OBJECTIVE}. Otherwise have the "
             "script print it, or add it to metrics.patterns, and then retry them: "
-            f"{build_kubectl_retry(metadata)}"
+            f"{build_retry_of_all(metadata)}"
         )
+    dismiss = "stop" if metadata.namespace == LOCAL_NAMESPACE else f"{STOP_ANNOTATION}=true"
     return (
         f"{what}. The last was {name}: {message}. To retry them: "
-        f"{build_kubectl_retry(metadata)} "
-        f"(or {STOP_ANNOTATION}=true to dismiss them). Or {otherwise}"
+        f"{build_retry_of_all(metadata)} (or {dismiss} to dismiss them). Or {otherwise}"
     )

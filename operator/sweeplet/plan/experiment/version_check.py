@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from sweeplet.api.names import trial_name
+from sweeplet.api.names import format_namespace_flag, trial_name
 from sweeplet.api.trial import INACTIVE, Phase, RepeatPurpose, RequestAction, Trial, Withdrawal
 from sweeplet.api.version import Version, VersionVerdict
 from sweeplet.formatting import format_count, format_value
@@ -86,7 +86,9 @@ def check_baseline(
         stage = next((runs for runs in STAGES if runs >= len(checks)), 0)
         return Finding(VersionVerdict.CHECKING, waiting, _list_due(original, len(checks), stage))
     if failed := next((each for each in checks if not is_measured(each)), None):
-        check = f"{trial_name(metadata.name, failed.number)} -n {metadata.namespace}"
+        check = (
+            f"{trial_name(metadata.name, failed.number)}{format_namespace_flag(metadata.namespace)}"
+        )
         return Finding(
             VersionVerdict.CHECK_FAILED,
             f"Training {name} again gave no result, so the earlier results may no longer hold. "

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator
 
+from sweeplet.api.names import LOCAL_NAMESPACE
 from sweeplet.api.trial import StatusWarning, WarningReason
 from sweeplet.formatting import as_text
 from sweeplet.plan.experiment.state import ExperimentState
@@ -34,4 +35,9 @@ def check_bounds(state: ExperimentState) -> Iterator[StatusWarning]:
         f"kubectl patch swexp {metadata.name} -n {metadata.namespace} --type=json "
         f"-p {shlex.quote(json.dumps(patch, separators=(',', ':')))}"
     )
-    yield WarningReason.BEST_ON_BOUND.warn(message).but(command=command)
+    warning = WarningReason.BEST_ON_BOUND.warn(message)
+    if metadata.namespace == LOCAL_NAMESPACE:
+        how = f"Edit the manifest and run it again, or the command, adding --name {metadata.name}"
+        yield warning.but(message=f"{message}. {how}")
+    else:
+        yield warning.but(command=command)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, TrialCounts
+from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.trial import ENDED, Trial, Withdrawal
 from sweeplet.formatting import format_count
@@ -178,7 +179,8 @@ def _explain_withdrawals(snapshot: Snapshot, state: ExperimentState) -> Iterator
         return
     yield f"No trial is best, since {NOTHING_COUNTS}"
     if any(each.withdrawn is Withdrawal.INVALIDATED for each in index.provenances):
-        command = f"sweeplet invalidate {metadata.name} invalidated -n {metadata.namespace} --undo"
+        flag = format_namespace_flag(metadata.namespace)
+        command = f"sweeplet invalidate {metadata.name} invalidated{flag} --undo"
         yield f"Raise the budget for new trials, or count these again: {command}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.trial import StatusWarning, WarningReason, Withdrawal
 from sweeplet.api.version import VersionVerdict, find_pullable
 from sweeplet.plan.experiment.version_history import VersionPlan
@@ -26,7 +27,9 @@ def find_version_warnings(snapshot: Snapshot, plan: VersionPlan) -> Iterator[Sta
         why += ". The tag names another image now"
         if not find_pullable(versions[-1].image_id):
             why += ", and a node that still holds the old one gives outdated results"
-    command = f"sweeplet invalidate {metadata.name} outdated -n {metadata.namespace}"
+    command = (
+        f"sweeplet invalidate {metadata.name} outdated{format_namespace_flag(metadata.namespace)}"
+    )
     message = f"The results of {labels} are outdated{why}. To count them again: {command} --undo"
     if not snapshot.experiment.spec.breeds:
         message += f" — or, to train the best of them again: {command} --rerun 3"

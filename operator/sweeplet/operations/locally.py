@@ -1,0 +1,75 @@
+"""What operations do differently in a folder that stands in for a cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.model import Json
+from sweeplet.api.names import LOCAL_CLAIM
+from sweeplet.convert.quick import name_by_content
+from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.cluster.editing import read_last_applied
+from sweeplet.operations.cluster.lookup import parse_object
+from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.errors import SweepletError
+
+
+def prepare_local_run(session: Session, manifest: Json) -> Json:
+    """Return the manifest with a store and kept logs by default. Refuse a second run at once."""
+    if session.site is None:
+        return manifest
+    if rival := session.site.find_rival():
+        raise SweepletError(
+            f"process {rival} already runs a search in {session.place}, and a folder has one run "
+            "at a time. Stop that first, or follow it with: sweeplet status --watch --local"
+        )
+    match manifest:
+        case {"metadata": dict(metadata), "spec": dict(spec)}:
+            defaults = {"checkpoints": {"claimName": LOCAL_CLAIM}, "logs": {"keep": True}}
+            here = {"namespace": session.namespace}
+            return manifest | {"metadata": metadata | here, "spec": defaults | spec}
+    return manifest
+
+
+def find_interrupted_search(session: Session, manifest: Json) -> str | None:
+    """Return the name of an unfinished local search that the same command started.
+
+    It goes on though the folder has changed, as by a new log file. A change is a new version.
+    """
+    if session.site is None:
+        return None
+    stem, wanted = manifest["metadata"]["name"], name_by_content(manifest, None)
+    for body in reversed(list(session.list(EXPERIMENT))):
+        name, status = body["metadata"]["name"], parse_object(Experiment, body).status
+        if name.rpartition("-")[0] == stem and not status.holds("Finished"):
+            applied = read_last_applied(body)
+            with suppress(KeyError, TypeError):
+                if name_by_content(applied | {"metadata": {"name": stem}}, None) == wanted:
+                    return str(name)
+    return None
+
+
+@contextmanager
+def running_trials(session: Session, experiment: Experiment) -> Iterator[None]:
+    """Meanwhile, run a local search's trials in this process, unless another does."""
+    site, name = session.site, experiment.metadata.name
+    if site:
+        session.run(site.follow(name))
+    try:
+        yield
+    finally:
+        if site:
+            session.run(site.unfollow(name))
+
+
+def explain_standstill(source: Source, experiment: Experiment) -> str | None:
+    """Say how to go on, if this is a local search that has work left and nothing to run it."""
+    site = source.site if isinstance(source, Session) else None
+    status, name = experiment.status, experiment.metadata.name
+    is_over = (
+        status.holds("Finished") and status.observed_generation == experiment.metadata.generation
+    )
+    if site is None or is_over or site.folder.is_served(name):
+        return None
+    return f"Nothing runs {name} now. To go on: sweeplet resume {name} --local"

@@ -1,0 +1,106 @@
+"""However a local search is cut short, it leaves no process, and goes on where it was."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from tests.local.project import until
+
+pytestmark = pytest.mark.slow
+
+# The second trial waits at its second epoch until there is a file called `go`.
+SCRIPT = """
+    import os, subprocess, time
+    from pathlib import Path
+    from sweeplet import trial
+
+    outside = Path(os.environ["OUTSIDE"])
+
+    def train():
+        saved, number = trial.restore(), os.environ["SWEEPLET_TRIAL"].rpartition("-")[2]
+        for epoch in range(saved.step + 1 if saved else 1, 3):
+            if (number, epoch) == ("2", 2) and not (outside / "go").exists():
+                subprocess.run("sleep 600 &", shell=True, start_new_session=True)
+                (outside / "waits").touch()
+                while not (outside / "go").exists():
+                    if trial.should_stop():
+                        return
+                    time.sleep(0.05)
+            assert not (outside / f"break-{number}").exists()
+            with open(outside / "epochs", "a") as log:
+                print(number, epoch, file=log)
+            with trial.save(epoch) as folder:
+                (folder / "model").touch()
+            trial.report(epoch, loss=trial.param("x", 0) / epoch)
+
+    trial.serve(train)
+"""
+COMMAND = ("--minimize=loss", "--", "python", "train.py", "--x~int(1,3)")
+
+
+def start_and_hold(project, *flags):
+    project.write("train.py", SCRIPT)
+    process = project.start("run", *flags, *COMMAND)
+    until((project.outside / "waits").exists)
+    return process
+
+
+@pytest.mark.parametrize(
+    ("how", "flags"),
+    [("SIGINT", []), ("SIGHUP", ["--workers"]), ("SIGKILL", ["--workers"]), ("power cut", [])],
+)
+def test_the_same_command_goes_on(project, how, flags):
+    process = start_and_hold(project, *flags)
+    if how == "power cut":
+        everything = project.list_processes()
+        for action in ("suspend", "kill"):
+            for each in everything:
+                getattr(each, action)()
+    else:
+        os.killpg(process.pid, getattr(signal, how))
+    if how in ("SIGINT", "SIGHUP"):
+        assert "Nothing is lost" in project.finish(process, 130)
+        assert not project.list_processes()
+    else:
+        project.finish(process, -signal.SIGKILL)
+        until(lambda: not project.list_processes())
+    assert "Nothing runs" in project.sweeplet("status", "--watch", code=1)
+    (project.outside / "go").touch()
+    project.sweeplet("run", *flags, *COMMAND)
+    assert {row["params.x"]: row["value"] for row in project.results()} == {1: 0.5, 2: 1, 3: 1.5}
+    epochs = (project.outside / "epochs").read_text().splitlines()
+    assert sorted(epochs) == ["1 1", "1 2", "2 1", "2 2", "3 1", "3 2"]
+
+
+def test_a_second_run_is_refused_while_reading_and_retry_work(project):
+    (project.outside / "break-1").touch()
+    process = start_and_hold(project, "--name=exp")
+    assert f"process {process.pid} already runs" in project.sweeplet("run", *COMMAND, code=1)
+    assert "Nothing runs" not in project.sweeplet("status")
+    (project.outside / "break-1").unlink()
+    assert "To follow" in project.sweeplet("retry", "exp")
+    follower = project.start("status", "--watch")
+    (project.outside / "go").touch()
+    project.finish(process)
+    assert "3/3 trials" in project.finish(follower)
+
+
+def test_an_abandoned_search_sleeps_and_its_clock_stands_still(project):
+    process = start_and_hold(project)
+    process.send_signal(signal.SIGINT)
+    project.finish(process, 130)
+    name, stopped_at = project.results()[0]["trial"].rpartition("-")[0], time.monotonic()
+    (project.outside / "go").touch()
+    project.sweeplet(
+        "run", "--minimize=loss", "--trials=1", "--", "sh", "-c", "sleep 4; echo loss=1"
+    )
+    assert [row["phase"] for row in project.results(name)] == ["Succeeded", "Pending"]
+    asleep = time.monotonic() - stopped_at
+    project.write("notes.txt", "The folder has changed, as by `| tee`.")
+    assert f"{name} configured" in project.sweeplet("run", *COMMAND)
+    experiment = json.loads(project.sweeplet("status", name, "-o", "json"))
+    age = time.time() - (project.path / "train.py").stat().st_mtime
+    assert experiment["status"]["clock"]["seconds"] < age - asleep + 2
