@@ -4,7 +4,10 @@ cd "$1"
 answers=$2
 shift 2
 
-list() { find "$1" -exec stat -c '%Y %y %s %n' {} +; }
+case $(uname) in
+  Darwin) list() { find "$1" -exec stat -f '%m %Fm %z %N' {} +; } ;;
+  *) list() { find "$1" -exec stat -c '%Y %y %s %n' {} +; } ;;
+esac
 
 has_changed() {
   for marker in "$name"/sweeplet-v1/attempt-*; do
