@@ -351,7 +351,8 @@ spec:
               code:
                 properties:
                   configMap:
-                    description: The ConfigMap that holds it, as `code.tar.gz`.
+                    description: The ConfigMap that holds it, as `code.tar.gz`, or that stands for a copy
+                      in the store.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string

@@ -3,9 +3,14 @@
 import pytest
 
 from sweeplet.kube.api import CONFIG_MAP, JOB, Forbidden
+from tests.sim.worker import Worker
 from tests.sim.world import NAMESPACE, five_epochs, grid, prints, template
 
 SPEC = {"template": template(command=["train"]), "code": {"configMap": "one"}}
+STORED = SPEC | {
+    "code": {"configMap": f"exp-stored-code-{'0' * 20}"},
+    "checkpoints": {"claimName": "store"},
+}
 
 
 def upload(world, *names):
@@ -31,6 +36,40 @@ def test_new_code_is_for_later_attempts_and_each_records_its_own(world, way):
     world.finish()
     assert world.outcomes(1) == ["Completed"]
     assert [world.trial(number).attempts[-1].code for number in (1, 2)] == ["one", "two"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}])
+def test_stored_code_is_mounted_from_the_claim_and_needs_it(world, way):
+    upload(world, STORED["code"]["configMap"])
+    world.apply(**STORED | way)
+    world.await_running(1)
+    pod = world.store.get(JOB, NAMESPACE, world.trial().attempts[-1].job)["spec"]["template"][
+        "spec"
+    ]
+    (claim,) = (each["name"] for each in pod["volumes"] if "persistentVolumeClaim" in each)
+    mount = {"name": claim, "subPath": f"sweeplet-code-{'0' * 20}", "readOnly": True}
+    assert any(mount.items() <= each.items() for each in pod["containers"][0]["volumeMounts"])
+    world.edit(checkpoints=None)
+    world.until(lambda: "Name that store again" in world.status().message)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seconds", "code", "is_replaced"), [(300, None, False), (900, None, True), (5, 143, True)]
+)
+def test_a_worker_has_time_to_fetch_stored_code(world, monkeypatch, seconds, code, is_replaced):
+    async def fetch_first(self, work=Worker.work_through_queue):
+        monkeypatch.undo()
+        await self.work(seconds)
+        return code or await work(self)
+
+    monkeypatch.setattr(Worker, "work_through_queue", fetch_first)
+    upload(world, STORED["code"]["configMap"])
+    world.apply(**STORED, workers={})
+    world.finish(within=2000)
+    assert world.outcomes()[-1] == "Completed"
+    assert len(world.outcomes()) == 1 + is_replaced
 
 
 def test_new_code_lifts_a_halt(world):

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,7 @@ def test_ignored_files_secrets_and_environments_stay_behind(tmp_path, repository
     secrets |= {"admin.conf": "    client-key-data: LS0tLS1CRUdJTi", ".vault-token": ""}
     secrets |= {"me.asc": "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n" + "A" * 64}
     others = ["a.log", "out/a", "data/a", "py/pyvenv.cfg", "py/lib/a.py", "__pycache__/a.pyc"]
+    others += [".sweeplet/a", "src/.sweeplet/a"]
     write(root, sent | secrets | dict.fromkeys(others, ""))
     if repository:
         git(root if repository == "here" else tmp_path, "init")
@@ -112,6 +114,43 @@ def test_a_token_is_refused_with_its_file_and_line(tmp_path):
     assert str(error.value).endswith(": # no secret in: 0.py")
     ignore.write_text("".join(f"# no secret in: {n}.py\n" for n in range(len(TOKENS))))
     assert len(pack(tmp_path).files) == len(TOKENS) + 1
+
+
+@pytest.mark.parametrize("offset", [2**16 - 20, 2**16 + 2**12 - 20, 2**18 - 20])
+def test_a_secret_is_found_anywhere_in_a_long_file(tmp_path, offset):
+    before, after = "1\n" * (offset // 2), "\n1" * 2**16
+    write(tmp_path, {"a.json": before + KEY + after, "b.csv": before + TOKENS[0] + after})
+    with pytest.raises(SweepletError, match=rf"^b\.csv, line {offset // 2 + 1}, seems"):
+        pack(tmp_path)
+    write(tmp_path, {"b.csv": f"{before}hf_{NOISE}xxxx{after}"})
+    assert (pack(tmp_path).files, pack(tmp_path).secrets) == (("b.csv",), ("a.json",))
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_a_snapshot_leaves_out_what_would_be_refused(tmp_path, monkeypatch, has_git):
+    for name, limit in {"MAX_FILES": 14, "MAX_BYTES": 500, "MAX_FILE_BYTES": 300}.items():
+        monkeypatch.setattr(f"sweeplet.operations.code.snapshot.{name}", limit)
+    if not has_git:
+        monkeypatch.setenv("PATH", str(tmp_path))
+    assert pack(tmp_path, snapshot=True).files == ()
+    kept = {".gitignore": "*.log\nout/", ".sweepletignore": "src/cache/", "src/a.py": "1" * 200}
+    kept |= {"src/.gitignore": "!kept.log", "src/kept.log": ""}
+    omitted = {"big": "1" * 301, "login.py": TOKENS[0], "locked": ""}
+    omitted |= dict.fromkeys(["models/a", "models/b"], "1" * 200)
+    for place in ("data/{}", "{}.jpg", "src/cache/{}", "out/{}", "src/.sweeplet/{}", "{}.log"):
+        omitted |= {place.format(number): "" for number in range(9)}
+    write(tmp_path, kept | omitted | {".env": "", "py/pyvenv.cfg": ""})
+
+    def open_unless_locked(path, *arguments, open=Path.open):  # Root could read it.
+        if path.name == "locked":
+            raise PermissionError(13, "Permission denied", str(path))
+        return open(path, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", lambda path, mode="r", **_: open_unless_locked(path, mode))
+        bundle = pack(tmp_path, snapshot=True)
+    assert (set(bundle.files), bundle.secrets) == (kept.keys(), (".env",))
+    assert bundle.omitted == ("*.jpg", "big", "data/", "locked", "login.py", "models/")
 
 
 def test_what_only_speaks_of_tokens_is_sent(tmp_path):

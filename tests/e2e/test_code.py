@@ -1,6 +1,7 @@
 """Shipped code in a real container."""
 
 import json
+import os
 
 from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
@@ -36,3 +37,16 @@ def test_a_halted_search_is_retried_on_corrected_code(kubectl, tmp_path):
     ran = {attempt["code"] for attempt in kubectl.status()["attempts"]}
     assert len(ran) == 2
     assert ran <= {each["metadata"]["name"] for each in kubectl.list("configmaps")}
+
+
+def test_a_large_folder_goes_through_the_claim(kubectl, tmp_path):
+    claim = kubectl.claim("results")
+    (tmp_path / "set.bin").write_bytes(os.urandom(3 * 2**20))
+    (tmp_path / "train.sh").write_text("#!/bin/sh\necho loss=$(wc -c <set.bin)")
+    (tmp_path / "train.sh").chmod(0o755)
+    manifest = experiment(
+        container=LOCKED_DOWN | {"volumeMounts": []}, checkpoints={"claimName": "results"}
+    )
+    sweeplet(kubectl, "run", "-f", "-", "--code", tmp_path, stdin=json.dumps(manifest))
+    assert kubectl.finish()["best"]["value"] == 3 * 2**20
+    assert len(list(claim.glob("sweeplet-code-*/*/code.tar.gz"))) == 1

@@ -162,7 +162,7 @@ class RunnerUse(StrEnum):
 
 class Code(Model):
     config_map: ClaimName
-    """The ConfigMap that holds it, as `code.tar.gz`."""
+    """The ConfigMap that holds it, as `code.tar.gz`, or that stands for a copy in the store."""
     commit: Annotated[str, Field(max_length=64)] | None = None
     """The git commit that it was sent from."""
     dirty: bool | None = None

@@ -22,9 +22,10 @@ NO_SECRET = "# no secret in: "
 _CLUTTER = """
     .git .hg/ .svn/ .venv/ node_modules/ __pycache__/ *.pyc .cache/ .mypy_cache/ .pytest_cache/
     .ruff_cache/ .hypothesis/ .tox/ .nox/ .pixi/ .ipynb_checkpoints/ .DS_Store .*.swp
-    events.out.tfevents.* mlruns/ mlflow.db .sweeplet/
+    events.out.tfevents.* mlruns/ mlflow.db
 """
 _NEEDS_GIT = "sending code needs git, to read ignore files. Install git"
+_OWN_FOLDER = ".sweeplet"
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta/history")
 # A git hook sets these, for its own repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -144,7 +145,7 @@ def _drop_excess(
 
 def _list(root: Path, empty: Path, *, ignored: bool = False) -> Iterator[str]:
     """List what git does not ignore. With `ignored`, list the rest, a folder as one name."""
-    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--exclude=.sweeplet/")
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", f"--exclude={_OWN_FOLDER}/")
     place: tuple[str, ...] = ()
     is_in_repository = any((each / ".git").exists() for each in (root, *root.parents))
     names = _run_git(root, *listing, "--cached") if is_in_repository else []
@@ -187,7 +188,10 @@ def _drop_environments(root: Path, names: list[str]) -> list[str]:
 
 
 def _is_environment(folder: Path) -> bool:
-    return any(map(os.path.exists, (folder / mark for mark in _ENVIRONMENT_MARKS)))
+    """Tell whether it is a virtual environment, or local searches' own. No `!` line sends those."""
+    return folder.name == _OWN_FOLDER or any(
+        map(os.path.exists, (folder / mark for mark in _ENVIRONMENT_MARKS))
+    )
 
 
 def _match(names: list[str], patterns: Iterable[str], empty: Path | None) -> dict[str, str]:

@@ -7,9 +7,8 @@ Experiment is, and all searches with the same code share one copy.
 import gzip
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import IO
 
 from sweeplet.api.experiment import Experiment
@@ -21,7 +20,7 @@ from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.reader import Archive
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.bundle import Bundle
-from sweeplet.operations.code.tar_file import explain_full_disk, report_chunks
+from sweeplet.operations.code.tar_file import explain_full_disk, open_spool, report_chunks
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.stores import Entry, Store, open_store
 from sweeplet.operations.stores.files import open_chunks
@@ -117,22 +116,34 @@ def provide(
     return False
 
 
+@contextmanager
 def obtain(
     bundle: Bundle, source: Session | Archive, origin: Experiment, progress: Progress
-) -> AbstractContextManager[IO[bytes]]:
-    """Return the bundle's archive, from this machine or else from the stores of its origin."""
-    if bundle.tar:
-        return _compress(bundle.tar.file, progress)
-    return fetch(source, origin, bundle.digest, progress)
+) -> Iterator[IO[bytes]]:
+    """Yield the bundle's archive, from this machine or else from the stores of its origin."""
+    with ExitStack() as stack:
+        if bundle.tar:
+            yield stack.enter_context(_compress(bundle.tar.file, progress))
+            return
+        try:
+            archive = stack.enter_context(fetch(source, origin, bundle.digest, progress))
+        except SweepletError as error:
+            raise SweepletError(
+                f"cannot copy the code of {origin.metadata.name}: {str(error).rstrip('.')}. "
+                "Send it again with sweeplet run --code DIR"
+            ) from None
+        yield archive
 
 
 @contextmanager
 def _compress(tar: IO[bytes], progress: Progress) -> Iterator[IO[bytes]]:
-    with _open_spool() as spool:
+    with open_spool() as spool:
         # A higher level takes several times as long, and data gains little by it.
-        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=spool, mtime=0) as file:
+        with explain_full_disk(), gzip.GzipFile("", "wb", 1, spool, mtime=0) as file:
             for chunk in report_chunks(tar, "Compressing the code", progress):
                 file.write(chunk)
+        with explain_full_disk():
+            spool.flush()
         yield spool
 
 
@@ -150,30 +161,39 @@ def fetch(
 
     Raises Missing if none has it.
     """
-    folder, failure = name_code_folder(digest), None
-    with _open_spool() as spool:
+    failures = []
+    with open_spool() as spool:
         for place in _list_stores(source, experiment):
+            progress("Looking for the code", 0, 0)
             try:
-                progress("Looking for the code", 0, 0)
                 with open_code_store(source, experiment, place, image=image, user=user) as store:
-                    if not (found := find_upload(store, digest)):
-                        continue
-                    spool.truncate(spool.seek(0))
-                    for chunk in store.read_file(found[0]):
-                        spool.write(chunk)
-                        progress("Fetching the code", spool.tell(), found[1])
-                spool.seek(0)
-                verify(spool, digest)
-                break
-            except CannotUnpack as error:
-                failure = failure or SweepletError(f"cannot use the code in {folder}: {error}")
+                    if _download(store, digest, spool, progress):
+                        break
             except SweepletError as error:
-                failure = failure or error
+                failures.append(error)
         else:
             where = source.place if isinstance(source, Archive) else "the store"
-            raise failure or Missing(f"the code {folder} is not in {where}")
-        spool.seek(0)
+            raise next(iter(failures), Missing(f"{name_code_folder(digest)} is not in {where}"))
         yield spool
+
+
+def _download(store: Store, digest: str, spool: IO[bytes], progress: Progress) -> bool:
+    """Fill the spool with the code, and return whether the store had it."""
+    if not (found := find_upload(store, digest)):
+        return False
+    spool.truncate(spool.seek(0))
+    for chunk in store.read_file(found[0]):
+        with explain_full_disk():
+            spool.write(chunk)
+            spool.flush()
+        progress("Fetching the code", spool.tell(), found[1])
+    spool.seek(0)
+    try:
+        verify(spool, digest)
+    except CannotUnpack as error:
+        raise SweepletError(f"cannot use {name_code_folder(digest)}: {error}") from None
+    spool.seek(0)
+    return True
 
 
 def _list_stores(source: Session | Archive, experiment: Experiment) -> Iterator[Checkpoints]:
@@ -192,9 +212,3 @@ def _list_stores(source: Session | Archive, experiment: Experiment) -> Iterator[
         if describe_store(place) not in seen:
             seen.add(describe_store(place))
             yield place
-
-
-@contextmanager
-def _open_spool() -> Iterator[IO[bytes]]:
-    with explain_full_disk(), tempfile.TemporaryFile() as spool:
-        yield spool

@@ -91,6 +91,16 @@ def explain_unreadable() -> Iterator[None]:
         raise Unreadable(error.filename or "a file", error.strerror) from None
 
 
+@contextmanager
+def open_spool() -> Iterator[IO[bytes]]:
+    with explain_full_disk():
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        _close_quietly(file)
+
+
 def _describe(path: Path, name: str) -> tarfile.TarInfo:
     member = tarfile.TarInfo(name)
     with explain_unreadable():

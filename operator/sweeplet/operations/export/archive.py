@@ -22,6 +22,7 @@ from sweeplet.operations.archive.writer import encode_object, write_archive
 from sweeplet.operations.cluster.lookup import list_trial_bodies, parse_object
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.export.code import copy_stored_code
 from sweeplet.operations.export.files import Copied, Wanted, copy_folders
 from sweeplet.operations.export.pod_logs import copy_pod_logs
 from sweeplet.workload.config_maps import TEMPLATE_KEY
@@ -35,10 +36,11 @@ class Exported:
     trials: int
     copied: Copied
     secret_variables: list[str]
+    code_warnings: list[str]
 
     def list_warnings(self, wanted: Wanted) -> list[str]:
         name, spec = self.experiment.metadata.name, self.experiment.spec
-        warnings = self.copied.describe_gaps()
+        warnings = [*self.copied.describe_gaps(), *self.code_warnings]
         if self.secret_variables:
             warnings.append(
                 f"the archive holds the values of {', '.join(self.secret_variables)}, which look "
@@ -73,6 +75,7 @@ def export_archive(
         ran = [trial for trial in parsed if not trial.is_imported]
         try:
             copied = copy_folders(session, experiment, ran, archive, wanted, progress)
+            code_warnings = copy_stored_code(session, experiment, ran, archive, wanted, progress)
         except SweepletError as error:
             fix = "To export only the results, add --no-logs --files none"
             raise SweepletError(f"{str(error).rstrip('.')}. {fix}") from None
@@ -82,7 +85,8 @@ def export_archive(
     for config_map in config_maps:
         with suppress(KeyError, TypeError, ValueError):
             templates.append(json.loads(config_map["data"][TEMPLATE_KEY]))
-    return Exported(experiment, len(trials), copied, sorted(set(_find_secrets(templates))))
+    secrets = sorted(set(_find_secrets(templates)))
+    return Exported(experiment, len(trials), copied, secrets, code_warnings)
 
 
 def _find_secrets(part: object) -> Iterator[str]:

@@ -24,9 +24,11 @@ from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodie
 from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
 from sweeplet.operations.errors import Missing, SweepletError
+from sweeplet.operations.restore.code import put_back_code
 from sweeplet.operations.restore.files import Placement, Stores, warn_of_absent_files
 from sweeplet.operations.restore.move import Move, get_image
 from sweeplet.operations.stores import name_store
+from sweeplet.protocol.code_bundle import read_stored_digest
 
 _PATIENCE = 30.0
 _ELSEWHERE = "restore into another namespace with -n"
@@ -96,7 +98,7 @@ def _restore(
     arrived = _find_arrived_trials(session, name, live, [build_restored(b) for b in bodies])
     absent = [body for body in bodies if body["metadata"]["name"] not in arrived]
     ran = [trial for trial in trials if not trial.is_imported]
-    missing = []
+    missing, lost_code = [], set[str]()
     if live is None or absent:
         with Stores(session, archive, ran, move.store) as stores:
             # A missing right, a refused spec or a missing store shows before anything is written.
@@ -105,6 +107,9 @@ def _restore(
                 session.create_missing(kind, manifests, dry_run=True)
             progress("Opening the store", 0, 0)
             stores.open(experiment, image, user)
+            lost_code = put_back_code(
+                session, archive, experiment, ran, progress, image=image, user=user
+            )
             if live is None:
                 manifest = build_restored(saved, bodies, found_files=stores.hold_the_original())
                 created = session.run(session.api.create(EXPERIMENT, _place(session, manifest)))
@@ -117,6 +122,13 @@ def _restore(
         checked = FilesChecked(uid=live.metadata.uid, at=session.now())
         missing = [_place(session, _build_trial(body, placement, checked)) for body in absent]
     warnings = warn_of_absent_files(archive, ran)
+    if read_stored_digest(code := experiment.spec.code_name) in lost_code:
+        # Without its ConfigMap, trials wait for the code rather than fail for lack of it.
+        config_maps = [body for body in config_maps if body["metadata"]["name"] != code]
+        warnings.append(
+            "neither the archive nor the store has the code, so no trial starts until you send it "
+            "again with sweeplet run --code DIR"
+        )
     session.create_missing(CONFIG_MAP, config_maps)
     for start in range(0, len(missing), CREATED_AT_ONCE):
         progress("Creating trials", len(arrived) + start, len(trials))

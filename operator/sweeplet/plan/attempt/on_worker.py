@@ -30,6 +30,7 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod, ObservedTurn
 from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.protocol.marks import Mark
+from sweeplet.protocol.pod import TERMINATED_CODE
 from sweeplet.results.reported_metrics import load_reports
 from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.pod import ContainerExit, Pod
@@ -125,6 +126,8 @@ class OnWorker(Execution):
         if turn is _Turn.NO_WORKER and not isinstance(fate, Exited):
             return fate
         if turn is _Turn.NOT_STARTED and not has_left:
+            if isinstance(fate, Exited) and fate.exit.code == TERMINATED_CODE:
+                return Disruption(Outcome.PREEMPTED, "Its worker was told to stop as it started")
             if isinstance(fate, Exited):
                 return start_failure(
                     ReasonMessage(f"The worker exited with code {fate.exit.code}", "")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from sweeplet.api.trial import Trial
+from sweeplet.api.units import parse_duration
 from sweeplet.plan.actions import DeleteJob, TrialPlan, WriteQueue
 from sweeplet.plan.attempt.on_worker import SHORT_ATTEMPT
 from sweeplet.plan.experiment.state import ExperimentState
@@ -13,6 +14,7 @@ from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.workers.queue import LONGEST_WAIT, find_resend_time, update_queue
 from sweeplet.plan.workers.queue_depth import choose_depth
 from sweeplet.plan.workers.slots import Slots
+from sweeplet.protocol.code_bundle import read_stored_digest
 from sweeplet.protocol.queue import Queue
 
 _IDLE_LIMIT = timedelta(seconds=30)
@@ -77,7 +79,11 @@ def _has_frozen(worker: Worker, trials: Sequence[Trial], state: ExperimentState)
         return False
     silence = min(worker.log.silent_for, state.now - min(each.opened_at for each in attempts))
     is_stopping = any(each.stop_cause for each in attempts)
-    return silence >= (_LONGEST_SILENCE_AT_A_STOP if is_stopping else _LONGEST_SILENCE)
+    limit, log = _LONGEST_SILENCE, worker.log
+    has_begun = log.frames or log.busy_since or log.idle_since
+    if read_stored_digest(attempts[0].code) and not has_begun:  # It may be fetching gigabytes.
+        limit = max(limit, parse_duration(state.spec.timeouts.start))
+    return silence >= (_LONGEST_SILENCE_AT_A_STOP if is_stopping else limit)
 
 
 def _plan_idle(
