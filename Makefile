@@ -4,7 +4,7 @@ VENV := .venv/.installed
 SCRIPTS := .ci/run hack/check-wheels hack/cluster hack/demo hack/demo-ddp hack/install hack/test hack/tool hack/lab/control-plane hack/lab/node
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PIN_EXAMPLE = printf '%s\n' $(2) | $(COMPILE) $(if $(UPGRADE),--upgrade) - -o examples/$(1)/requirements.txt
-NOT_IN_THE_IMAGE := fsspec narwhals pandas plotly psutil
+NOT_IN_THE_IMAGE := cloudpickle fsspec narwhals pandas plotly psutil
 
 .PHONY: help demo demo-ddp test test-fast soak bench lint generate install pins down clean venv
 .NOTPARALLEL:

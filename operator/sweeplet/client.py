@@ -9,7 +9,7 @@ import os
 import shlex
 import sys
 import warnings
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat, TypeAlias
 
 from sweeplet.api.experiment import Best, Confirmation, Experiment
 from sweeplet.api.model import Json, Metadata
+from sweeplet.api.plain import to_plain
 from sweeplet.api.policy import FailurePolicy, FailureRule, Timeouts
 from sweeplet.api.search import (
     MAX_CONTENDERS,
@@ -66,6 +67,7 @@ from sweeplet.operations.confirm import confirm, list_tied, read_ties, require_v
 from sweeplet.operations.cp import copy_files
 from sweeplet.operations.delete import delete
 from sweeplet.operations.errors import ExperimentFailed, SweepletError
+from sweeplet.operations.evaluate import evaluate
 from sweeplet.operations.export import Destination, export
 from sweeplet.operations.export.files import Wanted
 from sweeplet.operations.extend import extend
@@ -355,6 +357,84 @@ class Client:
         if dry_run:
             return Experiment.from_api(preview_command(self._caller, words, flags, code=folder))
         return run_command(self._caller, words, flags, code=folder)
+
+    def tune(
+        self,
+        function: Callable[..., object],
+        space: Mapping[str, Any],
+        *,
+        code: _Path | None = None,
+        keep_results: bool = False,
+        allow_secrets: bool = False,
+        wait: bool = True,
+        progress: bool = True,
+        **options: Any,
+    ) -> Experiment:
+        """Search over a function's arguments on workers, wait, and return the Experiment.
+
+        The same call goes on with the same search, unless the function or its data has changed.
+
+        Args:
+            function: It takes the parameters by name, or as one dict. It returns the first
+                objective, or a dict of metrics, and may use `sweeplet.trial`.
+            space: For each parameter, a distribution as in `run`, a list of choices, or a dict
+                of its fields.
+            code: A folder to send, for the files that the function reads. Its modules are sent
+                anyway.
+            keep_results: With `name`, go on with the results of an earlier function.
+            allow_secrets: Send the function though it seems to hold a secret.
+            wait: If false, return as soon as the search has started.
+            progress: Keep one line up to date on stderr.
+            **options: Those of `run`, such as `minimize`, `trials` and `parallelism`. `image` is
+                by default the stock one of this Python. With `trials=0`, only `evaluate` runs any.
+
+        Raises:
+            ExperimentFailed: It failed or halted, or the image cannot load the function.
+
+        Example:
+            >>> space = {"lr": "loguniform(1e-5,1e-1)", "width": [64, 128]}
+            >>> client.best(client.tune(objective, space, minimize="loss", trials=30)).parameters
+        """
+        from sweeplet.operations.tune import read_options, tune
+
+        return tune(
+            self._caller,
+            function,
+            space,
+            read_options(options),
+            code=read_optional_path(code, "code"),
+            keep_results=keep_results,
+            allow_secrets=allow_secrets,
+            waits=wait,
+            progress=progress,
+        )
+
+    def evaluate(
+        self,
+        name: _Name,
+        points: "Iterable[Mapping[str, Any]] | pandas.DataFrame",
+        *,
+        progress: bool = False,
+    ) -> list[Trial]:
+        """Run these points on top of the budget, wait, and return the Trial of each, failed or not.
+
+        Args:
+            name: The Experiment.
+            points: The parameters of each. A point that has had a trial is not run again.
+            progress: Keep one line up to date on stderr.
+
+        Raises:
+            ExperimentFailed: It halted before all of them had run.
+
+        Example:
+            >>> [each.status.value for each in client.evaluate("digits", [{"lr": 0.01}])]
+        """
+        experiment = self.experiment(name)
+        plain = to_plain(list(points) if isinstance(points, Iterator) else points)
+        if not isinstance(plain, list):
+            raise SweepletError("points must be a list of dicts, or a table")
+        given = [read_point(each, experiment) for each in plain]
+        return evaluate(self._caller, experiment, given, progress=progress)
 
     def experiments(self) -> list[Experiment]:
         """Return every Experiment in the namespace, oldest first.

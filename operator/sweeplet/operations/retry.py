@@ -158,8 +158,8 @@ def _plan_enqueue(
             points[space.key(point)] = space.typed(point)
     if not points:
         return EnqueuePlan([], {})
-    _check_can_enqueue(experiment, len(points))
-    return EnqueuePlan(list(points.values()), _raise_budget(experiment, len(points)))
+    check_can_enqueue(experiment, len(points))
+    return EnqueuePlan(list(points.values()), raise_budget(experiment, len(points)))
 
 
 def _parse_value(value: Any, parameter: Parameter | None) -> Any:
@@ -175,7 +175,7 @@ def _parse_value(value: Any, parameter: Parameter | None) -> Any:
     return value
 
 
-def _check_can_enqueue(experiment: Experiment, points: int) -> None:
+def check_can_enqueue(experiment: Experiment, points: int) -> None:
     name, spec = experiment.metadata.name, experiment.spec
     if spec.breeds:
         raise SweepletError(
@@ -193,7 +193,7 @@ def _check_can_enqueue(experiment: Experiment, points: int) -> None:
         raise SweepletError(f"{name} is out of time. First: sweeplet extend {name} --duration 1h")
 
 
-def _raise_budget(experiment: Experiment, points: int) -> Json:
+def raise_budget(experiment: Experiment, points: int) -> Json:
     spec, status = experiment.spec, experiment.status
     repeats, limits = spec.search.repeats, spec.budget
     # Earlier entries go first, and so do the missing seeds of a point that has begun.

@@ -48,8 +48,7 @@ def run_command(
         interrupted = find_interrupted_search(caller.session, manifest)
         by_content = name_by_content(manifest, bundle.digest if bundle else None)
         manifest["metadata"]["name"] = interrupted or by_content
-    with continuing(caller, manifest):
-        experiment, applied = _apply(caller, manifest, bundle)
+    experiment, applied = start(caller, manifest, bundle)
     if applied is not Applied.CREATED:
         caller.note(
             "This search exists already, so it keeps its results, and --trials is the total. "
@@ -63,6 +62,12 @@ def run_command(
             + f"To go on with that one, add --name {name}."
         )
     return experiment
+
+
+def start(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
+    """Create the search that flags describe, or go on with the one of that name."""
+    with continuing(caller, manifest):
+        return _apply(caller, manifest, bundle)
 
 
 def preview_command(

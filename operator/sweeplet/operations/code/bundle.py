@@ -133,6 +133,12 @@ def pack(
         return _pack(root, verdicts, snapshot, progress)
 
 
+def pack_files(root: Path, verdicts: Mapping[str, Verdict]) -> Bundle:
+    """Pack files that the caller has chosen."""
+    with explain_full_disk():
+        return _pack(root, verdicts, False, ignore_progress)
+
+
 def compute_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]
 
