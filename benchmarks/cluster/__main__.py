@@ -4,8 +4,15 @@ import argparse
 import asyncio
 import sys
 
+from benchmarks import local
 from benchmarks.cluster import archives, code, footprint, loud, restart, scale, speed, workers
 from benchmarks.cluster.lab import lab
+
+
+async def _without_a_cluster(_):
+    for row in local.measure():
+        yield row
+
 
 PARTS = {
     "idle": footprint.idle,
@@ -26,6 +33,7 @@ PARTS = {
     "workers-noop": workers.no_ops,
     "workers-past": workers.no_ops_after_a_long_past,
     "workers-asha": workers.asha_on_digits,
+    "local": _without_a_cluster,
 }
 _VERDICTS = {True: "yes", False: "**no**", None: ""}
 

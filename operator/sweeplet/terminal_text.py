@@ -36,6 +36,8 @@ def screen_lines(text: str) -> list[str]:
 
 def one_line(text: str, limit: int = 300) -> str:
     """A single line of at most `limit` characters, with no control character and no secret."""
+    if not text:
+        return text
     spaced = " ".join(_TEXT_ESCAPES.sub("", text).split())
     return shorten(mask_secrets(" ".join(_UNSAFE.sub("", spaced).split())), limit)
 

@@ -245,3 +245,12 @@ def test_a_damaged_or_later_store_is_named_and_left_alone(project):
     with closing(sqlite3.connect(project.path / ".sweeplet/objects.db")) as database:
         database.execute("PRAGMA user_version = 99")
     assert "a later Sweeplet" in project.sweeplet("status", code=1)
+
+
+def test_code_names_the_folder_that_trials_see(project):
+    project.write("src/train.py", "print(open('data/loss').read(), open('../outer').read())")
+    for name, text in {"src/.gitignore": "data/", "src/data/loss": "loss=1", "outer": ""}.items():
+        project.write(name, text)
+    project.sweeplet(
+        "run", "--minimize=loss", "--trials=1", "--code=src", "--", "python", "train.py"
+    )

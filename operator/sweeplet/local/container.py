@@ -5,14 +5,16 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from sweeplet.api.model import Json
-from sweeplet.kube.api import CONFIG_MAP
+from sweeplet.api.names import FOLDER_ANNOTATION
+from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, NotFound
 from sweeplet.local.folder import Folder
-from sweeplet.local.store import Store
+from sweeplet.local.store import Store, name_search
 from sweeplet.protocol.pod import LOCAL_FOLDER_VARIABLE, LOCAL_POD_VARIABLE, RUNNER_COMMAND
 from sweeplet.protocol.references import expand
 from sweeplet.workload.storage import CHECKPOINT_DIR
@@ -41,8 +43,8 @@ class Container:
     def directory(self) -> Path:
         return self._paths.get(self._spec.get("workingDir", ""), self._folder.project)
 
-    def build_launch(self, search_path: str) -> tuple[list[str], dict[str, str]]:
-        """Return the command and its variables, which are set over those of this process."""
+    def build_launch(self) -> tuple[list[str], dict[str, str]]:
+        """Return the command and its variables."""
         own: dict[str, str] = {}
         for entry in self._spec.get("env") or ():
             field = (entry.get("valueFrom") or {}).get("fieldRef")
@@ -51,13 +53,12 @@ class Container:
         words = [*self._spec["command"], *(self._spec.get("args") or ())]
         if words[: len(RUNNER_COMMAND)] == RUNNER_COMMAND:
             words[0] = sys.executable
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("SWEEPLET_")}
-        variables |= {"PATH": search_path, "TMPDIR": str(self._root / "tmp")}
+        variables = {"TMPDIR": str(self._root / "tmp")}
         variables |= _rewrite(own, self._paths) | {
             "PWD": str(self.directory),
             "SWEEPLET_TERMINATION_LOG": str(self.message_file),
             LOCAL_POD_VARIABLE: str(self._root),
-            LOCAL_FOLDER_VARIABLE: str(self._folder.project),
+            LOCAL_FOLDER_VARIABLE: self._find_code_folder(),
         }
         return _rewrite([expand(word or "", own) for word in words], self._paths), variables
 
@@ -105,6 +106,14 @@ class Container:
                 path.write_bytes(files[item["key"]])
             draft.rename(folder)
         return folder
+
+    def _find_code_folder(self) -> str:
+        """Return the folder that the search's code was last sent from."""
+        folder = "."
+        with suppress(NotFound, KeyError):
+            code = self._store.get(EXPERIMENT, name_search(self._pod))["spec"]["code"]["configMap"]
+            folder = self._store.get(CONFIG_MAP, code)["metadata"]["annotations"][FOLDER_ANNOTATION]
+        return os.path.normpath(self._folder.project / folder)
 
     def _read_field(self, path: str) -> str:
         dotted, _, key = path.removesuffix("']").partition("['")

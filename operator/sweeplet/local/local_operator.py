@@ -46,11 +46,11 @@ class _ScopedApi(LocalApi):
 class LocalOperator:
     """One spell of work, under the folder's lock."""
 
-    def __init__(self, folder: Folder, store: Store, search_path: str) -> None:
+    def __init__(self, folder: Folder, store: Store, inherit: Callable[[], dict[str, str]]) -> None:
         self._folder, self._store = folder, store
         self._served: set[str] = set()
         self._tasks = asyncio.TaskGroup()
-        self._node = Node(folder, store, self._tasks, search_path)
+        self._node = Node(folder, store, self._tasks, inherit)
         self._controller = Controller(_ScopedApi(folder, store, self._served), now=_now)
         self._woken = asyncio.Event()
         self._asked: set[str] = set()

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from sweeplet.api.model import Json
@@ -23,10 +23,14 @@ _DISRUPTED = "DisruptionTarget"
 
 class Node:
     def __init__(
-        self, folder: Folder, store: Store, tasks: asyncio.TaskGroup, search_path: str
+        self,
+        folder: Folder,
+        store: Store,
+        tasks: asyncio.TaskGroup,
+        inherit: Callable[[], dict[str, str]],
     ) -> None:
         self._folder, self._store, self._tasks = folder, store, tasks
-        self._search_path = search_path
+        self._inherit = inherit
         self._pods: dict[str, LocalPod] = {}
         """Those that have not ended, by their Job's UID."""
         self._free_gpus: list[str] | None = None
@@ -106,7 +110,7 @@ class Node:
         gpus = await self._take_gpus(pod)
         self._entrust(pod)
         pod.place()
-        await pod.run(self._search_path, {VISIBLE: ",".join(gpus)} if gpus else {})
+        await pod.run(self._inherit(), {VISIBLE: ",".join(gpus)} if gpus else {})
         if self._free_gpus is not None:
             self._free_gpus += gpus
         self._conclude(pod.body)

@@ -65,17 +65,17 @@ class LocalPod:
         self._patch({"spec": {"nodeName": _NODE}})
         self.set_condition("PodScheduled", "True")
 
-    async def run(self, search_path: str, variables: dict[str, str]) -> None:
+    async def run(self, inherited: dict[str, str], devices: dict[str, str]) -> None:
         """Run the init containers, which are Sweeplet's own, and then the trial's."""
         spec, ends = self.body["spec"], list[Json]()
         try:
             for each in spec.get("initContainers") or ():
                 if not (self.is_stopping or any(map(_has_failed, ends))):
-                    ends.append(await self._run(each, search_path, variables, is_init=True))
+                    ends.append(await self._run(each, inherited, devices, is_init=True))
             if self.is_stopping or any(map(_has_failed, ends)):
                 self._record(phase="Failed", initContainerStatuses=ends)
                 return
-            end = await self._run(spec["containers"][0], search_path, variables, is_init=False)
+            end = await self._run(spec["containers"][0], inherited, devices, is_init=False)
             self._record(
                 phase="Failed" if _has_failed(end) else "Succeeded", containerStatuses=[end]
             )
@@ -91,7 +91,7 @@ class LocalPod:
         self._record(phase="Failed", containerStatuses=statuses)
 
     async def _run(
-        self, spec: Json, search_path: str, variables: dict[str, str], *, is_init: bool
+        self, spec: Json, inherited: dict[str, str], devices: dict[str, str], *, is_init: bool
     ) -> Json:
         """Run one container, and return its last status."""
         path = self.root / "init.log" if is_init else self._folder.locate_log(self._name)
@@ -101,11 +101,11 @@ class LocalPod:
             try:
                 container = Container(spec, self.body, self.root, self._folder, self._store)
                 self._container = container
-                command, environment = container.build_launch(search_path)
+                command, environment = container.build_launch()
                 self._process = await asyncio.create_subprocess_exec(
                     *command,
                     cwd=container.directory,
-                    env=environment | variables,
+                    env=inherited | environment | devices,
                     stdin=subprocess.DEVNULL,
                     stdout=writer,
                     stderr=writer,

@@ -33,10 +33,10 @@ class Site:
             on_write=lambda body: self._serve(name_search(body)),
             find_fault=lambda: self._fault,
         )
-        # A command finds `python` as its shell would, and a notebook's trials run on its kernel's.
-        paths = [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
-        self._search_path = os.pathsep.join(reversed(paths) if is_program else paths)
-        self._runs_trials = is_program
+        self._is_program = self._runs_trials = is_program
+        self._inherited = os.environ if is_program else dict(os.environ)
+        if not is_program:  # Beside busy trials, NumPy's threads would slow the sampler tenfold.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._wanted: set[str] = set()
         self._followed: list[str] = []
         self._try_until, self._is_closed = 0.0, False
@@ -75,6 +75,15 @@ class Site:
         if self._task:
             await asyncio.shield(self._task)
 
+    def _inherit(self) -> dict[str, str]:
+        """Return this process's variables, as trials get them.
+
+        A command's trials find `python` as its shell would, and a notebook's find its kernel's.
+        """
+        paths = [self._inherited.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        kept = {k: v for k, v in self._inherited.items() if not k.startswith("SWEEPLET_")}
+        return kept | {"PATH": os.pathsep.join(reversed(paths) if self._is_program else paths)}
+
     def _serve(self, name: str) -> None:
         if self._operator:
             self._operator.serve({name}, runs_trials=self._runs_trials)
@@ -104,7 +113,7 @@ class Site:
             # Commands that only read never import the controller.
             from sweeplet.local.local_operator import LocalOperator
 
-            self._operator = operator = LocalOperator(self.folder, self._store, self._search_path)
+            self._operator = operator = LocalOperator(self.folder, self._store, self._inherit)
             operator.serve(self._wanted | set(self._followed), runs_trials=self._runs_trials)
             await operator.run(must_stay=lambda: bool(self._followed))
         # Whoever has written since then saw the lock taken, and counts on this process.

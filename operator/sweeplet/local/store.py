@@ -94,7 +94,7 @@ class Store:
         body = body | {"metadata": given | new | {"name": name}}
         if kind in _FIRST_STATUS:
             body["status"] = _FIRST_STATUS[kind]
-        with self._transaction():
+        with self._transaction(durable=kind == POD):
             if self._select("kind = ? AND name = ?", kind.name, name):
                 raise Conflict(f'{kind.plural} "{name}" already exists')
             if (owner := _find_owner(body)) and not self._has(owner):
@@ -103,7 +103,7 @@ class Store:
 
     def update(self, kind: Kind, metadata: Json, change: Callable[[Json], Json]) -> Json:
         """Store `change(body)`. A UID or a resourceVersion in the metadata is a precondition."""
-        with self._transaction():
+        with self._transaction(durable=kind == POD):
             old = self._require(kind, metadata)
             if (new := change(old)) == old:
                 return old
@@ -115,7 +115,7 @@ class Store:
 
     def delete(self, kind: Kind, metadata: Json) -> None:
         """Delete an object and all that it owns. A pod that runs is only marked, for its node."""
-        with self._transaction():
+        with self._transaction(durable=kind == POD):
             self._remove(kind.name, self._require(kind, metadata))
 
     def tidy(self) -> None:
@@ -166,7 +166,12 @@ class Store:
             raise Invalid(f"cannot use {self._folder.database}: {error}") from None
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def _transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """A durable write waits for the disk, and so brings all earlier ones there too.
+
+        Those to pods must, since they are what trials act on. If a power cut undid the making of a
+        Trial that had run, another point could get its number and its files. Any other is redone.
+        """
         if self._connection is None:
             try:
                 self._folder.create()
@@ -174,6 +179,7 @@ class Store:
             except OSError as error:
                 why = f"cannot write to {self._folder.state}: {error.strerror}"
                 raise Invalid(f"{why}. Work in a folder of your own") from None
+        self._query(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         self._query("BEGIN IMMEDIATE")
         try:
             yield
@@ -194,8 +200,6 @@ class Store:
             if not found:
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.executescript(_SCHEMA)
-            # If a power cut undid a write, another point could get a trial's number and its files.
-            connection.execute("PRAGMA synchronous = FULL")
             self._connection = connection
         return self._connection
 

@@ -99,7 +99,7 @@ def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Jso
 def _pack(caller: Caller, code: str | None) -> Bundle | None:
     """Pack the folder that was named. A local search takes a snapshot of its own by default."""
     if code is None and caller.local_folder:
-        return pack_code(caller, str(caller.local_folder), snapshot=True)
+        return pack_code(caller, str(caller.local_folder))
     return pack_code(caller, code)
 
 

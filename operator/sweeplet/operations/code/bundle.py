@@ -70,6 +70,8 @@ class Bundle:
     """Of each file, to tell which have changed."""
     tar: TarFile | None = None
     """What goes to a store. Absent for a version that was read back, which is in one already."""
+    folder: Path | None = None
+    """Where it was packed from, if a local search is to find there what it lacks."""
 
     @property
     def is_stored(self) -> bool:

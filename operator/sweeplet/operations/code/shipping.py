@@ -14,13 +14,14 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import EXPERIMENT_LABEL, UPLOAD_ANNOTATION
+from sweeplet.api.names import EXPERIMENT_LABEL, FOLDER_ANNOTATION, UPLOAD_ANNOTATION
 from sweeplet.api.ownership import owner_reference, owner_uid
 from sweeplet.api.restore import is_restoring
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT
@@ -33,7 +34,13 @@ from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.code import stored
-from sweeplet.operations.code.bundle import MAX_PACKED_BYTES, Bundle, compute_digest, pack
+from sweeplet.operations.code.bundle import (
+    MAX_PACKED_BYTES,
+    Bundle,
+    compute_digest,
+    find_folder,
+    pack,
+)
 from sweeplet.operations.code.selection import IGNORE_FILE
 from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
 from sweeplet.protocol.code_bundle import KEY, CannotUnpack, read_stored_digest, unpack
@@ -51,7 +58,9 @@ def pack_code(caller: Caller, folder: str | None, *, snapshot: bool = False) -> 
     if folder is None:
         return None
     with caller.progress() as progress:
-        bundle = pack(folder, snapshot=snapshot, progress=progress)
+        bundle = pack(folder, snapshot=snapshot or bool(caller.local_folder), progress=progress)
+    if caller.local_folder:
+        return replace(bundle, folder=find_folder(folder))
     for line in () if snapshot else bundle.describe_left_out():
         caller.warn(line)
     return bundle
@@ -221,11 +230,14 @@ def _ship(
 
 def _store(session: Session, name: str, bundle: Bundle, owner: Experiment | None) -> Json | None:
     """Create the ConfigMap and return it, or take over one that exists and return None."""
+    annotations = {UPLOAD_ANNOTATION: str(uuid.uuid4())}
+    if session.site and bundle.folder:
+        annotations[FOLDER_ANNOTATION] = os.path.relpath(bundle.folder, session.site.folder.project)
     metadata = {
         "name": bundle.config_map_name(name),
         "namespace": session.namespace,
         "labels": {EXPERIMENT_LABEL: name},
-        "annotations": {UPLOAD_ANNOTATION: str(uuid.uuid4())},
+        "annotations": annotations,
         "ownerReferences": [owner_reference(owner)] if owner else [],
     }
     with suppress(Missing):
