@@ -351,11 +351,11 @@ spec:
               code:
                 properties:
                   configMap:
-                    description: The ConfigMap that holds it, as `code.tar.gz`, or that stands for a copy
-                      in the store.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    description: The ConfigMap that holds it, as `code.tar.gz`, or that stands for a copy
+                      in the store.
                   commit:
                     maxLength: 64
                     type: string
@@ -363,8 +363,19 @@ spec:
                   dirty:
                     type: boolean
                     description: It had changes that were not committed.
-                required:
-                - configMap
+                  requirements:
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    description: The path in it of a requirements file, which pip installs before the
+                      command starts.
+                  installRetries:
+                    minimum: 0
+                    type: integer
+                    description: Raise it to try a failed install again. `sweeplet run` does so.
+                  hasRequirementsTxt:
+                    type: boolean
+                    description: It holds a `requirements.txt`, which is suggested when an import fails.
                 type: object
                 description: Files for the working directory, sent by `sweeplet run --code`. The image
                   needs `python3`.
@@ -1515,6 +1526,11 @@ spec:
                   - group
                   type: object
                 type: array
+              packages:
+                items:
+                  type: string
+                type: array
+                description: What `code.requirements` installs for the current version, each as `name==version`.
               seed:
                 type: integer
                 description: The seed in use.

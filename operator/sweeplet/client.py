@@ -247,13 +247,18 @@ class Client:
         return conversion.manifests
 
     def apply(
-        self, experiment: Experiment | Mapping[str, Any] | _Path, *, code: _Path | None = None
+        self,
+        experiment: Experiment | Mapping[str, Any] | _Path,
+        *,
+        code: _Path | None = None,
+        requirements: _Path | None = None,
     ) -> Experiment:
         """Create the Experiment or update it, as `kubectl apply` does, and return it.
 
         Args:
             experiment: A model, a manifest as a dict, or the path of a file.
             code: A folder to send, to be the trials' working directory.
+            requirements: A file in it for pip to install. `code` is then `"."` by default.
 
         Example:
             >>> client.wait(client.apply("experiment.yaml", code="src"))
@@ -262,7 +267,7 @@ class Client:
             manifest = read_manifest_file(self._caller, _locate(experiment, "experiment"))
         else:
             manifest = read_manifest(experiment)
-        return run_manifest(self._caller, manifest, code=read_optional_path(code, "code"))
+        return run_manifest(self._caller, manifest, **_read_sent(code, requirements))
 
     def run(
         self,
@@ -289,6 +294,7 @@ class Client:
         node_selector: Mapping[str, str] | None = None,
         workers: bool = False,
         code: _Path | None = None,
+        requirements: _Path | None = None,
         dry_run: bool = False,
     ) -> Experiment:
         """Start a search from a command, with no manifest, and return it for you to `wait` on.
@@ -296,7 +302,7 @@ class Client:
         Args:
             command: What each trial runs, as words or as one line. A word such as
                 `--lr~loguniform(1e-5,1e-1)` is a parameter, as in `sweeplet run`.
-            image: The image to run in. A local search needs none.
+            image: The image to run in. A local search needs none, and nor do `requirements`.
             minimize: The metric or metrics that should be low.
             maximize: The metric or metrics that should be high.
             metric: Another metric to record, or several.
@@ -317,6 +323,7 @@ class Client:
             node_selector: Run only on nodes with these labels.
             workers: Run many trials in each pod.
             code: A folder to send, to be the trials' working directory.
+            requirements: A file in it for pip to install. `code` is then `"."` by default.
             dry_run: Return the Experiment without creating it.
 
         Example:
@@ -353,10 +360,10 @@ class Client:
             node_selector=node_selector,
             workers=workers,
         )
-        folder = read_optional_path(code, "code")
+        sent = _read_sent(code, requirements)
         if dry_run:
-            return Experiment.from_api(preview_command(self._caller, words, flags, code=folder))
-        return run_command(self._caller, words, flags, code=folder)
+            return Experiment.from_api(preview_command(self._caller, words, flags, **sent))
+        return run_command(self._caller, words, flags, **sent)
 
     def tune(
         self,
@@ -1203,6 +1210,11 @@ def _warn_if_none_match() -> Iterator[None]:
         yield
     except NoSuchFailure as error:
         _warn(str(error))
+
+
+def _read_sent(code: _Path | None, requirements: _Path | None) -> dict[str, str | None]:
+    given = {"code": code, "requirements": requirements}
+    return {name: read_optional_path(path, name) for name, path in given.items()}
 
 
 def _locate(path: Any, what: str) -> str:

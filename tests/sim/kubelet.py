@@ -237,6 +237,8 @@ class PodLife:
             return worker, worker.work_through_queue()
         process = Process(self.loop, self.body, self._container, self.cluster.volumes)
         process.digest = self.digest
+        if self._container["name"] == "sweeplet-install":
+            return process, self.cluster.initializer(process)
         if self._container["name"] == "clean":
             return process, self.cluster.cleaner(process)
         if self._container["name"] == "check":

@@ -12,6 +12,7 @@ _RUNNERS_MOUNTS = (
     "/sweeplet/logs",
     "/sweeplet/code",
     "/sweeplet/code-archive",
+    "/sweeplet/packages",
 )
 
 

@@ -45,6 +45,7 @@ class ExperimentReason(StrEnum):
     TOO_MANY_FAILURES = "TooManyFailures"
     CONSECUTIVE_FAILURES = "ConsecutiveFailures"
     FAILED_TRIALS_DELETED = "FailedTrialsDeleted"
+    INSTALL_FAILED = "InstallFailed"
 
     TARGET_REACHED = "TargetReached"
     SPACE_EXHAUSTED = "SpaceExhausted"
@@ -325,6 +326,8 @@ class ExperimentStatus(Model):
     """The Failed trials by cause: the 20 largest groups."""
     versions: tuple[Version, ...] = ()
     """Up to 32 versions of what can change a value. The last is the current one."""
+    packages: tuple[str, ...] | None = None
+    """What `code.requirements` installs for the current version, each as `name==version`."""
     seed: int | None = None
     """The seed in use."""
     sampler: str | None = None

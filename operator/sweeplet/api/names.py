@@ -20,10 +20,13 @@ RUNNER_ANNOTATION = f"{GROUP}/runner"
 QUEUE_ANNOTATION = f"{GROUP}/queue"
 UPLOAD_ANNOTATION = f"{GROUP}/upload"
 FOLDER_ANNOTATION = f"{GROUP}/folder"
+PACKAGES_ANNOTATION = f"{GROUP}/packages"
 IDENTITY_ANNOTATION = f"{GROUP}/identity"
 SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
 FILES_CHECKED_ANNOTATION = f"{GROUP}/files-checked"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
+
+INSTALL_CONTAINER = "sweeplet-install"
 
 LOCAL_FOLDER = ".sweeplet"
 LOCAL_NAMESPACE = "sweeplet.local"

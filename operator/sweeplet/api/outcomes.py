@@ -30,6 +30,9 @@ class Outcome(StrEnum):
     START_FAILED = "StartFailed"
 
 
+INSTALL_ERROR = "InstallError"
+"""The type of the failure of a pod that could not install the requirements."""
+
 DISRUPTIONS = frozenset({Outcome.PREEMPTED, Outcome.NODE_LOST, Outcome.LOST})
 """The cluster's faults. They cost the trial nothing."""
 

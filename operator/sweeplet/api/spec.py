@@ -161,12 +161,18 @@ class RunnerUse(StrEnum):
 
 
 class Code(Model):
-    config_map: ClaimName
+    config_map: ClaimName | None = None
     """The ConfigMap that holds it, as `code.tar.gz`, or that stands for a copy in the store."""
     commit: Annotated[str, Field(max_length=64)] | None = None
     """The git commit that it was sent from."""
     dirty: bool | None = None
     """It had changes that were not committed."""
+    requirements: Annotated[str, Field(min_length=1, max_length=512)] | None = None
+    """The path in it of a requirements file, which pip installs before the command starts."""
+    install_retries: Annotated[int, Field(ge=0)] | None = None
+    """Raise it to try a failed install again. `sweeplet run` does so."""
+    has_requirements_txt: bool | None = None
+    """It holds a `requirements.txt`, which is suggested when an import fails."""
 
 
 class ExperimentSpec(SpecModel):
@@ -276,6 +282,10 @@ class ExperimentSpec(SpecModel):
     @property
     def code_name(self) -> str | None:
         return self.code.config_map if self.code else None
+
+    @property
+    def requirements(self) -> str | None:
+        return self.code.requirements if self.code else None
 
     @property
     def has_params_file(self) -> bool:

@@ -105,6 +105,7 @@ def hash_version(spec: ExperimentSpec) -> str:
     patterns = [[p.metric, p.regex] for p in metrics.patterns if p.metric in spec.judged_metrics]
     others = {
         "code": spec.code_name,
+        "requirements": spec.requirements,
         "patterns": patterns,
         "file": metrics.file,
         "rank": metrics.rank,

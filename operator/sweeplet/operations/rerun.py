@@ -6,6 +6,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
+from sweeplet.api.packages import find_packages, record_packages
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.operations.caller import Caller
@@ -15,6 +16,7 @@ from sweeplet.operations.errors import SweepletError
 from sweeplet.results.explored_space import widen_parameters
 from sweeplet.search import derive_seed
 from sweeplet.search_space import build_space
+from sweeplet.workload.code import with_code
 from sweeplet.workload.manifest import override_template
 from sweeplet.workload.new_trial import experiment_seed
 
@@ -32,8 +34,12 @@ def rerun(caller: Caller, name: str, trial: str, *, seeds: int) -> tuple[Experim
         why = "began from another trial's checkpoint, and the runs use only its own values"
         caller.warn(f"{original.metadata.name} {why}")
     # It gets a copy, since the search's own goes when the search is deleted.
-    bundle = read_bundle(session, search.spec.code.config_map) if search.spec.code else None
+    bundle = read_bundle(session, search.spec.code_name) if search.spec.code_name else None
     manifest = build_rerun(search, original, seeds)
+    if bundle and (packages := find_packages(search)):
+        copy = Experiment.from_api(manifest)
+        copy = with_code(copy, bundle.config_map_name(copy.metadata.name))
+        manifest["metadata"]["annotations"] = record_packages(copy, packages)
     experiment, applied = apply_with_code(caller, manifest, bundle, origin=search)
     caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
     return experiment, original

@@ -12,6 +12,13 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import Applied
 from sweeplet.operations.code.bundle import Bundle, format_names
 from sweeplet.operations.code.changes import find_earlier_search
+from sweeplet.operations.code.requirements import (
+    STOCK_IMAGE,
+    add_requirements,
+    lacks_its_requirements,
+    locate_requirements,
+    retry_install,
+)
 from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code, require_store
 from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
@@ -34,19 +41,33 @@ def read_manifest_file(caller: Caller, path: str) -> Json:
     return documents[0].body
 
 
-def run_manifest(caller: Caller, manifest: Json, *, code: str | None) -> Experiment:
+def run_manifest(
+    caller: Caller, manifest: Json, *, code: str | None, requirements: str | None = None
+) -> Experiment:
     """Create or update the Experiment, and send it the folder `code`."""
-    return _apply(caller, manifest, _pack(caller, code))[0]
+    if (
+        code is None
+        and not caller.local_folder
+        and lacks_its_requirements(caller.session, manifest)
+    ):
+        code = "."
+    return _apply(caller, manifest, _pack_with(caller, code, requirements))[0]
 
 
 def run_command(
-    caller: Caller, command: Sequence[str], flags: Flags, *, code: str | None
+    caller: Caller,
+    command: Sequence[str],
+    flags: Flags,
+    *,
+    code: str | None,
+    requirements: str | None = None,
 ) -> Experiment:
     """Start the search that the command describes, or go on with it if it exists."""
-    manifest, bundle = _build_manifest(caller, command, flags), _pack(caller, code)
+    manifest = _build_manifest(caller, command, _choose_image(caller, flags, requirements))
+    bundle = _pack_with(caller, code, requirements)
     if flags.name is None:
         interrupted = find_interrupted_search(caller.session, manifest)
-        by_content = name_by_content(manifest, bundle.digest if bundle else None)
+        by_content = name_by_content(manifest, bundle.identity if bundle else None)
         manifest["metadata"]["name"] = interrupted or by_content
     experiment, applied = start(caller, manifest, bundle)
     if applied is not Applied.CREATED:
@@ -71,17 +92,41 @@ def start(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experi
 
 
 def preview_command(
-    caller: Caller, command: Sequence[str], flags: Flags, *, code: str | None
+    caller: Caller,
+    command: Sequence[str],
+    flags: Flags,
+    *,
+    code: str | None,
+    requirements: str | None = None,
 ) -> Json:
     """Return the manifest of `run_command`, with no hash in its name. This needs no cluster."""
-    manifest = _build_manifest(caller, command, flags)
-    if bundle := pack_code(caller, code):
+    manifest = _build_manifest(caller, command, _choose_image(caller, flags, requirements))
+    if bundle := _pack_with(caller, code, requirements):
+        if bundle.requirements:
+            manifest["spec"]["code"] = {"requirements": bundle.requirements}
         require_store(bundle, has_store="checkpoints" in manifest["spec"])
         fix = "Run it with -f and --code to send"
         caller.note(f"The manifest holds no code. {fix} {bundle.describe_contents()}")
     if caller.cluster and caller.cluster.namespace:
         manifest["metadata"]["namespace"] = caller.cluster.namespace
     return manifest
+
+
+def _choose_image(caller: Caller, flags: Flags, requirements: str | None) -> Flags:
+    if flags.image or requirements is None or caller.local_folder:
+        return flags
+    caller.note(f"Trials run in {STOCK_IMAGE}. To choose another, use --image.")
+    return replace(flags, image=STOCK_IMAGE)
+
+
+def _pack_with(caller: Caller, code: str | None, requirements: str | None) -> Bundle | None:
+    """Pack the code. A requirements file travels in that, so by default it sends this folder."""
+    if requirements is None:
+        return _pack(caller, code)
+    folder = code or str(caller.local_folder or ".")
+    path = locate_requirements(requirements, folder)
+    bundle = _pack(caller, code if caller.local_folder else folder)
+    return bundle and add_requirements(bundle, path)
 
 
 def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Json:
@@ -114,4 +159,4 @@ def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Exper
             "To run the image alone, set spec.code to null."
         )
     caller.say(f"experiment.sweeplet.dev/{experiment.metadata.name} {applied}")
-    return experiment, applied
+    return retry_install(caller.session, experiment), applied

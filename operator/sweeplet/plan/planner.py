@@ -16,6 +16,7 @@ from sweeplet.plan.actions import (
 )
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state, rests_on_leaked_state
 from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
+from sweeplet.plan.experiment.install import delete_install_jobs
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.repeat_trials import create_next_repeat
@@ -66,6 +67,8 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     steps, queue, slots = _plan_trials(snapshot, state, active, defects)
     with defects.isolate("plan the deletion of Jobs"):
         steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
+        steps += delete_install_jobs(snapshot)
+    steps.append(state.install.step)
 
     allocations: list[Allocation] = []
     if slots:
@@ -187,7 +190,7 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
     # A target that is in doubt does not end the search, but no trial starts until that is settled.
     if reaches_target(state.best, state.spec) or state.versions.is_marking:
         return []
-    if state.warm_start.wait or state.due_repeats:
+    if state.warm_start.wait or state.install.wait or state.due_repeats:
         return []
     if slots <= 0 or budget.last_number > state.experiment.status.last_trial_number:
         return []

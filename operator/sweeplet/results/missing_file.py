@@ -17,10 +17,16 @@ _NOT_FOUND = [
     )
 ]
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+_NOT_INSTALLED = re.compile(r'ImportError|exec: "[\w-]+": No such file|: command not found')
 
 
 def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
-    """Return how to send the file that the trial's error names, or nothing if it names none."""
+    """Return how to send the file or the package that the trial's error names, if it names one."""
+    advice = _advise_on_code(spec, error), _advise_on_missing_package(spec, error)
+    return ". ".join(filter(None, advice))
+
+
+def _advise_on_code(spec: ExperimentSpec, error: str) -> str:
     if not (name := _find_missing(spec, error)):
         return ""
     if spec.code is None:
@@ -32,6 +38,20 @@ def advise_on_missing_file(spec: ExperimentSpec, error: str) -> str:
         f"{name} was not found in the code that was sent. If it was left out, add !{name} to "
         ".sweepletignore, and send the code again with --code"
     )
+
+
+def _advise_on_missing_package(spec: ExperimentSpec, error: str) -> str:
+    """Return how to install a module that is missing, or a program such as `torchrun`."""
+    if not (_NO_MODULE.search(error) or _NOT_INSTALLED.search(error)):
+        return ""
+    if spec.requirements:
+        return f"If a package is missing, add it to {spec.requirements}, and send the code again"
+    if spec.code and spec.code.has_requirements_txt:
+        return (
+            "The folder has a requirements.txt, which is not installed. To install it, add "
+            "--requirements requirements.txt to sweeplet run"
+        )
+    return ""
 
 
 def _find_missing(spec: ExperimentSpec, error: str) -> str | None:

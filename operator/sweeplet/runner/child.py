@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from sweeplet.protocol.pod import POD_UID_VARIABLE, POD_VARIABLE, SHELLS
+from sweeplet.protocol.pod import PACKAGES_VARIABLE, POD_UID_VARIABLE, POD_VARIABLE, SHELLS
 
 STREAMS = (1, 2)
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
@@ -200,6 +200,15 @@ def read_environment() -> dict[bytes, bytes]:
 
 
 def add_library(environment: dict[bytes, bytes]) -> dict[bytes, bytes]:
-    """Return the variables with `sweeplet.trial` at the end of the Python path."""
+    """Return the variables with the requirements and `sweeplet.trial` on the Python path.
+
+    The image's own scripts, such as torchrun, start its own Python, and must see them too.
+    """
     paths = [environment.get(b"PYTHONPATH"), os.fsencode(_LIBRARY)]
+    if venv := environment.get(PACKAGES_VARIABLE.encode()):
+        from pathlib import Path
+
+        paths[1:1] = map(bytes, Path(os.fsdecode(venv)).glob("lib/*/site-packages"))
+        programs = venv + b"/bin:" + environment.get(b"PATH", os.defpath.encode())
+        environment = environment | {b"PATH": programs, b"VIRTUAL_ENV": venv}
     return environment | {b"PYTHONPATH": b":".join(filter(None, paths))}

@@ -5,17 +5,33 @@ from __future__ import annotations
 import os
 import sys
 
-from sweeplet.protocol.pod import LOCAL_FOLDER_VARIABLE, TERMINATED_CODE, fail_to_start
+from sweeplet.protocol.pod import (
+    DRIVER_FOLDER,
+    LOCAL_FOLDER_VARIABLE,
+    PACKAGES_VARIABLE,
+    TERMINATED_CODE,
+    fail_to_start,
+)
 
 
 def main(arguments: list[str]) -> None:
+    if venv := os.environ.get(PACKAGES_VARIABLE):  # The install may have brought a store's driver.
+        site = f"{venv}/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+        sys.path.insert(1, f"{venv.rpartition('/')[0]}/{DRIVER_FOLDER}")
+        sys.path.append(site)
     code = _dispatch(*arguments)
     sys.stdout.flush()
     os._exit(code)  # A thread or an exit hook of a store's driver may hang.
 
 
-def _dispatch(name: str, *arguments: str) -> int:
+def _dispatch(name: str = "", *arguments: str) -> int:
     """Call the function of that name, and import no module but the one that has it."""
+    if not name:
+        return 0
+    if name in ("install", "borrow"):
+        from sweeplet.runner import install
+
+        return int(getattr(install, name)(list(arguments), _dispatch))
     if name == "unpack":
         return _unpack(*arguments)
     home = name if name in ("run", "work") else "store_commands"

@@ -21,13 +21,14 @@ def with_code(experiment: Experiment, config_map: str | None) -> Experiment:
     """Return the Experiment with the shipped code that an attempt recorded."""
     if experiment.spec.code_name == config_map:
         return experiment
-    code = Code(config_map=config_map) if config_map else None
+    requirements = experiment.spec.requirements
+    code = Code(config_map=config_map, requirements=requirements) if config_map else None
     return experiment.but(spec=experiment.spec.but(code=code))
 
 
 def add_code(template: Json, spec: ExperimentSpec) -> None:
     """Unpack the shipped code before the command. The container must already start the runner."""
-    if spec.code is None:
+    if not (spec.code and spec.code.config_map):
         return
     pod, container = template["spec"], template["spec"]["containers"][0]
     directory = _read_path(container.get("workingDir") or _DEFAULT_DIR)

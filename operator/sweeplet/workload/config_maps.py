@@ -33,6 +33,8 @@ def build_template_config_map(experiment: Experiment, template_hash: str) -> Jso
         fields["metrics"] = {"file": spec.metrics.file}
     if spec.code:
         fields["code"] = {"configMap": spec.code.config_map}
+    if spec.requirements:
+        fields["code"]["requirements"] = spec.requirements
     if spec.checkpoints:
         store = spec.checkpoints.to_json()
         fields["checkpoints"] = {key: store[key] for key in ("claimName", "url") if key in store}

@@ -14,6 +14,7 @@ from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
 from sweeplet.workload.helper_pod import build_helper_pod
 from sweeplet.workload.placeholders import escape_dollars
+from sweeplet.workload.requirements import PACKAGES_DIR, add_packages_volume
 from sweeplet.workload.runner import build_runner_config_map, with_runner
 from sweeplet.workload.storage import mount
 
@@ -80,14 +81,22 @@ def _build_job(
     """
     template = build_helper_pod(experiment, trial, task.value, credentials=bool(folder.url))
     if folder.url:
-        template = with_runner(template, experiment, [task.value, folder.address, *at_url])
+        borrow = ["borrow", PACKAGES_DIR] if experiment.spec.requirements else []
+        template = with_runner(template, experiment, [*borrow, task.value, folder.address, *at_url])
+        if borrow:
+            add_packages_volume(template["spec"], template["spec"]["containers"][0])
     else:
         pod, (container,) = template["spec"], template["spec"]["containers"]
         mount(pod, container, folder, _FOLDER_DIR)
         container["command"] = [*map(escape_dollars, on_claim)]
-    # Queueing systems read the template's labels and annotations from the Job.
-    metadata = build_owned_metadata(experiment, task.name_job(experiment))
-    metadata |= {key: dict(template["metadata"][key]) for key in ("labels", "annotations")}
-    spec = {"backoffLimit": 0, "activeDeadlineSeconds": _DEADLINE_SECONDS, "template": template}
-    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+    job = wrap_helper_pod(template, experiment, task.name_job(experiment))
+    job["spec"]["activeDeadlineSeconds"] = _DEADLINE_SECONDS
     return HelperManifests(job, (build_runner_config_map(experiment),) if folder.url else ())
+
+
+def wrap_helper_pod(template: Json, experiment: Experiment, name: str) -> Json:
+    # Queueing systems read the template's labels and annotations from the Job.
+    metadata = build_owned_metadata(experiment, name)
+    metadata |= {key: dict(template["metadata"][key]) for key in ("labels", "annotations")}
+    spec = {"backoffLimit": 0, "template": template}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}

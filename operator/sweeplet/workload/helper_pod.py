@@ -43,12 +43,18 @@ class ClaimAccess:
 
 
 def build_helper_pod(
-    experiment: Experiment, trial: Trial, container: str, *, credentials: bool = False
+    experiment: Experiment,
+    trial: Trial,
+    container: str,
+    *,
+    credentials: bool = False,
+    like_a_trial: bool = False,
 ) -> Json:
     """Return a pod template whose one container has no command yet.
 
     The trial only fills in placeholders. With `credentials`, the pod also gets what the template
-    may need to reach an object store: its environment, its mounted files and its network.
+    may need to reach an object store: its environment, its mounted files and its network. One
+    that is `like_a_trial` gets the claims and the resources too, and so runs where trials do.
     """
     template = experiment.spec.template
     pod, metadata = template["spec"], template.get("metadata") or {}
@@ -64,8 +70,10 @@ def build_helper_pod(
     spec: Json = {"automountServiceAccountToken": False} | _pick(pod, *_POD_FIELDS)
     affinity = _pick(pod.get("affinity") or {}, "nodeAffinity", "podAffinity")
     spec |= {"affinity": affinity, "restartPolicy": "Never", "containers": [helper]}
-    if credentials:
-        _copy_credentials(pod, spec)
+    if credentials or like_a_trial:
+        _copy_credentials(pod, spec, claims=like_a_trial)
+    if like_a_trial:
+        helper["resources"] = _pick(own.get("resources") or {}, "requests", "limits")
     labels = (metadata.get("labels") or {}) | {names.EXPERIMENT_LABEL: experiment.metadata.name}
     annotations = _retarget_annotations(metadata.get("annotations") or {}, own["name"], container)
     stripped = {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}
@@ -167,13 +175,13 @@ def _retarget_annotations(annotations: Json, own: str, container: str) -> Json:
     return kept | dict.fromkeys(keys, container)
 
 
-def _copy_credentials(source: Json, pod: Json) -> None:
-    """Copy the environment, network and volumes, except claims, which would only delay the pod."""
+def _copy_credentials(source: Json, pod: Json, *, claims: bool) -> None:
+    """Copy the environment, network and volumes. Claims may only delay the pod."""
     own, (container,) = source["containers"][0], pod["containers"]
     volumes = {
         volume["name"]: volume
         for volume in source.get("volumes") or ()
-        if not volume.keys() & {"persistentVolumeClaim", "ephemeral"}
+        if claims or not volume.keys() & {"persistentVolumeClaim", "ephemeral"}
     }
     mounts = [each for each in own.get("volumeMounts") or () if each["name"] in volumes]
     container |= _pick(own, "env", "envFrom") | {"volumeMounts": mounts}

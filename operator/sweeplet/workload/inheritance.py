@@ -11,7 +11,7 @@ from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.runner import with_runner
 from sweeplet.workload.storage import locate, mount
 
-_CONTAINER = "sweeplet-inherit"
+INHERIT_CONTAINER = "sweeplet-inherit"
 _SCRIPT = (files("sweeplet.workload") / "inherit.sh").read_text(encoding="utf-8")
 # With the trial's own resources, the pod keeps its size and its class of service.
 _FIELDS = ("image", "imagePullPolicy", "securityContext", "resources")
@@ -33,7 +33,7 @@ def add_inheritance(template: Json, experiment: Experiment, trial: Trial) -> Non
     pod = template["spec"]
     own, fields = pod["containers"][0], _FIELDS + (_CREDENTIALS if place.url else ())
     container = {key: own[key] for key in fields if key in own}
-    container |= {"name": _CONTAINER, "terminationMessagePolicy": "FallbackToLogsOnError"}
+    container |= {"name": INHERIT_CONTAINER, "terminationMessagePolicy": "FallbackToLogsOnError"}
     if store and store.copy_image:
         container["image"] = store.copy_image
     if place.url:

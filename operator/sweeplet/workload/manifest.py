@@ -19,6 +19,7 @@ from sweeplet.workload.inheritance import add_inheritance
 from sweeplet.workload.inputs import build_inputs
 from sweeplet.workload.peers import spread_over_pods
 from sweeplet.workload.placeholders import escape_placeholders
+from sweeplet.workload.requirements import add_install
 from sweeplet.workload.runner import run_under_runner, uses_runner
 from sweeplet.workload.storage import CHECKPOINT_DIR, mount
 
@@ -41,6 +42,7 @@ def template_hash(spec: ExperimentSpec) -> str:
             spec.runner is RunnerUse.NEVER and "bare",
             spec.metrics.rank and {"rank": spec.metrics.rank},
             spec.workers and spec.workers.shared,
+            spec.requirements and {"requirements": spec.requirements},
         ],
     )
     file = filter(None, [spec.metrics.file])
@@ -64,6 +66,7 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
         template = run_under_runner(template, experiment, trial)
     add_inheritance(template, experiment, trial)
     add_code(template, experiment.spec)
+    add_install(template, experiment, trial.status.checkpoint)
     job = wrap_in_job(template, experiment, name=attempt.job, owner=owner_reference(trial))
     if attempt.ranks:
         spread_over_pods(job, experiment.metadata.name, len(attempt.ranks))

@@ -2,6 +2,7 @@
 
 <folder>/<number>-<generation>/    a trial's checkpoint directory
 <folder>/logs/<number>/            its kept logs, which discarding a checkpoint leaves alone
+<folder>/packages/                 the installed requirements, as a cache
 
 After a restore, a new checkpoint directory ends with `-<uid>`. The original may have run on after
 the backup, and left another point's checkpoint under the same number.
@@ -18,6 +19,7 @@ from sweeplet.api.trial import Checkpoint, Trial
 CHECKPOINT_DIR = "/sweeplet/checkpoint"
 LOGS_DIR = "/sweeplet/logs"
 LOGS_FOLDER = "logs"
+PACKAGES_FOLDER = "packages"
 CHECKPOINT_NAME = re.compile(
     "(?P<number>[1-9][0-9]*)-(?P<generation>[1-9][0-9]{0,8})(?P<restore>(-[0-9a-f]{8})?)"
 )

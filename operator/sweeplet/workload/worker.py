@@ -16,6 +16,7 @@ from sweeplet.workload.inheritance import build_inherit_command
 from sweeplet.workload.inputs import SAMPLE_ATTEMPT, build_inputs
 from sweeplet.workload.manifest import complete_template, template_hash, wrap_in_job
 from sweeplet.workload.placeholders import NO_VALUES, TemplateError, escape_dollars
+from sweeplet.workload.requirements import add_install
 from sweeplet.workload.runner import enable_marks, with_runner
 from sweeplet.workload.storage import (
     address_in_pod,
@@ -48,6 +49,7 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     options = ["--clean=/tmp", *(f"--shared={path}" for path in shared)]
     options += [f"--scratch={path}" for path in _list_scratch_mounts(pod)]
     container["command"] += map(escape_dollars, options)
+    add_install(template, experiment, spec.checkpoints)
     _mount_home(pod, container)
     if spec.checkpoints:
         mount(pod, container, locate(spec.checkpoints, experiment_folder(experiment)), FILES_DIR)

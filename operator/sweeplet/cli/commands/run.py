@@ -27,6 +27,9 @@ def command(
     ] = None,
     image: Annotated[str | None, option("IMAGE", "The image to run in.", "--image")] = None,
     code: CodeDir = None,
+    requirements: Annotated[
+        str | None, option("FILE", "Install these with pip first. By default with --code .")
+    ] = None,
     minimize: Annotated[list[str] | None, option("METRIC", "What should be low.")] = None,
     maximize: Annotated[list[str] | None, option("METRIC", "What should be high.")] = None,
     metric: Annotated[
@@ -110,6 +113,7 @@ def command(
     )
     if detach and caller.local_folder:
         fail("a local search runs only while this command does. Drop --detach, and use nohup", 2)
+    sent = {"code": code, "requirements": requirements}
     follow = _detach if detach else watch
     if filename is not None:
         if dry_run:
@@ -121,13 +125,13 @@ def command(
         is_named = caller.cluster and (caller.cluster.namespace or caller.cluster.local)
         if caller.cluster and not is_named and isinstance(metadata, dict):
             caller.cluster = caller.cluster._replace(namespace=metadata.get("namespace"))
-        follow(caller, run_manifest(caller, manifest, code=code))
+        follow(caller, run_manifest(caller, manifest, **sent))
     elif not flags.given:
         fail("give -f FILE, or --image, --minimize and a command. See: sweeplet run --help", 2)
     elif dry_run:
-        typer.echo(to_yaml([preview_command(caller, words or [], flags, code=code)]), nl=False)
+        typer.echo(to_yaml([preview_command(caller, words or [], flags, **sent)]), nl=False)
     else:
-        follow(caller, run_command(caller, words or [], flags, code=code))
+        follow(caller, run_command(caller, words or [], flags, **sent))
 
 
 def _detach(caller: Caller, experiment: Experiment) -> None:

@@ -24,7 +24,7 @@ from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
 _BAR = 24
-_TRIALS_SHOWN, _CAUSES_SHOWN = 8, 4
+_TRIALS_SHOWN, _CAUSES_SHOWN, _PACKAGES_SHOWN = 8, 4, 6
 _NO_OPERATOR_AFTER = timedelta(seconds=15)
 
 
@@ -41,6 +41,7 @@ def render_overview(state: WatchState) -> RenderableType:
         "Imported": render_text(_format_better_import(experiment), "yellow"),
         "Infeasible": render_text(_format_infeasible(experiment), "yellow"),
         "Pareto front": render_text(", ".join(member.trial for member in status.pareto_front)),
+        "Packages": render_text(_format_packages(experiment)),
         "Recoveries": render_text(_format_recoveries(state)),
         "Note": render_text(_format_note(state), "yellow" if state.outage else ""),
     }
@@ -117,6 +118,12 @@ def _format_better_import(experiment: Experiment) -> str:
     if status.better_import is None or status.phase is ExperimentPhase.SUCCEEDED:
         return ""
     return describe_better_import(experiment.spec, status.better_import)
+
+
+def _format_packages(experiment: Experiment) -> str:
+    pins = experiment.status.packages or ()
+    rest = f" and {len(pins) - _PACKAGES_SHOWN} more, which -o json lists"
+    return " ".join(pins[:_PACKAGES_SHOWN]) + (rest if pins[_PACKAGES_SHOWN:] else "")
 
 
 def _format_infeasible(experiment: Experiment) -> str:

@@ -13,7 +13,7 @@ from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.stores import Store, name_store, open_store
 from sweeplet.protocol.code_bundle import is_code_folder, name_code_folder, read_stored_digest
 from sweeplet.results.unneeded_files import is_checkpoint_folder, is_experiment_folder
-from sweeplet.workload.storage import LOGS_FOLDER
+from sweeplet.workload.storage import LOGS_FOLDER, PACKAGES_FOLDER
 
 _FOLDER = re.compile(r"[-a-z0-9]+")
 
@@ -125,4 +125,6 @@ def _has_our_layout(store: Store, name: str) -> bool:
     if is_code_folder(name):
         return True
     children = store.list_folders(name)
-    return bool(children) and all(c == LOGS_FOLDER or is_checkpoint_folder(c) for c in children)
+    return bool(children) and all(
+        c in (LOGS_FOLDER, PACKAGES_FOLDER) or is_checkpoint_folder(c) for c in children
+    )

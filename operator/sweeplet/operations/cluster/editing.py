@@ -34,7 +34,9 @@ def apply(
     body = prepare_manifest(manifest, session.namespace)
     if code and isinstance(body.get("spec"), Mapping):
         # It is not in the record of what was applied, so the same manifest alone leaves it be.
-        body["spec"] = {**body["spec"], "code": {k: v for k, v in code.items() if v}}
+        given = body["spec"].get("code")
+        own = {k: v for k, v in given.items() if k not in code} if isinstance(given, dict) else {}
+        body["spec"] = {**body["spec"], "code": own | {k: v for k, v in code.items() if v}}
     try:
         live = session.get(EXPERIMENT, body["metadata"]["name"])
     except Missing:
@@ -45,7 +47,7 @@ def apply(
     patch = _build_merge_patch(body, read_last_applied(live))
     if code and "code" in patch.get("spec", ()):
         stored = live["spec"].get("code") or {}
-        patch["spec"]["code"] = {k: v for k, v in code.items() if v or k in stored}
+        patch["spec"]["code"] |= {k: v for k, v in code.items() if v or k in stored}
     after = session.run(session.api.patch(EXPERIMENT, patch, strict=True))
     same = after["metadata"]["generation"] == live["metadata"]["generation"]
     return parse_object(Experiment, after), Applied.UNCHANGED if same else Applied.CONFIGURED

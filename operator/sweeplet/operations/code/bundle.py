@@ -72,6 +72,13 @@ class Bundle:
     """What goes to a store. Absent for a version that was read back, which is in one already."""
     folder: Path | None = None
     """Where it was packed from, if a local search is to find there what it lacks."""
+    requirements: str | None = None
+    """The file in it to install. Without one, the Experiment keeps the one that it has."""
+
+    @property
+    def identity(self) -> str:
+        """What tells it from another that could give other values."""
+        return f"{self.digest} {self.requirements}" if self.requirements else self.digest
 
     @property
     def is_stored(self) -> bool:
@@ -83,7 +90,9 @@ class Bundle:
     def describe_for_spec(self, experiment: str) -> Json:
         """Return `spec.code` as a merge patch, which removes an earlier commit."""
         name = self.config_map_name(experiment)
-        return {"configMap": name, "commit": self.commit, "dirty": self.dirty or None}
+        code: Json = {"configMap": name, "commit": self.commit, "dirty": self.dirty or None}
+        code["hasRequirementsTxt"] = "requirements.txt" in self.files or None
+        return code | ({"requirements": self.requirements} if self.requirements else {})
 
     def describe_contents(self) -> str:
         size = f"{format_size(len(self.archive))} compressed"

@@ -30,8 +30,8 @@ def find_earlier_search(
         bodies.sort(key=lambda body: body["metadata"]["creationTimestamp"], reverse=True)
         for other in (parse_object(Experiment, body) for body in bodies):
             is_another = other.metadata.uid != new.metadata.uid
-            if is_another and other.spec.code and _describe(other) == _describe(new):
-                earlier = _read_checksums(read_bundle(session, other.spec.code.config_map))
+            if is_another and other.spec.code_name and _describe(other) == _describe(new):
+                earlier = _read_checksums(read_bundle(session, other.spec.code_name))
                 differences = earlier.items() ^ bundle.checksums.items() if earlier else set()
                 return other, sorted({name for name, _ in differences})
     return None

@@ -8,12 +8,19 @@ from importlib.resources import files
 from pathlib import Path
 
 from sweeplet.api.model import Json
+from sweeplet.api.packages import find_packages
 from sweeplet.api.trial import Checkpoint
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.shipping import download
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.reproduce.original import Original
-from sweeplet.protocol.pod import PARAMS_DIR, POD_UID_VARIABLE, POD_VARIABLE, WANTED_VARIABLE
+from sweeplet.protocol.pod import (
+    PACKAGES_VARIABLE,
+    PARAMS_DIR,
+    POD_UID_VARIABLE,
+    POD_VARIABLE,
+    WANTED_VARIABLE,
+)
 from sweeplet.protocol.references import expand
 from sweeplet.runner.child import CannotStart
 from sweeplet.runner.params_file import write_params_file
@@ -24,6 +31,7 @@ _ONLY_IN_THE_POD = (
     "PATH",
     "HOME",
     "SWEEPLET_TERMINATION_LOG",
+    PACKAGES_VARIABLE,
     POD_VARIABLE,
     POD_UID_VARIABLE,
     WANTED_VARIABLE,
@@ -138,6 +146,9 @@ def _list_missing_parts(original: Original, code: Path | None) -> list[str]:
     pod, parts = original.experiment.spec.template["spec"], []
     if code is None:
         parts.append("the attempt's code is in its image, so this runs in the current folder")
+    if packages := find_packages(original.experiment):
+        pins = " ".join(pin.partition("#")[0] for pin in packages.pins)
+        parts.append(f"its requirements are not installed here. It had: {pins or 'none'}")
     if ranks := original.attempt.ranks:
         parts.append(f"the attempt had {len(ranks)} pods, and this runs as rank 0 of 1")
     if mounts := pod["containers"][0].get("volumeMounts"):

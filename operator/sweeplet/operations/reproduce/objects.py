@@ -11,6 +11,7 @@ from functools import partial
 
 from sweeplet.api.model import Json
 from sweeplet.api.names import EXPERIMENT_LABEL, GROUP, TRIAL_LABEL
+from sweeplet.api.packages import find_packages, with_packages
 from sweeplet.api.trial import Checkpoint
 from sweeplet.kube.api import CONFIG_MAP, SERVICE, Kind
 from sweeplet.operations.caller import Caller
@@ -23,6 +24,7 @@ from sweeplet.protocol.code_bundle import KEY, read_stored_digest
 from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import build_config_map
 from sweeplet.workload.peers import build_service
+from sweeplet.workload.requirements import list_own_containers
 from sweeplet.workload.runner import build_runner_config_map, uses_runner
 
 LABEL = f"{GROUP}/reproduction"
@@ -59,6 +61,7 @@ def build_objects(source: Source, original: Original, namespace: str) -> Objects
     attempt, trial = original.attempt, original.trial
     copied = None if read_stored_digest(attempt.code) else attempt.code
     experiment = with_code(original.experiment, f"{name}-code" if copied else attempt.code)
+    experiment = with_packages(experiment, find_packages(original.experiment))
     experiment = experiment.but(metadata=experiment.metadata.but(name=name, namespace=namespace))
     job = replace(
         original,
@@ -73,7 +76,10 @@ def build_objects(source: Source, original: Original, namespace: str) -> Objects
             del volume["persistentVolumeClaim"]
     # The command deletes the Job, unless it is killed outright.
     job["spec"]["ttlSecondsAfterFinished"] = _SECONDS_KEPT
-    differences = _pin_container(pod["containers"][0], original)
+    own, *installers = list_own_containers(pod)
+    differences = _pin_container(own, original)
+    for installer in installers:
+        _pin_container(installer, original)
 
     dependents = []
     if uses_runner(experiment.spec, attempt):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.packages import find_packages
 from sweeplet.api.spec import ExperimentSpec, Workers
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
 from sweeplet.api.version import find_pullable
@@ -54,6 +55,8 @@ def find_original(source: Source, trial: Trial, number: int | None) -> Original:
     experiment = with_code(search, attempt.code)
     spec = _recall_spec(source, experiment, attempt, differences)
     spec = _drop_later_parameters(spec, trial, attempt, differences)
+    if spec.requirements and not find_packages(experiment.but(spec=spec)):
+        differences.append("its package versions are no longer on record, so others may be used")
     # No worker is made, but the script may import the `sweeplet.trial` that the runner brings.
     had_runner = attempt.worker or trial.status.logs
     spec = spec.but(logs=None, workers=Workers() if had_runner else None)
@@ -101,7 +104,8 @@ def _recall_spec(
     today = experiment.spec
     spec = {"budget": {"trials": 1}, "objectives": [o.to_json() for o in today.objectives]} | record
     recalled = parse_object(Experiment, {"metadata": {"name": name}, "spec": spec}).spec
-    return recalled.but(parameters=today.parameters, timeouts=today.timeouts, code=today.code)
+    code = today.code and today.code.but(requirements=recalled.requirements)
+    return recalled.but(parameters=today.parameters, timeouts=today.timeouts, code=code)
 
 
 def _drop_later_parameters(

@@ -4,10 +4,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import Attempt, BareCause, StopCause
-from sweeplet.api.outcomes import Outcome
+from sweeplet.api.names import INSTALL_CONTAINER
+from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
-from sweeplet.logs import diagnose
+from sweeplet.logs import diagnose, excerpt
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -160,6 +161,15 @@ def _classify_failed_init(end: ContainerExit) -> Failure:
         what = "ran out of memory"
     elif end.code == SIGKILLED:
         what += ", likely because it ran out of memory"
+    if end.container == INSTALL_CONTAINER:
+        return Failure(
+            Outcome.START_FAILED,
+            f"The requirements could not be installed: {end.message or f'pip {what}'}",
+            type=INSTALL_ERROR,
+            signature=INSTALL_ERROR,
+            log=excerpt(end.message),
+            failed_init=end,
+        )
     words = ReasonMessage(f"Init container {end.container} {what}", end.message and found.message)
     return Failure(
         Outcome.START_FAILED,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, Success
 from sweeplet.api.names import LOCAL_NAMESPACE, STOP_ANNOTATION, trial_name
-from sweeplet.api.outcomes import Outcome
+from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.trial import Phase, RepeatPurpose
 from sweeplet.formatting import format_count
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -42,6 +42,14 @@ def find_halt(snapshot: Snapshot, *, template_hash: str) -> Halt | None:
             outlasts_search=True,
         )
     run = _consecutive_failures(snapshot, template_hash)
+    if uninstalled := [each for each in run if _failed_to_install(each, snapshot)]:
+        return Halt(
+            reason=ExperimentReason.CONSECUTIVE_FAILURES,
+            message=_describe_halt(
+                snapshot, "An install failed", uninstalled, "correct the requirements"
+            ),
+            trials=_numbers(uninstalled),
+        )
     if unstarted := [each for each in run if _failed_to_start_a_worker(each, snapshot)]:
         return Halt(
             reason=ExperimentReason.CONSECUTIVE_FAILURES,
@@ -90,6 +98,14 @@ def _consecutive_failures(snapshot: Snapshot, template_hash: str) -> list[TrialS
             trial for trial in run if _order_by_end(trial) > (success.finished_at, success.trial)
         ]
     return run
+
+
+def _failed_to_install(trial: TrialSummary, snapshot: Snapshot) -> bool:
+    """Whether its pod could not install the requirements, for which no parameter is to blame."""
+    if not (trial.cause and trial.cause.reason == Outcome.START_FAILED):
+        return False
+    failure = snapshot.trial(trial.number).status.failure
+    return failure is not None and failure.type == INSTALL_ERROR
 
 
 def _failed_to_start_a_worker(trial: TrialSummary, snapshot: Snapshot) -> bool:

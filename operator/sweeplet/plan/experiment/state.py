@@ -10,6 +10,7 @@ from sweeplet.api.experiment import (
     BetterImport,
     Confirmation,
     Experiment,
+    ExperimentReason,
     FidelityLedger,
     Grant,
 )
@@ -21,6 +22,7 @@ from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.confirmation import ConfirmationPlan, plan_confirmation
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
+from sweeplet.plan.experiment.install import InstallPlan, plan_install
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
 from sweeplet.plan.experiment.version_history import VersionPlan, plan_versions
@@ -52,6 +54,7 @@ class ExperimentState:
     """The trials that the scheduler lets go no further."""
     warm_start: WarmStartPlan
     versions: VersionPlan
+    install: InstallPlan
     due_repeats: Sequence[DueRepeat]
     """The repeats that are still to be created. No new trial starts before them."""
     search_is_over: bool
@@ -93,6 +96,13 @@ class ExperimentState:
                 is_ready = is_over and not (due or warm_start.wait)
                 confirmation = plan_confirmation(snapshot, best if is_ready else None)
         due = [*due, *confirmation.due][: count_repeats_left(snapshot)]
+        is_over = is_over and not (due or busy or confirmation.is_running)
+        install = InstallPlan(wait="Waiting for its requirements")
+        with defects.isolate("plan the install"):
+            install = plan_install(snapshot, is_needed=not is_over)
+        halt = None if reached else find_halt(snapshot, template_hash=current)
+        if install.failure:
+            halt = Halt(reason=ExperimentReason.INSTALL_FAILED, message=install.failure, trials=())
         return cls(
             now=snapshot.now,
             snapshot=snapshot,
@@ -105,12 +115,13 @@ class ExperimentState:
             better_import=find_better_import(snapshot, best),
             target_reached=reached and not versions.is_pending,
             budget=budget,
-            halt=None if reached else find_halt(snapshot, template_hash=current),
+            halt=halt,
             ledger=ledger,
             grants={g.trial: g for g in waiting if stored and g in stored.grants},
             to_prune=to_prune,
             warm_start=warm_start,
             versions=versions,
             due_repeats=due,
-            search_is_over=is_over and not (due or busy or confirmation.is_running),
+            install=install,
+            search_is_over=is_over,
         )

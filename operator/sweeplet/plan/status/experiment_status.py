@@ -8,6 +8,7 @@ from sweeplet.api.experiment import (
     ExperimentStatus,
     TrialCounts,
 )
+from sweeplet.api.packages import find_packages
 from sweeplet.api.trial import ENDED, Trial
 from sweeplet.formatting import format_value
 from sweeplet.plan.actions import Defects
@@ -55,6 +56,7 @@ def build_status(
         infeasible=sum(len(each.trials) for each in snapshot.index.infeasible) or None,
         failures=summarize_failures(snapshot.index.failed),
         versions=state.versions.versions,
+        packages=packages.pins if (packages := find_packages(experiment)) else None,
         seed=experiment_seed(experiment),
         sampler=experiment.sampler.value,
         last_trial_number=budget.last_number,

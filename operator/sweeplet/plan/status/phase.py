@@ -98,6 +98,7 @@ def _summarize_valid(
         )
     message = (
         state.warm_start.wait
+        or state.install.wait
         or snapshot.new_trial_error
         or ("" if counts.running else _explain_first_wait(snapshot, state, work))
         or (describe_confirmation(state.spec, state.confirmation) if state.confirmation else "")

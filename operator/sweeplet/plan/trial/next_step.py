@@ -156,7 +156,7 @@ def find_hold(trial: Trial, state: ExperimentState) -> str | None:
         return "Waiting for the Experiment's spec to be corrected"
     if state.halt and waiting and waiting.trigger in _HELD_BY_A_HALT:
         return "The Experiment is halted"
-    return None
+    return state.install.wait
 
 
 def is_backing_off(trial: Trial, state: ExperimentState) -> bool:

@@ -30,6 +30,7 @@ from sweeplet.workload.config_maps import build_template_config_map
 from sweeplet.workload.inheritance import inherits_by_runner
 from sweeplet.workload.manifest import template_hash
 from sweeplet.workload.peers import build_service
+from sweeplet.workload.requirements import list_own_containers
 from sweeplet.workload.runner import build_runner_config_map, uses_runner
 
 _FIRST_REPORT_POLL = timedelta(seconds=3)
@@ -117,7 +118,8 @@ def _create_job(trial: Trial, execution: Execution) -> CreateJob:
 def _build_job(execution: Execution, experiment: Experiment, attempt: Attempt) -> Json:
     job = execution.build_job(experiment, attempt)
     if attempt.pulls:
-        job["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = "Always"
+        for container in list_own_containers(job["spec"]["template"]["spec"]):
+            container["imagePullPolicy"] = "Always"
     return job
 
 
