@@ -371,6 +371,7 @@ class Client:
         space: Mapping[str, Any],
         *,
         code: _Path | None = None,
+        requirements: _Path | None = None,
         keep_results: bool = False,
         allow_secrets: bool = False,
         wait: bool = True,
@@ -388,6 +389,7 @@ class Client:
                 of its fields.
             code: A folder to send, for the files that the function reads. Its modules are sent
                 anyway.
+            requirements: A file for pip to install.
             keep_results: With `name`, go on with the results of an earlier function.
             allow_secrets: Send the function though it seems to hold a secret.
             wait: If false, return as soon as the search has started.
@@ -409,7 +411,7 @@ class Client:
             function,
             space,
             read_options(options),
-            code=read_optional_path(code, "code"),
+            **_read_sent(code, requirements),
             keep_results=keep_results,
             allow_secrets=allow_secrets,
             waits=wait,

@@ -98,6 +98,10 @@ def test_own_modules_and_files_count_but_notebooks_do_not(tune, monkeypatch):
         Path(file).write_text(str(len(names)))
         names.append((name(), name(code=".")))
     assert [len(set(each)) for each in zip(*names, strict=True)] == [2, 3]
+    Path("needs.txt").write_text("numpy")
+    for options in ({}, {"code": "."}):
+        search = tune("def f(lr): ...", requirements="needs.txt", **options)
+        assert search.spec.requirements == "needs.txt"
     monkeypatch.setitem(sys.modules, "tuned_a", __import__("tuned_a"))
     sys.modules["tuned_a"].RATE = 2
     with pytest.warns(UserWarning, match="tuned_a.RATE has here"):

@@ -35,7 +35,7 @@ def run_cell(tmp_path, monkeypatch):
 def test_each_trial_has_its_declared_types_and_a_copy_of_everything(run_cell):
     Path("beside.py").write_text("seen = []")
     found = run_cell("""
-        import pickle
+        import cloudpickle, pickle
         import beside
         from sweeplet import trial
         class Model: ...
@@ -44,7 +44,7 @@ def test_each_trial_has_its_declared_types_and_a_copy_of_everything(run_cell):
             seen.append(x), beside.seen.append(x)
             Model.calls = getattr(Model, "calls", 0) + 1
             assert (type(x), shape, type(rate)) == (int, (1, 2), float)
-            pickle.dumps(Model())
+            assert pickle.dumps(Model()) and "sweeplet-function" in cloudpickle.__file__
             trial.report(3, loss=99)
             if x == 1:
                 raise ValueError("no " + "ones")

@@ -16,6 +16,7 @@ from sweeplet.operations.arguments import read_flags, read_optional_count
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment
 from sweeplet.operations.cluster.requests import TrialChoice
+from sweeplet.operations.code.requirements import STOCK_IMAGE
 from sweeplet.operations.code.shipping import read_bundle
 from sweeplet.operations.delete import delete
 from sweeplet.operations.errors import ExperimentFailed, Missing, SweepletError, UsageError
@@ -27,7 +28,7 @@ from sweeplet.operations.tune.space import list_declared_choices, read_space, ta
 from sweeplet.results.missing_file import advise_on_missing_file
 
 _BROKEN = (ExperimentPhase.HALTED, ExperimentPhase.FAILED)
-_STOCK_IMAGE = re.compile(r"(?:.*/)?python:(\d+\.\d+)\b")
+_VERSION_IN_TAG = re.compile(r"(?:.*/)?python:(\d+\.\d+)\b")
 _CANNOT_LOAD = re.compile(r"CannotLoad: (.*?)(?: \([^ ]+:\d+\))?$")
 
 
@@ -47,6 +48,7 @@ def tune(
     flags: Flags,
     *,
     code: str | None,
+    requirements: str | None,
     keep_results: bool,
     allow_secrets: bool,
     waits: bool,
@@ -62,7 +64,9 @@ def tune(
         "floats": [each["name"] for each in parameters if each["type"] == "Float"],
         "choices": list_declared_choices(space),
     }
-    with gather(caller, call, code=code, allow_secrets=allow_secrets) as package:
+    with gather(
+        caller, call, code=code, requirements=requirements, allow_secrets=allow_secrets
+    ) as package:
         manifest = _build_manifest(flags, package.command, parameters, function)
         earlier = _find(caller, name := manifest["metadata"]["name"])
         is_edited = earlier is not None and _get_command(earlier) != package.command
@@ -88,12 +92,12 @@ def _complete(caller: Caller, flags: Flags) -> Flags:
         raise UsageError(
             'name what the function returns, as in minimize="loss" or maximize="score"'
         )
-    image = flags.image or (LOCAL_IMAGE if caller.local_folder else f"python:{PYTHON}")
-    stock = None if caller.local_folder else _STOCK_IMAGE.match(image)
+    image = flags.image or (LOCAL_IMAGE if caller.local_folder else STOCK_IMAGE)
+    stock = None if caller.local_folder else _VERSION_IN_TAG.match(image)
     if stock and stock[1] != PYTHON:
         raise SweepletError(
             f"the function comes from Python {PYTHON}, and {image} has Python {stock[1]}. Use an "
-            f"image with the same version, such as python:{PYTHON}"
+            f"image with the same version, such as {STOCK_IMAGE}"
         )
     return replace(flags, image=image, workers=True)
 

@@ -64,10 +64,10 @@ def _locate(name: str) -> Iterator[tuple[Path, Path]]:
         return
     if spec.submodule_search_locations is None:
         file = Path(spec.origin or "").absolute()
-        if file.suffix == ".py" and file.is_file() and _is_own(file):
+        if file.suffix == ".py" and file.is_file() and is_own(file):
             yield file, file.parent
         return
-    for folder in filter(_is_own, (Path(p).absolute() for p in spec.submodule_search_locations)):
+    for folder in filter(is_own, (Path(p).absolute() for p in spec.submodule_search_locations)):
         files = [path for path in _list_package(folder) if path.is_file()]
         # What was compiled for this machine has to be installed for the trials' own.
         if not any(path.name.endswith(tuple(EXTENSION_SUFFIXES)) for path in files):
@@ -78,11 +78,12 @@ def _list_package(folder: Path) -> Iterator[Path]:
     for path in folder.iterdir() if folder.is_dir() else ():
         if not path.is_dir():
             yield path
-        elif path.name.isidentifier() and not path.is_symlink() and _is_own(path):
+        elif path.name.isidentifier() and not path.is_symlink() and is_own(path):
             yield from _list_package(path)
 
 
-def _is_own(path: Path) -> bool:
+def is_own(path: Path) -> bool:
+    """Whether it is no part of Python or of an installed library."""
     is_standard = path.resolve().is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
     return not is_standard and {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 

@@ -13,8 +13,10 @@ from tempfile import TemporaryDirectory
 
 import cloudpickle
 
+from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.bundle import Bundle, find_folder, format_names, pack_files
+from sweeplet.operations.code.requirements import add_requirements, locate_requirements
 from sweeplet.operations.code.selection import Verdict, select_files
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.tune.modules import find_own_modules, list_changed_constants
@@ -30,6 +32,7 @@ class Package:
     verdicts: Mapping[str, Verdict]
     digest: str
     """Of all that can change a value. The bundle's own differs with each kernel."""
+    requirements: str | None
 
     @property
     def command(self) -> list[str]:
@@ -37,12 +40,13 @@ class Package:
         return ["python3", f"{_FOLDER}/main.py", self.digest]
 
     def pack(self) -> Bundle:
-        return pack_files(self.folder, self.verdicts)
+        bundle = pack_files(self.folder, self.verdicts)
+        return add_requirements(bundle, self.requirements) if self.requirements else bundle
 
 
 @contextmanager
 def gather(
-    caller: Caller, call: object, *, code: str | None, allow_secrets: bool
+    caller: Caller, call: object, *, code: str | None, requirements: str | None, allow_secrets: bool
 ) -> Iterator[Package]:
     """Yield a temporary folder with all that trials need to make the call."""
     with TemporaryDirectory(prefix="sweeplet-") as temporary:
@@ -57,6 +61,12 @@ def gather(
             )
         try:
             verdicts, path = _gather_files(caller, folder, contents, code)
+            if requirements is not None and code is not None:
+                requirements = locate_requirements(requirements, code)
+            elif requirements is not None:
+                file = expand_home(requirements).resolve()
+                _copy(file, folder / (requirements := file.name))
+                verdicts[requirements] = Verdict.NAMED
             files = [[name, _hash_file(folder / name)] for name in sorted(verdicts)]
             _add_launcher(ours, contents, path)
         except OSError as error:
@@ -64,8 +74,8 @@ def gather(
         if allow_secrets:
             verdicts = dict.fromkeys(verdicts, Verdict.VOUCHED)
         verdicts |= {str(p.relative_to(folder)): Verdict.VOUCHED for p in ours.rglob("*.*")}
-        digest = hashlib.sha256(json.dumps([PYTHON, contents.digest, files]).encode())
-        yield Package(folder, dict(sorted(verdicts.items())), digest.hexdigest()[:16])
+        digest = hashlib.sha256(json.dumps([PYTHON, contents.digest, files, requirements]).encode())
+        yield Package(folder, dict(sorted(verdicts.items())), digest.hexdigest()[:16], requirements)
 
 
 def _gather_files(

@@ -22,12 +22,13 @@ from cloudpickle.cloudpickle import _DYNAMIC_CLASS_TRACKER_BY_ID
 
 from sweeplet.operations.code.secrets import SecretScan
 from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.tune.modules import is_own
 
 _PROTOCOL = 5
 _CACHED = type(functools.cache(print))
 _MEANING = (
     *("co_name", "co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_cellvars"),
-    *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_exceptiontable"),
+    *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_exceptiontable", "co_flags"),
 )
 """What a piece of code does, as opposed to where it was written."""
 _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError", "Exception"}
@@ -105,7 +106,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # Cloudpickle would drop the name of its file.
-            self._note_code(value)
+            if is_own(Path(value.co_filename)):
+                self._note_code(value)
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, _CACHED) and value.__module__ == "__main__":
             return functools.lru_cache(**value.cache_parameters()), (value.__wrapped__,)
@@ -160,8 +162,9 @@ class _Digester(_Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             return tuple, ([getattr(value, name) for name in _MEANING],)
-        if type(value).__module__ == "torch.storage" and hasattr(value, "untyped"):
-            data = sys.modules["torch"].ByteTensor().set_(value.untyped().cpu())
+        if type(value).__module__ == "torch.storage" and not isinstance(value, type):
+            storage = getattr(value, "_untyped_storage", value)  # `untyped()` would warn.
+            data = sys.modules["torch"].ByteTensor().set_(storage.cpu())
             return tuple, ([str(getattr(value, "dtype", "")), data.numpy()],)
         reduced = super().reducer_override(value)
         if isinstance(value, FunctionType) and reduced is not NotImplemented:
