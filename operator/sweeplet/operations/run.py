@@ -104,7 +104,8 @@ def preview_command(
     if bundle := _pack_with(caller, code, requirements):
         if bundle.requirements:
             manifest["spec"]["code"] = {"requirements": bundle.requirements}
-        require_store(bundle, has_store="checkpoints" in manifest["spec"])
+        has_store = bool(caller.local_folder) or "checkpoints" in manifest["spec"]
+        require_store(bundle, has_store=has_store)
         fix = "Run it with -f and --code to send"
         caller.note(f"The manifest holds no code. {fix} {bundle.describe_contents()}")
     if caller.cluster and caller.cluster.namespace:

@@ -202,7 +202,7 @@ def _storing(
         obtain = partial(stored.obtain, bundle, caller.session, origin or target, progress)
         with stored.providing(caller.session, target, bundle.digest, obtain, progress) as was_there:
             yield
-    if was_there and bundle.tar:
+    if was_there and bundle.tar and not caller.local_folder:
         caller.note("The code was not sent again, since the store has it.")
 
 

@@ -1,0 +1,17 @@
+"""A folder that is too large for a ConfigMap, in real processes."""
+
+import os
+
+import pytest
+
+
+@pytest.mark.slow
+def test_workers_and_a_reproduction_get_it_from_the_store(project):
+    (project.path / "set.bin").write_bytes(os.urandom(2**21))
+    project.write("train.py", "import os; print('loss =', os.lstat('set.bin').st_size)")
+    command = ("--minimize=loss", "--", "python", "train.py", "--x~int(1,2)")
+    project.sweeplet("run", "--trials=1", "--workers", *command)
+    assert [row["value"] for row in project.results()] == [2**21]
+    assert len(list(project.path.glob(".sweeplet/claims/*/sweeplet-code-*/*/code.tar.gz"))) == 1
+    (project.path / "set.bin").unlink()
+    assert f"loss = {2**21}" in project.sweeplet("reproduce", "1")
