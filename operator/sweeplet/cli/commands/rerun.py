@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sweeplet.cli.caller import in_cluster
+from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import say
 from sweeplet.cli.options import RequiredName
 from sweeplet.cli.views.live import watch
@@ -24,7 +24,8 @@ def command(
     ] = 5,
 ) -> None:
     """The runs are an Experiment of their own. Ctrl-C and the exit codes are as for run."""
-    experiment, original = rerun(caller, name, trial, seeds=seeds)
+    with interrupt_on_termination():
+        experiment, original = rerun(caller, name, trial, seeds=seeds)
 
     def conclude() -> None:
         runs = list_trials(caller.session, experiment)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sweeplet.cli.caller import in_cluster
+from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import fail
 from sweeplet.cli.options import Cause, CodeDir, DryRun, Numbers, Reason, Target, option
 from sweeplet.cli.views.answers import print_answers
@@ -43,9 +43,10 @@ def command(
     overrides |= {"checkpoint": "discard"} if discard else {}
     parameters = _parse_pairs("--set", values)
     choice = TrialChoice(name, numbers, reason, cause)
-    experiment, answers = retry(
-        caller, choice, overrides=overrides, parameters=parameters, code=code, dry_run=dry_run
-    )
+    with interrupt_on_termination():
+        experiment, answers = retry(
+            caller, choice, overrides=overrides, parameters=parameters, code=code, dry_run=dry_run
+        )
     if (answers or parameters) and not dry_run:
         print_answers(answers, format_trials)
         go_on_locally(caller, experiment)

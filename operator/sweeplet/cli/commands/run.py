@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sweeplet.api.experiment import Experiment
-from sweeplet.cli.caller import in_cluster
+from sweeplet.cli.caller import in_cluster, interrupt_on_termination
 from sweeplet.cli.messages import fail
 from sweeplet.cli.options import CodeDir, option
 from sweeplet.cli.views.live import watch
@@ -125,13 +125,17 @@ def command(
         is_named = caller.cluster and (caller.cluster.namespace or caller.cluster.local)
         if caller.cluster and not is_named and isinstance(metadata, dict):
             caller.cluster = caller.cluster._replace(namespace=metadata.get("namespace"))
-        follow(caller, run_manifest(caller, manifest, **sent))
+        with interrupt_on_termination():
+            experiment = run_manifest(caller, manifest, **sent)
+        follow(caller, experiment)
     elif not flags.given:
         fail("give -f FILE, or --image, --minimize and a command. See: sweeplet run --help", 2)
     elif dry_run:
         typer.echo(to_yaml([preview_command(caller, words or [], flags, **sent)]), nl=False)
     else:
-        follow(caller, run_command(caller, words or [], flags, **sent))
+        with interrupt_on_termination():
+            experiment = run_command(caller, words or [], flags, **sent)
+        follow(caller, experiment)
 
 
 def _detach(caller: Caller, experiment: Experiment) -> None:
