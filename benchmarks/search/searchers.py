@@ -103,8 +103,14 @@ class Sweeplet:
             trial = history[number - 1]
             loss = problem.loss(trial.point, fidelity, seed)
             yield Result(trial.point, fidelity, loss)
+            # Only the model reads a curve, and only the points that it reads are worked out.
+            read = scheduler.thin_curve((step, 0) for step in range(1, fidelity + 1) if modelled)
             history[number - 1] = replace(
-                trial, state=TrialState.DONE, losses=(loss,), rungs={**trial.rungs, fidelity: loss}
+                trial,
+                state=TrialState.DONE,
+                losses=(loss,),
+                rungs={**trial.rungs, fidelity: loss},
+                curve=[(step, problem.loss(trial.point, step, seed)) for step, _ in read],
             )
 
 

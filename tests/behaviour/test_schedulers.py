@@ -4,7 +4,9 @@ import itertools
 
 import pytest
 
-from sweeplet.kube.api import TRIAL, Unreachable
+from sweeplet.api.experiment import Experiment
+from sweeplet.kube.api import EXPERIMENT, TRIAL, Unreachable
+from sweeplet.results.trial_summary import TrialSummary
 from tests.behaviour.rungs import CLAIM, apply, epochs_trained, summary, to_fidelity
 from tests.sim.world import World
 
@@ -28,6 +30,9 @@ def test_the_best_are_promoted_and_the_rest_pruned(world, scheduler, spec, cost)
         *((1, "New"), (3, "Promotion"), (9, "Promotion"))
     ]
     assert [(rung.fidelity, rung.value) for rung in winner.rungs] == [(1, 10), (3, 4), (9, 2)]
+    stored = Experiment.from_api(world.store.get(EXPERIMENT, "ml", "exp"))
+    seen = TrialSummary.of(world.trials()[0], stored.spec, b"").observation.curve
+    assert seen == (((1, 10), (2, 5.5), (4, 3.25), (6, 2.5)) if scheduler == "ASHA" else ())
     assert status.fidelity.spent == epochs_trained(world) == cost
     assert (status.best.trial, status.best.fidelity, status.holds("Complete")) == ("exp-1", 9, True)
     assert world.trial(2).message == "Pruned at epoch 3"

@@ -78,6 +78,25 @@ def test_with_no_noise_it_spends_few_trials_on_near_copies(loss):
     assert sum(gap < 0.01 for gap in gaps) <= 3
 
 
+def test_it_closes_in_on_a_narrow_well_in_a_plain():
+    space = Space([replace(X, name=name, prior=0.5) for name in "abcdef"])
+
+    def depth(point):
+        return math.exp(-8 * math.dist(point.values(), (0.3, 0.4, 0.6, 0.7, 0.3, 0.6)) ** 2)
+
+    points = search(space, lambda **point: done(-depth(point)), trials=24)
+    assert max(map(depth, points)) > 0.9
+
+
+def test_when_stalled_it_tries_in_the_best_point_a_value_that_did_badly_elsewhere():
+    def train(a, **others):
+        total = sum(others.values())
+        return done(total + (a if a < 3 else 20 if total else -1))
+
+    space = Space([Choice(name=name, values=(0, 1, 2, 3)) for name in "abcde"])
+    assert dict.fromkeys("bcde", 0) | {"a": 3} in search(space, train, trials=50)
+
+
 def test_it_spreads_out_a_batch():
     history = observe_line(lambda x: done(abs(x - 0.4)), count=6)
     xs = sorted(point["x"] for point in suggest(Space([X]), history, count=3))
@@ -95,7 +114,7 @@ def test_one_lucky_result_does_not_outweigh_a_noisy_trend():
 def test_a_prior_decides_what_the_results_leave_open(prior):
     space = Space([X, replace(Y, prior=prior, confidence="High")])
     points = search(space, lambda x, y: done(abs(x - 0.5)), trials=14)
-    assert median(point["y"] for point in points[6:]) == pytest.approx(prior, abs=0.125)
+    assert median(point["y"] for point in points[6:]) == pytest.approx(prior, abs=0.1)
 
 
 def test_it_escapes_a_confident_prior_that_is_wrong():

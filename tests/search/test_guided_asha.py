@@ -1,5 +1,6 @@
 """Under the GP sampler, ASHA promotes by forecast. Its promises are in test_scheduler_contract."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -42,6 +43,24 @@ def test_a_slow_starter_that_will_end_well_takes_the_one_free_place():
 
 def test_the_last_of_the_fidelity_goes_to_the_best_forecast():
     assert promote(HISTORY[:14], fidelity=2) == [14]
+
+
+def test_of_trials_that_are_level_at_a_rung_the_one_that_is_still_improving_goes_on():
+    scheduler = make_scheduler("ASHA", low=9, high=27, modelled=LINE)
+
+    def observe_curve(number, slope):
+        fidelity = 27 if number <= 3 else 9
+        curve = [(step, 1 - slope * math.log(step / 9)) for step in range(1, fidelity + 1)]
+        rungs = {step: loss for step, loss in curve if step in scheduler.rungs}
+        trial = observe(number, number * 0.618 % 1, fidelity)
+        return replace(trial, rungs=rungs, curve=scheduler.thin_curve(curve))
+
+    budget = RemainingBudget(trials=0, fidelity=None, resumes=True)
+    for steepest in (5, 9):
+        slopes = {1: 0.1, 2: 0.2, steepest: 0.3}
+        history = [observe_curve(n, slopes.get(n, 0)) for n in range(1, 13)]
+        [move] = scheduler.allocate(history, last_number=12, slots=4, budget=budget)
+        assert move.number == steepest
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ from sweeplet.api.trial import (
 from sweeplet.results.constraints import collect_rung_values, collect_values, measure_violations
 from sweeplet.results.versions import Provenance, is_overridden
 from sweeplet.search import Observation, Score, TrialState
+from sweeplet.search.history import CurvePoint
 from sweeplet.search_space import build_scheduler
 
 Reported = tuple[float, ...]
@@ -268,10 +269,11 @@ def _build_observation(trial: Trial, spec: ExperimentSpec) -> Observation:
     if values:
         # A trial may be stopped before it has reported every objective.
         values += (None,) * (len(objectives) - len(values))
-    curve = status.curve if build_scheduler(spec).reads_curves else None
-    points = tuple(zip(curve.steps, map(loss, curve.values), strict=False)) if curve else ()
-    if points and objectives[0].take is Take.BEST:
-        points = tuple(accumulate(points, lambda best, point: (point[0], min(best[1], point[1]))))
+    points: tuple[CurvePoint, ...] = ()
+    if status.curve and objectives:
+        losses = map(loss, status.curve.values)
+        taken = accumulate(losses, min) if objectives[0].take is Take.BEST else losses
+        points = build_scheduler(spec).thin_curve(zip(status.curve.steps, taken, strict=False))
     rungs = {rung.fidelity: loss(rung.value) for rung in status.rungs if spec.scheduler}
     scores = None
     if spec.scheduler and (spec.constraints or objectives[1:]):

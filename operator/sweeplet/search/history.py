@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from sweeplet.search.values import Point
 
 Losses: TypeAlias = tuple[float, ...]
+CurvePoint: TypeAlias = tuple[int, float]
 
 
 class TrialState(Enum):
@@ -50,8 +51,8 @@ class Observation:
     """The loss at each rung that it has reached, by fidelity. It outlasts a failure."""
     scores: Mapping[int, Score] | None = None
     """With constraints or several objectives, the whole score at each of `rungs`."""
-    curve: Sequence[tuple[int, float]] = ()
-    """For MedianStopping, (step, loss) in step order."""
+    curve: Sequence[CurvePoint] = ()
+    """(step, loss) in step order, as far as the scheduler reads them."""
     cleared: int = 0
     """For ASHAStopping, the fidelity of the highest rung at which it was let through."""
     restarts: bool = False

@@ -4,15 +4,25 @@ A rung never sends on more than one in eta of its results. The paper has no such
 much of a small budget on trials that were only the best of the first few.
 """
 
+from bisect import bisect_right
+from collections.abc import Iterable
 from itertools import islice, pairwise
 
-from sweeplet.search.history import Observation
+from sweeplet.search.history import CurvePoint, Observation
 from sweeplet.search.schedulers.pausing import Ladder, PausingScheduler, RungDecisions
 from sweeplet.search.schedulers.rung_standings import Standings
 
 
 class ASHA(PausingScheduler):
     """ASHA. It prunes nothing, since enough worse results would promote any paused trial."""
+
+    def thin_curve(self, curve: Iterable[CurvePoint]) -> tuple[CurvePoint, ...]:
+        """Keep two points on the way to each rung, evenly spaced in the logarithm of the step."""
+        points = tuple(curve)
+        steps = [step for step, _ in points]
+        marks = (round(r / self.eta ** (thirds / 3)) for r in self.rungs for thirds in (2, 1))
+        ends = dict.fromkeys(bisect_right(steps, mark) for mark in marks)
+        return tuple(points[end - 1] for end in ends if 0 < end < len(points))
 
     def first_fidelity(self, number: int) -> int:
         return self.rungs[0]

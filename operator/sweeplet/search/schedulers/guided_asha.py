@@ -53,17 +53,26 @@ class GuidedASHA(ASHA):
         trials = _select_trials(ladder)
         if any(trial.scores for trial in trials):
             return []
+        curves = [self._read_curve(trial) for trial in trials]
         # Whether a trial waits or runs changes no result, so a batch equals its single calls.
-        key = [(t.point, t.rungs, t.state is TrialState.FAILED) for t in trials]
+        key = [curves, [(t.point, t.state is TrialState.FAILED) for t in trials]]
         if key != self._cache.key:
-            self._cache.key, self._cache.forecasts = key, self._fit(trials)
+            whole = [replace(t, rungs=curve) for t, curve in zip(trials, curves, strict=True)]
+            self._cache.key, self._cache.forecasts = key, self._fit(whole)
         pairs = zip(trials, self._cache.forecasts, strict=True)
         return [(trial, forecast) for trial, forecast in pairs if forecast]
+
+    def _read_curve(self, trial: Observation) -> dict[int, float]:
+        """Return the trial's losses by step, at the rungs that it reached and on the way there."""
+        reached = {rung: loss for rung, loss in trial.rungs.items() if rung in self.rungs}
+        last = max(reached, default=0)
+        return {step: loss for step, loss in trial.curve if 0 < step < last} | reached
 
     def _fit(self, trials: Sequence[Observation]) -> list[Forecast | None]:
         points = [self.space.place(trial.point) for trial in trials]
         placed = [replace(t, point=p) for t, p in zip(trials, points, strict=True) if p]
-        results = collect_results(placed, self.rungs)
+        steps = {step for trial in placed for step in trial.rungs}
+        results = collect_results(placed, sorted({*steps, *self.rungs}))
         if not is_enough(results):
             return [None] * len(trials)
 

@@ -1,10 +1,10 @@
 """The interface behind which all schedulers stand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sweeplet.search.history import Observation
+from sweeplet.search.history import CurvePoint, Observation
 from sweeplet.search.space import Space
 from sweeplet.search.values import Point
 
@@ -62,8 +62,6 @@ class Scheduler:
     """Whether several trials may have one point, so that a finite space is never exhausted."""
     clears_rungs: ClassVar[bool] = False
     """Whether it judges a trial only once at each rung, and so reads `Observation.cleared`."""
-    reads_curves: ClassVar[bool] = False
-    """Whether it reads `Observation.curve`, which is otherwise left out to save memory."""
 
     @property
     def promotes(self) -> bool:
@@ -79,6 +77,10 @@ class Scheduler:
     def max_trials(self) -> int | None:
         """How many trials a whole search has, if the scheduler ends it by itself."""
         return None
+
+    def thin_curve(self, curve: Iterable[CurvePoint]) -> tuple[CurvePoint, ...]:
+        """Return the points that it reads. `Observation.curve` holds only those, to save memory."""
+        return ()
 
     def first_fidelity(self, number: int) -> int:
         """Return the fidelity at which a trial with this number and no parent first ends."""

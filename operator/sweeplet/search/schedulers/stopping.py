@@ -4,14 +4,20 @@ import heapq
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from sweeplet.search.history import Observation, TrialState, sortable_loss, sum_violations
+from sweeplet.search.history import (
+    CurvePoint,
+    Observation,
+    TrialState,
+    sortable_loss,
+    sum_violations,
+)
 from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.rung_standings import RankedBlock, Standings
 from sweeplet.search.schedulers.scheduler import Scheduler
@@ -72,7 +78,9 @@ class MedianStopping(Scheduler):
     """
 
     grace: int
-    reads_curves = True
+
+    def thin_curve(self, curve: Iterable[CurvePoint]) -> tuple[CurvePoint, ...]:
+        return tuple(curve)
 
     def pruned(self, history: Sequence[Observation], *, last_number: int) -> set[int]:
         blocks = self._blocks.summarize(history, _shortlist, last_number=last_number)

@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[np.float64]
 
 # Values that lie closer together than this are as good as continuous.
 _MAX_STEPS = 10**6
+_VARIATIONS = 128
 
 
 class Cube:
@@ -66,6 +67,13 @@ class Cube:
         changes = rng.random(rows.shape) < rng.random((count, 1)) ** 2
         changes[np.arange(count), rng.integers(width, size=count)] = True
         return self.snap(np.where(changes, moved, rows))
+
+    def vary(self, row: Array, rng: np.random.Generator) -> Array:
+        """Return distinct copies of the row, in each of which one value is drawn again."""
+        rows = np.tile(row, (_VARIATIONS, 1))
+        columns = rng.choice(np.flatnonzero(self._find_active(rows[:1])), _VARIATIONS)
+        rows[np.arange(_VARIATIONS), columns] = rng.random(_VARIATIONS)
+        return np.unique(self.snap(rows), axis=0)
 
     def compute_log_prior(self, rows: Array) -> Array:
         """Return the log density of the declared priors, relative to their mode."""

@@ -85,8 +85,8 @@ class _Kernel:
 def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _Kernel:
     """Return the most probable kernel, under log-normal priors.
 
-    Distances in a cube grow with the root of its dimension, and so do the length scales that are
-    expected (Hvarfner et al., 2024). Otherwise no result would tell of any other point.
+    The length scale that is expected is the typical distance between two random points. It grows
+    with the root of the dimension (Hvarfner et al., 2024), or no result would tell of another.
     """
     count, width = rows.shape
     first, second = np.tril_indices(count, -1)
@@ -95,7 +95,7 @@ def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _K
     trend, main = _trend(rows, rows), _main_effects(rows, rows, is_choice)
     main_pairs = main[first, second]
     # Two random values of a Choice lie about twice as far apart as two random numbers.
-    scales = np.log(np.sqrt(width - 1) / 2 * (1 + is_choice))
+    scales = np.log(np.sqrt((width - 1) / 6) * (1 + is_choice))
     scales[-1] = np.log(_LEVEL_SCALE)
     centre = np.r_[scales, 0.0, 0.0, -4.0]
     spread = np.r_[np.ones(width - 1), 0.0, 1.0, 2.0, 2.0]

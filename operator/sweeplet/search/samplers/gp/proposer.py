@@ -6,14 +6,22 @@ they lie close to it.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtr
 
 from sweeplet.search.samplers.gp.acquisition import log_expected_improvement, maximise
 from sweeplet.search.samplers.gp.cube import Array, Cube
 from sweeplet.search.samplers.gp.process import Process
-from sweeplet.search.samplers.gp.targets import combine_violations, scalarise, select_rows, warp
+from sweeplet.search.samplers.gp.targets import (
+    combine_violations,
+    rank,
+    scalarise,
+    select_rows,
+    warp,
+)
 from sweeplet.search.samplers.gp.training_data import MAX_RUNG_RESULTS, Result
 from sweeplet.search.samplers.untried import UntriedPoints
 from sweeplet.search.space import Space
@@ -25,14 +33,17 @@ _MAX_VALUES = 8000
 _MAX_RUNNING = 64
 _STARTS = 8
 # The priors fade as results come, and count in full at this many (πBO; Hvarfner et al., 2022).
-_PRIOR_RESULTS = 10
+_PRIOR_RESULTS = 20
 # They fade further once results so contrary to them would be less likely than this by chance.
-_SIGNIFICANCE = 0.1
+_SIGNIFICANCE = 0.2
 # A kernel that was fitted to the results is surer of itself than they warrant.
-_DOUBT = 1.25
+_DOUBT = 2
 # A near-copy lies within this share of each range from a tried point. It is worth a trial only if
 # it is expected to gain this share of the targets' deviation.
 _NEAR = 0.01
+# After so many results with no new best, this share of the trials vary one parameter of the best.
+_STALL = 12
+_VARIED = 1 / 3
 
 
 class Proposer:
@@ -95,20 +106,30 @@ class Proposer:
             return len(rows) > 0 and bool(np.abs(tried - rows[0]).max(axis=1).min() < _NEAR)
 
         allowed = UntriedPoints(cube.space, history=())
-        search = partial(
-            maximise,
-            cube=cube,
-            starts=tried[order[:_STARTS]],
-            tried=tried,
-            allows=lambda row: not cube.space.where or cube.decode(row) in allowed,
-            rng=rng,
-        )
+
+        def allows(row: Array) -> bool:
+            return not cube.space.where or cube.decode(row) in allowed
+
+        starts = tried[order[:_STARTS]]
+        search = partial(maximise, cube=cube, starts=starts, tried=tried, allows=allows, rng=rng)
         found = search(partial(score, improve))
         # The model has nothing more to find here, so it looks where it knows least.
         if is_near_copy(found) and improve(self._at_top(found[:1])) < np.log(_NEAR * loss.scale):
             unknown = search(partial(score, explore))
             found = found if is_near_copy(unknown) else np.vstack([unknown, found])
+        # A value that did badly in other company may do well in the best point. The model would
+        # never try it there, so these trials go by what it does not know, and not by its mean.
+        if objectives == 1 and self._has_stalled and rng.random() < _VARIED:
+            varied = cube.vary(loss.rows[0, :-1], rng)
+            varied = varied[np.argsort(-score(explore, varied), kind="stable")]
+            new = (row for row in varied if not is_near_copy(row[None]) and allows(row))
+            found = np.vstack([*islice(new, _STARTS), found])
         return map(cube.decode, found)
+
+    @cached_property
+    def _has_stalled(self) -> bool:
+        best = self._order(self._losses[:, 0])[0]
+        return bool((self._levels[best + 1 :] == self._top).sum() >= _STALL)
 
     @cached_property
     def _stopped(self) -> Array:
@@ -123,9 +144,7 @@ class Proposer:
 
     def _fit(self, losses: Array) -> tuple[Process, Process | None]:
         """Return a process for the loss, and one for the violation if there are constraints."""
-        violations = self._violations
-        excess = 0 * losses if violations is None else violations.clip(min=0)
-        kept = select_rows(np.lexsort((losses, excess, -self._levels)), self._limit)
+        violations, kept = self._violations, select_rows(self._order(losses), self._limit)
         points = self._cube.encode([self._results[index].point for index in kept])
         rows = np.column_stack([points, self._levels[kept]])
         is_choice = np.append(self._cube.is_choice, False)
@@ -133,6 +152,11 @@ class Proposer:
             Process(rows, losses[kept], is_choice),
             None if violations is None else Process(rows, violations[kept], is_choice),
         )
+
+    def _order(self, losses: Array) -> NDArray[np.intp]:
+        """Return the indexes of the results, the best first. It is a process's first row."""
+        excess = 0 * losses if self._violations is None else self._violations.clip(min=0)
+        return np.lexsort((losses, excess, -self._levels))
 
     def _weigh_prior(self, loss: Process) -> float:
         """Return the priors' exponent, which drops if results are worse where they are higher."""
@@ -142,7 +166,8 @@ class Proposer:
         logs, targets = logs[fair], loss.targets[fair]
         doubt = 0.0
         if np.ptp(logs) and np.ptp(targets):
-            doubt = np.corrcoef(logs, targets)[0, 1] * np.sqrt(len(logs) - 1)
+            # By ranks, since one result far from the priors would decide a test of the values.
+            doubt = np.corrcoef(rank(logs), rank(targets))[0, 1] * np.sqrt(len(logs) - 1)
         return float(min(1, ndtr(-doubt) / _SIGNIFICANCE) * _PRIOR_RESULTS / len(self._results))
 
     def _at_top(self, points: Array) -> Array:

@@ -6,14 +6,16 @@ from numpy.typing import NDArray
 from sweeplet.search.samplers.gp.cube import Array
 
 _MAX_GAP = 100
+_SOFTENINGS = 4.0 ** np.arange(-2, 4)
 
 
 def warp(losses: Array) -> Array:
     """Transform losses into targets that keep their order, whatever their unit.
 
-    A target is the logarithm of the gap to the best, softened within a quarter of the median gap.
-    So outliers count for little, and unlike with ranks, near-equal results stay close. Infinity
-    comes out as worse than the worst.
+    A target is the logarithm of the gap to the best plus a softening, and the softening is the one
+    that leaves the targets least skewed. So a few very bad results count for little, a few very
+    good ones are not stretched into a spike, and unlike with ranks, near-equal results stay close.
+    Infinity comes out as worse than the worst.
     """
     values, places = np.unique(losses, return_inverse=True)
     finite = values[np.isfinite(values)].clip(-1e100, 1e100)
@@ -22,9 +24,17 @@ def warp(losses: Array) -> Array:
     if gaps.any():
         quartile, median = np.quantile(gaps, [0.25, 0.5]).clip(min=1e-100)
         # The quartile takes over when half of the results are outliers.
-        unit = min(median, _MAX_GAP * quartile) / 4
-        logs = np.log1p(gaps.clip(max=_MAX_GAP * median) / unit)
+        gaps = gaps.clip(max=_MAX_GAP * median) / min(median, _MAX_GAP * quartile)
+        options = (_standardise(np.log1p(gaps / softening)) for softening in _SOFTENINGS)
+        logs = min(options, key=lambda option: abs((option**3).mean()).round(9))
     return _standardise(np.append(logs, logs.max(initial=0) + 1)[places])
+
+
+def rank(values: Array) -> Array:
+    """Return each value's place in the order. Equal values share the mean of theirs."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Array = (counts.cumsum() - counts / 2)[places]
+    return ranks
 
 
 def scalarise(targets: Array, weights: Array) -> Array:
