@@ -222,7 +222,7 @@ def test_too_much_is_refused_unread_with_the_largest_files(tmp_path, monkeypatch
     os.truncate(tmp_path / "data/set.bin", 50 * 2**30)
     with pytest.raises(SweepletError, match=r"are data/set.bin \(50.0 GiB\), .* .sweepletignore"):
         pack(tmp_path)
-    monkeypatch.setattr("sweeplet.operations.code.bundle.MAX_FILES", 1)
+    monkeypatch.setattr("sweeplet.operations.code.selection.MAX_FILES", 1)
     with pytest.raises(SweepletError, match=r"2 files, and the limit is 1\. .* data/ \(1\)"):
         pack(tmp_path)
 

@@ -21,6 +21,7 @@ from sweeplet.operations.code.selection import (
     NO_SECRET,
     Verdict,
     read_commit,
+    refuse_amount,
     select_files,
 )
 from sweeplet.operations.code.tar_file import (
@@ -31,7 +32,6 @@ from sweeplet.operations.code.tar_file import (
 )
 from sweeplet.operations.errors import SweepletError
 from sweeplet.protocol.code_bundle import (
-    MAX_FILES,
     MAX_UNPACKED_BYTES,
     STORED_DIGEST_LENGTH,
     name_config_map,
@@ -283,10 +283,6 @@ def _measure(root: Path, names: list[str], snapshot: bool) -> tuple[dict[str, in
 
     Too much is refused before any of it is read.
     """
-    if len(names) > MAX_FILES:
-        folders = Counter(name.partition("/")[0] if "/" in name else "." for name in names)
-        most = ", ".join(f"{name}/ ({count:,})" for name, count in folders.most_common(5))
-        raise _refuse(f"{len(names):,} files, and the limit is {MAX_FILES:,}. Most are in {most}")
     sizes, omitted = {}, []
     is_real = cache(lambda folder: os.path.realpath(folder) == str(folder))
     for name in names:
@@ -306,17 +302,12 @@ def _measure(root: Path, names: list[str], snapshot: bool) -> tuple[dict[str, in
         sizes = {n: size for n, size in sizes.items() if snapshots.name_group(n) not in excess}
     if (total := sum(sizes.values())) > MAX_UNPACKED_BYTES:
         limit = format_size(MAX_UNPACKED_BYTES)
-        raise _refuse(f"{format_size(total)}, and the limit is {limit}. {_describe_largest(sizes)}")
+        raise refuse_amount(
+            f"{format_size(total)}, and the limit is {limit}. {_describe_largest(sizes)}"
+        )
     return sizes, omitted
 
 
 def _describe_largest(sizes: Mapping[str, int]) -> str:
     largest = (f"{name} ({format_size(size)})" for name, size in Counter(sizes).most_common(5))
     return f"The largest files are {', '.join(largest)}"
-
-
-def _refuse(amount: str) -> SweepletError:
-    return SweepletError(
-        f"the code is {amount}. List what trials do not need in {IGNORE_FILE}, and put data in "
-        "the image or on a volume"
-    )

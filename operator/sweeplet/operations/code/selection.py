@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
@@ -14,6 +15,7 @@ from sweeplet.operations.code import snapshot as snapshots
 from sweeplet.operations.code.secrets import SECRET_NAMES
 from sweeplet.operations.errors import SweepletError
 from sweeplet.own_output import OwnOutput
+from sweeplet.protocol.code_bundle import MAX_FILES
 
 IGNORE_FILE = ".sweepletignore"
 NO_SECRET = "# no secret in: "
@@ -93,6 +95,9 @@ def _judge(
     paths = {line[1:].strip().removeprefix("/") for line in lines if line.startswith("!")}
     vouched = {line.removeprefix(NO_SECRET).strip() for line in lines if line.startswith(NO_SECRET)}
     deciding = _match(names, [*_CLUTTER.split(), *lines], empty)
+    # Now, since it would take long to judge them all.
+    kept = (name for name in names if deciding[name][:1] in ("", "!") or name in paths)
+    _refuse_too_many([name for name in kept if name in unignored or name in asked_for])
     excluding = _match(names, [line for line in lines if not line.startswith("!")], empty)
     secrets, own_output = _match(names, SECRET_NAMES.split(), empty), OwnOutput(begins_archive)
     for name in names:
@@ -118,6 +123,21 @@ def _judge(
             yield name, Verdict.OWN_OUTPUT
         else:
             yield name, Verdict.VOUCHED if name in vouched else Verdict.CODE
+
+
+def refuse_amount(amount: str) -> SweepletError:
+    return SweepletError(
+        f"the code is {amount}. List what trials do not need in {IGNORE_FILE}, and put data in "
+        "the image or on a volume"
+    )
+
+
+def _refuse_too_many(names: list[str]) -> None:
+    if len(names) > MAX_FILES:
+        folders = Counter(name.partition("/")[0] if "/" in name else "." for name in names)
+        most = ", ".join(f"{name}/ ({count:,})" for name, count in folders.most_common(5))
+        amount = f"{len(names):,} files, and the limit is {MAX_FILES:,}"
+        raise refuse_amount(f"{amount}. Most are in {most}")
 
 
 def _is_own_output(path: Path, own_output: OwnOutput) -> bool:
