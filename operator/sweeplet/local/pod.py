@@ -10,6 +10,7 @@ from io import FileIO
 from pathlib import Path
 
 from sweeplet.api.model import Json
+from sweeplet.api.names import LOCAL_IMAGE
 from sweeplet.kube.api import POD, ApiError
 from sweeplet.local.api import merge
 from sweeplet.local.container import Container
@@ -120,7 +121,7 @@ class LocalPod:
             if self.is_stopping:
                 self.send(signal.SIGTERM)
             if not is_init:
-                running = {"name": spec["name"], "state": {"running": start}}
+                running = _build_status(spec, {"running": start})
                 self._record(phase="Running", containerStatuses=[running])
             end = await self._await_end(self._process, output.fileno(), log, spec)
         self._container = None
@@ -186,7 +187,12 @@ def locate_root(folder: Folder, pod: Json) -> Path:
 
 
 def _build_end(container: Json, end: Json) -> Json:
-    return {"name": container["name"], "state": {"terminated": end | {"finishedAt": format_time()}}}
+    return _build_status(container, {"terminated": end | {"finishedAt": format_time()}})
+
+
+def _build_status(container: Json, state: Json) -> Json:
+    """With an id of its own, the image that a cluster later runs under this name is checked."""
+    return {"name": container["name"], "imageID": LOCAL_IMAGE, "state": state}
 
 
 def _has_failed(status: Json) -> bool:

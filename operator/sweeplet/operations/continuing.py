@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import LOCAL_CLAIM
 from sweeplet.api.spec import Checkpoints, ExperimentSpec
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment
@@ -38,7 +39,8 @@ def _keep_store(caller: Caller, live: Experiment, spec: Json) -> None:
     if (store := live.spec.checkpoints) is None:
         return
     name, flag = live.metadata.name, format_store_flag(store)
-    if "checkpoints" not in spec:
+    default = {"claimName": LOCAL_CLAIM} if caller.local_folder else None
+    if spec.get("checkpoints") == default:
         spec["checkpoints"] = store.to_json()
         if live.spec.logs:
             spec.setdefault("logs", live.spec.logs.to_json())

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import LOCAL_CLAIM
-from sweeplet.convert.quick import name_by_content
+from sweeplet.api.names import LOCAL_CLAIM, LOCAL_IMAGE
+from sweeplet.convert.quick import Flags, name_by_content
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import read_last_applied
 from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import SweepletError
+
+
+def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
+    """Return the flags with a local search's image and store, on which its command may rely."""
+    if not caller.local_folder:
+        return flags
+    claim = LOCAL_CLAIM if flags.claim is None and flags.url is None else flags.claim
+    return replace(flags, image=flags.image or LOCAL_IMAGE, claim=claim)
 
 
 def prepare_local_run(session: Session, manifest: Json) -> Json:

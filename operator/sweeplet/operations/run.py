@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
-from sweeplet.api.names import LOCAL_IMAGE
 from sweeplet.convert.quick import BadArgument, Flags, build_manifest, name_by_content
 from sweeplet.manifests import ManifestError, parse_documents, read_source
 from sweeplet.operations.caller import Caller
@@ -22,7 +21,11 @@ from sweeplet.operations.code.requirements import (
 from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code, require_store
 from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
-from sweeplet.operations.locally import find_interrupted_search, prepare_local_run
+from sweeplet.operations.locally import (
+    add_local_defaults,
+    find_interrupted_search,
+    prepare_local_run,
+)
 
 
 def read_manifest_file(caller: Caller, path: str) -> Json:
@@ -131,8 +134,7 @@ def _pack_with(caller: Caller, code: str | None, requirements: str | None) -> Bu
 
 
 def _build_manifest(caller: Caller, command: Sequence[str], flags: Flags) -> Json:
-    if caller.local_folder and not flags.image:
-        flags = replace(flags, image=LOCAL_IMAGE)
+    flags = add_local_defaults(caller, flags)
     try:
         manifest, warnings = build_manifest(flags, command)
     except BadArgument as error:

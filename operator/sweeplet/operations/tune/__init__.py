@@ -8,7 +8,6 @@ from typing import Any
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
-from sweeplet.api.names import LOCAL_IMAGE
 from sweeplet.convert.quick import BadArgument, Flags, name_by_content
 from sweeplet.convert.quick.command import Command
 from sweeplet.convert.quick.manifest import assemble_manifest
@@ -20,6 +19,7 @@ from sweeplet.operations.code.requirements import STOCK_IMAGE
 from sweeplet.operations.code.shipping import read_bundle
 from sweeplet.operations.delete import delete
 from sweeplet.operations.errors import ExperimentFailed, Missing, SweepletError, UsageError
+from sweeplet.operations.locally import add_local_defaults
 from sweeplet.operations.retry import retry
 from sweeplet.operations.run import start
 from sweeplet.operations.status import wait
@@ -92,7 +92,8 @@ def _complete(caller: Caller, flags: Flags) -> Flags:
         raise UsageError(
             'name what the function returns, as in minimize="loss" or maximize="score"'
         )
-    image = flags.image or (LOCAL_IMAGE if caller.local_folder else STOCK_IMAGE)
+    flags = add_local_defaults(caller, flags)
+    image = flags.image or STOCK_IMAGE
     stock = None if caller.local_folder else _VERSION_IN_TAG.match(image)
     if stock and stock[1] != PYTHON:
         raise SweepletError(
