@@ -12,7 +12,8 @@ import pathlib, zipfile
 def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/mine-1-py3-none-any.whl", "w") as wheel:
         wheel.write("src/mine.py", "mine.py")
-        wheel.writestr("mine-1.dist-info/METADATA", "Name: mine\\nVersion: 1")
+        fields = "Metadata-Version: 2.1\\nName: mine\\nVersion: 1"
+        wheel.writestr("mine-1.dist-info/METADATA", fields)
         wheel.writestr("mine-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("mine-1.dist-info/RECORD", "")
     return "mine-1-py3-none-any.whl"

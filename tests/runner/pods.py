@@ -22,7 +22,7 @@ def mount_runner(root, experiment):
     for item in pod["volumes"][0]["configMap"]["items"]:
         path = root / "runner" / item["path"]
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(sources[item["key"]])
+        path.write_text(sources[item["key"]], encoding="utf-8")
 
 
 class Pods:

@@ -28,6 +28,7 @@ class Search:
     def __init__(self, root, index):
         self.root, self.index, self.code, self._pods = root, index, root / "code", count()
         self.cache, self.store, self.packages, self.image = root / "cache", None, None, "python"
+        self.variables = {"TOKEN": "s3cr3t"}
         self.code.mkdir()
         self.cache.mkdir()
 
@@ -56,7 +57,8 @@ class Search:
         body["metadata"]["uid"] = "uid-exp"
         experiment = Experiment.from_api(body)
         earlier = experiment.but(spec=experiment.spec.but(code=None)) if prefer else experiment
-        mount_runner(self.root, experiment) if prefer else None
+        if not (self.root / "runner").exists():
+            mount_runner(self.root, experiment)
         return experiment.but(metadata=with_packages(earlier, self.packages).metadata)
 
     def _run(self, job):
@@ -66,12 +68,11 @@ class Search:
         (home / "code-archive/code.tar.gz").write_bytes(self.bundle.archive)
         (home / "runner").symlink_to(self.root / "runner")
         (home / "package-cache").symlink_to(self.cache)
-        variables = {
+        variables = self.variables | {
             "PATH": f"{os.path.dirname(sys.executable)}:{os.defpath}",  # noqa: PTH120
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": self.index.url,
             "PIP_RETRIES": "0",
-            "TOKEN": "s3cr3t",
             "SWEEPLET_PACKAGES": f"{home}/packages/venv",
             "SWEEPLET_POD_UID": "uid",
             "SWEEPLET_TERMINATION_LOG": f"{home}/message",
@@ -115,16 +116,18 @@ def test_trials_get_the_recorded_versions_and_the_images_own_packages(search):
     assert search.train("sh", "-c", command) == "loss=1\n1\n1"
 
 
-@pytest.mark.parametrize("kind", ["claim", "url"])
-def test_with_a_store_only_the_first_install_asks_the_index(search, kind):
-    search.store = {"url": f"file://{search.cache}"} if kind == "url" else {"claimName": "store"}
-    search.write({"requirements.txt": "tiny"})
+def test_at_a_url_new_code_needs_no_index_and_a_variable_that_pip_reads_counts(search):
+    search.store, search.variables["WANTED"] = {"url": f"file://{search.cache}"}, "base"
+    search.write({"requirements.txt": "${WANTED}"})
     search.resolve()
     search.index.requests.clear()
-    search.write({"train.py": "", "requirements.txt": "# A comment changes nothing\ntiny\n"})
-    assert search.resolve() == ("base==1", "tiny==1")
-    assert search.train("tiny-train") == "loss=1"
+    search.write({"train.py": "", "requirements.txt": "# A comment changes nothing\n${WANTED}\n"})
+    assert search.resolve() == ("base==1",)
+    assert search.train("base-train") == "loss=1"
     assert search.index.requests == []
+    search.index.publish("base", 2)
+    search.variables["WANTED"] = "base>1"
+    assert search.resolve() == ("base==2",)
 
 
 def test_a_cache_that_is_cut_short_or_is_another_images_is_not_used(search):
@@ -137,19 +140,10 @@ def test_a_cache_that_is_cut_short_or_is_another_images_is_not_used(search):
         assert list(pool.map(search.train, ["base-train"] * 2)) == ["loss=1"] * 2
     assert [*search.cache.iterdir()] == [archive]
     assert archive.stat().st_size > 5120
-    search.image = "another"
-    search.resolve()
-    assert len([*search.cache.iterdir()]) == 2
-
-
-def test_earlier_versions_stay_until_they_no_longer_fit(search):
-    search.write({"requirements.txt": "base"})
-    search.resolve()
     search.index.publish("base", 2)
-    search.write({"requirements.txt": "base\ntiny"})
-    assert search.resolve() == ("base==1", "tiny==1")
-    search.write({"requirements.txt": "base>1"})
-    assert search.resolve() == ("base==2",)
+    search.image = "another"
+    assert search.resolve() == ("base==1",)
+    assert len([*search.cache.iterdir()]) == 2
 
 
 def test_a_url_that_gives_another_file_is_not_run_as_the_same_version(search):

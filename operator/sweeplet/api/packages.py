@@ -21,7 +21,7 @@ _RECORD = TypeAdapter(list[tuple[str, list[str]]])
 
 
 def find_packages(experiment: Experiment) -> Packages | None:
-    """Return what is on record for the spec's requirements, image and code."""
+    """Return what is on record for the spec's requirements, code, image and variables."""
     if not experiment.spec.requirements:
         return None
     key = _identify_install(experiment.spec)
@@ -58,8 +58,9 @@ def find_python(spec: ExperimentSpec) -> str:
 
 
 def _identify_install(spec: ExperimentSpec) -> str:
-    image = spec.template["spec"]["containers"][0].get("image")
-    return fingerprint(image, find_python(spec), spec.code_name, spec.requirements)
+    container = spec.template["spec"]["containers"][0]
+    fields = [container.get(key) for key in ("image", "env", "envFrom")]
+    return fingerprint(fields, find_python(spec), spec.code_name, spec.requirements)
 
 
 def _read(experiment: Experiment) -> list[tuple[str, list[str]]]:

@@ -23,7 +23,7 @@ from sweeplet.protocol.packages import MAX_MESSAGE_BYTES, Packages, parse_packag
 from sweeplet.protocol.pod import PACKAGES_VARIABLE, TERMINATED_CODE, find_message_file
 from sweeplet.runner.package_cache import PackageCache, provide_driver
 from sweeplet.runner.pip_process import InstallError, run_pip, run_step, say
-from sweeplet.runner.requirements_file import prepare_requirements
+from sweeplet.runner.requirements_file import prepare_requirements, read_variables
 
 _DESCRIBE_PYTHON = """
 import importlib.util, json, os, platform, site, sys
@@ -152,7 +152,8 @@ class _Installer:
         return packages
 
     def _key(self, packages: Packages) -> str:
-        parts = [packages, self._options.image, self._python | {"standard": None}]
+        image = self._options.image, self._python | {"standard": None}
+        parts = [packages, read_variables(packages.recipe), image]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 

@@ -39,7 +39,7 @@ def run_step(command: Sequence[str], scratch: Path) -> None:
         command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as process:
         for raw in process.stdout or ():
-            line = _CREDENTIALS.sub("***", raw.decode(errors="replace").rstrip())
+            line = mask_urls(raw.decode(errors="replace").rstrip())
             say(line)
             if not _ROUTINE.match(line := line.strip()):
                 if last and "Retrying" in line and "Retrying" in last[-1]:
@@ -51,6 +51,10 @@ def run_step(command: Sequence[str], scratch: Path) -> None:
         while sum(map(len, last)) > _ERROR_LENGTH:
             last.popleft()
         raise InstallError("\n".join(last) or f"pip exited with code {process.returncode}")
+
+
+def mask_urls(text: str) -> str:
+    return _CREDENTIALS.sub("***", text)
 
 
 def say(line: str) -> None:

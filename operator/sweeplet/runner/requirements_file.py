@@ -8,19 +8,26 @@ import os
 import re
 from pathlib import Path
 
+from sweeplet.runner.pip_process import mask_urls
+
 _COMMENT = re.compile(r"(?m)(^|\s)#.*")
 _INCLUDE = re.compile(r"""(?m)^\s*(?:-[rc]|--requirement|--constraint)[\s=]*["']?([^"'\n]+)""")
 _EDITABLE = re.compile(r"(?m)^[ \t]*(?:-e|--editable)[ \t=]*")
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_SOURCES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS")
 _PATH = re.compile(r"""(?:file:(?://)?)?([^\s=@"'\[\];]+)""")
 
 
 def prepare_requirements(path: Path, code: str) -> str:
-    """Rewrite the files in the working directory, and return a hash of what they ask for.
+    """Rewrite the files in the working directory, and return their recipe.
+
+    That is a hash of what they ask for, and the names of the variables that they use.
 
     They become UTF-8, and an editable install becomes a plain one, since the folder that it would
     point at is deleted. `code` names the shipped code, which counts if any of it is installed.
     """
     digest, pending, seen = hashlib.sha256(), [path], set()
+    variables: set[str] = set()
     while pending:
         file = pending.pop()
         if (real := os.path.realpath(file)) in seen or not file.is_file():
@@ -31,10 +38,16 @@ def prepare_requirements(path: Path, code: str) -> str:
             Path(real).write_text(text, encoding="utf-8")
         text = _COMMENT.sub("", text)
         pending += (file.parent / name.strip() for name in _INCLUDE.findall(text))
+        variables.update(_VARIABLE.findall(mask_urls(text)))
         digest.update(" ".join(text.split()).encode() + b"\0")
         if _names_shipped_code(_INCLUDE.sub("", text), file.parent):
             digest.update(code.encode())
-    return digest.hexdigest()[:12]
+    return "+".join([digest.hexdigest()[:12], *sorted(variables)])
+
+
+def read_variables(recipe: str) -> list[str]:
+    """Return the values of the variables that can change what a recipe installs."""
+    return [mask_urls(os.environ.get(name, "")) for name in (*_SOURCES, *recipe.split("+")[1:])]
 
 
 def _decode(content: bytes) -> str:
@@ -45,6 +58,6 @@ def _decode(content: bytes) -> str:
 
 def _names_shipped_code(text: str, folder: Path) -> bool:
     """Whether any word is a path in the code. A wrong yes costs only an install."""
-    words = (word for word in _PATH.findall(text) if not word.startswith("/"))
+    words = (word for word in _PATH.findall(os.path.expandvars(text)) if not word.startswith("/"))
     paths = (base / word for word in words for base in (Path(), folder))
-    return "${" in re.sub(r"https?://\S+", "", text) or any(map(os.path.exists, paths))
+    return any(map(os.path.exists, paths))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sweeplet.api.experiment import Experiment, ExperimentReason
 from sweeplet.api.model import Json
+from sweeplet.api.version import hash_version
 from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.cluster.editing import edit
 from sweeplet.operations.cluster.lookup import find_experiment
@@ -58,5 +59,9 @@ def retry_install(session: Session, experiment: Experiment) -> Experiment:
     code = experiment.spec.code
     if not (code and experiment.status.reason == ExperimentReason.INSTALL_FAILED):
         return experiment
+    if any(
+        last.spec_hash != hash_version(experiment.spec) for last in experiment.status.versions[-1:]
+    ):
+        return experiment  # It has been corrected, which starts another install by itself.
     patch = {"code": {"installRetries": (code.install_retries or 0) + 1}}
     return edit(session, experiment.metadata.name, lambda _: patch)
