@@ -2,9 +2,12 @@
 
 import pytest
 
+from sweeplet.api.experiment import Experiment
+from sweeplet.api.trial import Parent
 from sweeplet.kube.api import CONFIG_MAP
 from sweeplet.protocol.packages import Packages, parse_packages
-from tests.sim.world import NAMESPACE, grid, template
+from sweeplet.workload.validation.sample_job import build_first_job, build_sample_trial
+from tests.sim.world import NAMESPACE, grid, manifest, template
 
 CODE = {"configMap": "one", "requirements": "requirements.txt"}
 SPEC = {"template": template(command=["train"]), "code": CODE}
@@ -91,3 +94,15 @@ def test_another_file_is_another_version_and_a_return_has_the_old_packages(world
         world.edit(code={"requirements": file})
         status = world.finish()
         assert (len(status.versions), status.packages) == (2, (pin,))
+
+
+def test_the_copy_of_a_parents_checkpoint_comes_after_the_install_and_gets_its_driver():
+    body = manifest(**SPEC, checkpoints={"url": "s3://bucket"})
+    body["metadata"]["uid"] = "uid"
+    trial = build_sample_trial(experiment := Experiment.from_api(body))
+    child = trial.but(spec=trial.spec.but(parent=Parent.model_construct(path="exp-uid/1-1")))
+    pod = build_first_job(experiment, child)["spec"]["template"]["spec"]
+    install, inherit = pod["initContainers"]
+    assert (install["name"], inherit["name"]) == ("sweeplet-install", "sweeplet-inherit")
+    assert inherit["env"][-1] == install["env"][-1]
+    assert [each["mountPath"] for each in inherit["volumeMounts"]].count("/sweeplet/packages") == 1
