@@ -33,6 +33,15 @@ def test_a_worker_leaves_once_a_file_of_the_image_has_changed(worker, app, chang
     assert worker.output("a")[0].startswith(f"{SCRIPT_RELOADED}it changes {app}/src/config")
 
 
+@pytest.mark.parametrize("folder", ["src", "."])
+def test_nothing_is_removed_through_a_link_that_took_a_folders_place(worker, app, folder):
+    (theirs := worker.root / "theirs/src/data").parent.mkdir(parents=True)
+    theirs.touch()
+    ours, target = (app / folder).resolve(), (theirs.parents[1] / folder).resolve()
+    worker.tell(attempt("a", f"rm -r {ours}; ln -s {target} {ours}"), attempt("b", "true"))
+    assert (worker.await_exit(), worker.events, theirs.exists()) == (0, ["begin a", "end a"], True)
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("app")
 def test_what_the_load_made_stays_for_as_long_as_the_script_does(worker):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fnmatch
 import os
 import re
@@ -89,7 +90,10 @@ class Inventory:
         mounted = self._scope.spare_new_mounts()
         for folder, names in self._names.items():
             if not f"{folder}/".startswith(mounted):
-                for entry in (each for each in _list(folder) if each.name not in names):
+                added = [each for each in _list(folder) if each.name not in names]
+                if added and os.path.realpath(folder) != folder:  # What it leads to is not ours.
+                    raise OSError(errno.ENOTDIR, "it has become a link", folder)
+                for entry in added:
                     self._remove(entry)
 
     def accept_changes(self) -> None:
