@@ -74,6 +74,17 @@ def test_with_no_registry_a_check_counts_only_on_the_new_image(world):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("workers", [None, {}])
+def test_an_image_that_cannot_be_pulled_runs_as_its_node_has_it(world, workers):
+    world.cluster.refuses_pulls = True
+    begin(world, workers=workers)
+    push(world, "10")
+    status = extend(world, 6)
+    assert (status.phase, status.trials.failed, status.best.value) == ("Succeeded", 0, 11)
+    assert min(counted(world)) == 11
+
+
+@pytest.mark.slow
 def test_a_check_that_never_gets_the_new_image_gives_up_and_says_so(world):
     world.cluster.has_registry = False
     begin(world)
@@ -87,15 +98,16 @@ def test_a_check_that_never_gets_the_new_image_gives_up_and_says_so(world):
 
 
 @pytest.mark.slow
-def test_a_trial_that_only_ever_gets_the_old_image_ends_as_outdated(world):
-    world.cluster.has_registry = False
+@pytest.mark.parametrize("registry", [True, False])
+def test_a_trial_that_only_ever_gets_the_old_image_ends_as_outdated(world, registry):
+    world.cluster.has_registry, world.cluster.refuses_pulls = registry, True
     begin(world)
     push(world, "10")
     extend(world, 3)
     push(world, "0")
     status = extend(world, 4)
     assert (status.best.value, world.trial(4).withdrawn) == (11, OUTDATED)
-    assert any("node that still holds" in each.message for each in status.warnings)
+    assert registry or any("node that still holds" in each.message for each in status.warnings)
 
 
 @pytest.mark.slow

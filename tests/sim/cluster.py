@@ -26,6 +26,7 @@ class Cluster:
         self.store.watchers.append(self._on_change)
         self.nodes = {name: Node(name) for name in ("node1", "node2")}
         self.has_registry = True
+        self.refuses_pulls = False
         """Without one, images are loaded onto the nodes, and their IDs cannot be pulled."""
         self.pushed = None
         """The digest behind every tag in the registry, once a test has pushed one."""

@@ -61,6 +61,10 @@ class PodLife:
         return self.node.digest
 
     @property
+    def _is_pull_refused(self):
+        return self._container.get("imagePullPolicy") == "Always" and self.cluster.refuses_pulls
+
+    @property
     def is_running(self):
         return self.process is not None and not self.process.ended
 
@@ -147,7 +151,8 @@ class PodLife:
         if not await self._initialize():
             return "Failed"
         await self._report_state({"waiting": {"reason": "ContainerCreating"}})
-        if (image := self._container["image"]).startswith(BAD_IMAGE) or self.node.lacks_image:
+        is_out_of_reach = self.node.lacks_image or self._is_pull_refused
+        if (image := self._container["image"]).startswith(BAD_IMAGE) or is_out_of_reach:
             message = f'Back-off pulling image "{image}": ErrImagePull: {image}: not found'
             await self._report_state(
                 {"waiting": {"reason": "ImagePullBackOff", "message": message}}
@@ -312,7 +317,7 @@ class PodLife:
             self._write({"containerStatuses": [own]})
             return
         name = f"{self._container['image']}@" if self.cluster.has_registry else ""
-        own["imageID"] = f"{name}sha256:{self.digest}"
+        own["imageID"] = "" if self._is_pull_refused else f"{name}sha256:{self.digest}"
         others = [{"name": name, "state": {"running": {}}} for name in self._sidecars]
         self._write({"phase": "Running", "containerStatuses": [*others, own]})
 

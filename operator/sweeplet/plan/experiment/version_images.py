@@ -16,6 +16,7 @@ from sweeplet.results.versions import Provenance, Versions
 
 MAX_RETURNS = 3
 """A tag of several architectures may give each node another image for ever."""
+PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable")
 
 
 def find_current(experiment: Experiment) -> Version:
@@ -40,6 +41,8 @@ def must_pull(trial: Trial, experiment: Experiment) -> bool:
     """Whether the trial's node must pull the tag. A pinned digest would hide the next push."""
     container, overrides = experiment.spec.template["spec"]["containers"][0], trial.status.overrides
     if container.get("imagePullPolicy") == "Never" or (overrides and overrides.image):
+        return False
+    if any(last.pulls and last.stop_reason in PULL_ERRORS for last in trial.status.attempts[-1:]):
         return False
     rivals = list_rival_images(trial, experiment)
     return bool(rivals and find_pullable(find_current(experiment).image_id))

@@ -12,6 +12,7 @@ from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.verdict import Stop
 from sweeplet.plan.attempt.waits import find_start_error, run_timeout
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.version_images import PULL_ERRORS
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, set_values
@@ -94,6 +95,9 @@ def _start_limits(
     if attempt.start_error_since:
         at = attempt.start_error_since + parse_duration(timeouts.start)
         error = find_start_error(observed)
+        if attempt.pulls and error and error.reason in PULL_ERRORS:
+            message = "Its image cannot be pulled, so it runs the one that its node has"
+            yield Stop(state.now, StopCause.TEMPLATE_CHANGED, message, rank, error.reason)
         yield Stop(at, StopCause.START_FAILED, status.message, rank, error and error.reason)
     init = observed.pod and observed.pod.running_init
     if init and (limit := timeouts.init):
