@@ -4,7 +4,7 @@ import time
 import pytest
 
 from sweeplet.kube.api import POD
-from sweeplet.local.api import merge
+from sweeplet.kube.merge_patch import merge
 from sweeplet.local.site import open_site
 from sweeplet.local.store import Store
 from tests.contract.suite import EverywhereContract, call

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -104,3 +106,35 @@ def test_an_abandoned_search_sleeps_and_its_clock_stands_still(project):
     experiment = json.loads(project.sweeplet("status", name, "-o", "json"))
     age = time.time() - (project.path / "train.py").stat().st_mtime
     assert experiment["status"]["clock"]["seconds"] < age - asleep + 2
+
+
+def test_a_process_that_hides_its_variables_is_killed_too(project):
+    project.write("hoard.py", "import time; hoard = bytes([1]) * 150_000_000; time.sleep(600)")
+    hide = f"exec env -i OUTSIDE=$OUTSIDE {sys.executable} hoard.py"
+    run = ("run", "--minimize=loss", "--trials=1", "--memory=100Mi", "--", "sh", "-c", hide)
+    assert "OutOfMemory" in project.sweeplet(*run, code=4)
+    assert not project.list_processes()
+
+
+def test_a_programs_forked_child_holds_nothing_up(project):
+    program = """
+        import os, time
+        from sweeplet.client import Client
+
+        client = Client.local()
+        wait = "touch $OUTSIDE/runs; until [ -e $OUTSIDE/go ]; do sleep 0.1; done; echo loss=1"
+        search = client.run(["sh", "-c", wait], minimize="loss", trials=1)
+        while not os.path.exists(os.environ["OUTSIDE"] + "/runs"):
+            time.sleep(0.1)
+        reader, writer = os.pipe()
+        if not os.fork():
+            os.close(writer)
+            os._exit(len(os.read(reader, 1)))
+        open(os.environ["OUTSIDE"] + "/go", "w").close()
+        client.wait(search)
+        client.close()
+        Client.local().run(["true"], minimize="loss", trials=1)
+    """
+    project.write("program.py", program)
+    where = {"cwd": project.path, "env": project.environment}
+    subprocess.run([sys.executable, "program.py"], **where, check=True, timeout=100)

@@ -98,10 +98,11 @@ def test_pbt_children_start_from_their_parents(project):
 
 def test_failures_have_their_causes_and_retry_runs_them(project):
     script = """
-x == 1 and not os.environ.get("FIXED") and {}["answer"]
+x == 1 and {}["answer"]
 if x == 2:
     hoard = bytes([1]) * 150_000_000
     time.sleep(0 if os.environ.get("FIXED") else 60)
+os.remove(os.environ["SWEEPLET_TERMINATION_LOG"])
 print(f"loss={x}")"""
     project.write("train.py", READS_X + script)
     project.write_manifest(container={"resources": {"limits": {"memory": "100Mi"}}})
@@ -110,7 +111,18 @@ print(f"loss={x}")"""
     assert "KeyError: 'answer'" in failures
     assert "OutOfMemory" in failures
     assert "kubectl" not in failures
+    project.write("train.py", READS_X + script.replace('{}["answer"]', "0"))
     project.sweeplet("retry", "exp", "--env=FIXED=1", "--memory=1Gi")
+    assert values(project) == {1: 1, 2: 2, 3: 3}
+
+
+def test_an_edit_never_reaches_a_running_search_through_pythonpath(project):
+    project.write("src/model.py", "scale = 1")
+    edit = f"open({str(project.path / 'src/model.py')!r}, 'w').write('scale = 100')"
+    project.write("train.py", READS_X + f"import model; {edit}; print('loss =', x * model.scale)")
+    project.environment["PYTHONPATH"] = str(project.path / "src")
+    project.write_manifest()
+    project.sweeplet("run", "-f", "exp.json")
     assert values(project) == {1: 1, 2: 2, 3: 3}
 
 
@@ -129,6 +141,8 @@ print(f"loss={x}")"""
         project.write(name, text)
     project.write(".env", "c")
     (project.path / "data/large").write_bytes(bytes(17_000_000))
+    for number in range(2100):
+        (project.path / f"data/{number}").touch()
     project.write_manifest(parallelism=2, **way)
     project.sweeplet("run", "-f", "exp.json")
     assert values(project) == {1: 1, 2: 2, 3: 3}
@@ -161,6 +175,7 @@ def test_a_trial_fails_if_a_file_that_all_share_changes(project, way):
     (project.path / "model").write_bytes(bytes(17_000_000))
     project.write_manifest(budget={"trials": 1}, **way)
     assert "model changed while this trial ran" in project.sweeplet("run", "-f", "exp.json", code=4)
+    assert (project.path / "model").stat().st_size == 17_000_000
 
 
 def test_each_running_trial_has_gpus_of_its_own(project):
@@ -254,3 +269,17 @@ def test_code_names_the_folder_that_trials_see(project):
     project.sweeplet(
         "run", "--minimize=loss", "--trials=1", "--code=src", "--", "python", "train.py"
     )
+
+
+def test_changed_data_is_a_new_version_though_git_ignores_it(project):
+    project.write("train.py", READS_X + "print('loss', '=', abs(x - int(open('goal').read())))")
+    project.write(".gitignore", "goal")
+    project.write("goal", "1")
+    project.write_manifest()
+    project.sweeplet("run", "-f", "exp.json")
+    project.write("run.log", "as from tee")
+    assert "unchanged" in project.sweeplet("run", "-f", "exp.json")
+    project.write("goal", "3")
+    assert "invalidate exp outdated --local" in project.sweeplet("run", "-f", "exp.json")
+    assert "best loss=0" in project.sweeplet("invalidate", "exp", "outdated", "--rerun=3")
+    assert project.sweeplet("best", "-o", "args").endswith("--x=3\n")

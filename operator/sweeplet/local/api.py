@@ -3,11 +3,11 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from typing import Any
 
 from sweeplet.api.model import Json
 from sweeplet.api.names import LOCAL_NAMESPACE
 from sweeplet.kube.api import EVENT, EXPERIMENT, POD, Invalid, Kind, Page
+from sweeplet.kube.merge_patch import merge
 from sweeplet.local.admission import admit_experiment
 from sweeplet.local.folder import Folder
 from sweeplet.local.pod_log import read_log
@@ -105,15 +105,6 @@ class LocalApi:
     def _tell(self, body: Json) -> Json:
         self._on_write(body)
         return body
-
-
-def merge(target: Any, patch: Any) -> Any:
-    """Return the target with a JSON merge patch applied."""
-    if not isinstance(patch, dict):
-        return patch
-    kept = target if isinstance(target, dict) else {}
-    merged = kept | {key: merge(kept.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in merged.items() if patch.get(key, key) is not None}
 
 
 def _as_stored(body: Json) -> Json:

@@ -43,7 +43,7 @@ class Container:
     def directory(self) -> Path:
         return self._paths.get(self._spec.get("workingDir", ""), self._folder.project)
 
-    def build_launch(self) -> tuple[list[str], dict[str, str]]:
+    def build_launch(self, inherited: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         """Return the command and its variables."""
         own: dict[str, str] = {}
         for entry in self._spec.get("env") or ():
@@ -53,12 +53,17 @@ class Container:
         words = [*self._spec["command"], *(self._spec.get("args") or ())]
         if words[: len(RUNNER_COMMAND)] == RUNNER_COMMAND:
             words[0] = sys.executable
-        variables = {"TMPDIR": str(self._root / "tmp")}
+        folder = str(
+            find_code_folder(self._folder, self._store, name_search(self._pod))
+            or self._folder.project
+        )
+        variables = inherited | {"TMPDIR": str(self._root / "tmp")}
+        variables |= self._redirect_imports(inherited.get("PYTHONPATH", ""), folder)
         variables |= _rewrite(own, self._paths) | {
             "PWD": str(self.directory),
             "SWEEPLET_TERMINATION_LOG": str(self.message_file),
             LOCAL_POD_VARIABLE: str(self._root),
-            LOCAL_FOLDER_VARIABLE: self._find_code_folder(),
+            LOCAL_FOLDER_VARIABLE: folder,
         }
         return _rewrite([expand(word or "", own) for word in words], self._paths), variables
 
@@ -107,18 +112,29 @@ class Container:
             draft.rename(folder)
         return folder
 
-    def _find_code_folder(self) -> str:
-        """Return the folder that the search's code was last sent from."""
-        folder = "."
-        with suppress(NotFound, KeyError):
-            code = self._store.get(EXPERIMENT, name_search(self._pod))["spec"]["code"]["configMap"]
-            folder = self._store.get(CONFIG_MAP, code)["metadata"]["annotations"][FOLDER_ANNOTATION]
-        return os.path.normpath(self._folder.project / folder)
+    def _redirect_imports(self, given: str, folder: str) -> dict[str, str]:
+        """Have what Python would import from the user's folder come from the pod's copy of it.
+
+        Or else, with PYTHONPATH or after `pip install -e .`, an edit would reach later trials.
+        """
+        own = (p for p in sys.path if Path(p).is_relative_to(folder) and "-packages" not in p)
+        installed = [path for path in own if not Path(path).is_relative_to(sys.prefix)]
+        paths = os.pathsep.join(filter(None, [given, *installed]))
+        return {"PYTHONPATH": _rewrite(paths, {folder: self.directory})} if paths else {}
 
     def _read_field(self, path: str) -> str:
         dotted, _, key = path.removesuffix("']").partition("['")
         steps = [*dotted.split("."), *filter(None, [key])]
         return str(reduce(lambda node, step: node.get(step) or {}, steps, self._pod) or "")
+
+
+def find_code_folder(folder: Folder, store: Store, experiment: str) -> Path | None:
+    """Return the folder that a search's code is a snapshot of. A function's code has none."""
+    with suppress(NotFound, KeyError):
+        code = store.get(EXPERIMENT, experiment)["spec"]["code"]["configMap"]
+        relative = store.get(CONFIG_MAP, code)["metadata"]["annotations"][FOLDER_ANNOTATION]
+        return Path(os.path.normpath(folder.project / relative))
+    return None
 
 
 def _rewrite(value: Any, paths: dict[str, Path]) -> Any:

@@ -14,9 +14,25 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
+from weakref import WeakSet
 
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.names import LOCAL_FOLDER
+
+_unshared: WeakSet[IO[str]] = WeakSet()
+
+
+def keep_from_forks(file: IO[str]) -> None:
+    """Have a forked child close its copy of the file, since closing this one must be noticed."""
+    _unshared.add(file)
+
+
+def _close_unshared() -> None:
+    for file in _unshared:
+        file.close()
+
+
+os.register_at_fork(after_in_child=_close_unshared)
 
 
 class Folder:
@@ -45,6 +61,7 @@ class Folder:
         except BlockingIOError:
             file.close()
             return None
+        keep_from_forks(file)
         file.truncate(0)
         print(os.getpid(), file=file, flush=True)
         return file

@@ -16,7 +16,8 @@ from sweeplet.api.experiment import Clock, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.controller.controller import Controller
 from sweeplet.kube.api import EXPERIMENT, JOB, Kind, NotFound, Page
-from sweeplet.local.api import LocalApi, merge
+from sweeplet.kube.merge_patch import merge
+from sweeplet.local.api import LocalApi
 from sweeplet.local.folder import Folder
 from sweeplet.local.node import Node
 from sweeplet.local.store import Change, Store, name_search

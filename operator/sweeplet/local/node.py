@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import JOB, POD, Conflict, NotFound
 from sweeplet.local import processes
-from sweeplet.local.folder import Folder
+from sweeplet.local.folder import Folder, keep_from_forks
 from sweeplet.local.gpus import VISIBLE, count_wanted_gpus, list_gpus
 from sweeplet.local.pod import LocalPod
 from sweeplet.local.store import Change, Store, has_ended
@@ -101,7 +100,7 @@ class Node:
         self.is_open = False
         for pod in self._pods.values():
             if pod.is_stopping:
-                pod.send(signal.SIGKILL)
+                pod.kill()
             else:
                 self._disrupt(pod, "The command that ran it was interrupted")
                 pod.stop()
@@ -130,15 +129,22 @@ class Node:
 
     def _entrust(self, pod: LocalPod) -> None:
         """Tell the janitor of the pod, before any of its processes starts."""
-        self._janitor = self._janitor or subprocess.Popen(
-            [sys.executable, "-P", "-m", processes.__name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
-        )
-        print(pod.root, end="\0", file=self._janitor.stdin, flush=True)
+        pods = [pod]
+        if self._janitor is None or self._janitor.poll() is not None:
+            pods = list(self._pods.values())
+            self._janitor = subprocess.Popen(
+                [sys.executable, "-P", "-m", processes.__name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                text=True,
+                start_new_session=True,
+            )
+        assert self._janitor.stdin
+        keep_from_forks(pipe := self._janitor.stdin)
+        with suppress(BrokenPipeError):
+            pipe.writelines(f"{each.root}\0" for each in pods)
+            pipe.flush()
 
     def _conclude(self, pod: Json) -> None:
         """Count an ended pod in its Job, and remove it if it was deleted while it ran."""

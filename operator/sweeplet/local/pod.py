@@ -12,7 +12,7 @@ from pathlib import Path
 from sweeplet.api.model import Json
 from sweeplet.api.names import LOCAL_IMAGE
 from sweeplet.kube.api import POD, ApiError
-from sweeplet.local.api import merge
+from sweeplet.kube.merge_patch import merge
 from sweeplet.local.container import Container
 from sweeplet.local.folder import Folder
 from sweeplet.local.gpus import read_limit
@@ -38,7 +38,10 @@ class LocalPod:
     def update(self, body: Json) -> None:
         """Act on a change that another has made to the pod."""
         if self._container and body["metadata"] != self.body["metadata"]:
-            self._container.update(body)
+            try:
+                self._container.update(body)
+            except OSError:  # Something has removed its folder, so it can be told nothing more.
+                self.stop()
         self.body = body
         if "deletionTimestamp" in body["metadata"]:
             self.stop()
@@ -47,13 +50,18 @@ class LocalPod:
         """Send SIGTERM, and SIGKILL once the grace period is over."""
         if not self.is_stopping:
             self.is_stopping = True
-            self.send(signal.SIGTERM)
-            asyncio.get_running_loop().call_later(find_grace(self.body), self.send, signal.SIGKILL)
+            self._terminate()
+            asyncio.get_running_loop().call_later(find_grace(self.body), self.kill)
 
-    def send(self, number: int) -> None:
+    def kill(self) -> None:
+        """Kill all its processes at once, while those that hide their variables have a parent."""
+        if self._process and self._process.returncode is None:
+            kill_processes([str(self.root)], self._process.pid)
+
+    def _terminate(self) -> None:
         if self._process and self._process.returncode is None:
             with suppress(ProcessLookupError):
-                os.kill(self._process.pid, number)
+                os.kill(self._process.pid, signal.SIGTERM)
 
     def set_condition(self, name: str, status: str, reason: str = "", message: str = "") -> None:
         others = [
@@ -102,11 +110,11 @@ class LocalPod:
             try:
                 container = Container(spec, self.body, self.root, self._folder, self._store)
                 self._container = container
-                command, environment = container.build_launch()
+                command, environment = container.build_launch(inherited)
                 self._process = await asyncio.create_subprocess_exec(
                     *command,
                     cwd=container.directory,
-                    env=inherited | environment | devices,
+                    env=environment | devices,
                     stdin=subprocess.DEVNULL,
                     stdout=writer,
                     stderr=writer,
@@ -119,13 +127,15 @@ class LocalPod:
                 os.close(writer)
             start = {"startedAt": format_time()}
             if self.is_stopping:
-                self.send(signal.SIGTERM)
+                self._terminate()
             if not is_init:
                 running = _build_status(spec, {"running": start})
                 self._record(phase="Running", containerStatuses=[running])
             end = await self._await_end(self._process, output.fileno(), log, spec)
         self._container = None
-        message = container.message_file.read_bytes()[-_MESSAGE_BYTES:]
+        message = b""
+        with suppress(OSError):
+            message = container.message_file.read_bytes()[-_MESSAGE_BYTES:]
         if end["exitCode"] and spec.get("terminationMessagePolicy") == "FallbackToLogsOnError":
             message = message or log.tail
         return _build_end(spec, start | end | {"message": message.decode(errors="replace")})
@@ -144,7 +154,7 @@ class LocalPod:
                 return False
             except OSError as error:  # With a hole in its log, it could give a wrong value.
                 failures.append(error)
-                self.send(signal.SIGKILL)
+                self.kill()
                 data = b""
             if not data:
                 loop.remove_reader(output)
@@ -158,7 +168,7 @@ class LocalPod:
                     await asyncio.wait_for(process.wait(), limit and _MEMORY_POLL_SECONDS)
                 if limit and process.returncode is None and uses_more_memory(process.pid, limit):
                     reason = "OOMKilled"
-                    self.send(signal.SIGKILL)
+                    self.kill()
         finally:
             kill_processes([str(self.root)])
             loop.remove_reader(output)

@@ -18,29 +18,38 @@ from sweeplet.protocol.pod import LOCAL_POD_VARIABLE
 _MOST_ROUNDS = 20
 
 
-def kill_processes(pods: Collection[str]) -> None:
-    """Kill the processes of the pods with these folders. One may fork meanwhile, so look again."""
+def kill_processes(pods: Collection[str], first: int | None = None) -> None:
+    """Kill the processes of the pods with these folders, and `first`, each with its descendants.
+
+    One may fork meanwhile, so it looks again.
+    """
     for _ in range(_MOST_ROUNDS if pods else 0):
         found = set()
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                if (process := psutil.Process(pid)).environ().get(LOCAL_POD_VARIABLE) in pods:
+                process = psutil.Process(pid)
+                if pid == first or process.environ().get(LOCAL_POD_VARIABLE) in pods:
                     found |= {process, *process.children(recursive=True)}
         if not found:
             return
         for process in found:
             with suppress(psutil.Error):
                 process.kill()
+        first = None
         time.sleep(0.01)
 
 
 def uses_more_memory(pid: int, limit: float) -> bool:
-    """Whether a process and its descendants do. Pages that they share are not counted."""
+    """Whether a process and its descendants do. Shared pages are left out, if that can be read."""
+    sizes = {}
     with suppress(psutil.Error):
-        family = [root := psutil.Process(pid), *root.children(recursive=True)]
-        if sum(each.memory_info().rss for each in family) > limit:
-            return sum(int(each.memory_full_info().uss) for each in family) > limit
-    return False
+        for process in [root := psutil.Process(pid), *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                sizes[process] = process.memory_info().rss
+    for process in sizes if sum(sizes.values()) > limit else ():
+        with suppress(psutil.Error):
+            sizes[process] = process.memory_full_info().uss
+    return sum(sizes.values()) > limit
 
 
 if __name__ == "__main__":

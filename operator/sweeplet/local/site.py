@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from sweeplet.local.api import LocalApi
+from sweeplet.local.container import find_code_folder
 from sweeplet.local.folder import Folder
 from sweeplet.local.store import Store, name_search
 
@@ -58,6 +59,9 @@ class Site:
         self._runs_trials = True
         self._followed.append(name)
         self._serve(name)
+
+    async def find_code_folder(self, name: str) -> Path | None:
+        return find_code_folder(self.folder, self._store, name)
 
     async def unfollow(self, name: str) -> None:
         self._followed.remove(name)

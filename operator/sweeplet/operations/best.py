@@ -12,6 +12,7 @@ from sweeplet.operations.cluster.lookup import (
     require_best,
 )
 from sweeplet.operations.errors import Missing
+from sweeplet.operations.locally import explain_standstill
 from sweeplet.results.best import describe_better_import
 from sweeplet.results.lineage import trace_lineage
 from sweeplet.results.versions import describe_check
@@ -34,6 +35,8 @@ def find_best(caller: Caller, name: str | None) -> tuple[Experiment, Best]:
             caller.warn(each.message if caller.archive else each.describe(caller.context_flags))
     if checking := describe_check(experiment.status.versions):
         caller.warn(checking)
+    if standstill := explain_standstill(caller.source, experiment):
+        caller.warn(standstill)
     best = require_best(experiment)
     if experiment.status.versions[1:]:
         # After an undo, the status has the version that it counts as, and not the one that ran.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from sweeplet.api.experiment import Experiment
@@ -14,7 +15,11 @@ from sweeplet.operations.cluster.editing import read_last_applied
 from sweeplet.operations.cluster.lookup import parse_object
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
+from sweeplet.operations.code.bundle import Bundle
+from sweeplet.operations.code.shipping import pack_code
 from sweeplet.operations.errors import SweepletError
+
+_UNSENT = "LOCAL_FILES_HASH"
 
 
 def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
@@ -25,8 +30,11 @@ def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
     return replace(flags, image=flags.image or LOCAL_IMAGE, claim=claim)
 
 
-def prepare_local_run(session: Session, manifest: Json) -> Json:
-    """Return the manifest with a store and kept logs by default. Refuse a second run at once."""
+def prepare_local_run(session: Session, manifest: Json, unsent: str) -> Json:
+    """Return the manifest with a store and kept logs by default. Refuse a second run at once.
+
+    The hash of the files that the snapshot lacks goes into a variable, and so into the version.
+    """
     if session.site is None:
         return manifest
     if rival := session.site.find_rival():
@@ -34,6 +42,10 @@ def prepare_local_run(session: Session, manifest: Json) -> Json:
             f"process {rival} already runs a search in {session.place}, and a folder has one run "
             "at a time. Stop that first, or follow it with: sweeplet status --watch --local"
         )
+    match manifest := deepcopy(manifest):
+        case {"spec": {"template": {"spec": {"containers": [dict(first), *_]}}}} if unsent:
+            if isinstance(entries := first.get("env") or [], list):
+                first["env"] = [*_drop_unsent(entries), {"name": _UNSENT, "value": unsent}]
     match manifest:
         case {"metadata": dict(metadata), "spec": dict(spec)}:
             defaults = {"checkpoints": {"claimName": LOCAL_CLAIM}, "logs": {"keep": True}}
@@ -55,9 +67,25 @@ def find_interrupted_search(session: Session, manifest: Json) -> str | None:
         if name.rpartition("-")[0] == stem and not status.holds("Finished"):
             applied = read_last_applied(body)
             with suppress(KeyError, TypeError):
+                first = applied["spec"]["template"]["spec"]["containers"][0]
+                first["env"] = _drop_unsent(first.get("env") or [])
                 if name_by_content(applied | {"metadata": {"name": stem}}, None) == wanted:
                     return str(name)
     return None
+
+
+def take_new_snapshot(caller: Caller, experiment: Experiment) -> Bundle | None:
+    """Return a local search's folder if it has changed, since a retry is often to try a fix."""
+    session, name = caller.session, experiment.metadata.name
+    folder = session.site and session.run(session.site.find_code_folder(name))
+    bundle = pack_code(caller, str(folder)) if folder else None
+    return bundle if bundle and bundle.config_map_name(name) != experiment.spec.code_name else None
+
+
+def _drop_unsent(entries: list[Json]) -> list[Json]:
+    return [
+        each for each in entries if not (isinstance(each, dict) and each.get("name") == _UNSENT)
+    ]
 
 
 @contextmanager

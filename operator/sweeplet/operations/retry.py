@@ -32,6 +32,7 @@ from sweeplet.operations.cluster.requests import (
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code, require_store
 from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.locally import take_new_snapshot
 from sweeplet.results.best import reaches_target
 from sweeplet.search.repeats import count_missing_seeds
 from sweeplet.search_space import build_scheduler, build_space
@@ -62,6 +63,7 @@ def retry(
         if bundle:
             caller.warn("no trial is to be retried, so the code was not sent. Send it with run")
         return experiment, {}
+    bundle = bundle or take_new_snapshot(caller, experiment)
     # Values that are refused must leave the code as it is.
     plan = _plan_enqueue(experiment, trials, parameters) if parameters else None
     if bundle and dry_run:

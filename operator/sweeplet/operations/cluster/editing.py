@@ -10,6 +10,7 @@ from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.api.names import API_VERSION
 from sweeplet.kube.api import EXPERIMENT
+from sweeplet.kube.merge_patch import merge
 from sweeplet.operations.cluster.lookup import find_experiment, parse_object
 from sweeplet.operations.cluster.session import Session, check_name
 from sweeplet.operations.errors import Changed, Missing, SweepletError
@@ -61,7 +62,7 @@ def preview(session: Session, manifest: Mapping[str, Any]) -> Experiment:
     except Missing:
         created = session.run(session.api.create(EXPERIMENT, body, dry_run=True))
         return parse_object(Experiment, created)
-    return parse_object(Experiment, _merge(live, _build_merge_patch(body, read_last_applied(live))))
+    return parse_object(Experiment, merge(live, _build_merge_patch(body, read_last_applied(live))))
 
 
 def edit(session: Session, name: str | None, change: Callable[[Experiment], Json]) -> Experiment:
@@ -129,14 +130,6 @@ def read_last_applied(live: Json) -> Any:
         return json.loads(live["metadata"]["annotations"][LAST_APPLIED])
     except (KeyError, ValueError):
         return None
-
-
-def _merge(old: object, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    old = old if isinstance(old, dict) else {}
-    merged = old | {key: _merge(old.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in merged.items() if value is not None}
 
 
 def _build_merge_patch(new: Any, old: object) -> Any:

@@ -72,13 +72,15 @@ class Bundle:
     """What goes to a store. Absent for a version that was read back, which is in one already."""
     folder: Path | None = None
     """Where it was packed from, if a local search is to find there what it lacks."""
+    unsent: str = ""
+    """A hash of what it lacks there."""
     requirements: str | None = None
     """The file in it to install. Without one, the Experiment keeps the one that it has."""
 
     @property
     def identity(self) -> str:
         """What tells it from another that could give other values."""
-        return f"{self.digest} {self.requirements}" if self.requirements else self.digest
+        return " ".join(filter(None, [self.digest, self.requirements, self.unsent]))
 
     @property
     def is_stored(self) -> bool:

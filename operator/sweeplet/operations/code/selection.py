@@ -26,6 +26,8 @@ _CLUTTER = """
     .ruff_cache/ .hypothesis/ .tox/ .nox/ .pixi/ .ipynb_checkpoints/ .DS_Store .*.swp
     events.out.tfevents.* mlruns/ mlflow.db
 """
+LOG_FILES = ("*.log", "nohup.out")
+"""No snapshot holds them, since they grow while a search runs."""
 _NEEDS_GIT = "sending code needs git, to read ignore files. Install git"
 _OWN_FOLDER = ".sweeplet"
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta/history")
@@ -75,6 +77,7 @@ def _judge(
 ) -> Iterator[tuple[str, Verdict]]:
     """`empty` is an empty repository for git to work in, or None to do without git."""
     ignored, asked_for = set[str](), set[str]()
+    lines = [*LOG_FILES, *lines] if snapshot else lines
     if empty:
         unignored, asked_for = set(_list(root, empty)), _list_asked_for(root, lines, empty)
         ignored = set() if snapshot else set(_list(root, empty, ignored=True))
@@ -82,7 +85,7 @@ def _judge(
         clutter = snapshots.compile_patterns(_CLUTTER.split())
         unignored = set(
             snapshots.list_without_git(
-                root, lambda name: bool(clutter(name)) or _is_environment(root / name)
+                root, lambda name: bool(clutter(name)) or is_environment(root / name)
             )
         )
     if snapshot:  # It names nothing that git ignores, and judges no more than it can hold.
@@ -201,13 +204,13 @@ def _drop_environments(root: Path, names: list[str]) -> list[str]:
     @cache
     def is_in_environment(folder: str) -> bool:
         return bool(folder) and (
-            _is_environment(root / folder) or is_in_environment(folder.rpartition("/")[0])
+            is_environment(root / folder) or is_in_environment(folder.rpartition("/")[0])
         )
 
     return [name for name in names if not is_in_environment(name.rpartition("/")[0])]
 
 
-def _is_environment(folder: Path) -> bool:
+def is_environment(folder: Path) -> bool:
     """Tell whether it is a virtual environment, or local searches' own. No `!` line sends those."""
     return folder.name == _OWN_FOLDER or any(
         map(os.path.exists, (folder / mark for mark in _ENVIRONMENT_MARKS))

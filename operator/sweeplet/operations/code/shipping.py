@@ -42,6 +42,7 @@ from sweeplet.operations.code.bundle import (
     pack,
 )
 from sweeplet.operations.code.selection import IGNORE_FILE
+from sweeplet.operations.code.unsent import hash_unsent_files
 from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
 from sweeplet.protocol.code_bundle import KEY, CannotUnpack, read_stored_digest, unpack
 from sweeplet.workload.code import with_code
@@ -60,7 +61,8 @@ def pack_code(caller: Caller, folder: str | None, *, snapshot: bool = False) -> 
     with caller.progress() as progress:
         bundle = pack(folder, snapshot=snapshot or bool(caller.local_folder), progress=progress)
     if caller.local_folder:
-        return replace(bundle, folder=find_folder(folder))
+        root = find_folder(folder)
+        return replace(bundle, folder=root, unsent=hash_unsent_files(root, set(bundle.files)))
     for line in () if snapshot else bundle.describe_left_out():
         caller.warn(line)
     return bundle
@@ -68,6 +70,9 @@ def pack_code(caller: Caller, folder: str | None, *, snapshot: bool = False) -> 
 
 def note_sent(caller: Caller, bundle: Bundle, experiment: Experiment) -> None:
     name, namespace = experiment.spec.code_name, experiment.metadata.namespace
+    if caller.local_folder:
+        caller.note(f"Took a new snapshot of {bundle.describe_contents()}")
+        return
     if bundle.is_stored and (place := experiment.spec.checkpoints):
         caller.note(f"The code has {bundle.describe_contents()}")
         caller.note(f"It is in {stored.describe_store(place)}. Whoever reads that can read it.")

@@ -18,6 +18,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.bundle import Bundle, find_folder, format_names, pack_files
 from sweeplet.operations.code.requirements import add_requirements, locate_requirements
 from sweeplet.operations.code.selection import Verdict, select_files
+from sweeplet.operations.code.unsent import hash_unsent_files
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.tune.modules import find_own_modules, list_changed_constants
 from sweeplet.operations.tune.pickling import Contents, find_secret, write_pickle
@@ -68,6 +69,10 @@ def gather(
                 _copy(file, folder / (requirements := file.name))
                 verdicts[requirements] = Verdict.NAMED
             files = [[name, _hash_file(folder / name)] for name in sorted(verdicts)]
+            if root := caller.local_folder:
+                # Modules count only if the function imports them, and then they were sent.
+                known = {*verdicts, *(each.name for each in root.glob("*.py"))}
+                files.append([".", hash_unsent_files(root, known)])
             _add_launcher(ours, contents, path)
         except OSError as error:
             raise SweepletError(f"cannot copy {error.filename}: {error.strerror}") from None
@@ -118,7 +123,7 @@ def _gather_folder(caller: Caller, folder: Path, root: Path) -> dict[str, Verdic
         secrets=tuple(name for name, each in verdicts.items() if each is Verdict.SECRET),
         ignored=tuple(name for name, each in verdicts.items() if each is Verdict.IGNORED_BY_GIT),
     )
-    for line in left_out.describe_left_out():
+    for line in () if caller.local_folder else left_out.describe_left_out():
         caller.warn(line)
     return sent
 
