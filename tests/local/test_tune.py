@@ -63,6 +63,21 @@ def test_each_trial_has_its_declared_types_and_a_copy_of_everything(run_cell):
     assert 'raise ValueError("no " + "ones")' in failed.failure.log
 
 
+def test_what_git_ignores_comes_from_the_folder_in_code(run_cell):
+    Path("sub").mkdir()
+    for name, text in {"data": "9", "sub/data": "5", "sub/.gitignore": "data"}.items():
+        Path(name).write_text(text)
+    found = run_cell("""
+        from pathlib import Path
+        read = lambda x: float(Path("data").read_text())
+        search = client.tune(read, {"x": [1, 2]}, minimize="loss", trials=1, code="sub")
+    """)
+    client, search = found["client"], found["search"]
+    assert search.status.best.value == 5
+    client.retry(search, 1)
+    assert client.wait(search).spec.code == search.spec.code
+
+
 def test_under_asha_a_returned_value_belongs_to_its_grant(run_cell):
     found = run_cell("""
         from sweeplet import trial

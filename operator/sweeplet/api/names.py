@@ -28,6 +28,8 @@ RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
 
 INSTALL_CONTAINER = "sweeplet-install"
 
+FUNCTION_FOLDER = "sweeplet-function"
+"""Where the shipped code holds a tuned function."""
 LOCAL_FOLDER = ".sweeplet"
 LOCAL_NAMESPACE = "sweeplet.local"
 """That of searches without a cluster. No cluster's namespace has a dot."""

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
+from sweeplet.api.names import FUNCTION_FOLDER
 from sweeplet.api.requests import BadRequest, parse_overrides
 from sweeplet.api.search import MAX_ENQUEUED, Parameter, SchedulerName
 from sweeplet.api.spec import MAX_TRIALS, ExperimentSpec
@@ -63,7 +64,9 @@ def retry(
         if bundle:
             caller.warn("no trial is to be retried, so the code was not sent. Send it with run")
         return experiment, {}
-    bundle = bundle or take_new_snapshot(caller, experiment)
+    command = experiment.spec.template["spec"]["containers"][0].get("command")
+    if FUNCTION_FOLDER not in str(command):  # A snapshot of its folder would lack the function.
+        bundle = bundle or take_new_snapshot(caller, experiment)
     # Values that are refused must leave the code as it is.
     plan = _plan_enqueue(experiment, trials, parameters) if parameters else None
     if bundle and dry_run:

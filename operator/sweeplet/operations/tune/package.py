@@ -7,12 +7,13 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cloudpickle
 
+from sweeplet.api.names import FUNCTION_FOLDER
 from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.bundle import Bundle, find_folder, format_names, pack_files
@@ -24,7 +25,6 @@ from sweeplet.operations.tune.modules import find_own_modules, list_changed_cons
 from sweeplet.operations.tune.pickling import Contents, find_secret, write_pickle
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-_FOLDER = "sweeplet-function"
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,16 @@ class Package:
     digest: str
     """Of all that can change a value. The bundle's own differs with each kernel."""
     requirements: str | None
+    source: Path | None
+    """The user's folder, from which a local trial gets the files that are not sent."""
 
     @property
     def command(self) -> list[str]:
         """It holds the digest, so that the Experiment's name and version do."""
-        return ["python3", f"{_FOLDER}/main.py", self.digest]
+        return ["python3", f"{FUNCTION_FOLDER}/main.py", self.digest]
 
     def pack(self) -> Bundle:
-        bundle = pack_files(self.folder, self.verdicts)
+        bundle = replace(pack_files(self.folder, self.verdicts), folder=self.source)
         return add_requirements(bundle, self.requirements) if self.requirements else bundle
 
 
@@ -52,7 +54,7 @@ def gather(
     """Yield a temporary folder with all that trials need to make the call."""
     with TemporaryDirectory(prefix="sweeplet-") as temporary:
         folder = Path(temporary).resolve()
-        (ours := folder / _FOLDER).mkdir()
+        (ours := folder / FUNCTION_FOLDER).mkdir()
         contents = write_pickle(call, ours / "function.pickle")
         if not allow_secrets and (secret := find_secret(contents)):
             raise SweepletError(
@@ -61,7 +63,8 @@ def gather(
                 "be sent, pass allow_secrets=True"
             )
         try:
-            verdicts, path = _gather_files(caller, folder, contents, code)
+            root = None if code is None else find_folder(code)
+            verdicts, path = _gather_files(caller, folder, contents, root)
             if requirements is not None and code is not None:
                 requirements = locate_requirements(requirements, code)
             elif requirements is not None:
@@ -69,10 +72,10 @@ def gather(
                 _copy(file, folder / (requirements := file.name))
                 verdicts[requirements] = Verdict.NAMED
             files = [[name, _hash_file(folder / name)] for name in sorted(verdicts)]
-            if root := caller.local_folder:
+            if caller.local_folder and (seen := root or caller.local_folder):
                 # Modules count only if the function imports them, and then they were sent.
-                known = {*verdicts, *(each.name for each in root.glob("*.py"))}
-                files.append([".", hash_unsent_files(root, known)])
+                known = {*verdicts, *(each.name for each in seen.glob("*.py"))}
+                files.append([".", hash_unsent_files(seen, known)])
             _add_launcher(ours, contents, path)
         except OSError as error:
             raise SweepletError(f"cannot copy {error.filename}: {error.strerror}") from None
@@ -80,14 +83,14 @@ def gather(
             verdicts = dict.fromkeys(verdicts, Verdict.VOUCHED)
         verdicts |= {str(p.relative_to(folder)): Verdict.VOUCHED for p in ours.rglob("*.*")}
         digest = hashlib.sha256(json.dumps([PYTHON, contents.digest, files, requirements]).encode())
-        yield Package(folder, dict(sorted(verdicts.items())), digest.hexdigest()[:16], requirements)
+        verdicts = dict(sorted(verdicts.items()))
+        yield Package(folder, verdicts, digest.hexdigest()[:16], requirements, root)
 
 
 def _gather_files(
-    caller: Caller, folder: Path, contents: Contents, code: str | None
+    caller: Caller, folder: Path, contents: Contents, root: Path | None
 ) -> tuple[dict[str, Verdict], list[str]]:
     """Copy the user's files. Return their verdicts, and the folders to import modules from."""
-    root = None if code is None else find_folder(code)
     verdicts = _gather_folder(caller, folder, root) if root else {}
     path = {".": None}
     for module in find_own_modules(contents.modules):
