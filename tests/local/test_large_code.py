@@ -18,10 +18,9 @@ def test_workers_and_a_reproduction_get_it_from_the_store(project):
 
 
 @pytest.mark.slow
-def test_a_script_that_the_snapshot_lacks_is_named_and_its_edit_is_a_new_search(project):
+def test_an_edit_of_a_script_that_the_snapshot_lacks_is_a_new_search(project):
     for loss in (1, 2):
         project.write("train.py", f"KEY = 'hf_{'a1' * 17}'; print('loss={loss}')")
         run = ("run", "--minimize=loss", "--trials=1", "--", "python", "train.py", "--x~int(1,9)")
         output = project.sweeplet(*run)
         assert f"best loss={loss}" in output
-        assert "the snapshot lacks train.py" in output

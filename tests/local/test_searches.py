@@ -116,10 +116,16 @@ print(f"loss={x}")"""
     assert values(project) == {1: 1, 2: 2, 3: 3}
 
 
-def test_an_edit_never_reaches_a_running_search_through_pythonpath(project):
+def test_an_edit_never_reaches_a_running_search(project):
     project.write("src/model.py", "scale = 1")
-    edit = f"open({str(project.path / 'src/model.py')!r}, 'w').write('scale = 100')"
-    project.write("train.py", READS_X + f"import model; {edit}; print('loss =', x * model.scale)")
+    project.write(".gitignore", "data")
+    project.write("data", "1")
+    script = f"""
+import model
+print("loss =", x * model.scale * int(open("data").read()))
+open("{project.path}/src/model.py", "w").write("scale = 100")
+open("{project.path}/data", "w").write("100")"""
+    project.write("train.py", READS_X + script)
     project.environment["PYTHONPATH"] = str(project.path / "src")
     project.write_manifest()
     project.sweeplet("run", "-f", "exp.json")
@@ -279,7 +285,11 @@ def test_changed_data_is_a_new_version_though_git_ignores_it(project):
     project.sweeplet("run", "-f", "exp.json")
     project.write("run.log", "as from tee")
     assert "unchanged" in project.sweeplet("run", "-f", "exp.json")
+    assert values(project) == {1: 0, 2: 1, 3: 2}
     project.write("goal", "3")
-    assert "invalidate exp outdated --local" in project.sweeplet("run", "-f", "exp.json")
+    assert "invalidate exp outdated --local" in project.sweeplet("resume", "exp")
     assert "best loss=0" in project.sweeplet("invalidate", "exp", "outdated", "--rerun=3")
     assert project.sweeplet("best", "-o", "args").endswith("--x=3\n")
+    assert "has no files of it" in project.sweeplet("best")
+    assert "the archive lacks goal" in project.sweeplet("export")
+    assert "sweeplet results exp --local" in project.sweeplet("stop", "exp", "9", code=1)

@@ -10,12 +10,19 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import FOLDER_ANNOTATION
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, NotFound
 from sweeplet.local.folder import Folder
 from sweeplet.local.store import Store, name_search
-from sweeplet.protocol.pod import LOCAL_FOLDER_VARIABLE, LOCAL_POD_VARIABLE, RUNNER_COMMAND
+from sweeplet.protocol.pod import (
+    LOCAL_COPIES_VARIABLE,
+    LOCAL_FILES_VARIABLE,
+    LOCAL_FOLDER_VARIABLE,
+    LOCAL_POD_VARIABLE,
+    RUNNER_COMMAND,
+)
 from sweeplet.protocol.references import expand
 from sweeplet.workload.storage import CHECKPOINT_DIR
 
@@ -64,6 +71,7 @@ class Container:
             "SWEEPLET_TERMINATION_LOG": str(self.message_file),
             LOCAL_POD_VARIABLE: str(self._root),
             LOCAL_FOLDER_VARIABLE: folder,
+            LOCAL_COPIES_VARIABLE: str(self._folder.scratch / "copies" / self._name_copies(own)),
         }
         return _rewrite([expand(word or "", own) for word in words], self._paths), variables
 
@@ -88,7 +96,7 @@ class Container:
         if claim := volume.get("persistentVolumeClaim"):
             path = self._folder.locate_for_pods(claim["claimName"]) / mount.get("subPath", "")
         elif mount["mountPath"] == self._spec.get("workingDir"):
-            path = self._root / "code/code/code"  # With room above it, for `../../data`.
+            path = self._root / "in.pod/in.pod/in.pod"  # With room above it, for `../../data`.
         elif source := volume.get("configMap"):
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
@@ -112,6 +120,12 @@ class Container:
             draft.rename(folder)
         return folder
 
+    def _name_copies(self, variables: dict[str, str]) -> str:
+        """Return a name that pods have in common if they are to see the same data."""
+        found = self._store.find(EXPERIMENT, fields=f"metadata.name={name_search(self._pod)}")
+        search = [[each["metadata"]["uid"], each["spec"].get("code")] for each in found]
+        return fingerprint(search, variables.get(LOCAL_FILES_VARIABLE))
+
     def _redirect_imports(self, given: str, folder: str) -> dict[str, str]:
         """Have what Python would import from the user's folder come from the pod's copy of it.
 
@@ -129,7 +143,7 @@ class Container:
 
 
 def find_code_folder(folder: Folder, store: Store, experiment: str) -> Path | None:
-    """Return the folder that a search's code is a snapshot of. A function's code has none."""
+    """Return the folder that a search's code was taken from, if that is known."""
     with suppress(NotFound, KeyError):
         code = store.get(EXPERIMENT, experiment)["spec"]["code"]["configMap"]
         relative = store.get(CONFIG_MAP, code)["metadata"]["annotations"][FOLDER_ANNOTATION]

@@ -130,7 +130,8 @@ def _copy(caller: Caller, store: Store, copy: _Copy) -> str | None:
     except Missing as error:
         if isinstance(store, ArchiveStore):
             return f"{error}, or add {format_store_flag(place)}"
-        return f"{error}{'' if copy.trial else _suggest_folders(store, place.path)}"
+        fix = ". Only what a trial writes to ${trial.checkpointDir} is kept"
+        return f"{error}{fix if copy.trial else _suggest_folders(store, place.path)}"
     except SweepletError as error:
         return f"cannot copy {copy.name}: {error}"
     amount = f"{format_count(saved.files, 'file')}, {decimal(saved.size)}"

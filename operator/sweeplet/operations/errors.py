@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sweeplet.api.experiment import Experiment
+from sweeplet.api.names import LOCAL_NAMESPACE
 from sweeplet.api.trial import Failure
 from sweeplet.kube.api import (
     ApiError,
@@ -62,6 +63,12 @@ class Changed(SweepletError):
 
 class TimedOut(SweepletError, TimeoutError):
     """A wait ended before what it waited for had happened."""
+
+
+def suggest_command(verb: str, experiment: Experiment) -> str:
+    """Return the command to point to in an error. A local search is found only with its flag."""
+    metadata = experiment.metadata
+    return f"sweeplet {verb} {metadata.name}{' --local' * (metadata.namespace == LOCAL_NAMESPACE)}"
 
 
 def translate_api_error(error: ApiError) -> SweepletError:

@@ -23,7 +23,7 @@ from sweeplet.operations.cluster.editing import explain_hold
 from sweeplet.operations.cluster.lookup import list_all_trials, require_best
 from sweeplet.operations.cluster.requests import ask_operator, find_owner, format_trials
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import Changed, Missing, SweepletError, UsageError
+from sweeplet.operations.errors import Changed, Missing, SweepletError, UsageError, suggest_command
 from sweeplet.results.ranking import (
     find_results,
     list_given_up,
@@ -98,9 +98,11 @@ def _choose_names(experiment: Experiment, by_word: dict[str, list[str]], words: 
         if word in by_word:
             chosen.update(by_word[word])
         elif re.fullmatch(r"v[0-9]+\+?|outdated|invalidated|imported(-.*)?|[0-9]+", word):
-            raise Missing(f"no trial of {name} is {word[:40]}. See: sweeplet results {name}")
+            raise Missing(
+                f"no trial of {name} is {word[:40]}. See: {suggest_command('results', experiment)}"
+            )
         else:
-            chosen.update(_select_range(word, by_word, name))
+            chosen.update(_select_range(word, by_word, experiment))
     return chosen
 
 
@@ -137,14 +139,17 @@ def _index_by_word(
     return found
 
 
-def _select_range(word: str, by_word: dict[str, list[str]], name: str) -> list[str]:
+def _select_range(word: str, by_word: dict[str, list[str]], experiment: Experiment) -> list[str]:
     """Return the trials of a range. It may have gaps, where Trials were deleted."""
     try:
         numbers = parse_ranges(word, highest=REPEAT_NUMBERS[-1])
     except ValueError:
         raise UsageError(f"{word[:40]!r} names no trials. Give {_FORMS}") from None
     if not (found := [each for number in numbers for each in by_word.get(str(number), ())]):
-        raise Missing(f"{name} has no trial {format_ranges(numbers)}. See: sweeplet results {name}")
+        raise Missing(
+            f"{experiment.metadata.name} has no trial {format_ranges(numbers)}. "
+            f"See: {suggest_command('results', experiment)}"
+        )
     return found
 
 

@@ -1,6 +1,6 @@
 """What operations do differently in a folder that stands in for a cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -11,15 +11,16 @@ from sweeplet.api.names import LOCAL_CLAIM, LOCAL_IMAGE
 from sweeplet.convert.quick import Flags, name_by_content
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.operations.caller import Caller
-from sweeplet.operations.cluster.editing import read_last_applied
-from sweeplet.operations.cluster.lookup import parse_object
+from sweeplet.operations.cluster.editing import edit, read_last_applied
+from sweeplet.operations.cluster.lookup import find_experiment, parse_object
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.code.bundle import Bundle
+from sweeplet.operations.code.bundle import Bundle, fold_names, format_names
+from sweeplet.operations.code.selection import IGNORE_FILE
 from sweeplet.operations.code.shipping import pack_code
+from sweeplet.operations.code.unsent import hash_unsent_files
 from sweeplet.operations.errors import SweepletError
-
-_UNSENT = "LOCAL_FILES_HASH"
+from sweeplet.protocol.pod import LOCAL_FILES_VARIABLE
 
 
 def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
@@ -30,7 +31,7 @@ def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
     return replace(flags, image=flags.image or LOCAL_IMAGE, claim=claim)
 
 
-def prepare_local_run(session: Session, manifest: Json, unsent: str) -> Json:
+def prepare_local_run(session: Session, manifest: Json, unsent: Mapping[str, str]) -> Json:
     """Return the manifest with a store and kept logs by default. Refuse a second run at once.
 
     The hash of the files that the snapshot lacks goes into a variable, and so into the version.
@@ -42,10 +43,10 @@ def prepare_local_run(session: Session, manifest: Json, unsent: str) -> Json:
             f"process {rival} already runs a search in {session.place}, and a folder has one run "
             "at a time. Stop that first, or follow it with: sweeplet status --watch --local"
         )
-    match manifest := deepcopy(manifest):
-        case {"spec": {"template": {"spec": {"containers": [dict(first), *_]}}}} if unsent:
-            if isinstance(entries := first.get("env") or [], list):
-                first["env"] = [*_drop_unsent(entries), {"name": _UNSENT, "value": unsent}]
+    match manifest:
+        case {"spec": {"template": template}} if unsent:
+            spec = manifest["spec"] | {"template": _with_hash(template, unsent)}
+            manifest = manifest | {"spec": spec}
     match manifest:
         case {"metadata": dict(metadata), "spec": dict(spec)}:
             defaults = {"checkpoints": {"claimName": LOCAL_CLAIM}, "logs": {"keep": True}}
@@ -76,23 +77,57 @@ def find_interrupted_search(session: Session, manifest: Json) -> str | None:
 
 def take_new_snapshot(caller: Caller, experiment: Experiment) -> Bundle | None:
     """Return a local search's folder if it has changed, since a retry is often to try a fix."""
-    session, name = caller.session, experiment.metadata.name
-    folder = session.site and session.run(session.site.find_code_folder(name))
-    bundle = pack_code(caller, str(folder)) if folder else None
+    bundle, name = _pack_again(caller, experiment), experiment.metadata.name
     return bundle if bundle and bundle.config_map_name(name) != experiment.spec.code_name else None
+
+
+def warn_of_unsent_files(caller: Caller, experiment: Experiment) -> None:
+    """Name what a local search's trials can read here, and will not find after a move."""
+    if (bundle := _pack_again(caller, experiment)) and bundle.unsent:
+        caller.warn(
+            f"the archive lacks {format_names(fold_names([*bundle.unsent]))}. If trials read that, "
+            f"add !NAME to {IGNORE_FILE}, and after the restore send the folder with run --code"
+        )
+
+
+def _notice_changed_files(caller: Caller, experiment: Experiment) -> None:
+    """Before a search goes on, make a new version if the data beside its snapshot has changed."""
+    template = experiment.spec.template
+    bundle = _pack_again(caller, experiment) if LOCAL_FILES_VARIABLE in str(template) else None
+    if bundle and bundle.unsent and (new := _with_hash(template, bundle.unsent)) != template:
+        edit(caller.session, experiment.metadata.name, lambda _: {"template": new})
+
+
+def _with_hash(template: Json, unsent: Mapping[str, str]) -> Json:
+    match template := deepcopy(template):
+        case {"spec": {"containers": [dict(first), *_]}} if isinstance(
+            first.get("env") or [], list
+        ):
+            entry = {"name": LOCAL_FILES_VARIABLE, "value": hash_unsent_files(unsent)}
+            first["env"] = [*_drop_unsent(first.get("env") or []), entry]
+    return template
+
+
+def _pack_again(caller: Caller, experiment: Experiment) -> Bundle | None:
+    session = caller.session
+    folder = session.site and session.run(session.site.find_code_folder(experiment.metadata.name))
+    return pack_code(caller, str(folder)) if folder else None
 
 
 def _drop_unsent(entries: list[Json]) -> list[Json]:
     return [
-        each for each in entries if not (isinstance(each, dict) and each.get("name") == _UNSENT)
+        each
+        for each in entries
+        if not (isinstance(each, dict) and each.get("name") == LOCAL_FILES_VARIABLE)
     ]
 
 
 @contextmanager
-def running_trials(session: Session, experiment: Experiment) -> Iterator[None]:
+def running_trials(caller: Caller, experiment: Experiment) -> Iterator[None]:
     """Meanwhile, run a local search's trials in this process, unless another does."""
-    site, name = session.site, experiment.metadata.name
-    if site:
+    session, name = caller.session, experiment.metadata.name
+    if site := session.site:
+        _notice_changed_files(caller, find_experiment(session, name))
         session.run(site.follow(name))
     try:
         yield

@@ -152,7 +152,7 @@ def _pack(caller: Caller, code: str | None) -> Bundle | None:
 
 
 def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
-    manifest = prepare_local_run(caller.session, manifest, bundle.unsent if bundle else "")
+    manifest = prepare_local_run(caller.session, manifest, bundle.unsent if bundle else {})
     experiment, applied = apply_with_code(caller, manifest, bundle)
     if bundle and not caller.local_folder:
         note_sent(caller, bundle, experiment)

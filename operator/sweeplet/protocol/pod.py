@@ -59,6 +59,10 @@ LOCAL_POD_VARIABLE = "SWEEPLET_LOCAL_POD"
 """Without a cluster, the folder that stands for the pod's file system."""
 LOCAL_FOLDER_VARIABLE = "SWEEPLET_LOCAL_FOLDER"
 """Without a cluster, the user's folder that the search runs in."""
+LOCAL_COPIES_VARIABLE = "SWEEPLET_LOCAL_COPIES"
+"""Without a cluster, where the pods of one version share copies of the user's other files."""
+LOCAL_FILES_VARIABLE = "LOCAL_FILES_HASH"
+"""In the template, and so in the version: a hash of the files there that the snapshot lacks."""
 SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")
 NEEDS_PYTHON = "Sweeplet's runner needs python3 (3.9 or later) in the image"
 

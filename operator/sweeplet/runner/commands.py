@@ -7,8 +7,8 @@ import sys
 
 from sweeplet.protocol.pod import (
     DRIVER_FOLDER,
+    LOCAL_COPIES_VARIABLE,
     LOCAL_FOLDER_VARIABLE,
-    LOCAL_POD_VARIABLE,
     PACKAGES_VARIABLE,
     TERMINATED_CODE,
     fail_to_start,
@@ -58,5 +58,5 @@ def _unpack(*arguments: str) -> int:
     if folder := os.environ.get(LOCAL_FOLDER_VARIABLE):
         from sweeplet.runner.local_folder import fill_in
 
-        fill_in(folder, f"{os.environ[LOCAL_POD_VARIABLE]}/../copies")
+        fill_in(folder, os.environ[LOCAL_COPIES_VARIABLE])
     return _dispatch(*arguments[len(options) :])

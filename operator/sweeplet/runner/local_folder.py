@@ -1,18 +1,21 @@
 """Without a cluster, the files of the user's folder that its snapshot lacks, such as data.
 
 A pod works in a copy of the folder, so that no trial reads what another has written. What is too
-large for that is linked, and so shared. If it can be, it is copied once for all pods, so that a
-trial that writes to it does not overwrite the user's own.
+large for that is shared. Files are first copied once for all pods, if there is room, so that
+neither a trial nor the user changes the other's.
 """
 
 from __future__ import annotations
 
 import fcntl
+import hashlib
+import json
 import os
 import shutil
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 _MOST_ENTRIES, _MOST_BYTES = 2000, 16 * 2**20
@@ -29,62 +32,61 @@ _shared: dict[Path, os.stat_result] = {}
 
 
 def fill_in(folder: str, copies: str) -> None:
-    """Add what the working directory lacks, shallowest first. Let `../data` lead where it did."""
-    copy = Path.cwd()
-    pending, entries, size = deque([(folder, copy)]), _MOST_ENTRIES, _MOST_BYTES
-    large = []
-    while pending:
-        source, target = pending.popleft()
-        for entry in _list(source):
-            own = target / entry.name
+    """Add what the working directory lacks. Let `../data` lead where it did."""
+    here, store = Path.cwd(), Path(copies)
+    files = sorted(_mirror_folders(folder, here))
+    store.mkdir(parents=True, exist_ok=True)
+    with (store / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        totals = accumulate(size for size, *_ in files)
+        for count, (total, (_, source, own)) in enumerate(zip(totals, files)):
             with suppress(OSError):
-                if os.path.lexists(own):
-                    if entry.is_dir() and own.is_dir() and not own.is_symlink():
-                        pending.append((entry.path, own))
-                elif entry.is_dir(follow_symlinks=False) and not _is_tool(entry):
-                    is_shallow = len(own.relative_to(copy).parts) <= _SHALLOW_LEVELS
-                    room = max(0, entries + _MORE_SHALLOW_ENTRIES * is_shallow)
-                    if (count := len(_list(entry.path, room + 1))) > room:
-                        own.symlink_to(entry.path)
-                        continue
-                    own.mkdir()
-                    pending.append((entry.path, own))
-                    entries -= count
-                elif entry.is_file(follow_symlinks=False) and entry.stat().st_size <= size:
-                    size -= max(entry.stat().st_size, _MOST_BYTES // _MOST_ENTRIES)
-                    shutil.copy2(entry.path, own)
-                elif entry.is_file():
-                    large.append((entry.stat().st_size, Path(entry), own))
-                else:
-                    own.symlink_to(entry.path)
-    _link_files(sorted(large), Path(copies).resolve())
-    for above, mirror in islice(zip(Path(folder).parents, copy.parents), _LEVELS_ABOVE):
+                if total <= _MOST_BYTES and count < _MOST_ENTRIES:
+                    shutil.copy2(_copy_once(source, store), own)
+                    continue
+                if total <= _MOST_SHARED_BYTES:
+                    os.link(_copy_once(source, store), own)
+            with suppress(OSError):
+                if not own.exists():
+                    own.symlink_to(source)
+                _shared[own] = own.stat()
+    for above, mirror in islice(zip(Path(folder).parents, here.parents), _LEVELS_ABOVE):
         for entry in _list(str(above), _MOST_ENTRIES):
             with suppress(OSError):
                 (mirror / entry.name).symlink_to(entry.path)
 
 
-def _link_files(files: list[tuple[int, Path, Path]], copies: Path) -> None:
-    """Link each to a copy that all pods share, or, once those take too much room, to itself."""
-    room = _MOST_SHARED_BYTES
-    copies.mkdir(exist_ok=True)
-    with (copies / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for size, source, link in files:
-            room -= size
+def _mirror_folders(folder: str, here: Path) -> Iterator[tuple[int, str, Path]]:
+    """Make or link the missing folders, shallowest first. Yield each missing file and its size."""
+    pending, entries = deque([(folder, here)]), _MOST_ENTRIES
+    while pending:
+        source, target = pending.popleft()
+        is_shallow = len(target.relative_to(here).parts) < _SHALLOW_LEVELS
+        for entry in _list(source):
+            own, room = target / entry.name, max(0, entries + _MORE_SHALLOW_ENTRIES * is_shallow)
             with suppress(OSError):
-                if room >= 0:  # A hard link stays as it is when the next pod finds a newer file.
-                    os.link(_copy_once(source, copies / source.relative_to("/")), link)
-            with suppress(OSError):
-                if not link.exists():
-                    link.symlink_to(source)
-                _shared[link] = link.stat()
+                if os.path.lexists(own):
+                    if entry.is_dir() and own.is_dir() and not own.is_symlink():
+                        pending.append((entry.path, own))
+                elif entry.is_file():
+                    yield entry.stat().st_size, entry.path, own
+                elif (
+                    _is_plain_folder(entry) and (count := len(_list(entry.path, room + 1))) <= room
+                ):
+                    own.mkdir()
+                    pending.append((entry.path, own))
+                    entries -= count
+                else:
+                    own.symlink_to(entry.path)
 
 
-def _copy_once(source: Path, copy: Path) -> Path:
-    if not copy.exists() or _describe(copy.stat()) != _describe(source.stat()):
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        Path(shutil.copy2(source, copy.with_name(".sweeplet"))).replace(copy)
+def _copy_once(source: str, store: Path) -> Path:
+    """Return a copy from when a pod first needed the file, unless a trial has written to that."""
+    copy = store / hashlib.sha256(os.fsencode(source)).hexdigest()
+    note = copy.with_suffix(".json")
+    if not (note.exists() and note.read_text() == json.dumps(_describe(copy.stat()))):
+        Path(shutil.copy2(source, store / "draft")).replace(copy)
+        note.write_text(json.dumps(_describe(copy.stat())))
     return copy
 
 
@@ -112,8 +114,9 @@ def _list(folder: str, most: int | None = None) -> list[os.DirEntry[str]]:
     return []
 
 
-def _is_tool(entry: os.DirEntry[str]) -> bool:
-    return entry.name in _TOOLS or any(Path(entry, mark).exists() for mark in _ENVIRONMENT_MARKS)
+def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    is_tool = entry.name in _TOOLS or any(Path(entry, mark).exists() for mark in _ENVIRONMENT_MARKS)
+    return entry.is_dir(follow_symlinks=False) and not is_tool
 
 
 def _describe(file: os.stat_result) -> tuple[int, int]:

@@ -42,7 +42,7 @@ def watch(
     session, flags, name = caller.session, caller.cluster_flags, experiment.metadata.name
     try:
         if session.site and runs_trials:
-            experiment = _run_here(session, session.site, experiment)
+            experiment = _run_here(caller, session.site, experiment)
         else:
             experiment = _show(_until_standstill(session, experiment))
     except KeyboardInterrupt:
@@ -68,11 +68,11 @@ def go_on_locally(caller: Caller, experiment: Experiment) -> None:
         raise typer.Exit
 
 
-def _run_here(session: Session, site: "Site", experiment: Experiment) -> Experiment:
-    name = experiment.metadata.name
+def _run_here(caller: Caller, site: "Site", experiment: Experiment) -> Experiment:
+    session, name = caller.session, experiment.metadata.name
     try:
         with interrupt_on_termination():
-            with running_trials(session, experiment):
+            with running_trials(caller, experiment):
                 experiment = _show(session.stream(follow(session.api, experiment)))
             try:
                 session.run(site.settle(), timeout=_SETTLING_SECONDS)

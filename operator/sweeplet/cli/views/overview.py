@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
-from sweeplet.api.names import format_namespace_flag
+from sweeplet.api.names import LOCAL_NAMESPACE, format_namespace_flag
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
 from sweeplet.formatting import format_count, format_mean, format_point, format_value
@@ -140,7 +140,8 @@ def _best_point(experiment: Experiment) -> Json:
 
 def _format_recoveries(state: WatchState) -> str:
     count = state.recoveries
-    return f"{format_count(count, 'attempt')} cut short by the cluster, at no cost" if count else ""
+    how = "" if state.experiment.metadata.namespace == LOCAL_NAMESPACE else " by the cluster"
+    return f"{format_count(count, 'attempt')} cut short{how}, at no cost" if count else ""
 
 
 def _format_note(state: WatchState) -> str:

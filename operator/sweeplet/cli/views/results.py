@@ -1,12 +1,14 @@
 """What `sweeplet best` and `sweeplet results` print as text."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 
 from sweeplet.api.experiment import Best, Experiment
+from sweeplet.api.names import LOCAL_NAMESPACE
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_text
@@ -49,7 +51,13 @@ def render_best(experiment: Experiment, best: Best) -> Iterator[RenderableType]:
             "",
             render_text(f"{best.trial} is a fully trained run of {won[0].trial}'s point"),
         )
-    if checkpoint:
+    is_local = experiment.metadata.namespace == LOCAL_NAMESPACE and not (
+        checkpoint and checkpoint.url
+    )
+    if checkpoint and is_local and not any(Path(checkpoint.describe(LOCAL_NAMESPACE)).glob("*")):
+        fix = "To keep a model, have the script write it to ${trial.checkpointDir}"
+        yield from ("", render_text(f"This folder has no files of it. {fix}."))
+    elif checkpoint:
         yield ""
         yield render_text(f"Files: {checkpoint.describe(experiment.metadata.namespace)}")
     elif spec.checkpoints:

@@ -21,7 +21,7 @@ from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
 from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
-from sweeplet.operations.errors import SweepletError, UsageError
+from sweeplet.operations.errors import SweepletError, UsageError, suggest_command
 from sweeplet.results.earlier_results import EarlierResult, Row, list_rows, read_result, read_trial
 from sweeplet.results.importing import Selection, select_results
 from sweeplet.search_space import build_space
@@ -72,7 +72,9 @@ def _check_can_add(experiment: Experiment) -> None:
     if experiment.metadata.deletion_timestamp:
         raise SweepletError(f"{name} is being deleted")
     if is_restoring(experiment):
-        raise SweepletError(f"{name} is still being restored. See: sweeplet status {name}")
+        raise SweepletError(
+            f"{name} is still being restored. See: {suggest_command('status', experiment)}"
+        )
     if errors := build_space(experiment.spec).find_errors():
         raise SweepletError(f"{name} is invalid: {errors[0].message}. Correct that first")
     if not (experiment.spec.parameters or experiment.spec.objectives):

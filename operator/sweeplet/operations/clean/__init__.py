@@ -15,7 +15,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_trials
 from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import SweepletError, TimedOut
+from sweeplet.operations.errors import SweepletError, TimedOut, suggest_command
 from sweeplet.operations.stores import open_store
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.results.trial_summary import TrialSummary
@@ -40,7 +40,7 @@ def clean(
     if (versions := experiment.status.versions) and versions[-1].is_undecided:
         raise SweepletError(
             f"the best trials may be about to change, since {versions[-1].label} has yet to pass "
-            f"its check. See: sweeplet status {experiment.metadata.name}"
+            f"its check. See: {suggest_command('status', experiment)}"
         )
     trials = list_trials(session, experiment)
     folders = _find_unneeded_folders(experiment, trials, keep)
@@ -151,12 +151,10 @@ def _raise_failure(experiment: Experiment) -> None:
 
 
 def _explain_wait(experiment: Experiment, *, is_recorded: bool) -> str:
-    name = experiment.metadata.name
+    status = suggest_command("status", experiment)
     if is_recorded:
-        return (
-            f"the files are not deleted yet, but the operator goes on. See: sweeplet status {name}"
-        )
+        return f"the files are not deleted yet, but the operator goes on. See: {status}"
     return (
         f"the operator has not answered in {RECORD_PATIENCE:g} s. "
-        f"Check that it is running and up to date, and see: sweeplet status {name}"
+        f"Check that it is running and up to date, and see: {status}"
     )

@@ -19,7 +19,7 @@ from sweeplet.formatting import format_ranges
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
-from sweeplet.operations.errors import Missing, SweepletError
+from sweeplet.operations.errors import Missing, SweepletError, suggest_command
 from sweeplet.results.best import NOTHING_COUNTS
 from sweeplet.search_space import build_space
 
@@ -154,11 +154,16 @@ def require_best(experiment: Experiment) -> Best:
         raise SweepletError(f"{name} has no objective, so no trial is best. Use sweeplet results")
     if experiment.status.infeasible:
         raise SweepletError(
-            f"no trial of {name} meets the constraints. See: sweeplet results {name}"
+            f"no trial of {name} meets the constraints. "
+            f"See: {suggest_command('results', experiment)}"
         )
     if experiment.status.trials.withdrawn:
-        raise SweepletError(f"{name} has no best: {NOTHING_COUNTS}. See: sweeplet status {name}")
-    raise SweepletError(f"no trial of {name} has a result. See: sweeplet status {name}")
+        raise SweepletError(
+            f"{name} has no best: {NOTHING_COUNTS}. See: {suggest_command('status', experiment)}"
+        )
+    raise SweepletError(
+        f"no trial of {name} has a result. See: {suggest_command('status', experiment)}"
+    )
 
 
 def select_trials(
@@ -193,5 +198,8 @@ def _get_numbered_trials(source: Source, experiment: Experiment, numbers: set[in
         selectors = (f"metadata.name={trial_name(name, number)}" for number in sorted(numbers))
         trials = [t for selector in selectors for t in list_trials(source, experiment, selector)]
     if absent := numbers - {trial.spec.number for trial in trials}:
-        raise Missing(f"{name} has no trial {format_ranges(absent)}. See: sweeplet results {name}")
+        raise Missing(
+            f"{name} has no trial {format_ranges(absent)}. "
+            f"See: {suggest_command('results', experiment)}"
+        )
     return trials

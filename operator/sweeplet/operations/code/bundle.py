@@ -30,6 +30,7 @@ from sweeplet.operations.code.tar_file import (
     explain_full_disk,
     explain_unreadable,
 )
+from sweeplet.operations.code.unsent import hash_unsent_files
 from sweeplet.operations.errors import SweepletError
 from sweeplet.protocol.code_bundle import (
     MAX_UNPACKED_BYTES,
@@ -72,15 +73,17 @@ class Bundle:
     """What goes to a store. Absent for a version that was read back, which is in one already."""
     folder: Path | None = None
     """Where it was packed from, if a local search is to find there what it lacks."""
-    unsent: str = ""
-    """A hash of what it lacks there."""
+    unsent: Mapping[str, str] = field(default_factory=dict)
+    """What it lacks there, each with its size and time."""
     requirements: str | None = None
     """The file in it to install. Without one, the Experiment keeps the one that it has."""
 
     @property
     def identity(self) -> str:
         """What tells it from another that could give other values."""
-        return " ".join(filter(None, [self.digest, self.requirements, self.unsent]))
+        return " ".join(
+            filter(None, [self.digest, self.requirements, hash_unsent_files(self.unsent)])
+        )
 
     @property
     def is_stored(self) -> bool:

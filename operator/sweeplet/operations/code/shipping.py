@@ -39,11 +39,10 @@ from sweeplet.operations.code.bundle import (
     Bundle,
     compute_digest,
     find_folder,
-    format_names,
     pack,
 )
 from sweeplet.operations.code.selection import IGNORE_FILE
-from sweeplet.operations.code.unsent import hash_unsent_files
+from sweeplet.operations.code.unsent import list_unsent_files
 from sweeplet.operations.errors import Changed, Missing, Outage, SweepletError
 from sweeplet.protocol.code_bundle import KEY, CannotUnpack, read_stored_digest, unpack
 from sweeplet.workload.code import with_code
@@ -63,12 +62,7 @@ def pack_code(caller: Caller, folder: str | None, *, snapshot: bool = False) -> 
         bundle = pack(folder, snapshot=snapshot or bool(caller.local_folder), progress=progress)
     if caller.local_folder:
         root = find_folder(folder)
-        if scripts := [name for name in bundle.omitted if name.endswith((".py", ".sh"))]:
-            caller.warn(
-                f"the snapshot lacks {format_names(scripts)}, likely for a token in it. Trials "
-                "read that from the folder, so do not edit it during the search"
-            )
-        return replace(bundle, folder=root, unsent=hash_unsent_files(root, set(bundle.files)))
+        return replace(bundle, folder=root, unsent=list_unsent_files(root, set(bundle.files)))
     for line in () if snapshot else bundle.describe_left_out():
         caller.warn(line)
     return bundle

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,17 +16,18 @@ _MOST_ENTRIES = 5000
 _NO_INPUT = (*LOG_FILES, ".*", "*.ipynb", "__pycache__", "node_modules", "mlruns", "wandb")
 
 
-def hash_unsent_files(root: Path, sent: Container[str]) -> str:
-    """Return a hash of their sizes and times, or nothing if there are none.
+def hash_unsent_files(files: Mapping[str, str]) -> str:
+    return fingerprint(files) if files else ""
 
-    Of a folder with too many entries, only its own time counts.
-    """
-    found, pending, room, own = [], deque([root]), _MOST_ENTRIES, OwnOutput(begins_archive)
+
+def list_unsent_files(root: Path, sent: Container[str]) -> dict[str, str]:
+    """Return the size and time of each. A folder with too many entries stands for them all."""
+    found, pending, room, own = {}, deque([root]), _MOST_ENTRIES, OwnOutput(begins_archive)
     while pending:
         with suppress(OSError), os.scandir(folder := pending.popleft()) as listing:
             paths = sorted(map(Path, islice(listing, room + 1)))
             if len(paths) > room:
-                found.append([str(folder.relative_to(root)), int(folder.stat().st_mtime)])
+                found[f"{folder.relative_to(root)}/"] = str(folder.stat().st_mtime_ns)
                 continue
             room -= len(paths)
             for path in (each for each in paths if not any(map(each.match, _NO_INPUT))):
@@ -34,5 +35,5 @@ def hash_unsent_files(root: Path, sent: Container[str]) -> str:
                 if path.is_dir():
                     pending += [] if is_environment(path) else [path]
                 elif name not in sent and path.is_file() and path not in own:
-                    found.append([name, path.stat().st_size, path.stat().st_mtime_ns])
-    return fingerprint(found) if found else ""
+                    found[name] = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+    return found

@@ -13,6 +13,7 @@ from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.export import mlflow, tensorboard
 from sweeplet.operations.export.archive import export_archive
 from sweeplet.operations.export.files import Wanted
+from sweeplet.operations.locally import warn_of_unsent_files
 
 Destination = Literal["archive", "mlflow", "tensorboard"]
 
@@ -53,6 +54,7 @@ def _export_to_archive(caller: Caller, name: str | None, output: str | None, wan
     caller.say(f"Wrote {path} ({decimal(path.stat().st_size)}): {name}, {', '.join(parts)}")
     for warning in done.list_warnings(wanted):
         caller.warn(warning)
+    warn_of_unsent_files(caller, done.experiment)
     return str(path)
 
 

@@ -21,7 +21,7 @@ from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.writer import encode_object, write_archive
 from sweeplet.operations.cluster.lookup import list_trial_bodies, parse_object
 from sweeplet.operations.cluster.session import Session
-from sweeplet.operations.errors import SweepletError
+from sweeplet.operations.errors import SweepletError, suggest_command
 from sweeplet.operations.export.code import copy_stored_code
 from sweeplet.operations.export.files import Copied, Wanted, copy_folders
 from sweeplet.operations.export.pod_logs import copy_pod_logs
@@ -66,7 +66,9 @@ def export_archive(
         body, trials = _take_snapshot(session, name, progress)
         experiment = parse_object(Experiment, body)
         if is_restoring(experiment):
-            raise SweepletError(f"{name} is still being restored. See: sweeplet status {name}")
+            raise SweepletError(
+                f"{name} is still being restored. See: {suggest_command('status', experiment)}"
+            )
         archive.add_objects(layout.EXPERIMENT_JSON, [encode_object(body)])
         archive.add_objects(layout.TRIALS_JSONL, trials)
         config_maps = _list_config_maps(session, experiment)

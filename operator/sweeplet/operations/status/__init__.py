@@ -39,7 +39,7 @@ def wait(caller: Caller, name: str | None, *, timeout: float | None, progress: b
     experiment = find_experiment(session, name)
     state = WatchState(experiment=experiment)
     try:
-        with running_trials(session, experiment), ProgressLine(sys.stderr) as line:
+        with running_trials(caller, experiment), ProgressLine(sys.stderr) as line:
             for state in session.stream(follow(session.api, experiment), timeout=timeout):
                 if progress:
                     line.show(state)

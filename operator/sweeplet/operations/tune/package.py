@@ -19,7 +19,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.code.bundle import Bundle, find_folder, format_names, pack_files
 from sweeplet.operations.code.requirements import add_requirements, locate_requirements
 from sweeplet.operations.code.selection import Verdict, select_files
-from sweeplet.operations.code.unsent import hash_unsent_files
+from sweeplet.operations.code.unsent import list_unsent_files
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.tune.modules import find_own_modules, list_changed_constants
 from sweeplet.operations.tune.pickling import Contents, find_secret, write_pickle
@@ -75,7 +75,7 @@ def gather(
             if caller.local_folder and (seen := root or caller.local_folder):
                 # Modules count only if the function imports them, and then they were sent.
                 known = {*verdicts, *(each.name for each in seen.glob("*.py"))}
-                files.append([".", hash_unsent_files(seen, known)])
+                files += map(list, list_unsent_files(seen, known).items())
             _add_launcher(ours, contents, path)
         except OSError as error:
             raise SweepletError(f"cannot copy {error.filename}: {error.strerror}") from None
