@@ -541,6 +541,7 @@ spec:
                       - Sigterm
                       - NothingReported
                       - Replaced
+                      - SharedFile
                       - WorkerLog
                       - WorkerFailure
                       - WorkerTie

@@ -103,6 +103,7 @@ def test_an_abandoned_search_sleeps_and_its_clock_stands_still(project):
     asleep = time.monotonic() - stopped_at
     project.write("notes.txt", "The folder has changed, as by `| tee`.")
     assert f"{name} configured" in project.sweeplet("run", *COMMAND)
+    assert f"{name} unchanged" in project.sweeplet("run", *COMMAND)
     experiment = json.loads(project.sweeplet("status", name, "-o", "json"))
     age = time.time() - (project.path / "train.py").stat().st_mtime
     assert experiment["status"]["clock"]["seconds"] < age - asleep + 2

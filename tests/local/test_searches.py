@@ -137,13 +137,18 @@ def test_trials_read_the_whole_folder_but_never_each_others_files(project, way):
     script = """
 assert open("data/rows").read() + open("../outside/more").read() + open(".env").read() == "abc"
 assert os.path.getsize("data/large") == 17_000_000
-for name in ("result", "data/result"):
+for name in ("result", "data/result", "runs/a/b/result"):
     open(name, "x").write(str(x))
 os.chdir(os.environ["OUTSIDE"])
 open(f"kept-{x}", "x")
 print(f"loss={x}")"""
     project.write("train.py", READS_X + script)
-    for name, text in {".gitignore": "data/", "data/rows": "a", "../outside/more": "b"}.items():
+    for name, text in {
+        ".gitignore": "data/\nruns/",
+        "runs/a/b/old": "",
+        "data/rows": "a",
+        "../outside/more": "b",
+    }.items():
         project.write(name, text)
     project.write(".env", "c")
     (project.path / "data/large").write_bytes(bytes(17_000_000))
@@ -175,12 +180,16 @@ def test_a_worker_never_cleans_a_folder_of_the_users(project):
 
 
 @pytest.mark.parametrize("way", [{}, {"workers": {}}], ids=["pods", "workers"])
-def test_a_trial_fails_if_a_file_that_all_share_changes(project, way):
-    project.write("train.py", READS_X + "open('model', 'a').write('x'); print('loss=1')")
-    project.write(".gitignore", "model")
+def test_trials_that_write_a_large_old_file_get_one_each(project, way):
+    script = "open('model', 'a').write('x' * x); print('loss =', os.path.getsize('model') % 10)"
+    project.write("train.py", READS_X + script)
+    project.write(".gitignore", "model\nhuge")
     (project.path / "model").write_bytes(bytes(17_000_000))
-    project.write_manifest(budget={"trials": 1}, **way)
-    assert "model changed while this trial ran" in project.sweeplet("run", "-f", "exp.json", code=4)
+    with (project.path / "huge").open("wb") as sparse:
+        sparse.truncate(2**30)
+    project.write_manifest(parallelism=2, **way)
+    assert "trials use your own huge," in project.sweeplet("run", "-f", "exp.json")
+    assert values(project) == {1: 1, 2: 2, 3: 3}
     assert (project.path / "model").stat().st_size == 17_000_000
 
 

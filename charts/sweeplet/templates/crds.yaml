@@ -2214,6 +2214,7 @@ spec:
                       - Sigterm
                       - NothingReported
                       - Replaced
+                      - SharedFile
                       - WorkerLog
                       - WorkerFailure
                       - WorkerTie

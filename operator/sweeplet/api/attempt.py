@@ -45,6 +45,7 @@ class Doubt(StrEnum):
     SIGTERM = "Sigterm"
     NOTHING_REPORTED = "NothingReported"
     REPLACED = "Replaced"
+    SHARED_FILE = "SharedFile"
     WORKER_LOG = "WorkerLog"
     WORKER_FAILURE = "WorkerFailure"
     WORKER_TIE = "WorkerTie"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from itertools import accumulate
 
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
@@ -20,7 +21,7 @@ from sweeplet.operations.code.selection import IGNORE_FILE
 from sweeplet.operations.code.shipping import pack_code
 from sweeplet.operations.code.unsent import hash_unsent_files
 from sweeplet.operations.errors import SweepletError
-from sweeplet.protocol.pod import LOCAL_FILES_VARIABLE
+from sweeplet.protocol.pod import LOCAL_COPY_BYTES, LOCAL_FILES_VARIABLE
 
 
 def add_local_defaults(caller: Caller, flags: Flags) -> Flags:
@@ -55,17 +56,20 @@ def prepare_local_run(session: Session, manifest: Json, unsent: Mapping[str, str
     return manifest
 
 
-def find_interrupted_search(session: Session, manifest: Json) -> str | None:
-    """Return the name of an unfinished local search that the same command started.
+def find_same_search(session: Session, manifest: Json, bundle: Bundle | None) -> str | None:
+    """Return the name of a local search that the same command started, and is to go on with.
 
-    It goes on though the folder has changed, as by a new log file. A change is a new version.
+    One that is unfinished goes on though the folder has changed, which makes a new version.
     """
-    if session.site is None:
+    if session.site is None or bundle is None:
         return None
     stem, wanted = manifest["metadata"]["name"], name_by_content(manifest, None)
     for body in reversed(list(session.list(EXPERIMENT))):
-        name, status = body["metadata"]["name"], parse_object(Experiment, body).status
-        if name.rpartition("-")[0] == stem and not status.holds("Finished"):
+        name, found = body["metadata"]["name"], parse_object(Experiment, body)
+        has_files = found.spec.code_name == bundle.config_map_name(name) and (
+            hash_unsent_files(bundle.unsent) in str(found.spec.template)
+        )
+        if name.rpartition("-")[0] == stem and (has_files or not found.status.holds("Finished")):
             applied = read_last_applied(body)
             with suppress(KeyError, TypeError):
                 first = applied["spec"]["template"]["spec"]["containers"][0]
@@ -73,6 +77,16 @@ def find_interrupted_search(session: Session, manifest: Json) -> str | None:
                 if name_by_content(applied | {"metadata": {"name": stem}}, None) == wanted:
                     return str(name)
     return None
+
+
+def warn_of_shared_files(caller: Caller, bundle: Bundle) -> None:
+    """Name what is too large to be kept from a local search's trials, before one can write it."""
+    sizes = sorted((int(facts.split()[0]), name) for name, facts in bundle.unsent.items())
+    totals = accumulate(size for size, _ in sizes)
+    if own := [n for total, (_, n) in zip(totals, sizes, strict=True) if total > LOCAL_COPY_BYTES]:
+        caller.warn(
+            f"trials use your own {format_names(own)}, as too large to copy, and can change it"
+        )
 
 
 def take_new_snapshot(caller: Caller, experiment: Experiment) -> Bundle | None:

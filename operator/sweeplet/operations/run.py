@@ -23,8 +23,9 @@ from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.locally import (
     add_local_defaults,
-    find_interrupted_search,
+    find_same_search,
     prepare_local_run,
+    warn_of_shared_files,
 )
 
 
@@ -69,9 +70,9 @@ def run_command(
     manifest = _build_manifest(caller, command, _choose_image(caller, flags, requirements))
     bundle = _pack_with(caller, code, requirements)
     if flags.name is None:
-        interrupted = find_interrupted_search(caller.session, manifest)
+        same = find_same_search(caller.session, manifest, bundle)
         by_content = name_by_content(manifest, bundle.identity if bundle else None)
-        manifest["metadata"]["name"] = interrupted or by_content
+        manifest["metadata"]["name"] = same or by_content
     experiment, applied = start(caller, manifest, bundle)
     if applied is not Applied.CREATED:
         caller.note(
@@ -153,6 +154,8 @@ def _pack(caller: Caller, code: str | None) -> Bundle | None:
 
 def _apply(caller: Caller, manifest: Json, bundle: Bundle | None) -> tuple[Experiment, Applied]:
     manifest = prepare_local_run(caller.session, manifest, bundle.unsent if bundle else {})
+    if bundle:
+        warn_of_shared_files(caller, bundle)
     experiment, applied = apply_with_code(caller, manifest, bundle)
     if bundle and not caller.local_folder:
         note_sent(caller, bundle, experiment)

@@ -18,6 +18,7 @@ LOG_NOT_KEPT = PREFIX + "the log may not be kept whole: "
 SCRIPT_RELOADED = PREFIX + "the script is loaded afresh: "
 METRICS_READ = PREFIX + "the metrics file gives: "
 METRICS_UNCHANGED = PREFIX + "the metrics file is as an earlier attempt left it: "
+SHARED_WRITTEN = PREFIX + "a file that trials shared has been written: "
 
 HELPER_PREFIX = "sweeplet: "
 """Begins each line in which `sweeplet.trial` tells of the attempt. It has its own copy of these."""
@@ -31,6 +32,7 @@ NOTES = (
     SCRIPT_RELOADED,
     METRICS_READ,
     METRICS_UNCHANGED,
+    SHARED_WRITTEN,
     REPLACED,
     STOP_HEEDED,
     NOT_SAVED,
@@ -61,6 +63,8 @@ LOCAL_FOLDER_VARIABLE = "SWEEPLET_LOCAL_FOLDER"
 """Without a cluster, the user's folder that the search runs in."""
 LOCAL_COPIES_VARIABLE = "SWEEPLET_LOCAL_COPIES"
 """Without a cluster, where the pods of one version share copies of the user's other files."""
+LOCAL_COPY_BYTES = 2**30
+"""The most that those copies hold."""
 LOCAL_FILES_VARIABLE = "LOCAL_FILES_HASH"
 """In the template, and so in the version: a hash of the files there that the snapshot lacks."""
 SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")

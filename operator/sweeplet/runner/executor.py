@@ -165,11 +165,10 @@ class Executor:
                 return {"code": _code_of(child), "unready": "prepare"}
         write_params_file(invocation.own)
         metrics = watch_metrics_file(invocation.own)
-        describe_shared_change()  # One from before the attempt does it no harm.
         ending = self._run_script(invocation)
-        if ending["code"] == 0 and (change := describe_shared_change()):
+        if change := describe_shared_change():
             self._output.say(change)
-            ending["code"] = 1
+            self.is_spoilt = True
         if metrics and ending["code"] == 0:
             self._output.say(metrics.report())
         return ending

@@ -12,23 +12,24 @@ import hashlib
 import json
 import os
 import shutil
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate, islice
 from pathlib import Path
 
+from sweeplet.protocol.pod import LOCAL_COPY_BYTES, SHARED_WRITTEN
+
 _MOST_ENTRIES, _MOST_BYTES = 2000, 16 * 2**20
-_SHALLOW_LEVELS, _MORE_SHALLOW_ENTRIES = 2, 18_000
+_SHALLOW_LEVELS, _MOST_SHALLOW_ENTRIES = 2, 20_000
 """Scripts write near the top, and data sets lie deeper. Each entry costs every pod a link."""
-_MOST_SHARED_BYTES = 2**30
 _LEVELS_ABOVE = 2
 _ABSENT = (".sweeplet", "__pycache__")
 _TOOLS = (".git", "node_modules", ".pixi")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
-_shared: dict[Path, os.stat_result] = {}
-"""The links to files, each with its file as it was."""
+_shared: dict[Path, tuple[os.stat_result, Path]] = {}
+"""The links to files, each with its file as it was, and the place of its copy."""
 
 
 def fill_in(folder: str, copies: str) -> None:
@@ -41,15 +42,18 @@ def fill_in(folder: str, copies: str) -> None:
         totals = accumulate(size for size, *_ in files)
         for count, (total, (_, source, own)) in enumerate(zip(totals, files)):
             with suppress(OSError):
+                if _locate_copy(source, store).with_suffix(".written").exists():
+                    shutil.copy2(source, own)
+                    continue
                 if total <= _MOST_BYTES and count < _MOST_ENTRIES:
                     shutil.copy2(_copy_once(source, store), own)
                     continue
-                if total <= _MOST_SHARED_BYTES:
+                if total <= LOCAL_COPY_BYTES:
                     os.link(_copy_once(source, store), own)
             with suppress(OSError):
                 if not own.exists():
                     own.symlink_to(source)
-                _shared[own] = own.stat()
+                _shared[own] = own.stat(), _locate_copy(source, store)
     for above, mirror in islice(zip(Path(folder).parents, here.parents), _LEVELS_ABOVE):
         for entry in _list(str(above), _MOST_ENTRIES):
             with suppress(OSError):
@@ -58,12 +62,13 @@ def fill_in(folder: str, copies: str) -> None:
 
 def _mirror_folders(folder: str, here: Path) -> Iterator[tuple[int, str, Path]]:
     """Make or link the missing folders, shallowest first. Yield each missing file and its size."""
-    pending, entries = deque([(folder, here)]), _MOST_ENTRIES
+    pending, used = deque([(folder, here)]), Counter[str]()
     while pending:
         source, target = pending.popleft()
-        is_shallow = len(target.relative_to(here).parts) < _SHALLOW_LEVELS
         for entry in _list(source):
-            own, room = target / entry.name, max(0, entries + _MORE_SHALLOW_ENTRIES * is_shallow)
+            top, *rest = (own := target / entry.name).relative_to(here).parts
+            most = _MOST_SHALLOW_ENTRIES if len(rest) < _SHALLOW_LEVELS else _MOST_ENTRIES
+            room = max(0, most - used[top])
             with suppress(OSError):
                 if os.path.lexists(own):
                     if entry.is_dir() and own.is_dir() and not own.is_symlink():
@@ -75,14 +80,18 @@ def _mirror_folders(folder: str, here: Path) -> Iterator[tuple[int, str, Path]]:
                 ):
                     own.mkdir()
                     pending.append((entry.path, own))
-                    entries -= count
+                    used[top] += count
                 else:
                     own.symlink_to(entry.path)
 
 
+def _locate_copy(source: str, store: Path) -> Path:
+    return store / hashlib.sha256(os.fsencode(source)).hexdigest()
+
+
 def _copy_once(source: str, store: Path) -> Path:
     """Return a copy from when a pod first needed the file, unless a trial has written to that."""
-    copy = store / hashlib.sha256(os.fsencode(source)).hexdigest()
+    copy = _locate_copy(source, store)
     note = copy.with_suffix(".json")
     if not (note.exists() and note.read_text() == json.dumps(_describe(copy.stat()))):
         Path(shutil.copy2(source, store / "draft")).replace(copy)
@@ -91,20 +100,14 @@ def _copy_once(source: str, store: Path) -> Path:
 
 
 def describe_shared_change() -> str | None:
-    """Name a shared file that has been written since the last call, by whichever trial."""
+    """Name a shared file that any trial has written. Later pods get a copy each of such a file."""
     changed = []
-    for path, was in _shared.items():
+    for path, (was, copy) in _shared.items():
         with suppress(OSError):
-            now = path.stat()
-            if os.path.samestat(now, was) and _describe(now) != _describe(was):
-                changed.append(path)
-                _shared[path] = now
-    if not changed:
-        return None
-    return (
-        f"Error: {min(changed).name} changed while this trial ran. All trials share it, since the "
-        "folder is too large to copy for each. If trials write it, move it out of the folder"
-    )
+            if os.path.samestat(now := path.stat(), was) and _describe(now) != _describe(was):
+                changed.append(os.path.relpath(path))
+                copy.with_suffix(".written").touch()
+    return f"{SHARED_WRITTEN}{min(changed)}" if changed else None
 
 
 def _list(folder: str, most: int | None = None) -> list[os.DirEntry[str]]:

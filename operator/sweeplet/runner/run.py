@@ -72,14 +72,12 @@ def _execute(
         output.tick()
     child.await_filters(output.write)
     supervisor.finish(child, output.write)
-    code = child.code
-    if code == 0 and LOCAL_FOLDER_VARIABLE in os.environ:
+    if LOCAL_FOLDER_VARIABLE in os.environ:
         from sweeplet.runner.local_folder import describe_shared_change
 
         if change := describe_shared_change():
             output.say(change)
-            code = 1
-    if metrics and code == 0:
+    if metrics and child.code == 0:
         output.say(metrics.report())
     output.close()
-    return code
+    return child.code

@@ -27,7 +27,7 @@ def list_unsent_files(root: Path, sent: Container[str]) -> dict[str, str]:
         with suppress(OSError), os.scandir(folder := pending.popleft()) as listing:
             paths = sorted(map(Path, islice(listing, room + 1)))
             if len(paths) > room:
-                found[f"{folder.relative_to(root)}/"] = str(folder.stat().st_mtime_ns)
+                found[f"{folder.relative_to(root)}/"] = f"0 {folder.stat().st_mtime_ns}"
                 continue
             room -= len(paths)
             for path in (each for each in paths if not any(map(each.match, _NO_INPUT))):

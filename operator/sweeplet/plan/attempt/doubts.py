@@ -14,11 +14,17 @@ from sweeplet.api.trial import TrialStatus
 from sweeplet.logs import ReportedMetrics, excerpt
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Result, Unproven, Verdict
 from sweeplet.plan.observed.log import ObservedLog
-from sweeplet.protocol.pod import NAMES_DIFFER, REPLACED, STOP_HEEDED, TERMINATED_CODE
+from sweeplet.protocol.pod import (
+    NAMES_DIFFER,
+    REPLACED,
+    SHARED_WRITTEN,
+    STOP_HEEDED,
+    TERMINATED_CODE,
+)
 from sweeplet.workload.observed.pod import ContainerExit
 from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
-_FREE_SIGTERMS = 2
+_FREE_SIGTERMS, _FREE_SHARED_FILES = 2, 3
 _NAMES = TypeAdapter(tuple[list[str], list[str]])
 
 
@@ -38,6 +44,11 @@ def apply_doubts(
         if was_granted(Doubt.REPLACED):
             return Failure(Outcome.ERROR, message, signature="replaced")
         return Unproven(Doubt.REPLACED, message, from_scratch=True)
+    if SHARED_WRITTEN in log.notes:
+        message = f"It shared {log.notes[SHARED_WRITTEN]:.200} with other trials, and one wrote it"
+        if was_granted(Doubt.SHARED_FILE) < _FREE_SHARED_FILES:
+            return Unproven(Doubt.SHARED_FILE, message, from_scratch=True)
+        return Failure(Outcome.ERROR, f"{message}. Move it out of the folder", signature="shared")
     is_heeded = end.is_clean and STOP_HEEDED in log.notes
     if is_heeded or (end.code == TERMINATED_CODE and end.reason != "OOMKilled"):
         message = "It was stopped by a SIGTERM that its pod shows no trace of"
