@@ -666,6 +666,14 @@ spec:
                       format: date-time
                       type: string
                       description: When it was last seen to report a metric.
+                    longestSilence:
+                      type: integer
+                      description: The most seconds for which it has printed nothing, apart from a silence
+                        that goes on.
+                    silentSince:
+                      format: date-time
+                      type: string
+                      description: When it last printed, while it has the warning Silent.
                     finishedAt:
                       format: date-time
                       type: string

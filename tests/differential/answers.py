@@ -13,6 +13,12 @@ def list_errors(case, status, bodies, last_epoch):
         yield f"the search is {status['phase']}: {status.get('message')}"
     if (imported := len(bodies) - len(trials)) != (case.history == "warm"):
         yield f"{imported} results were imported"
+    if any(each["reason"] == "Silent" for each in status.get("warnings", ())):
+        yield "a trial is said to be silent"
+    for number, body in trials.items():
+        for attempt in body["status"].get("attempts", ()):
+            if attempt.get("outcome") == "Completed" and "longestSilence" not in attempt:
+                yield f"trial {number} has no pace for its peers to be compared with"
     yield from _check_points(case, trials, last_epoch)
     if case.scheduler == "folds":
         yield from _check_folds(case, status.get("best", {}), trials)

@@ -139,6 +139,10 @@ class Attempt(Model):
     """When its container started."""
     reported_at: AwareDatetime | None = None
     """When it was last seen to report a metric."""
+    longest_silence: int | None = None
+    """The most seconds for which it has printed nothing, apart from a silence that goes on."""
+    silent_since: AwareDatetime | None = None
+    """When it last printed, while it has the warning Silent."""
     finished_at: AwareDatetime | None = None
     """When it ended."""
     exit_code: int | None = None

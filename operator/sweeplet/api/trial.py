@@ -342,6 +342,7 @@ class WarningReason(StrEnum):
     RESULTS_OUTDATED = "ResultsOutdated"
     VERSION_NOT_CHECKED = "VersionNotChecked"
     BEST_ON_BOUND = "BestOnBound"
+    SILENT = "Silent"
 
     def warn(self, message: str) -> "StatusWarning":
         return StatusWarning(reason=self.value, message=message)

@@ -19,6 +19,7 @@ SCRIPT_RELOADED = PREFIX + "the script is loaded afresh: "
 METRICS_READ = PREFIX + "the metrics file gives: "
 METRICS_UNCHANGED = PREFIX + "the metrics file is as an earlier attempt left it: "
 SHARED_WRITTEN = PREFIX + "a file that trials shared has been written: "
+STILL_PRINTING = PREFIX + "a line is still being printed"
 
 HELPER_PREFIX = "sweeplet: "
 """Begins each line in which `sweeplet.trial` tells of the attempt. It has its own copy of these."""
@@ -33,6 +34,7 @@ NOTES = (
     METRICS_READ,
     METRICS_UNCHANGED,
     SHARED_WRITTEN,
+    STILL_PRINTING,
     REPLACED,
     STOP_HEEDED,
     NOT_SAVED,

@@ -14,7 +14,7 @@ import termios
 import time
 from contextlib import suppress
 
-from sweeplet.protocol.pod import mark_prefix
+from sweeplet.protocol.pod import STILL_PRINTING, mark_prefix
 from sweeplet.runner.child import STREAMS
 
 TYPE_CHECKING = False
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _HELD_BYTES = _PIPE_BYTES = 64 * 1024
 _OWN = 0
+_UNHEARD_SECONDS = 30
 _DELIVERY_SECONDS = 10
 _BUFFERS_AFTER_THE_PIPE = 4
 _SETTLING_SECONDS = 0.1
@@ -40,6 +41,7 @@ class PodLog:
         self._held: dict[int, bytes] = {}
         self._in_mid_line: int | None = None
         self._size = 0
+        self._heard_at = time.monotonic()
 
     def write(self, stream: int, data: bytes) -> None:
         data = self._held.pop(stream, b"") + data
@@ -50,6 +52,12 @@ class PodLog:
             self._held[stream] = data[cut:]
         if cut:
             self._print(stream, data[:cut].replace(self._prefix, self._defanged))
+        elif self._in_mid_line is None and time.monotonic() - self._heard_at > _UNHEARD_SECONDS:
+            # A progress bar is held until its newline, and would meanwhile pass for a hang.
+            self._print(stream, STILL_PRINTING.encode() + b"\n")
+        else:
+            return
+        self._heard_at = time.monotonic()
 
     def end_lines(self) -> None:
         for stream in STREAMS:

@@ -11,7 +11,13 @@ from sweeplet.api.model import Json
 from sweeplet.api.names import LOCAL_NAMESPACE, format_namespace_flag
 from sweeplet.api.trial import Trial
 from sweeplet.cli.views.terminal import make_table, render_fields, render_phase, render_text
-from sweeplet.formatting import format_count, format_mean, format_point, format_value
+from sweeplet.formatting import (
+    format_count,
+    format_elapsed,
+    format_mean,
+    format_point,
+    format_value,
+)
 from sweeplet.operations.status.progress import estimate_progress
 from sweeplet.operations.status.watch import WatchState, is_invalid
 from sweeplet.results.best import (
@@ -49,7 +55,7 @@ def render_overview(state: WatchState) -> RenderableType:
     if status.warnings:
         parts += [Text(), *(render_text(line, "yellow") for line in _format_warnings(experiment))]
     if state.active:
-        parts += [Text(), _render_active_trials(experiment, state.active)]
+        parts += [Text(), _render_active_trials(experiment, state.active, state.now)]
     if status.failures:
         parts += [Text(), _render_failures(experiment)]
     return Group(*parts)
@@ -161,17 +167,23 @@ def _format_note(state: WatchState) -> str:
     return note
 
 
-def _render_active_trials(experiment: Experiment, trials: tuple[Trial, ...]) -> Table:
+def _render_active_trials(
+    experiment: Experiment, trials: tuple[Trial, ...], now: datetime
+) -> Table:
     space = build_space(experiment.spec)
-    result = make_table("TRIAL", "PHASE", "ATTEMPT", "STEP", "VALUE", "DETAILS")
-    for trial in sorted(trials, key=lambda t: not t.status.open_attempt)[:_TRIALS_SHOWN]:
-        status = trial.status
+    result = make_table("TRIAL", "PHASE", "ATTEMPT", "AGE", "STEP", "VALUE", "REPORTED", "DETAILS")
+    for trial in sorted(trials, key=_rank_for_attention)[:_TRIALS_SHOWN]:
+        status, attempt = trial.status, trial.status.open_attempt
+        started_at, reported_at = attempt and attempt.started_at, attempt and attempt.reported_at
+        reported = f"{format_elapsed(now - reported_at)} ago" if reported_at else "not yet"
         result.add_row(
             render_text(trial.metadata.name),
             render_phase(status.phase),
             render_text(status.counters.attempts or ""),
+            render_text(format_elapsed(now - started_at) if started_at else ""),
             render_text("" if status.step is None else status.step),
             render_text(format_value(status.value)),
+            render_text(reported if started_at else "", "yellow" if _is_silent(trial) else ""),
             render_text(
                 one_line(status.message or format_point(space.complete(trial.spec.parameters)), 120)
             ),
@@ -179,6 +191,14 @@ def _render_active_trials(experiment: Experiment, trials: tuple[Trial, ...]) -> 
     if len(trials) > _TRIALS_SHOWN:
         result.add_row(render_text(f"+{len(trials) - _TRIALS_SHOWN} more", "dim"))
     return result
+
+
+def _is_silent(trial: Trial) -> bool:
+    return bool((attempt := trial.status.open_attempt) and attempt.silent_since)
+
+
+def _rank_for_attention(trial: Trial) -> tuple[bool, bool]:
+    return not _is_silent(trial), not trial.status.open_attempt
 
 
 def _render_failures(experiment: Experiment) -> Table:

@@ -95,6 +95,8 @@ class Follower:
             notes=transcript.notes,
             errors=transcript.errors,
             reported_at=frame.date_last_report(self._now()),
+            pace=transcript.pace,
+            quiet_for=frame.time_silence(_clock()),
             burst_at=self._reader.burst_at,
             live=_clock() >= self._live_at,
             done=bool(is_closed) or log.done,

@@ -46,6 +46,7 @@ class OpenFrame:
         self.reports = earlier
         self._progress = earlier.step, earlier.latest, earlier.diverged
         self._reported_at: datetime | None = None
+        self._lines, self._heard_at = -1, 0.0
 
     def date_last_report(self, now: datetime) -> datetime | None:
         """Return when the last report was first seen, which is now if it is new."""
@@ -53,6 +54,12 @@ class OpenFrame:
         if progress != self._progress:
             self._progress, self._reported_at = progress, now
         return self._reported_at
+
+    def time_silence(self, clock: float) -> timedelta:
+        """Return how long ago a new line was last seen, or else the frame itself."""
+        if (lines := self.log.transcript.pace.lines) != self._lines:
+            self._lines, self._heard_at = lines, clock
+        return timedelta(seconds=clock - self._heard_at)
 
     def publish(self) -> bool:
         """Returns whether there is something to act on."""

@@ -16,6 +16,7 @@ from sweeplet.logs.metrics.reports import (
     ReportedMetrics,
     mark_gap,
 )
+from sweeplet.logs.stream.pace import Pace
 from sweeplet.logs.stream.positions import time_of
 from sweeplet.protocol.pod import HELPER_PREFIX, NOTES, PREFIX
 from sweeplet.terminal_text import to_bytes
@@ -43,6 +44,7 @@ class Transcript:
         """The last lines that name an exception, and when each was printed."""
         self.resumes_at = to_bytes(earlier.cursor or "").removesuffix(b"Z")
         """The position of the last line that an earlier operator read."""
+        self.pace = Pace()
         self._query = query
         self._tail = bytearray()
         self._reported_at: dict[str, bytes] = {}
@@ -55,6 +57,7 @@ class Transcript:
         return self._tail[-TAIL_BYTES:].decode(errors="ignore")
 
     def add(self, positions: list[bytes], texts: list[bytes]) -> None:
+        self.pace = self.pace.add(positions)
         text = b"\n".join(texts)
         if _RUNNER in text or _HELPER in text:
             positions, texts = self._take_notes(positions, texts)

@@ -13,12 +13,12 @@ from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import Session
 from sweeplet.operations.cluster.source import Source
 from sweeplet.operations.errors import Missing, SweepletError
-from sweeplet.protocol.pod import METRICS_READ, PREFIX
+from sweeplet.protocol.pod import METRICS_READ, PREFIX, STILL_PRINTING
 from sweeplet.terminal_text import one_line, screen_lines
 from sweeplet.workload.observed.pod import Pod
 
 _LONGEST_LINE = 2**20
-_MARK = re.compile(rf'^{PREFIX}\S+ \{{"event":.*\n?'.encode(), re.MULTILINE)
+_MARK = re.compile(rf'^({PREFIX}\S+ \{{"event":|{STILL_PRINTING}).*\n?'.encode(), re.MULTILINE)
 
 
 def find_started_attempt(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from sweeplet.api.experiment import (
@@ -25,6 +26,7 @@ from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.install import InstallPlan, plan_install
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
+from sweeplet.plan.experiment.silence_limit import Peers
 from sweeplet.plan.experiment.version_history import VersionPlan, plan_versions
 from sweeplet.plan.experiment.warm_start import WarmStartPlan, plan_warm_start
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -63,6 +65,11 @@ class ExperimentState:
     @property
     def spec(self) -> ExperimentSpec:
         return self.experiment.spec
+
+    @cached_property
+    def peers(self) -> Peers:
+        """What a silent trial is compared with. Most plans never ask."""
+        return Peers.of(self.snapshot)
 
     @classmethod
     def of(cls, snapshot: Snapshot, defects: Defects) -> Self:

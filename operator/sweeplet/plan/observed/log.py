@@ -12,6 +12,7 @@ from sweeplet.logs import (
     add_termination_message,
     parse_summary,
 )
+from sweeplet.logs.stream.pace import Pace
 from sweeplet.protocol.marks import Mark
 from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED, RETURNED
 
@@ -39,6 +40,9 @@ class ObservedLog:
     errors: Sequence[tuple[datetime, str]] = ()
     """The last lines that name an exception, and when each was printed."""
     reported_at: datetime | None = None
+    pace: Pace = field(default_factory=Pace)
+    quiet_for: timedelta = timedelta()
+    """How long this operator has looked for a new line of the attempt, and seen none."""
     burst_at: datetime | None = None
     """When the last line was printed, if output was fast until then."""
     live: bool = False

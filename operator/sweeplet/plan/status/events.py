@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, ExperimentStatus
 from sweeplet.api.outcomes import DISRUPTIONS, RETRIABLE
-from sweeplet.api.trial import Phase, TrialStatus
+from sweeplet.api.trial import Phase, TrialStatus, WarningReason
 from sweeplet.formatting import format_value
 
 _STALLS = (
@@ -31,6 +31,9 @@ def list_trial_events(before: TrialStatus, after: TrialStatus) -> Iterator[Event
     if (answer := after.last_request) and answer != before.last_request:
         verdict = "Accepted" if answer.accepted else "Refused"
         yield Event(f"{answer.action}{verdict}", answer.message, warning=not answer.accepted)
+    for warning in after.warnings:
+        if warning.reason == WarningReason.SILENT and warning not in before.warnings:
+            yield Event(warning.reason, warning.message, warning=True)
     if (attempt := find_ended_attempt(before, after)) is None:
         return
     what = f"Attempt {attempt.number}: {attempt.message}"

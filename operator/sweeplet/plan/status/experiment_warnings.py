@@ -11,6 +11,7 @@ from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.status.bound_warning import check_bounds
 from sweeplet.plan.status.version_warnings import find_version_warnings
+from sweeplet.plan.trial.silence import find_silent_trials
 from sweeplet.search_space import build_space
 
 
@@ -23,6 +24,7 @@ def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[Status
         *_check_first_rung(snapshot),
         *check_bounds(state),
         *_collect_from_trials(snapshot, state),
+        *find_silent_trials(state),
     ]
     if all(each.reason != WarningReason.PARAMETER_NOT_PASSED for each in warnings):
         warnings += _check_values_differ(snapshot, state)
@@ -92,7 +94,7 @@ def _collect_from_trials(snapshot: Snapshot, state: ExperimentState) -> Iterator
     """Yield the warnings of trials that ran the present template, each from its first trial."""
     stored = {warning.reason: warning for warning in snapshot.experiment.status.warnings}
     for template_hash, reason in snapshot.index.warnings:
-        if template_hash != state.template_hash:
+        if template_hash != state.template_hash or reason == WarningReason.SILENT:
             continue
         if reason in stored:
             yield stored[reason]

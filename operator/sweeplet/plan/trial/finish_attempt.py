@@ -30,6 +30,7 @@ from sweeplet.plan.trial.rungs import (
     measure_attempt,
     prune_stopped_trial,
 )
+from sweeplet.plan.trial.silence import end_silence
 from sweeplet.plan.trial.start_attempt import discard_checkpoint
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.plan.trial.stop_attempt import STOPPED_ON_REQUEST, cancel_trial
@@ -93,7 +94,7 @@ def _record_verdict(
         log="",
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
-    status = status.with_last_attempt(attempt).but(message=attempt.message)
+    status = end_silence(status.with_last_attempt(attempt), log).but(message=attempt.message)
     status = add_warnings(status, find_runner_warnings(log.notes if log else {}))
     return add_warnings(status, find_output_warnings(reports, spec))
 

@@ -21,6 +21,7 @@ from sweeplet.plan.trial.record_progress import (
     reports_due_at,
 )
 from sweeplet.plan.trial.rungs import clear_rungs
+from sweeplet.plan.trial.silence import watch_silence
 from sweeplet.plan.trial.start_attempt import continue_in_job
 from sweeplet.plan.trial.stop_attempt import find_next_stop, stop_attempt
 from sweeplet.plan.trial.without_runner import restart_bare
@@ -81,6 +82,7 @@ def _plan_running(
         return write_status(trial, status) if is_news else TrialPlan(requeue_at=until)
     if not (attempt.stop_cause or trial.spec.number in state.to_prune):
         status = clear_rungs(status, state.spec)
+    status = watch_silence(status, execution)
     due = reports_due_at(status)
     at_a_rung = view.log and len(view.log.reports.milestones) > len(status.rungs)
     if status != trial.status or at_a_rung or due is None or due <= now:

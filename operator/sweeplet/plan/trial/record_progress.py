@@ -10,6 +10,7 @@ from sweeplet.plan.attempt.waits import describe_running, find_start_error, is_s
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.experiment.version_images import note_image
 from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.plan.trial.silence import measure_longest_silence
 from sweeplet.plan.trial.start_attempt import describe_start, note_pod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, store_reports
@@ -53,7 +54,10 @@ def record_reports(
     if log is None or log.reports == load_reports(status):
         return status
     attempt = status.attempts[-1]
-    attempt = attempt.but(reported_at=log.reported_at or attempt.reported_at)
+    attempt = attempt.but(
+        reported_at=log.reported_at or attempt.reported_at,
+        longest_silence=measure_longest_silence(attempt, log),
+    )
     reading = (status.reading or Reading()).but(saved_at=state.now)
     status = status.with_last_attempt(attempt).but(reading=reading)
     status = add_warnings(status, find_output_warnings(log.reports, state.spec))
