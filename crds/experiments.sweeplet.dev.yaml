@@ -662,6 +662,12 @@ spec:
                 description: Keep what trials print, for `sweeplet logs` to read once their pods are gone.
               workers:
                 properties:
+                  concurrency:
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                    description: How many attempts each worker runs at once, on its one set of resources.
+                      By default 1.
                   maxTrials:
                     maximum: 1000000
                     minimum: 1

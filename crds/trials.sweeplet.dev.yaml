@@ -548,6 +548,7 @@ spec:
                       - WorkerSample
                       - WorkerInputs
                       - WorkerState
+                      - WorkerFiles
                       type: string
                       description: Why what it gave was not believed, so that the trial ran again for
                         free.

@@ -32,6 +32,7 @@ PARTS = {
     "workers-load": workers.slow_load,
     "workers-noop": workers.no_ops,
     "workers-past": workers.no_ops_after_a_long_past,
+    "workers-concurrency": workers.four_at_once,
     "workers-asha": workers.asha_on_digits,
     "local": _without_a_cluster,
 }

@@ -95,6 +95,24 @@ async def slow_load(lab: Lab) -> AsyncIterator[Row]:
     yield _report_cost(run, f"{pods.describe_cost()} with one pod each")
 
 
+async def four_at_once(lab: Lab) -> AsyncIterator[Row]:
+    trials, fewer, work, runs = 200, 50, 2, []
+    for concurrency, count in ((1, fewer), (4, trials)):
+        manifest = _build_search(count, work=work)
+        manifest["spec"] |= {"parallelism": concurrency, "workers": {"concurrency": concurrency}}
+        runs.append(await _run(lab, manifest))
+        assert len(lab.kubectl.list("pods")) == 1
+        lab.clear()
+    one, four = (run.rate * 3600 for run in runs)
+    yield Row(
+        f"{trials} trials that wait {work} s, in one worker with `concurrency: 4`",
+        f"{four:,.0f} an hour: {four / one:.2f} times",
+        f"{one:,.0f} an hour with `concurrency: 1`, over {fewer} trials",
+        "3.5 times",
+        four >= 3.5 * one,
+    )
+
+
 async def _find_api_limit(lab: Lab, model: Object, count: int) -> float:
     """Trials a second, with a create and two status writes each. No Experiment has them."""
     waiting = iter(range(1, count + 1))

@@ -293,6 +293,7 @@ class Client:
         cpu: str | float | None = None,
         node_selector: Mapping[str, str] | None = None,
         workers: bool = False,
+        concurrency: int | None = None,
         code: _Path | None = None,
         requirements: _Path | None = None,
         dry_run: bool = False,
@@ -308,7 +309,7 @@ class Client:
             metric: Another metric to record, or several.
             trials: How many run in all. By default 20.
             name: By default the script's, with a hash of the search.
-            parallelism: How many run at once. By default 1.
+            parallelism: How many run at once. By default 1, or `concurrency`.
             sampler: What chooses the parameters, such as `"TPE"`.
             scheduler: What decides how far each trial trains, such as `"ASHA"`.
             fidelity: The least and the most that a trial trains, such as `"epoch=1..27"`.
@@ -322,6 +323,7 @@ class Client:
             cpu: Each trial's request, such as 2 or `"500m"`.
             node_selector: Run only on nodes with these labels.
             workers: Run many trials in each pod.
+            concurrency: How many trials each worker runs at once, on its one set of resources.
             code: A folder to send, to be the trials' working directory.
             requirements: A file in it for pip to install. `code` is then `"."` by default.
             dry_run: Return the Experiment without creating it.
@@ -359,6 +361,7 @@ class Client:
             cpu=cpu,
             node_selector=node_selector,
             workers=workers,
+            concurrency=concurrency,
         )
         sent = _read_sent(code, requirements)
         if dry_run:

@@ -665,6 +665,12 @@ spec:
                 description: Keep what trials print, for `sweeplet logs` to read once their pods are gone.
               workers:
                 properties:
+                  concurrency:
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                    description: How many attempts each worker runs at once, on its one set of resources.
+                      By default 1.
                   maxTrials:
                     maximum: 1000000
                     minimum: 1
@@ -2221,6 +2227,7 @@ spec:
                       - WorkerSample
                       - WorkerInputs
                       - WorkerState
+                      - WorkerFiles
                       type: string
                       description: Why what it gave was not believed, so that the trial ran again for
                         free.

@@ -52,6 +52,7 @@ class Doubt(StrEnum):
     WORKER_SAMPLE = "WorkerSample"
     WORKER_INPUTS = "WorkerInputs"
     WORKER_STATE = "WorkerState"
+    WORKER_FILES = "WorkerFiles"
 
 
 class BareCause(StrEnum):

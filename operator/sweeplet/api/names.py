@@ -6,6 +6,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 EXPERIMENT_LABEL = f"{GROUP}/experiment"
 TRIAL_LABEL = f"{GROUP}/trial"
+LANES_ANNOTATION = f"{GROUP}/lanes"
 WORKER_LABEL = f"{GROUP}/worker"
 
 RETRY_ANNOTATION = f"{GROUP}/retry"

@@ -144,6 +144,8 @@ class Logs(Model):
 
 
 class Workers(Model):
+    concurrency: Annotated[int, Field(ge=1, le=32)] | None = None
+    """How many attempts each worker runs at once, on its one set of resources. By default 1."""
     max_trials: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """Replace a worker after this many attempts, as for a script that leaks memory."""
     shared: (
@@ -295,6 +297,11 @@ class ExperimentSpec(SpecModel):
     def has_runner_fields(self) -> bool:
         fields = (self.metrics.file, self.code, self.workers)
         return self.keeps_logs or any(each is not None for each in fields)
+
+    @property
+    def concurrency(self) -> int:
+        """How many trials one pod runs at once."""
+        return (self.workers and self.workers.concurrency) or 1
 
     @property
     def needs_runner(self) -> bool:

@@ -329,6 +329,7 @@ class WarningReason(StrEnum):
     LOG_NOT_KEPT = "LogNotKept"
     SCRIPT_RELOADED = "ScriptReloaded"
     RUNNER_NOT_USED = "RunnerNotUsed"
+    WORKER_FILES_SHARED = "WorkerFilesShared"
     WORKER_KEPT_STATE = "WorkerKeptState"
     CHECKPOINT_NOT_KEPT = "CheckpointNotKept"
     FIRST_RUNG_UNINFORMATIVE = "FirstRungUninformative"

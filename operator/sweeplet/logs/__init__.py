@@ -6,6 +6,7 @@ a missing metric fails loudly and a wrong one quietly steers the search.
 
 from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose, find_hidden_crash
 from sweeplet.logs.frames.frame_log import FrameLog
+from sweeplet.logs.frames.lanes import LaneSplitter
 from sweeplet.logs.frames.splitter import FrameSplitter, Piece, SingleFrame
 from sweeplet.logs.metrics.file_summary import add_summary, parse_summary
 from sweeplet.logs.metrics.names import find_metric_names, find_step_names
@@ -20,6 +21,7 @@ __all__ = [
     "Diagnosis",
     "FrameLog",
     "FrameSplitter",
+    "LaneSplitter",
     "LogStream",
     "MetricQuery",
     "Piece",

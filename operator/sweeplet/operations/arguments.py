@@ -168,7 +168,7 @@ def _read_flag(name: str, value: Any) -> Any:
     match name:
         case "minimize" | "maximize" | "metric":
             return read_words(value, name) or None
-        case "trials" | "parallelism" | "gpus":
+        case "trials" | "parallelism" | "concurrency" | "gpus":
             return read_count(value, name, least=0 if name == "gpus" else 1)
         case "env" | "node_selector":
             pairs = read_dict(value, name)

@@ -22,7 +22,13 @@ class Mark(TypedDict, total=False):
     again: bool
     """A repeat. That of a begin says whose the lines before it were. The others say nothing."""
     count: int
-    """How many attempts the worker has begun."""
+    """How many attempts the worker has begun, or its lane if it has several."""
+    lane: int
+    """From 1, in a worker that runs several attempts at once."""
+    closing: bool
+    """One lane has left, so the others begin no more attempts."""
+    crossed: str
+    """A path that the lanes have in common, and that was written before this attempt ended."""
     startedAt: float
     finishedAt: float
     code: int
@@ -57,8 +63,8 @@ def parse_mark(text: bytes) -> Mark | None:
     is_valid = (
         mark.get("event") in ("begin", "end", "return")
         and isinstance(mark.get("id"), str)
-        and isinstance(mark.get("message", ""), str)
-        and all(isinstance(mark.get(name, 0), int) for name in ("count", "code"))
+        and all(isinstance(mark.get(name, ""), str) for name in ("message", "crossed"))
+        and all(isinstance(mark.get(name, 0), int) for name in ("count", "code", "lane"))
         and all(_is_time(mark.get(name, 0)) for name in ("startedAt", "finishedAt"))
         and mark.get("unready", "load") in ("command", "prepare", "load")
     )

@@ -78,6 +78,11 @@ def mark_prefix(pod_uid: str) -> str:
     return PREFIX + pod_uid + " "
 
 
+def lane_tag(pod_uid: str, lane: int) -> str:
+    """Return how each line of a lane begins, in a worker that runs several attempts at once."""
+    return "[" + pod_uid[:8] + " " + str(lane) + "] "
+
+
 def find_message_file() -> str:
     return os.environ.get("SWEEPLET_TERMINATION_LOG") or "/dev/termination-log"
 

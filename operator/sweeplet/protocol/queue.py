@@ -51,6 +51,8 @@ class Queue(TypedDict, total=False):
     Trial has been deleted, or is forgotten if it has not begun."""
     maxTrials: int
     """Once it has begun this many, the worker returns the rest and leaves."""
+    lanes: int
+    """How many of the worker's lanes may begin attempts. The first that is free takes the next."""
     leave: str
     """When it was told to leave, which it does as soon as nothing runs."""
     writtenAt: str

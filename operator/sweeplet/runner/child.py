@@ -138,14 +138,19 @@ class Supervisor:
     def poll(self, on_output: OnOutput, seconds: float, also: Sequence[int] = ()) -> list[int]:
         """Wait until something happens. Returns those of `also` that can be read."""
         owners = {channel: child for child in self._children for channel in child.channels}
-        ready = select.select([*owners, self._wakeup, *also], [], [], seconds)[0]
+        ready = self.select([*owners, *also], seconds)
         for each in ready:
-            if each == self._wakeup:
-                os.read(each, _READ_BYTES)
-            elif each in owners:
+            if each in owners:
                 owners[each].relay(each, on_output)
         self.reap()
         return [each for each in ready if each in also]
+
+    def select(self, descriptors: Sequence[int], seconds: float) -> list[int]:
+        """Wait for a signal, or until one of these can be read. Returns those that can."""
+        ready = select.select([*descriptors, self._wakeup], [], [], seconds)[0]
+        if self._wakeup in ready:
+            os.read(self._wakeup, _READ_BYTES)
+        return [each for each in ready if each != self._wakeup]
 
     def finish(self, child: Child, on_output: OnOutput) -> None:
         """Kill what the command has left running, as the end of a container would."""

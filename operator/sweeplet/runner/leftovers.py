@@ -16,7 +16,7 @@ _MOST_ENTRIES = 20_000
 """Every attempt pays for a look at each. The shallowest are looked at first."""
 _MOST_FILES = 2_000
 _SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/opt/conda", "/run", "/sbin", "/usr", "/var")
-_LIBRARIES = (".git", "dist-packages", "node_modules", "site-packages")
+LIBRARIES = (".git", "dist-packages", "node_modules", "site-packages")
 """No trial keeps its state in these, and they would take up all of the entries."""
 _CACHES = re.compile("|".join(map(fnmatch.translate, ["__pycache__", "pymp-*", "torchinductor_*"])))
 """Python and its libraries make these on first use, and a loaded script counts on them."""
@@ -73,24 +73,24 @@ class Inventory:
         scope.spare_new_mounts()
         folders, room = deque(sorted(scope.roots)), _MOST_ENTRIES
         while folders:
-            entries = _list(folder := folders.popleft())
+            entries = list_folder(folder := folders.popleft())
             if len(entries) >= room and folder not in scope.roots:
                 continue  # Such as a dataset.
             self._names[folder], room = {entry.name for entry in entries}, room - len(entries) - 1
             for entry in (each for each in entries if not scope.spares(each)):
-                if entry.name in _LIBRARIES:
+                if entry.name in LIBRARIES:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
                 elif len(self._files) < _MOST_FILES:
-                    self._files[entry.path] = _read_version(entry.path)
+                    self._files[entry.path] = read_version(entry.path)
 
     def remove_additions(self) -> None:
         """Remove what is not in the inventory. Raise OSError if that fails."""
         mounted = self._scope.spare_new_mounts()
         for folder, names in self._names.items():
             if not f"{folder}/".startswith(mounted):
-                added = [each for each in _list(folder) if each.name not in names]
+                added = [each for each in list_folder(folder) if each.name not in names]
                 if added and os.path.realpath(folder) != folder:  # What it leads to is not ours.
                     raise OSError(errno.ENOTDIR, "it has become a link", folder)
                 for entry in added:
@@ -98,11 +98,11 @@ class Inventory:
 
     def accept_changes(self) -> None:
         """Take the files as they are now for how they should be."""
-        self._files = {path: _read_version(path) for path in self._files}
+        self._files = {path: read_version(path) for path in self._files}
 
     def find_change(self) -> str | None:
         """A file that has been changed or deleted, and so cannot be had back."""
-        return next((path for path, was in self._files.items() if _read_version(path) != was), None)
+        return next((path for path, was in self._files.items() if read_version(path) != was), None)
 
     def _remove(self, entry: os.DirEntry[str]) -> bool:
         """Returns whether all of it went."""
@@ -112,20 +112,20 @@ class Inventory:
             if not entry.is_dir(follow_symlinks=False):
                 Path(entry).unlink()
                 return True
-            went = [self._remove(each) for each in _list(entry.path)]
+            went = [self._remove(each) for each in list_folder(entry.path)]
             if not all(went):
                 return False
             Path(entry).rmdir()
         return True
 
 
-def _list(folder: str) -> list[os.DirEntry[str]]:
+def list_folder(folder: str) -> list[os.DirEntry[str]]:
     with suppress(OSError), os.scandir(folder) as entries:
         return list(entries)
     return []
 
 
-def _read_version(path: str) -> tuple[int, int] | None:
+def read_version(path: str) -> tuple[int, int] | None:
     with suppress(OSError):
         found = os.lstat(path)
         return found.st_mtime_ns, found.st_size

@@ -67,6 +67,11 @@ class PodLog:
     def mark(self, mark: Mark) -> None:
         self._print(_OWN, format_mark(self._pod_uid, mark).encode())
 
+    def relay(self, lines: bytes) -> None:
+        """Print a lane's lines, among which are its marks."""
+        if lines:
+            self._print(_OWN, lines)
+
     def await_delivery(self) -> None:
         """Wait until the runtime has copied the output, since it drops what is left at the exit.
 

@@ -6,10 +6,13 @@ import json
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from sweeplet.protocol.marks import REPEAT_SECONDS, Mark
 from sweeplet.protocol.queue import FAILURES_BEFORE_RETURN, Entry, Queue
+
+if TYPE_CHECKING:
+    from sweeplet.runner.lanes import Lane
 
 _REMEMBERED_MARKS = 1000
 """An id may be listed again, by an operator that acted on an old view."""
@@ -23,8 +26,15 @@ class _Clock(Protocol):
 
 class WorkerQueue:
     def __init__(
-        self, file: Path, print_mark: Callable[[Mark], None], clock: _Clock = time
+        self,
+        file: Path,
+        print_mark: Callable[[Mark], None],
+        clock: _Clock = time,
+        lane: Lane | None = None,
     ) -> None:
+        self._lane = lane
+        self._taken: set[str] = set()
+        """The listed attempts that other lanes answer."""
         self._file, self._print, self._clock = file, print_mark, clock
         self._version: tuple[int, ...] = ()
         self._queue: Queue = {}
@@ -38,7 +48,11 @@ class WorkerQueue:
     def is_closed(self) -> bool:
         """Whether no other attempt may begin."""
         most = self._queue.get("maxTrials")
-        return bool(self._queue.get("leave") or (most and self._count >= most))
+        return bool(self._queue.get("leave") or (most and self._count >= most) or self._is_closing)
+
+    @property
+    def _is_closing(self) -> bool:
+        return bool(self._lane and self._lane.are_all_closed)
 
     @property
     def wants_stop(self) -> bool:
@@ -46,16 +60,29 @@ class WorkerQueue:
         if self._running is None:
             return False
         entry = self._listed.get(self._running["id"])
+        if self._lane and self._lane.find_shared_write(may_be_late=True):
+            return True
         return entry is None or entry.get("stop", False)
 
     def list_waiting(self) -> list[Entry]:
-        return [entry for id_, entry in self._listed.items() if id_ not in self._marks]
+        if self._lane and self._lane.number > self._queue.get("lanes", 1):
+            return []
+        others = (entry for id_, entry in self._listed.items() if id_ not in self._taken)
+        return [entry for entry in others if entry["id"] not in self._marks]
+
+    def claim(self, id_: str) -> bool:
+        """Whether the attempt is this worker's to answer, and not another lane's."""
+        if self._lane and not self._lane.claim(id_):
+            self._taken.add(id_)
+        return id_ not in self._taken
 
     def refresh(self) -> None:
         if self._read():
             self._return_waiting(only_withdrawn=not self.is_closed)
         if self._clock.monotonic() - self._repeated_at >= REPEAT_SECONDS:
             self._repeated_at = self._clock.monotonic()
+            if self._lane and self._running:
+                self._lane.note_work()
             for id_ in self._listed:
                 if mark := self._marks.get(id_):
                     self._print({**mark, "again": True})
@@ -89,17 +116,25 @@ class WorkerQueue:
             return False
         self._version = version
         self._listed = {entry["id"]: entry for entry in self._queue.get("attempts", ())}
+        self._taken &= self._listed.keys()
         for id_ in list(self._marks)[:-_REMEMBERED_MARKS]:
             if id_ not in self._listed:
                 del self._marks[id_]
+                if self._lane:
+                    self._lane.forget(id_)
         return True
 
     def _return_waiting(self, *, only_withdrawn: bool = False) -> None:
         for entry in self.list_waiting():
-            if not only_withdrawn or entry.get("stop") or "launch" not in entry:
+            is_returned = not only_withdrawn or entry.get("stop") or "launch" not in entry
+            if is_returned and self.claim(entry["id"]):
                 self._answer({"event": "return", "id": entry["id"]})
 
     def _answer(self, mark: Mark) -> None:
         mark = {**mark, "count": self._count}
+        if self._lane:
+            mark["lane"] = self._lane.number
+            if self._is_closing:
+                mark["closing"] = True
         self._marks[mark["id"]] = mark
         self._print(mark)

@@ -9,6 +9,7 @@ from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.ownership import owner_reference
 from sweeplet.api.trial import Checkpoint, Overrides, Trial
+from sweeplet.api.units import parse_quantity
 from sweeplet.protocol.queue import FILES_DIR, HOME, QUEUE_FILE, Launch
 from sweeplet.workload.code import add_code
 from sweeplet.workload.environment import build_probes, find_varying_entries, set_variables
@@ -31,7 +32,7 @@ _HOME_VOLUME, _QUEUE_VOLUME = "sweeplet-home", "sweeplet-queue"
 _CONTAINER = "spec.template.spec.containers[0]"
 
 
-def build_worker_job(experiment: Experiment, name: str) -> Json:
+def build_worker_job(experiment: Experiment, name: str, *, lanes: int = 1) -> Json:
     spec = experiment.spec
     template = NO_VALUES.fill(_drop_launch(spec.template))
     template["spec"]["containers"][0]["terminationMessagePolicy"] = "File"
@@ -48,6 +49,10 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     shared = (spec.workers and spec.workers.shared) or ()
     options = ["--clean=/tmp", *(f"--shared={path}" for path in shared)]
     options += [f"--scratch={path}" for path in _list_scratch_mounts(pod)]
+    if lanes > 1:
+        limits = (container.get("resources") or {}).get("limits") or {}
+        gpus = parse_quantity(limits.get("nvidia.com/gpu")) or 0
+        options += [f"--lanes={lanes}", f"--gpus={int(gpus)}"]
     container["command"] += map(escape_dollars, options)
     add_install(template, experiment, spec.checkpoints)
     _mount_home(pod, container)
@@ -56,6 +61,8 @@ def build_worker_job(experiment: Experiment, name: str) -> Json:
     job = wrap_in_job(template, experiment, name=name, owner=owner_reference(experiment))
     annotations = job["metadata"].setdefault("annotations", {})
     annotations[names.TEMPLATE_HASH_ANNOTATION] = template_hash(spec)
+    if lanes > 1:
+        annotations[names.LANES_ANNOTATION] = str(lanes)
     return job
 
 

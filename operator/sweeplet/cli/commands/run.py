@@ -71,6 +71,9 @@ def command(
     workers: Annotated[
         bool | None, typer.Option("--workers", help="Run many trials in each pod.")
     ] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Trials at once in each worker.")
+    ] = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Start the search, and do not follow it.")
     ] = False,
@@ -110,6 +113,7 @@ def command(
         cpu=cpu,
         node_selector=node_selector or None,
         workers=workers or None,
+        concurrency=concurrency,
     )
     if detach and caller.local_folder:
         fail("a local search runs only while this command does. Drop --detach, and use nohup", 2)

@@ -126,7 +126,7 @@ class Follower:
             and last.reports.milestones == frame.reports.milestones
         ):
             reader.frames = behind.frames | reader.frames
-            reader.worker = replace(reader.worker, count=behind.worker.count)
+            reader.worker = replace(reader.worker, counts=behind.worker.counts)
             self._reader = reader
         return skipped
 

@@ -10,7 +10,7 @@ from sweeplet.controller.pod_logs.budget import LogShare
 from sweeplet.controller.pod_logs.start_check import StartCheck
 from sweeplet.logs import (
     FrameLog,
-    FrameSplitter,
+    LaneSplitter,
     LogStream,
     MetricQuery,
     Piece,
@@ -82,15 +82,25 @@ class LogReader:
         self.worker = FramedLog()
         """What the marks say of the runner itself."""
         self.marks = 0
+        """Rises whenever every busy lane has printed another."""
         self.burst_at: datetime | None = None
-        self.running = None if pod.is_worker else ONLY_ATTEMPT
+        self._running: dict[int, tuple[str, datetime | None]] = {}
+        """Each busy lane's attempt, and when that began."""
+        if not pod.is_worker:
+            self._running[0] = ONLY_ATTEMPT, None
+        self._heard: set[int] = set()
         self._share, self._attempts = share, attempts
-        self._splitter = (FrameSplitter if pod.is_worker else SingleFrame)(pod.uid)
+        self._splitter = LaneSplitter(pod.uid) if pod.is_worker else SingleFrame(pod.uid)
         only = None if pod.is_worker else self._open(ONLY_ATTEMPT)
         cursor = only.log.transcript.resumes_at if only else b""
         self._stream = LogStream(self._splitter, cursor)
         self._start = StartCheck(pod.started_at or pod.created_at, done=bool(cursor))
         self._durations: deque[float] = deque(maxlen=_PACE_OF_LAST)
+
+    @property
+    def running(self) -> str | None:
+        """The attempt that runs, unless the pod has several lanes."""
+        return self._running[0][0] if 0 in self._running else None
 
     @property
     def position(self) -> bytes:
@@ -169,26 +179,33 @@ class LogReader:
         return self.frames[key]
 
     def _note_mark(self, mark: Mark, at: datetime) -> None:
-        self.marks += 1
-        worker = replace(self.worker, count=max(self.worker.count, mark.get("count", 0)))
+        lane, worker = mark.get("lane", 0), self.worker
+        counts = {**worker.counts, lane: max(worker.counts.get(lane, 0), mark.get("count", 0))}
+        is_running = lane in self._running and self._running[lane][0] == mark["id"]
         if mark["event"] == "begin":
-            if mark["id"] != self.running:
-                worker = replace(worker, busy_since=_time(mark.get("startedAt"), at))
-            self.running, worker = mark["id"], replace(worker, idle_since=None)
+            if not is_running:
+                self._running[lane] = mark["id"], _time(mark.get("startedAt"), at)
+            worker = replace(worker, idle_since=None)
         elif mark["event"] == "end" and (
-            not mark.get("again") or mark["id"] == self.running or self._knows_nothing
+            not mark.get("again") or is_running or self._knows_nothing
         ):
             ended = _time(mark.get("finishedAt"), at)
             if mark.get("count") == 2:
                 self._durations.clear()  # The first attempt's time includes the script's loading.
             self._durations.append((ended - _time(mark.get("startedAt"), ended)).total_seconds())
             pace = timedelta(seconds=max(0, sum(self._durations)) / len(self._durations))
-            is_good = mark.get("code") == 0
-            worker = replace(
-                worker, pace=pace if is_good else None, busy_since=None, idle_since=ended
-            )
-            self.running = None
-        self.worker = worker
+            worker = replace(worker, pace=pace if mark.get("code") == 0 else None, idle_since=ended)
+            self._running.pop(lane, None)
+        self._heard.add(lane)
+        if self._heard.issuperset(self._running):
+            self.marks, self._heard = self.marks + 1, set()
+        self.worker = replace(
+            worker,
+            counts=counts,
+            busy_since=max((since for _, since in self._running.values() if since), default=None),
+            busy_lanes=len(self._running),
+            is_closing=worker.is_closing or bool(mark.get("closing")),
+        )
 
     @property
     def _knows_nothing(self) -> bool:

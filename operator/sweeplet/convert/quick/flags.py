@@ -43,6 +43,7 @@ class Flags:
     cpu: str | None = None
     node_selector: Sequence[str] | None = None
     workers: bool | None = None
+    concurrency: int | None = None
 
     @property
     def given(self) -> list[str]:
@@ -58,18 +59,19 @@ def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json
     # PBT ends with its last generation, which a default budget would cut off.
     breeds = search.get("scheduler", {}).get("name") == SchedulerName.PBT
     trials = flags.trials or (None if breeds else DEFAULT_TRIALS)
+    workers = _drop_unset({"concurrency": flags.concurrency})
     spec = {
         "objectives": [{"metric": m, "direction": d} for d, ms in directions.items() for m in ms],
         "parameters": parameters or None,
         "budget": trials and {"trials": trials},
-        "parallelism": flags.parallelism,
+        "parallelism": flags.parallelism or flags.concurrency,
         "search": search or None,
         "fidelity": fidelity,
         "metrics": {"extra": list(dict.fromkeys(flags.metric))} if flags.metric else None,
         "timeouts": None if flags.timeout is None else {"run": flags.timeout},
         "checkpoints": store or None,
         "logs": {"keep": False} if flags.no_logs else {"keep": True} if store else None,
-        "workers": {} if flags.workers else None,
+        "workers": workers if workers or flags.workers else None,
         "template": {"spec": _build_pod(flags, command)},
     }
     return _drop_unset(spec)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from sweeplet.logs import FrameSplitter, LogStream, Piece
+from sweeplet.logs import LaneSplitter, LogStream, Piece
 from sweeplet.logs.frames.splitter import CutOff, Loss
 from sweeplet.logs.lines import join_lines
 from sweeplet.logs.stream.positions import LineRun
@@ -24,7 +24,7 @@ def find_part(
 
 
 def _split(chunks: Iterable[bytes], pod_uid: str) -> Iterator[Piece]:
-    splitter = FrameSplitter(pod_uid)
+    splitter = LaneSplitter(pod_uid)
     stream = LogStream(splitter)
     stream.connect()
     for chunk in chunks:

@@ -26,6 +26,10 @@ class Execution:
     """One of its pods has failed or was disrupted, so no later reason to stop it applies."""
     may_have_run_unseen = False
     """It may have run, though no log that was read shows it."""
+    shares_resources = False
+    """Other attempts ran beside it, in the same pod."""
+    shared_a_file = False
+    """It had a path in common with those, and one of them wrote it."""
     may_be_read_late = False
     """Only its log tells of its end, so a timeout may have been declared after that."""
 

@@ -43,6 +43,7 @@ from sweeplet.workload.observed.pod import ContainerExit, Pod
 
 _EXIT_MARGIN = timedelta(seconds=1)
 _TIMEOUTS = (StopCause.TIMED_OUT, StopCause.NO_PROGRESS)
+_RESTS_ON_ITS_FILES = (StopCause.PRUNED, StopCause.SUSPENDED, StopCause.TEMPLATE_CHANGED)
 _UNREADY = {
     "load": "The script failed before trial.serve",
     "prepare": "The parent's checkpoint could not be copied",
@@ -109,7 +110,10 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
         verdict = fate
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
         verdict = _judge_stop(attempt, attempt.stop_cause)
-        if attempt.reused and attempt.stop_cause in _TIMEOUTS:
+        was_slowed = (
+            attempt.reused or execution.shares_resources
+        ) and attempt.stop_cause in _TIMEOUTS
+        if was_slowed or (execution.shared_a_file and attempt.stop_cause in _RESTS_ON_ITS_FILES):
             verdict = execution.review(verdict, status, reports)
     else:
         verdict = execution.review(verdict, status, reports)

@@ -25,7 +25,7 @@ from sweeplet.plan.attempt.verdict import (
     Verdict,
 )
 from sweeplet.plan.attempt.waits import describe_running
-from sweeplet.plan.attempt.worker_doubts import doubt_verdict
+from sweeplet.plan.attempt.worker_doubts import count_lanes, doubt_verdict
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod, ObservedTurn
 from sweeplet.plan.observed.log import ObservedLog
@@ -69,6 +69,7 @@ class OnWorker(Execution):
         is_gone = self._turn is _Turn.NO_WORKER and self.attempt.worker is WorkerUse.REUSED
         self.may_have_run_unseen = is_gone or self._turn in (_Turn.QUEUED, _Turn.END_UNSEEN)
         self.may_be_read_late = self._turn is _Turn.ENDED
+        self.shares_resources, self.shared_a_file = observed.is_in_a_lane, bool(observed.crossed)
         self.fate, self.stop = self._find_fate(), self._find_withdrawal()
 
     @property
@@ -89,7 +90,7 @@ class OnWorker(Execution):
         return super().explain_wait()
 
     def build_job(self, experiment: Experiment, attempt: Attempt) -> Json:
-        return build_worker_job(experiment, attempt.job)
+        return build_worker_job(experiment, attempt.job, lanes=count_lanes(self.state))
 
     def carry_out_stop(self) -> DeleteJob | DeletePods | None:
         """Delete the worker if its log is unreadable. Otherwise the queue stops the attempt."""
@@ -165,7 +166,8 @@ def _find_turn(
             frame = replace(frame, reports=_note_serving(frame.reports, mark))
             return _Turn.ENDED, ObservedPod(job=worker.job, pod=_as_finished(pod, mark), log=frame)
         if abs(now - began) >= SHORT_ATTEMPT or started_at or pod.is_over:
-            turn = _Turn.RUNNING if mark["count"] == log.count else _Turn.END_UNSEEN
+            is_last = mark["count"] == log.counts.get(mark.get("lane", 0))
+            turn = _Turn.RUNNING if is_last else _Turn.END_UNSEEN
             return turn, replace(worker, pod=pod, log=frame)
         frame = None
     turn = _Turn.END_UNSEEN if started_at else _Turn.NOT_STARTED if log.whole else _Turn.QUEUED

@@ -31,7 +31,13 @@ _CHECKS, _CHECKS_FOR_ONE_VALUE = 3, 8
 """How many ties must prove true before others are believed. A worker that has given only one value
 needs more, since much of a space may be as bad as its first point."""
 _EXHAUSTION = {Outcome.OUT_OF_MEMORY, Outcome.OUT_OF_GPU_MEMORY, Outcome.OUT_OF_DISK}
-_OF_WORKERS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_FAILURE, Doubt.WORKER_LOG)
+_OF_WORKERS = (
+    Doubt.WORKER_TIE,
+    Doubt.WORKER_INPUTS,
+    Doubt.WORKER_FAILURE,
+    Doubt.WORKER_LOG,
+    Doubt.WORKER_FILES,
+)
 _ALONE = "so it runs again in a pod of its own"
 
 
@@ -52,11 +58,15 @@ def doubt_verdict(
     state: ExperimentState,
 ) -> Verdict:
     """Return the verdict, or Unproven if a pod of its own might have had a different one."""
+    if turn.crossed:
+        message = f"The attempts of its worker share {turn.crossed}, and one wrote it, {_ALONE}"
+        return Unproven(Doubt.WORKER_FILES, message, from_scratch=True)
     if isinstance(verdict, Unproven) and verdict.doubt is Doubt.UNREAD_LOG:
         message = f"{verdict.message}, {_ALONE}"
         return replace(verdict, doubt=Doubt.WORKER_LOG, outcome=Outcome.UNPROVEN, message=message)
     if isinstance(verdict, Failure) and _may_be_caused_by_another(verdict, trial, turn, state):
-        message = f"It failed after other trials on its worker, {_ALONE}: {verdict.message}"
+        when = "beside" if turn.is_in_a_lane else "after"
+        message = f"It failed {when} other trials on its worker, {_ALONE}: {verdict.message}"
         return Unproven(
             Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
         )
@@ -88,6 +98,12 @@ def has_leaked_state(state: ExperimentState) -> bool:
     return (state.template_hash, WarningReason.WORKER_KEPT_STATE) in state.snapshot.index.warnings
 
 
+def count_lanes(state: ExperimentState) -> int:
+    """Return how many lanes a new worker gets. It is one once attempts have shared a file."""
+    warning = state.template_hash, WarningReason.WORKER_FILES_SHARED
+    return 1 if warning in state.snapshot.index.warnings else state.spec.concurrency
+
+
 def rests_on_leaked_state(summary: TrialSummary | None, state: ExperimentState) -> bool:
     """Whether its result came from a script that has since been shown to keep state.
 
@@ -103,6 +119,11 @@ def find_leak_warnings(status: TrialStatus, state: ExperimentState) -> Iterator[
     """Warn if a pod of its own or a fresh process has refuted the value that a worker gave."""
     *earlier, attempt = status.attempts
     doubted, values = _find_unsettled(tuple(earlier)), list_reported(status.metrics, state.spec)
+    if doubted and doubted.doubt is Doubt.WORKER_FILES:
+        yield WarningReason.WORKER_FILES_SHARED.warn(
+            f"{doubted.message}. Workers now run one attempt at a time. Write to the working "
+            "directory or $TMPDIR instead, or list the path in workers.shared if that is safe"
+        )
     refuted = find_refuted(earlier, values)
     if doubted and not attempt.worker and doubted.values != values:
         refuted = doubted.values
@@ -128,11 +149,13 @@ def _find_unsettled(attempts: tuple[Attempt, ...]) -> Attempt | None:
 def _may_be_caused_by_another(
     failure: Failure, trial: Trial, turn: ObservedTurn, state: ExperimentState
 ) -> bool:
-    """Whether an earlier attempt on the worker may have caused this failure.
+    """Whether another attempt on the worker may have caused this failure.
 
     A cause that has been seen on a fresh worker or in a pod of its own is believed from then on.
     """
-    if turn.count <= 1 or failure.outcome not in OWN_FAILURES:
+    if turn.is_in_a_lane and (failure.outcome is Outcome.START_FAILED or not turn.has_ended):
+        return True  # A load may have found the memory full, and any attempt can end the pod.
+    if (turn.count <= 1 and not turn.is_in_a_lane) or failure.outcome not in OWN_FAILURES:
         return False
     if any(a.outcome == failure.outcome and not a.worker for a in trial.status.attempts):
         return False

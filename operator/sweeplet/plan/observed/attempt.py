@@ -79,6 +79,16 @@ class ObservedTurn:
         return mark.get("count", 0) if mark and mark["event"] != "return" else 0
 
     @property
+    def is_in_a_lane(self) -> bool:
+        """Whether it began on a worker that runs several attempts at once."""
+        return bool(self.frame and self.frame.mark and self.frame.mark.get("lane"))
+
+    @property
+    def crossed(self) -> str | None:
+        """A path that it had in common with other lanes, and that one of them wrote."""
+        return end.get("crossed") if self.frame and (end := self.frame.end_mark) else None
+
+    @property
     def has_ended(self) -> bool:
         """Whether it has an end mark, and that came before anything began to stop the worker."""
         end = self.frame and self.frame.end_mark

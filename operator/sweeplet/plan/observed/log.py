@@ -82,12 +82,15 @@ class FramedLog:
 
     frames: Mapping[str, ObservedLog] = field(default_factory=dict)
     """Those of the open attempts, by id. On a worker, only those of which a mark has been read."""
-    count: int = 0
-    """How many attempts the runner has begun."""
+    counts: Mapping[int, int] = field(default_factory=dict)
+    """How many attempts the runner has begun, by lane. With no lanes, all are lane 0's."""
+    busy_lanes: int = 0
+    is_closing: bool = False
+    """One of its lanes has left, so it begins no more attempts."""
     pace: timedelta | None = None
     """How long its last few attempts took, on average. None unless the last one exited with 0."""
     busy_since: datetime | None = None
-    """When the attempt that it is running began."""
+    """When the latest of the attempts that it is running began."""
     idle_since: datetime | None = None
     """When its last attempt ended, unless another has begun."""
     silent_for: timedelta = timedelta()
@@ -97,3 +100,7 @@ class FramedLog:
     whole: bool = False
     """It is done, and no part was missed. So an attempt with no frame never began."""
     error: LogError | None = None
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts.values())

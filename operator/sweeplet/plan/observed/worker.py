@@ -20,6 +20,7 @@ class StoredQueue(NamedTuple):
     max_trials: int | None = None
     told_to_leave_at: datetime | None = None
     written_at: datetime | None = None
+    lanes: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,11 @@ class Worker:
             return False
         return not (pod.disturbance or pod.unreachable_since or self.log.error)
 
+    @property
+    def busy_since(self) -> datetime | None:
+        """Since when it has had no lane free."""
+        return self.log.busy_since if self.log.busy_lanes >= self.queue.lanes else None
+
     @cached_property
     def queue(self) -> StoredQueue:
         return _read_queue(self.pod.queue if self.pod else "")
@@ -51,6 +57,7 @@ class Worker:
 class _Annotation(BaseModel):
     attempts: list[Json] = []
     maxTrials: int | None = None
+    lanes: int = 1
     leave: AwareDatetime | None = None
     writtenAt: AwareDatetime | None = None
 
@@ -62,4 +69,4 @@ def _read_queue(text: str) -> StoredQueue:
     except ValidationError:
         return StoredQueue({})
     entries = {str(entry.get("id")): entry for entry in queue.attempts}
-    return StoredQueue(entries, queue.maxTrials, queue.leave, queue.writtenAt)
+    return StoredQueue(entries, queue.maxTrials, queue.leave, queue.writtenAt, queue.lanes)

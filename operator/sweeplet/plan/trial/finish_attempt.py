@@ -48,7 +48,7 @@ from sweeplet.results.warnings import (
 from sweeplet.terminal_text import one_line
 
 _MAX_MESSAGE = 512
-_OF_RESULTS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_SAMPLE)
+_OF_RESULTS = (Doubt.WORKER_TIE, Doubt.WORKER_INPUTS, Doubt.WORKER_SAMPLE, Doubt.WORKER_FILES)
 _RUNS_AGAIN = {
     StopCause.SUSPENDED: Trigger.RESUME,
     StopCause.TEMPLATE_CHANGED: Trigger.TEMPLATE_CHANGE,

@@ -40,7 +40,8 @@ def plan_workers(
             yield _plan_idle(worker, state, is_draining=is_draining, limit=idle_limit)
         elif worker.pod:
             trials = on_pod[worker.pod.uid]
-            yield _plan_busy(worker, trials, snapshot, state, is_draining=is_draining)
+            lanes = slots.lanes[worker.job.name]
+            yield _plan_busy(worker, trials, snapshot, state, is_draining=is_draining, lanes=lanes)
 
 
 def _choose_idle_limit(snapshot: Snapshot) -> timedelta:
@@ -56,13 +57,14 @@ def _plan_busy(
     state: ExperimentState,
     *,
     is_draining: bool,
+    lanes: int,
 ) -> TrialPlan:
     assert worker.pod is not None
     if _has_frozen(worker, trials, state):
         return TrialPlan(DeleteJob(worker.job))
     # A fast worker's queue is soon rewritten anyway.
     prune = bool(trials) and choose_depth(worker, snapshot) == 1
-    queue = update_queue(worker, trials, state, is_draining=is_draining, prune=prune)
+    queue = update_queue(worker, trials, state, is_draining=is_draining, prune=prune, lanes=lanes)
     since = worker.log.busy_since
     times = [since + span for span in (SHORT_ATTEMPT, LONGEST_WAIT) if since]
     times += filter(None, [find_resend_time(worker, trials)])

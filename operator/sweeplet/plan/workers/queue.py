@@ -23,7 +23,7 @@ _MAX_LAUNCH_BYTES = 128 * 1024
 
 def is_held_up(worker: Worker, now: datetime) -> bool:
     """Whether the worker's current attempt has run so long that its queue is taken back."""
-    return now - (worker.log.busy_since or now) >= LONGEST_WAIT
+    return now - (worker.busy_since or now) >= LONGEST_WAIT
 
 
 def find_resend_time(worker: Worker, trials: Sequence[Trial]) -> datetime | None:
@@ -33,7 +33,7 @@ def find_resend_time(worker: Worker, trials: Sequence[Trial]) -> datetime | None
     """
     log, written_at = worker.log, worker.queue.written_at
     keys = (attempt_id(t.metadata.name, t.status.attempts[-1].number) for t in trials)
-    is_idle = worker.is_listening and not log.busy_since
+    is_idle = worker.is_listening and not worker.busy_since
     if not (is_idle and written_at and any(key not in log.frames for key in keys)):
         return None
     return max(written_at, log.idle_since or written_at) + _ANSWER_TIME
@@ -46,6 +46,7 @@ def update_queue(
     *,
     is_draining: bool,
     prune: bool,
+    lanes: int,
 ) -> Queue | None:
     """Return the queue to write to a worker, or None if the stored one will do.
 
@@ -57,7 +58,7 @@ def update_queue(
         for trial in sorted(trials, key=lambda trial: trial.status.attempts[-1].opened_at)
     ]
     max_trials = state.spec.workers and state.spec.workers.max_trials
-    is_current = stored.max_trials == max_trials and not (
+    is_current = (stored.max_trials, stored.lanes) == (max_trials, lanes) and not (
         prune and len(stored.entries) > len(entries)
     )
     if (resend_at := find_resend_time(worker, trials)) and resend_at <= state.now:
@@ -68,6 +69,8 @@ def update_queue(
     queue = Queue(attempts=entries, writtenAt=state.now.isoformat())
     if max_trials:
         queue["maxTrials"] = max_trials
+    if lanes > 1:
+        queue["lanes"] = lanes
     if stored.told_to_leave_at:
         queue["leave"] = stored.told_to_leave_at.isoformat()
     return queue

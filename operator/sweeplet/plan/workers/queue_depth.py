@@ -19,17 +19,17 @@ _RESULTS_FOR_EACH_QUEUED = 4
 
 
 def choose_depth(worker: Worker, snapshot: Snapshot) -> int:
-    """Return how many attempts keep the worker busy for a few seconds, at its recent pace."""
-    pace, busy_since = worker.log.pace, worker.log.busy_since or snapshot.now
+    """Return how many attempts keep one of its lanes busy for a few seconds, at its recent pace."""
+    pace, busy_since = worker.log.pace, worker.busy_since or snapshot.now
     if pace is None or max(pace, snapshot.now - busy_since) > _SLOW_ATTEMPT:
         return 1
     wanted = 1 + math.ceil(_WORK_AHEAD / max(pace, _WORK_AHEAD / MAX_DEPTH))
     return min(wanted, _limit_depth(snapshot))
 
 
-def runs_low(worker: Worker, load: int, snapshot: Snapshot) -> bool:
+def runs_low(worker: Worker, load: int, lanes: int, snapshot: Snapshot) -> bool:
     """Whether to top up the queue. That is done in batches, since each costs two writes."""
-    return load <= choose_depth(worker, snapshot) * _TOP_UP_AT
+    return load < lanes or load <= lanes * choose_depth(worker, snapshot) * _TOP_UP_AT
 
 
 def _limit_depth(snapshot: Snapshot) -> int:

@@ -1,17 +1,23 @@
-"""Which waiting trials get a slot. `parallelism` counts pods, and a worker's queue adds slots."""
+"""Which waiting trials get a slot. A worker's queue adds slots to those of `parallelism`.
 
+There is a pod for every `workers.concurrency` trials. A trial that runs alone takes a whole pod's
+place, so that a search never asks for more GPUs than its workers have.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from sweeplet.api.trial import RepeatPurpose, Trial
 from sweeplet.api.version import add_digest
-from sweeplet.plan.attempt.worker_doubts import must_run_alone
+from sweeplet.plan.attempt.worker_doubts import count_lanes, must_run_alone
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.experiment.version_images import list_rival_images
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.plan.trial.start_attempt import Slot
+from sweeplet.plan.workers.lanes import count_extra_pods, share_out_lanes
 from sweeplet.plan.workers.queue import is_held_up
 from sweeplet.plan.workers.queue_depth import MAX_DEPTH, choose_depth, runs_low
 from sweeplet.protocol.pod import VERSION
@@ -28,6 +34,8 @@ class Slots:
     """How many attempts each Job has, with those that are about to open."""
     draining: Set[str]
     """The workers that get no more attempts, and leave when theirs have ended."""
+    lanes: Mapping[str, int]
+    """How many attempts each worker may run at once."""
 
 
 def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[Trial]) -> Slots:
@@ -37,29 +45,32 @@ def assign_slots(snapshot: Snapshot, state: ExperimentState, waiting: Sequence[T
     """
     load = Counter(a.job for t in snapshot.live.values() if (a := t.status.open_attempt))
     at_work = {worker.job.name: worker for worker in snapshot.workers if worker.is_at_work}
-    pods = state.spec.parallelism - len({*load, *at_work}) - _count_unreadable_running(snapshot)
+    lanes = share_out_lanes(at_work.values(), state.spec.parallelism)
+    pods = math.ceil(state.spec.parallelism / state.spec.concurrency)
+    pods -= count_extra_pods(at_work.values(), load, state.spec.concurrency)
+    pods -= len({*load, *at_work}) + _count_unreadable_running(snapshot)
     waiting = waiting[: state.spec.parallelism * MAX_DEPTH]
     alone = [t for t in waiting if not _can_share_a_pod(t, state)]
     draining = _choose_draining(at_work, load, state, pods_wanted=len(alone) - pods)
     room = {
-        name: _count_room(worker, load[name], snapshot)
+        name: _count_room(worker, load[name], lanes[name], snapshot)
         for name, worker in at_work.items()
         if worker.is_listening and name not in draining
     }
     pods = max(0, pods)
-    is_low = any(runs_low(at_work[name], load[name], snapshot) for name in room)
+    is_low = any(runs_low(at_work[name], load[name], lanes[name], snapshot) for name in room)
     free = pods + (sum(room.values()) if is_low else 0)
     given: dict[int, Slot | Worker] = {trial.spec.number: Slot.OWN_POD for trial in alone[:pods]}
     pods, unshared = pods - len(given), {trial.spec.number for trial in alone}
     for number in (t.spec.number for t in waiting if t.spec.number not in unshared):
-        least_busy = min(filter(room.get, room), key=load.__getitem__, default=None)
-        if pods and (least_busy is None or load[least_busy]):
+        least_busy = min(filter(room.get, room), key=lambda n: load[n] / lanes[n], default=None)
+        if pods and (least_busy is None or load[least_busy] >= lanes[least_busy]):
             given[number], pods = Slot.NEW_WORKER, pods - 1
         elif least_busy:
             given[number] = at_work[least_busy]
             room[least_busy] -= 1
             load[least_busy] += 1
-    return Slots(given=given, free=free, load=load, draining=draining)
+    return Slots(given=given, free=free, load=load, draining=draining, lanes=lanes)
 
 
 def _can_share_a_pod(trial: Trial, state: ExperimentState) -> bool:
@@ -89,6 +100,8 @@ def _must_go(worker: Worker, state: ExperimentState) -> bool:
         return True
     if worker.job.runner_version != VERSION or _has_an_outdated_image(worker, state):
         return True
+    if worker.job.lanes != count_lanes(state) or worker.log.is_closing:
+        return True
     is_worn_out = wanted.max_trials is not None and worker.log.count >= wanted.max_trials
     return is_worn_out or worker.queue.told_to_leave_at is not None
 
@@ -99,8 +112,8 @@ def _has_an_outdated_image(worker: Worker, state: ExperimentState) -> bool:
     return any(each.id == key and each.outdated_by for each in state.versions.versions)
 
 
-def _count_room(worker: Worker, load: int, snapshot: Snapshot) -> int:
-    room, wanted = choose_depth(worker, snapshot) - load, snapshot.experiment.spec.workers
+def _count_room(worker: Worker, load: int, lanes: int, snapshot: Snapshot) -> int:
+    room, wanted = lanes * choose_depth(worker, snapshot) - load, snapshot.experiment.spec.workers
     if wanted and wanted.max_trials:
         queued = load - len(worker.log.frames)
         room = min(room, wanted.max_trials - worker.log.count - queued)

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from sweeplet.api.names import DELETES_ANNOTATION, RUNNER_ANNOTATION, TEMPLATE_HASH_ANNOTATION
+from sweeplet.api.names import (
+    DELETES_ANNOTATION,
+    LANES_ANNOTATION,
+    RUNNER_ANNOTATION,
+    TEMPLATE_HASH_ANNOTATION,
+)
 from sweeplet.api.ownership import owner_uid
 
 
@@ -37,6 +42,8 @@ class Job:
     """For a clean-up Job, the checkpoint paths that it was made to delete."""
     worker_template: str | None
     """For a worker, the hash of the template that it was made from."""
+    lanes: int = 1
+    """For a worker, how many attempts it can run at once."""
     runner_version: int = 0
     """The protocol of the runner in its pods, or 0."""
 
@@ -65,6 +72,7 @@ class Job:
             succeeded=bool(status.get("succeeded")),
             deletes=frozenset(annotations.get(DELETES_ANNOTATION, "").split()),
             worker_template=annotations.get(TEMPLATE_HASH_ANNOTATION),
+            lanes=int(lanes) if (lanes := annotations.get(LANES_ANNOTATION, "")).isdecimal() else 1,
             runner_version=read_runner_version(body["spec"].get("template", {})),
         )
 
