@@ -525,6 +525,7 @@ spec:
                       - StartFailed
                       - Unschedulable
                       - PartlyPlaced
+                      - NoOtherNode
                       - Withdrawn
                       - RankFailed
                       - RankPreempted
@@ -585,6 +586,11 @@ spec:
                     node:
                       type: string
                       description: The node that it ran on.
+                    avoids:
+                      items:
+                        type: string
+                      type: array
+                      description: The faulty nodes that its new pods were not allowed on.
                     ranks:
                       items:
                         properties:

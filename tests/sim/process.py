@@ -13,6 +13,7 @@ _RUNNERS_MOUNTS = (
     "/sweeplet/code",
     "/sweeplet/code-archive",
     "/sweeplet/packages",
+    "/dev/shm",
 )
 
 

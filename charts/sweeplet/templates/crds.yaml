@@ -794,10 +794,11 @@ spec:
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
-                          - message: must be one of Diverged, Error, NoMetrics, NoProgress, OutOfDisk,
-                              OutOfGPUMemory, OutOfMemory, StartFailed, TimedOut, Unschedulable
-                            rule: self in ['Diverged', 'Error', 'NoMetrics', 'NoProgress', 'OutOfDisk',
-                              'OutOfGPUMemory', 'OutOfMemory', 'StartFailed', 'TimedOut', 'Unschedulable']
+                          - message: must be one of Diverged, Error, NoMetrics, NoProgress, NoUsableGPU,
+                              OutOfDisk, OutOfGPUMemory, OutOfMemory, StartFailed, TimedOut, Unschedulable
+                            rule: self in ['Diverged', 'Error', 'NoMetrics', 'NoProgress', 'NoUsableGPU',
+                              'OutOfDisk', 'OutOfGPUMemory', 'OutOfMemory', 'StartFailed', 'TimedOut',
+                              'Unschedulable']
                           description: Matches a failure with this reason.
                         exitCodes:
                           description: Matches a failure with one of these exit codes.
@@ -1627,6 +1628,35 @@ spec:
                 items:
                   type: integer
                 type: array
+              faultyNodes:
+                items:
+                  properties:
+                    name:
+                      description: The node's name.
+                      type: string
+                    message:
+                      description: How its last faulty attempt ended.
+                      type: string
+                    templateHash:
+                      description: Identifies the template that failed there.
+                      type: string
+                    failedAt:
+                      description: When that attempt ended.
+                      format: date-time
+                      type: string
+                    avoidedUntil:
+                      description: Attempts that open before then are not allowed on it.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - message
+                  - templateHash
+                  - failedAt
+                  - avoidedUntil
+                  type: object
+                type: array
+                description: The last 16 nodes on which a GPU has failed under the current template.
               imagesWithoutPython:
                 description: Up to 16 images in which the runner found no `python3`. Their trials run
                   without it.
@@ -2204,6 +2234,7 @@ spec:
                       - StartFailed
                       - Unschedulable
                       - PartlyPlaced
+                      - NoOtherNode
                       - Withdrawn
                       - RankFailed
                       - RankPreempted
@@ -2264,6 +2295,11 @@ spec:
                     node:
                       type: string
                       description: The node that it ran on.
+                    avoids:
+                      items:
+                        type: string
+                      type: array
+                      description: The faulty nodes that its new pods were not allowed on.
                     ranks:
                       items:
                         properties:

@@ -28,6 +28,7 @@ class StopCause(StrEnum):
     START_FAILED = "StartFailed"
     UNSCHEDULABLE = "Unschedulable"
     PARTLY_PLACED = "PartlyPlaced"
+    NO_OTHER_NODE = "NoOtherNode"
     WITHDRAWN = "Withdrawn"
     RANK_FAILED = "RankFailed"
     RANK_PREEMPTED = "RankPreempted"
@@ -100,6 +101,8 @@ class Attempt(Model):
     """The name of its pod."""
     node: str | None = None
     """The node that it ran on."""
+    avoids: tuple[str, ...] | None = None
+    """The faulty nodes that its new pods were not allowed on."""
     ranks: tuple[Rank, ...] | None = None
     """With several pods, each of them, by rank."""
     rank: int | None = None

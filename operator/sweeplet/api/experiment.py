@@ -199,6 +199,19 @@ class FailureGroup(Model):
     """Their numbers, as in `1,2,15-20`. A very long list ends in `...`."""
 
 
+class FaultyNode(Model):
+    name: str
+    """The node's name."""
+    message: str
+    """How its last faulty attempt ended."""
+    template_hash: str
+    """Identifies the template that failed there."""
+    failed_at: AwareDatetime
+    """When that attempt ended."""
+    avoided_until: AwareDatetime
+    """Attempts that open before then are not allowed on it."""
+
+
 class Enqueued(Model):
     count: int = 0
     """How many trials came from `search.enqueue`."""
@@ -348,6 +361,8 @@ class ExperimentStatus(Model):
     """The latest attempt that gave a result. Consecutive failures are counted from here."""
     halted_by: tuple[int, ...] = ()
     """The numbers of up to 100 of the trials that caused the halt."""
+    faulty_nodes: tuple[FaultyNode, ...] | None = None
+    """The last 16 nodes on which a GPU has failed under the current template."""
     images_without_python: tuple[str, ...] = ()
     """Up to 16 images in which the runner found no `python3`. Their trials run without it."""
     clock: Clock = Clock()

@@ -14,6 +14,7 @@ class Outcome(StrEnum):
 
     PREEMPTED = "Preempted"
     NODE_LOST = "NodeLost"
+    NODE_FAULT = "NodeFault"
     LOST = "Lost"
     UNSCHEDULABLE = "Unschedulable"
     TOO_MANY_DISRUPTIONS = "TooManyDisruptions"
@@ -28,12 +29,13 @@ class Outcome(StrEnum):
     DIVERGED = "Diverged"
 
     START_FAILED = "StartFailed"
+    NO_USABLE_GPU = "NoUsableGPU"
 
 
 INSTALL_ERROR = "InstallError"
 """The type of the failure of a pod that could not install the requirements."""
 
-DISRUPTIONS = frozenset({Outcome.PREEMPTED, Outcome.NODE_LOST, Outcome.LOST})
+DISRUPTIONS = frozenset({Outcome.PREEMPTED, Outcome.NODE_LOST, Outcome.NODE_FAULT, Outcome.LOST})
 """The cluster's faults. They cost the trial nothing."""
 
 OWN_FAILURES = frozenset(
@@ -50,5 +52,8 @@ OWN_FAILURES = frozenset(
 )
 """The trial's faults. Only these teach the sampler."""
 
-RETRIABLE = OWN_FAILURES | {Outcome.START_FAILED, Outcome.UNSCHEDULABLE}
+TEMPLATE_FAILURES = frozenset({Outcome.START_FAILED, Outcome.NO_USABLE_GPU})
+"""A trial that has failed so runs again when the template changes."""
+
+RETRIABLE = OWN_FAILURES | TEMPLATE_FAILURES | {Outcome.UNSCHEDULABLE}
 """The reasons that a rule of the failure policy may name."""

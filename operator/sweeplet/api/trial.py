@@ -335,6 +335,7 @@ class WarningReason(StrEnum):
     FIRST_RUNG_UNINFORMATIVE = "FirstRungUninformative"
     POINTS_MAY_REPEAT = "PointsMayRepeat"
     CLEANUP_FAILED = "CleanupFailed"
+    FAULTY_NODE = "FaultyNode"
     QUOTA_FULL = "QuotaFull"
     OUTDATED_CRD = "OutdatedCRD"
     UNREADABLE_TRIAL = "UnreadableTrial"

@@ -24,6 +24,7 @@ from sweeplet.protocol.pod import (
     RUNNER_COMMAND,
 )
 from sweeplet.protocol.references import expand
+from sweeplet.workload.gpu_defaults import SHARED_MEMORY_VOLUME
 from sweeplet.workload.storage import CHECKPOINT_DIR
 
 # A path begins after no part of another, after `file://`, or after a flag of one letter.
@@ -42,7 +43,8 @@ class Container:
         }
         volumes = {each["name"]: each for each in pod["spec"].get("volumes") or ()}
         for mount in spec.get("volumeMounts") or ():
-            self._paths[mount["mountPath"]] = self._mount(mount, volumes[mount["name"]])
+            if mount["name"] != SHARED_MEMORY_VOLUME:  # The machine's own stays in use.
+                self._paths[mount["mountPath"]] = self._mount(mount, volumes[mount["name"]])
         self.message_file.touch()
         self.update(pod)
 

@@ -23,6 +23,8 @@ _POD_FIELDS = (
 _NETWORK_FIELDS = ("hostNetwork", "hostAliases", "dnsPolicy", "dnsConfig")
 _CONTAINER_FIELDS = ("image", "imagePullPolicy", "securityContext")
 _APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
+_GANG = "scheduling.volcano.sh/group-min-"
+"""A single pod with these annotations would wait for the rest of its gang for ever."""
 
 CLAIM_DIR, COPY_CONTAINER = "/sweeplet/claim", "copy"
 ROOT_USER = 0
@@ -168,7 +170,9 @@ def _prefer_node(affinity: Json, node: str) -> None:
 
 def _retarget_annotations(annotations: Json, own: str, container: str) -> Json:
     """Point annotations at the helper's container, since the API server refuses an absent one."""
-    kept = {key: value for key, value in annotations.items() if not key.startswith(_APP_ARMOR)}
+    kept = {
+        key: value for key, value in annotations.items() if not key.startswith((_APP_ARMOR, _GANG))
+    }
     if profile := annotations.get(_APP_ARMOR + own):
         kept[_APP_ARMOR + container] = profile
     keys = ("kubectl.kubernetes.io/default-container", names.CONTAINER_ANNOTATION)

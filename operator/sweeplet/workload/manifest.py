@@ -15,6 +15,7 @@ from sweeplet.api.trial import Overrides, Trial
 from sweeplet.api.units import parse_duration
 from sweeplet.workload.code import add_code
 from sweeplet.workload.environment import merge_environment
+from sweeplet.workload.gpu_defaults import add_gpu_defaults
 from sweeplet.workload.inheritance import add_inheritance
 from sweeplet.workload.inputs import build_inputs
 from sweeplet.workload.peers import spread_over_pods
@@ -76,10 +77,11 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
 def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Json) -> Json:
     """Return a Job that runs the pod template once, and never replaces the pod."""
     container = template["spec"]["containers"][0]["name"]
-    for_kueue = {
+    add_gpu_defaults(template, experiment.spec)
+    for_queues = {
         key: value
         for key, value in template["metadata"]["annotations"].items()
-        if f".{key.partition('/')[0]}".endswith(".kueue.x-k8s.io")
+        if f".{key.partition('/')[0]}".endswith((".kueue.x-k8s.io", ".volcano.sh"))
     }
     return {
         "apiVersion": "batch/v1",
@@ -88,7 +90,7 @@ def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Jso
             "name": name,
             "namespace": experiment.metadata.namespace,
             "labels": template["metadata"]["labels"],
-            **({"annotations": for_kueue} if for_kueue else {}),
+            **({"annotations": for_queues} if for_queues else {}),
             "ownerReferences": [owner],
         },
         "spec": {

@@ -35,7 +35,8 @@ class Peers(NamedTuple):
     def build_torch_defaults(self, container: Json) -> Json:
         """Return PyTorch's variables that the container does not set itself.
 
-        `torchrun` takes the default of each of its flags from `PET_<FLAG>`.
+        `torchrun` takes the default of each of its flags from `PET_<FLAG>`. Lightning starts its
+        own processes, and reads the others.
         """
         limits = (container.get("resources") or {}).get("limits") or {}
         gpus = sum(parse_quantity(limits.get(resource)) or 0 for resource in _GPUS)
@@ -45,6 +46,7 @@ class Peers(NamedTuple):
             "PET_NODE_RANK": self.rank,
             "PET_MASTER_ADDR": self.leader,
             "PET_MASTER_PORT": _TORCH_PORT,
+            "NODE_RANK": self.rank,
             "MASTER_ADDR": self.leader,
             "MASTER_PORT": _TORCH_PORT,
         }

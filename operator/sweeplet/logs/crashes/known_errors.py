@@ -1,7 +1,9 @@
-"""How libraries say that another process has gone, or that a GPU's memory is full."""
+"""How libraries say that another process has gone, that memory is full, or that a GPU fails."""
 
 import re
 
+LAST_WORDS = 16_384
+"""How much of the end of the output may explain an error, as NCCL does on later lines."""
 _FROM_A_COLLECTIVE = re.compile(
     r"""(?i:gloo).*(?:Connection\ (?:closed|re)|Timed\ out|(?:Read|Write)\ error|Broken\ pipe)
       | Connection\ (?:closed|reset)\ by\ peer.*gloo
@@ -42,6 +44,34 @@ _GPU_IS_FULL = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Errors that a bug in the script can cause too, such as an illegal memory access, are left out.
+_GPU_IS_BROKEN = re.compile(
+    r"""uncorrectable\ (?:ECC|NVLink)\ error | (?:ECC|NVLINK)_?UNCORRECTABLE
+      | GPU\ has\ fallen\ off\ the\ bus | GPU\ is\ lost | GPU_IS_LOST
+      | invalid\ access\ of\ peer\ GPU\ memory\ over\ nvlink
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_GPU_IS_MISSING = re.compile(
+    r"""no\ (?:CUDA|HIP)\ GPUs\ are\ available | no\ (?:CUDA|ROCm)-capable\ device\ is\ detected
+      | CUDA_ERROR_(?:NO_DEVICE|SYSTEM_NOT_READY|SYSTEM_DRIVER_MISMATCH) | cudaErrorNoDevice
+      | Found\ no\ NVIDIA\ driver | NVIDIA\ driver\ on\ your\ system\ is\ too\ old
+      | CUDA\ driver\ (?:version\ is\ insufficient|initialization\ failed) | CUDA\ unknown\ error
+      | Unexpected\ error\ from\ cudaGetDeviceCount | system\ not\ yet\ initialized
+      | CUDA-capable\ device.{0,15}\ busy\ or\ unavailable | No\ supported\ gpu\ backend\ found
+      | Failed\ to\ initialize\ NVML | Unable\ to\ initialize\ backend\ '(?:cuda|rocm)'
+      | nvidia-container-cli:\ (?:device|initialization|detection)\ error
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SHARED_MEMORY_IS_FULL = re.compile(
+    r"""DataLoader\ worker.{0,40}Bus\ error | (?:insufficient|out\ of)\ shared\ memory\ ?[(.]
+      | unable\ to\ (?:write\ to|resize)\ file\ </torch_ | unable\ to\ allocate\ shared\ memory
+      | (?:creating\ shared\ memory\ segment|failed\ to\ extend)\ /dev/shm/
+      | No\ space\ left\ on\ device.{0,10}/dev/shm
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def is_broken_collective(message: str) -> bool:
@@ -58,6 +88,20 @@ def may_have_lost_a_peer(message: str) -> bool:
     return is_broken_collective(message) or bool(
         is_broken_socket or _WAS_TOLD_TO_STOP.search(message)
     )
+
+
+def find_broken_gpu(text: str) -> str | None:
+    """Return the first line that tells of a fault in a GPU's hardware."""
+    return next((line.strip() for line in text.splitlines() if _GPU_IS_BROKEN.search(line)), None)
+
+
+def says_gpu_is_missing(message: str) -> bool:
+    """Whether this error says so. TensorFlow's word on cuInit is only a warning."""
+    return bool(_GPU_IS_MISSING.search(message)) and "failed call to cuInit" not in message
+
+
+def says_shared_memory_is_full(text: str) -> bool:
+    return _SHARED_MEMORY_IS_FULL.search(text) is not None
 
 
 def says_gpu_is_full(text: str) -> bool:

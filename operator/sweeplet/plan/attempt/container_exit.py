@@ -17,6 +17,7 @@ from sweeplet.logs import (
     find_hidden_crash,
     find_metric_names,
 )
+from sweeplet.logs.crashes.known_errors import LAST_WORDS, says_shared_memory_is_full
 from sweeplet.logs.metrics.steps import has_trained_to
 from sweeplet.plan.attempt.pod_fate import SIGKILLED
 from sweeplet.plan.attempt.verdict import Failure, LogEvidence, Result
@@ -43,7 +44,7 @@ def classify_exit(
         return Failure(Outcome.OUT_OF_MEMORY, message, log=log)
     if end.code != 0:
         found = diagnose(tail=evidence.tail, message=end.message, exit_code=end.code)
-        return classify_crash(found, status)
+        return classify_crash(found, status, evidence.tail)
     if _may_hide_a_crash(spec) and (hidden := find_hidden_crash(evidence.tail)):
         fix = "Its shell still exited with 0. Use set -eo pipefail, or || true if that is meant"
         return classify_crash(replace(hidden, message=f"{hidden.message}. {fix}"), status)
@@ -84,10 +85,12 @@ def _describe_oom(attempt: Attempt) -> str:
     )
 
 
-def classify_crash(found: Diagnosis, status: TrialStatus) -> Failure:
+def classify_crash(found: Diagnosis, status: TrialStatus, tail: str = "") -> Failure:
     outcome = Outcome.OUT_OF_GPU_MEMORY if found.out_of_gpu_memory else Outcome.ERROR
     message = found.message
-    if outcome is Outcome.ERROR and status.checkpoint and status.attempts[-1].was_resuming:
+    if says_shared_memory_is_full(f"{message}\n{found.excerpt}\n{tail[-LAST_WORDS:]}"):
+        message += ". /dev/shm may be full: raise the memory limit, or your own volume's sizeLimit"
+    elif outcome is Outcome.ERROR and status.checkpoint and status.attempts[-1].was_resuming:
         message += f". If its checkpoint is damaged, use {RETRY_ANNOTATION}=checkpoint=discard"
     signature = None if found.out_of_gpu_memory else found.signature
     return Failure(outcome, message, type=found.type, signature=signature, log=found.excerpt)

@@ -15,6 +15,7 @@ from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
 from sweeplet.plan.attempt.doubts import apply_doubts
 from sweeplet.plan.attempt.execution import Execution
+from sweeplet.plan.attempt.gpu_fault import blame_gpu
 from sweeplet.plan.attempt.on_worker import OnWorker
 from sweeplet.plan.attempt.own_pod import OwnPod
 from sweeplet.plan.attempt.several_pods import SeveralPods
@@ -110,12 +111,14 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
         verdict = fate
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
         verdict = _judge_stop(attempt, attempt.stop_cause)
+        verdict = blame_gpu(verdict, evidence.tail, status, execution.state)
         was_slowed = (
             attempt.reused or execution.shares_resources
         ) and attempt.stop_cause in _TIMEOUTS
         if was_slowed or (execution.shared_a_file and attempt.stop_cause in _RESTS_ON_ITS_FILES):
             verdict = execution.review(verdict, status, reports)
     else:
+        verdict = blame_gpu(verdict, evidence.tail, status, execution.state)
         verdict = execution.review(verdict, status, reports)
     return Judgement(verdict, reports, evidence, end)
 
@@ -145,7 +148,7 @@ def _judge_stop(attempt: Attempt, cause: StopCause) -> Verdict:
         )
     if cause in _DISRUPTIONS:
         return Disruption(_DISRUPTIONS[cause], attempt.message)
-    if cause in (StopCause.PARTLY_PLACED, StopCause.WITHDRAWN):
+    if cause in (StopCause.PARTLY_PLACED, StopCause.WITHDRAWN, StopCause.NO_OTHER_NODE):
         return Requeued(attempt.message)
     return Stopped(cause, attempt.message)
 

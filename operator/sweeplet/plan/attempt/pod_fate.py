@@ -9,6 +9,7 @@ from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
 from sweeplet.logs import diagnose, excerpt
+from sweeplet.logs.crashes.known_errors import says_gpu_is_missing
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -82,7 +83,7 @@ def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
         return None
     if pod.lacks_python:
         return BareCause.NO_PYTHON
-    if end is None or end.is_runners_word or end.vanished:
+    if end is None or end.is_runners_word or end.vanished or says_gpu_is_missing(end.message):
         return None
     has_no_mark = log is not None and log.whole and log.mark is None and end.code != 0
     return BareCause.RUNNER_FAILED if end.never_started or has_no_mark else None

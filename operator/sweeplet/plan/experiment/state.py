@@ -12,6 +12,7 @@ from sweeplet.api.experiment import (
     Confirmation,
     Experiment,
     ExperimentReason,
+    FaultyNode,
     FidelityLedger,
     Grant,
 )
@@ -23,6 +24,7 @@ from sweeplet.plan.experiment.best_trial import find_best, find_better_import
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.confirmation import ConfirmationPlan, plan_confirmation
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
+from sweeplet.plan.experiment.faulty_nodes import update_faulty_nodes
 from sweeplet.plan.experiment.install import InstallPlan, plan_install
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
@@ -48,6 +50,7 @@ class ExperimentState:
     target_reached: bool
     budget: TrialBudget
     halt: Halt | None
+    faulty_nodes: tuple[FaultyNode, ...]
     ledger: FidelityLedger | None
     """The fidelity ledger as this plan will store it."""
     grants: Mapping[int, Grant]
@@ -70,6 +73,10 @@ class ExperimentState:
     def peers(self) -> Peers:
         """What a silent trial is compared with. Most plans never ask."""
         return Peers.of(self.snapshot)
+
+    @property
+    def avoided_nodes(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.faulty_nodes if node.avoided_until > self.now)
 
     @classmethod
     def of(cls, snapshot: Snapshot, defects: Defects) -> Self:
@@ -123,6 +130,7 @@ class ExperimentState:
             target_reached=reached and not versions.is_pending,
             budget=budget,
             halt=halt,
+            faulty_nodes=update_faulty_nodes(snapshot, current),
             ledger=ledger,
             grants={g.trial: g for g in waiting if stored and g in stored.grants},
             to_prune=to_prune,

@@ -64,6 +64,7 @@ def build_status(
         withdrawn_set=snapshot.index.withdrawn_set,
         enqueued=None if budget.enqueued == Enqueued() else budget.enqueued,
         grid=budget.grid,
+        faulty_nodes=state.faulty_nodes or None,
         images_without_python=list_images_without_python(state, active),
         warm_start=tuple(state.warm_start.done),
         last_success=find_last_success(snapshot),

@@ -6,6 +6,7 @@ from sweeplet.api.search import SamplerName
 from sweeplet.api.trial import StatusWarning, WarningReason
 from sweeplet.formatting import format_value
 from sweeplet.plan.cleanup.delete_files import find_cleanup_warnings
+from sweeplet.plan.experiment.faulty_nodes import find_node_warnings
 from sweeplet.plan.experiment.job_cleanup import find_quota_warnings
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -20,6 +21,7 @@ def collect_warnings(snapshot: Snapshot, state: ExperimentState) -> tuple[Status
         *snapshot.warnings,
         *find_cleanup_warnings(snapshot),
         *find_quota_warnings(snapshot),
+        *find_node_warnings(state.faulty_nodes),
         *find_version_warnings(snapshot, state.versions),
         *_check_first_rung(snapshot),
         *check_bounds(state),

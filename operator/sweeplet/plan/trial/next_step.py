@@ -6,7 +6,7 @@ always named in the status. A Job is touched only when the status has nothing ne
 
 from sweeplet.api import migration
 from sweeplet.api.attempt import Attempt, Doubt, NextAttempt, Trigger, WorkerUse
-from sweeplet.api.outcomes import Outcome
+from sweeplet.api.outcomes import TEMPLATE_FAILURES, Outcome
 from sweeplet.api.trial import (
     ENDED,
     REPEAT_NUMBERS,
@@ -94,7 +94,8 @@ def _plan_between_attempts(
     if slot and not (find_hold(trial, state) or is_backing_off(trial, state)):
         trial = _inherit_resources(inherit_version(trial, state), state)
         started = start_attempt(trial, state.experiment, now=state.now, slot=slot)
-        attempt = started.attempts[-1]
+        avoids = state.avoided_nodes if isinstance(slot, Slot) else None
+        attempt = started.attempts[-1].but(avoids=avoids or None)
         return started.with_last_attempt(attempt.but(bare=find_bare_cause(trial, attempt, state)))
     return status.but(message=_describe_wait(trial, state))
 
@@ -170,7 +171,7 @@ def should_rerun(reason: str | None, last: Attempt | TrialSummary, state: Experi
         return False
     if reason == Outcome.NO_METRICS:
         return migration.had_other_objectives(last.objectives_hash, state.objectives_hash)
-    return reason == Outcome.START_FAILED and last.template_hash != state.template_hash
+    return reason in TEMPLATE_FAILURES and last.template_hash != state.template_hash
 
 
 def _describe_wait(trial: Trial, state: ExperimentState) -> str:

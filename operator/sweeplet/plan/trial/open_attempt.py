@@ -28,6 +28,7 @@ from sweeplet.plan.trial.without_runner import restart_bare
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.code import with_code
 from sweeplet.workload.config_maps import build_template_config_map
+from sweeplet.workload.gpu_defaults import forbid_nodes
 from sweeplet.workload.inheritance import inherits_by_runner
 from sweeplet.workload.manifest import template_hash
 from sweeplet.workload.peers import build_service
@@ -119,6 +120,8 @@ def _create_job(trial: Trial, execution: Execution) -> CreateJob:
 
 def _build_job(execution: Execution, experiment: Experiment, attempt: Attempt) -> Json:
     job = execution.build_job(experiment, attempt)
+    if attempt.avoids:
+        forbid_nodes(job["spec"]["template"]["spec"], attempt.avoids)
     if attempt.pulls:
         for container in list_own_containers(job["spec"]["template"]["spec"]):
             container["imagePullPolicy"] = "Always"

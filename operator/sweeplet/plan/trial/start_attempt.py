@@ -193,6 +193,7 @@ def continue_in_job(trial: Trial, experiment: Experiment, *, now: datetime) -> T
         version=last.version,
         expected_version=last.expected_version,
         pulls=last.pulls,
+        avoids=last.avoids,
         code=last.code,
         bare=last.bare,
         worker=last.worker and WorkerUse.NEW,

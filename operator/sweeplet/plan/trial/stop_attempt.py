@@ -11,6 +11,7 @@ from sweeplet.logs.metrics.steps import has_trained_to, may_end_from_zero
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.verdict import Stop
 from sweeplet.plan.attempt.waits import find_start_error, run_timeout
+from sweeplet.plan.experiment.faulty_nodes import find_end_of_wait
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.experiment.version_images import PULL_ERRORS
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -103,7 +104,11 @@ def _start_limits(
     if init and (limit := timeouts.init):
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"
         yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message, rank)
-    if timeouts.schedule and attempt.node is None:
+    if attempt.avoids and observed.pod and not observed.pod.node:
+        if end := find_end_of_wait(attempt, observed.pod.created_at, state.snapshot):
+            message = f"It found no room off {', '.join(attempt.avoids)}, so it may try there again"
+            yield Stop(end, StopCause.NO_OTHER_NODE, message)
+    elif timeouts.schedule and attempt.node is None:
         at = (attempt.unplaced_since or attempt.opened_at) + parse_duration(timeouts.schedule)
         # The time may have run out between two tries, or before the scheduler has had a look.
         is_refused = observed.create_error or (observed.job and _is_stuck(attempt, observed))

@@ -94,13 +94,15 @@ def _choose_draining(
 
 
 def _must_go(worker: Worker, state: ExperimentState) -> bool:
-    """Whether the worker is outdated, has reached `maxTrials`, or has been told to leave."""
+    """Whether the worker is outdated, on a faulty node, at `maxTrials`, or told to leave."""
     wanted = state.spec.workers
     if wanted is None or worker.job.worker_template != state.template_hash:
         return True
     if worker.job.runner_version != VERSION or _has_an_outdated_image(worker, state):
         return True
     if worker.job.lanes != count_lanes(state) or worker.log.is_closing:
+        return True
+    if worker.pod and worker.pod.node in state.avoided_nodes:
         return True
     is_worn_out = wanted.max_trials is not None and worker.log.count >= wanted.max_trials
     return is_worn_out or worker.queue.told_to_leave_at is not None
