@@ -6,11 +6,13 @@ Run it with `python -m benchmarks.silence`. It asks the operator's own rule abou
 import heapq
 import random
 import statistics
+from bisect import bisect_right
 from collections.abc import Callable
+from itertools import accumulate
 
 from sweeplet.plan.experiment.silence_limit import RESULTS_COMPARED, SHORTEST_LIMIT, Peers, Run
 
-SEARCHES, TRIALS, PARALLELISM, EPOCHS = 200, 60, 4, 30
+SEARCHES, TRIALS, PARALLELISM, EPOCHS = 100, 60, 4, 30
 Silences = Callable[[random.Random], list[float]]
 
 
@@ -31,13 +33,16 @@ SCRIPTS: dict[str, Silences] = {
     "A line every 2 min, and twice the spread": lambda rng: train(rng, 120, spread=2),
     "A line every 5 s, then 10 min of evaluation": lambda rng: evaluate(rng, 600),
     "One line, after 30 min": lambda rng: [sum(train(rng, 40))],
+    "One line, after 30 min, and a quarter of the spread": lambda rng: [
+        sum(train(rng, 40, spread=0.25))
+    ],
 }
 
 
 def simulate(rng: random.Random, script: Silences) -> list[tuple[bool, float]]:
     """Return for each trial whether it was warned of, and how long a hang in it would have taken.
 
-    Only peers that have ended are counted. Those that still run could only raise the limit.
+    The peers are looked at when a silence begins, and again whenever one of them ends.
     """
     slots, trials = [0.0] * PARALLELISM, []
     for _ in range(TRIALS):
@@ -45,16 +50,28 @@ def simulate(rng: random.Random, script: Silences) -> list[tuple[bool, float]]:
         heapq.heappush(slots, start + sum(silences))
         trials.append((start, silences))
     ended = sorted((at + sum(s), Run(max(s), sum(s), is_complete=True)) for at, s in trials)
+    ends, runs = [end for end, _ in ended], [run for _, run in ended]
+    lines = [list(accumulate(silences, initial=start)) for start, silences in trials]
+
+    def find_peers(now: float) -> Peers:
+        running = [
+            Run(max(silences[:count], default=0), has_pace=count > 1)
+            for (_, silences), times in zip(trials, lines, strict=True)
+            if times[0] <= now < times[-1]
+            for count in [bisect_right(times, now) - 1]
+        ]
+        return Peers(runs[: bisect_right(ends, now)][-RESULTS_COMPARED:] + running)
 
     def find_limit(start: float, before: list[float], waited: float) -> float:
-        own = Run(max(before, default=0), sum(before), has_pace=len(before) > 1)
-        runs = [run for end, run in ended if end < start + own.duration + waited]
-        return Peers(runs[-RESULTS_COMPARED:]).find_limit(own)
+        own = Run(
+            max(before, default=0), sum(before), has_pace=len(before) > 1, is_steady=len(before) > 3
+        )
+        return find_peers(start + own.duration + waited).find_limit(own)
 
     def find_warning(start: float, before: list[float], *, within: float) -> float | None:
-        """Return when a silence is warned of. The limit changes only as peers end."""
+        """Return after how long a silence is warned of, if it is."""
         began = start + sum(before)
-        changes = [0, *(end - began + 1e-6 for end, _ in ended if 0 < end - began < within - 1)]
+        changes = [0, *(end - began + 1e-6 for end in ends if 0 < end - began < within - 1)]
         for waited, until in zip(changes, [*changes[1:], within], strict=True):
             if (at := max(waited, find_limit(start, before, waited))) < until:
                 return at
@@ -63,7 +80,8 @@ def simulate(rng: random.Random, script: Silences) -> list[tuple[bool, float]]:
     return [
         (
             any(
-                length > SHORTEST_LIMIT and find_warning(start, silences[:index], within=length)
+                length > max([SHORTEST_LIMIT, *silences[:index]])
+                and find_warning(start, silences[:index], within=length)
                 for index, length in enumerate(silences)
             ),
             find_warning(start, silences[: rng.randrange(len(silences))], within=1e12) or 0,

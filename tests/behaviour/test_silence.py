@@ -74,7 +74,7 @@ def test_the_experiment_names_all_that_hang_and_forgets_each_as_its_attempt_ends
 @pytest.mark.parametrize(
     ("trainer", "seconds", "words"),
     [
-        (hangs(1), 1800, "until then it printed at least every"),
+        (hangs(1), 1800, "it printed at least every"),
         (lambda process: process.work(1e6), 6 * 3600, "no trial has finished yet"),
     ],
 )
@@ -101,6 +101,19 @@ def test_a_long_silence_that_peers_have_too_is_no_hang(world, way, prints_on_the
     world.apply(**grid(2), **WAYS[way], template=template(command=["python"]))
     assert world.finish().trials.succeeded == 2
     assert not was_warned(world)
+
+
+def test_a_steady_trial_is_not_judged_by_the_slowest_peer(world):
+    async def trainer(process):
+        await process.work(250 if process.params["x"] == 1 else 0)
+        await five_epochs(process)
+        await process.work(1e6 if process.params["x"] == 6 else 0)
+
+    world.train_with(trainer)
+    world.apply(**grid(6))
+    world.await_running(6, step=5)
+    world.run(320)
+    assert "s before, and most others do every " in silent(world.status())
 
 
 @pytest.mark.parametrize("blindness", ["forbidden", "restart"])

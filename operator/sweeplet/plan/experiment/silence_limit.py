@@ -16,6 +16,8 @@ SHORTEST_LIMIT = 5 * 60
 _BEFORE_ANY_END = 30 * 60
 _BEFORE_ANY_PACE = 6 * 3600
 RESULTS_COMPARED = 50
+_TIMES_ITS_OWN = 10
+_FOR_FIRST_STEPS = 3
 
 
 class Run(NamedTuple):
@@ -28,6 +30,8 @@ class Run(NamedTuple):
     is_complete: bool = False
     has_pace: bool = False
     """It has reported, or has printed for so long that it is past its start."""
+    is_steady: bool = False
+    """It has done so often enough to be judged by its own pace, and not by the slowest peer's."""
 
 
 @dataclass(frozen=True)
@@ -72,16 +76,42 @@ class Peers:
         return any(each.has_pace for each in self.runs)
 
     def find_limit(self, own: Run) -> float:
-        """Return the seconds of silence after which a trial is warned of.
-
-        The fewer peers have ended, the less is known of how much slower a point can be.
-        """
-        floor, stretch = _BEFORE_ANY_END if own.has_pace or self.has_pace else _BEFORE_ANY_PACE, 1.0
-        if self.complete:
-            further = own.fidelity / max(each.fidelity for each in self.complete)
-            longer = own.duration / max(1, *(each.duration for each in self.complete))
+        """Return the seconds of silence after which a trial is warned of."""
+        expected = self._expect_silence(own)
+        if not self.complete:
+            floor = _BEFORE_ANY_END if own.has_pace or self.has_pace else _BEFORE_ANY_PACE
+        else:
             # Only a peer that has trained as far shows what a script does at its end.
-            floor = SHORTEST_LIMIT if further <= 1 else _BEFORE_ANY_END
-            stretch = max(1, further, longer)
-        usual = max(own.longest_silence, stretch * self.longest_silence)
-        return max(floor, usual * (3 + 12 / (1 + len(self.complete))))
+            floor = SHORTEST_LIMIT if own.fidelity <= self._slowest.fidelity else _BEFORE_ANY_END
+        # The fewer peers have ended, the less is known of how much slower a point can be.
+        factor = 3 + 12 / (1 + len(self.complete))
+        return max(floor, _TIMES_ITS_OWN * own.longest_silence, factor * expected)
+
+    def _expect_silence(self, own: Run) -> float:
+        """Return the longest silence that the peers suggest for this trial."""
+        if not self.complete:
+            return self.longest_silence
+        slowest = _scale(self._slowest, own)
+        if own.is_steady:
+            return min(slowest, _scale(self.usual, own))
+        # Where peers print on the way, its first steps may be those of the slowest point yet.
+        prints_on_the_way = self.usual.longest_silence < self.usual.duration / 2
+        return slowest * (_FOR_FIRST_STEPS if prints_on_the_way else 1)
+
+    @cached_property
+    def _slowest(self) -> Run:
+        duration = max(each.duration for each in self.complete)
+        return Run(self.longest_silence, duration, max(each.fidelity for each in self.complete))
+
+    @cached_property
+    def usual(self) -> Run:
+        """The upper quartile of the complete attempts that have trained furthest."""
+        furthest = sorted(each for each in self.complete if each.fidelity == self._slowest.fidelity)
+        return furthest[3 * len(furthest) // 4]
+
+
+def _scale(peer: Run, own: Run) -> float:
+    """Return a peer's silence, scaled up for a trial that runs for longer or trains further."""
+    printing = max(1, peer.duration - peer.longest_silence, peer.duration / 10)
+    longer, further = (own.duration - own.longest_silence) / printing, own.fidelity / peer.fidelity
+    return peer.longest_silence * max(1, longer, further)

@@ -14,6 +14,7 @@ from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.results.warnings import add_warnings
 
 _SECONDS_FOR_A_PACE = 60
+_REPORTS_FOR_A_PACE = 3
 _NAMED = 50
 _TO_STOP = ". To stop "
 
@@ -37,11 +38,14 @@ def watch_silence(status: TrialStatus, execution: Execution) -> TrialStatus:
     if attempt.stop_cause or pod.deleted_at or pod.unreachable_since:
         return status
     since = log.pace.last_at or attempt.reported_at or attempt.started_at
+    has_printed_long = log.pace.seconds >= _SECONDS_FOR_A_PACE
+    reports = len(status.curve.steps) if status.curve and attempt.reported_at else 0
     own = Run(
         measure_longest_silence(attempt, log) or 0,
         (since - attempt.started_at).total_seconds(),
         attempt.fidelity or 1,
-        has_pace=bool(attempt.reported_at) or log.pace.seconds >= _SECONDS_FOR_A_PACE,
+        has_pace=has_printed_long or bool(attempt.reported_at),
+        is_steady=has_printed_long or reports >= _REPORTS_FOR_A_PACE,
     )
     if silence.total_seconds() < state.peers.find_limit(own):
         return status
@@ -90,11 +94,12 @@ def find_silent_trials(state: ExperimentState) -> Iterator[StatusWarning]:
 
 
 def _describe_usual(own: Run, peers: Peers) -> str:
-    if peers.complete:
-        return f"others print at least every {_format_seconds(peers.longest_silence)}"
-    if own.has_pace:
-        return f"until then it printed at least every {_format_seconds(own.longest_silence)}"
-    if peers.has_pace:
+    if own.has_pace and (own.is_steady or not peers.complete):
+        usual = f"it printed at least every {_format_seconds(own.longest_silence)} before"
+        if peers.complete:
+            usual += f", and most others do every {_format_seconds(peers.usual.longest_silence)}"
+        return usual
+    if peers.complete or peers.has_pace:
         return f"others print at least every {_format_seconds(peers.longest_silence)}"
     return "no trial has finished yet to compare it with"
 
