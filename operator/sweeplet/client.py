@@ -292,6 +292,7 @@ class Client:
         memory: str | None = None,
         cpu: str | float | None = None,
         node_selector: Mapping[str, str] | None = None,
+        keep_entrypoint: bool = False,
         workers: bool = False,
         concurrency: int | None = None,
         code: _Path | None = None,
@@ -322,6 +323,7 @@ class Client:
             memory: Each trial's request and limit, such as `"8Gi"`.
             cpu: Each trial's request, such as 2 or `"500m"`.
             node_selector: Run only on nodes with these labels.
+            keep_entrypoint: Pass the command to the image's entrypoint, instead of replacing it.
             workers: Run many trials in each pod.
             concurrency: How many trials each worker runs at once, on its one set of resources.
             code: A folder to send, to be the trials' working directory.
@@ -360,6 +362,7 @@ class Client:
             memory=memory,
             cpu=cpu,
             node_selector=node_selector,
+            keep_entrypoint=keep_entrypoint,
             workers=workers,
             concurrency=concurrency,
         )
@@ -946,6 +949,7 @@ class Client:
         files: Literal["best", "all", "none"] | None = None,
         image: str | None = None,
         user: int | None = None,
+        mlflow_experiment: str | None = None,
     ) -> str:
         """Write a search to an archive, to MLflow or for TensorBoard. Return where it went.
 
@@ -959,6 +963,7 @@ class Client:
                 search needs to go on.
             image: For a claim, one that has sh, sleep and tar. By default the trial's.
             user: For a claim, act as this user. By default the trial's.
+            mlflow_experiment: MLflow's experiment, by default one of the search's name.
 
         Example:
             >>> client.export("digits", files="all")
@@ -967,7 +972,12 @@ class Client:
         logs, user = None if logs is None else bool(logs), read_optional_count(user, "user")
         wanted = Wanted(logs=logs, files=files, image=image, user=user)
         return export(
-            self._caller, read_name(name), read_optional_path(output, "output"), to, wanted
+            self._caller,
+            read_name(name),
+            read_optional_path(output, "output"),
+            to,
+            wanted,
+            mlflow_experiment=mlflow_experiment,
         )
 
     def restore(

@@ -1,8 +1,12 @@
 """A GPU that fails is the node's fault, and pods get what GPU clusters need."""
 
+import subprocess
+import sys
+
 import pytest
 
 from sweeplet.kube.api import JOB
+from tests.sim.kubelet import NO_PYTHON
 from tests.sim.world import five_epochs, grid, prints, template, traceback
 
 ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
@@ -185,3 +189,26 @@ def test_volcano_finds_its_gang_on_the_trials_job_and_none_on_a_helpers(world):
         assert gang.keys().isdisjoint(each["metadata"]["annotations"])
     ranks = [p for p in world.cluster.processes if p.trial == "exp-1"]
     assert sorted(process.env["NODE_RANK"] for process in ranks) == ["0", "1"]
+
+
+@pytest.mark.parametrize("spec", [{}, {"workers": {}}, {"logs": {"keep": True}}])
+def test_a_user_who_is_not_root_makes_its_own_folders_on_the_claim(world, tmp_path, spec):
+    own = template(command=["train"], securityContext={"runAsUser": 1000})
+    job = first_job(world, template=own, checkpoints={"claimName": "c"}, **spec)
+    pod = job["spec"]["template"]["spec"]
+    (first,), (container,) = pod["initContainers"], pod["containers"]
+    (mount,) = first["volumeMounts"]
+    assert ("subPath" in mount, first["securityContext"]) == (False, {"runAsUser": 1000})
+    tmp_path.chmod(0o775)
+    words = [word.replace(mount["mountPath"], str(tmp_path)) for word in first["command"]]
+    subprocess.run([sys.executable, *words[1:]], check=True)
+    made = [tmp_path / each["subPath"] for each in container["volumeMounts"] if "subPath" in each]
+    assert {path.stat().st_mode & 0o777 for path in made} == {0o775}
+    assert world.finish().phase == "Succeeded"
+
+
+def test_an_image_with_no_python_runs_without_making_folders(world):
+    own = template(command=["train"], image=NO_PYTHON, securityContext={"runAsNonRoot": True})
+    world.apply(template=own, checkpoints={"claimName": "c"})
+    assert world.finish().images_without_python == (NO_PYTHON,)
+    assert world.outcomes() == ["Completed"]

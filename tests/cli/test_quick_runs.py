@@ -27,6 +27,15 @@ def preview(server, sweeplet, tmp_path):
     return preview
 
 
+def test_the_images_entrypoint_can_be_kept(preview, sweeplet):
+    manifest, trial = preview("--keep-entrypoint", "--claim=c", "--", "python", "train.py", LR)
+    assert (trial["followsEntrypoint"], trial["command"][:2]) == (True, ["python", "train.py"])
+    assert manifest["spec"]["logs"] == {"keep": False}
+    for flag in ("--workers", "--code=."):
+        refused = sweeplet(*RUN, "--keep-entrypoint", flag, "--", "python", "train.py", LR)
+        assert (refused.code, "start the command with" in refused.err) == (2, True)
+
+
 def test_flags_and_arguments_become_a_manifest(preview):
     flags = ["--maximize=acc", "--trials=5", "--parallelism=2", "--workers"]
     flags += ["--gpus=1", "--memory=8Gi", "--cpu=2"]

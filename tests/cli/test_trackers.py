@@ -60,6 +60,14 @@ def read_mlflow():
     return runs, series
 
 
+def test_mlflows_experiment_can_have_another_name(sweeplet):
+    from mlflow import MlflowClient
+
+    assert sweeplet("export", "exp", "--to=mlflow", "--mlflow-experiment=/Users/me/exp").code == 0
+    assert MlflowClient().get_experiment_by_name("/Users/me/exp")
+    assert sweeplet("export", "exp", "--mlflow-experiment=/Users/me/exp").code == 2
+
+
 def test_mlflow_gets_each_trial_once_and_follows_changes(server, sweeplet):
     export = ["export", "exp", "--to", "mlflow"]
     assert sweeplet(*export).out.endswith("3 trials, 3 added\n")

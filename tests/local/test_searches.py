@@ -302,3 +302,12 @@ def test_changed_data_is_a_new_version_though_git_ignores_it(project):
     assert "has no files of it" in project.sweeplet("best")
     assert "the archive lacks goal" in project.sweeplet("export")
     assert "sweeplet results exp --local" in project.sweeplet("stop", "exp", "9", code=1)
+
+
+def test_this_machine_is_the_only_node_and_keeps_its_shared_memory(project):
+    script = "import sys; sys.exit(f'RuntimeError: No CUDA GPUs are available {sys.argv[1][1:]}')"
+    project.write_manifest(["python", "-c", script, "/dev/shm/x"], budget={"trials": 1})
+    project.sweeplet("run", "-f", "exp.json", code=4)
+    failures = project.sweeplet("failures")
+    assert "NoUsableGPU" in failures
+    assert "available dev/shm/x" in " ".join(failures.split())

@@ -134,3 +134,48 @@ def test_in_a_store_too_the_other_ranks_wait(tmp_path, monkeypatch):
     monkeypatch.setattr("time.sleep", run_rank_0)
     monkeypatch.setenv("SWEEPLET_RANK", "1")
     assert (inherit(arguments), leader) == (0, [0])
+
+
+def test_a_claim_that_refuses_to_set_times_still_gets_the_files_in_their_order(tmp_path):
+    root, tools, names = tmp_path / "claim", tmp_path / "bin", ["b", "deep/c c", "a"]
+    (root / "1-1/deep").mkdir(parents=True)
+    for time, name in enumerate(names):
+        (root / "1-1" / name).write_text(name)
+        os.utime(root / "1-1" / name, (time, time))
+    tools.mkdir()
+    (tools / "cp").write_text(f'#!/bin/sh\n{shutil.which("cp")} "$@"\n[ "$1" != -a ]\n')
+    (tools / "cp").chmod(0o755)
+    path = f"{tools}:{os.environ['PATH']}"
+    assert on_claim(root, PATH=path).returncode == 0
+    check = ["sh", PACKAGE / "workload/check.sh", root, tmp_path / "out", "1-1,1,0,3-1"]
+    subprocess.run(check, env=os.environ | {"PATH": path}, check=True)
+    for copy in (root / "2-1", root / "3-1"):
+        assert sorted(sorted(names), key=lambda name: (copy / name).stat().st_mtime) == names
+        assert [(copy / name).read_text() for name in names] == names
+
+
+@pytest.mark.slow
+def test_markers_of_directories_are_not_copied_as_files(bucket):
+    name, _, prefix = bucket.url.removeprefix("s3://").partition("/")
+    for key in ("1-1/", "1-1/empty/", "1-1/deep/", "1-1/deep/model"):
+        body = b"" if key.endswith("/") else b"weights"
+        bucket.fs.call_s3("put_object", Bucket=name, Key=f"{prefix}/{key}".lstrip("/"), Body=body)
+    assert in_store(bucket.url).returncode == 0
+    bucket.fs.invalidate_cache()
+    assert bucket.fs.cat(f"{bucket.url}/2-1/deep/model") == b"weights"
+
+
+def test_a_driver_whose_copy_returns_before_it_ends_is_not_trusted(tmp_path, monkeypatch):
+    from fsspec.implementations.local import LocalFileSystem
+
+    class LikeAzure(LocalFileSystem):
+        protocol = ("abfs", "az", "file")
+
+        def cp_file(self, _, path):
+            self.pipe_file(path, b"")
+
+    monkeypatch.setattr("fsspec.core.url_to_fs", lambda url: (LikeAzure(), url))
+    (tmp_path / "1-1").mkdir()
+    (tmp_path / "1-1/model").write_text("weights")
+    assert inherit([f"{tmp_path}/1-1", f"{tmp_path}/2-1"]) == 0
+    assert (tmp_path / "2-1/model").read_text() == "weights"

@@ -1,15 +1,18 @@
 """What the runner stores, as `sweeplet logs` reads it back."""
 
+import errno
 import os
 import re
 import shutil
 import sys
 import time
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
-from sweeplet.protocol.pod import LOG_NOT_KEPT
+from sweeplet.protocol.pod import LOG_NOT_KEPT, POD_VARIABLE
+from sweeplet.runner.kept_log import keep_log
 from tests.client.server import failed, ran
 
 FIRST_SEGMENT = f"1-pod1/{0:015}.log"
@@ -190,3 +193,20 @@ def test_an_object_store_that_refuses_the_credentials_is_named(pods, bucket):
     printed, warning = sorted(out.splitlines())
     assert (code, printed, bucket.list_files()) == (0, "loss=1", [])
     assert warning.startswith(f"{LOG_NOT_KEPT}cannot write to {bucket.url}")
+
+
+def test_a_claim_that_cannot_append_keeps_the_log_in_more_files(tmp_path, monkeypatch):
+    def open_once(path, mode="r", *args, real=Path.open, **kwargs):
+        if mode in ("r+b", "wb") and path.exists():
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        return real(path, mode, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", open_once)
+    monkeypatch.setenv(POD_VARIABLE, "pod1")
+    log = keep_log(str(tmp_path), "1", 2**20)
+    log.append(b"one\n")
+    wait_for((tmp_path / FIRST_SEGMENT).exists)
+    log.append(b"two\n")
+    log.close()
+    kept = {path.name.lstrip("0"): path.read_bytes() for path in (tmp_path / "1-pod1").iterdir()}
+    assert (kept, log.problem) == ({".log": b"one\n", "4.log": b"two\n", "8.end": b""}, None)

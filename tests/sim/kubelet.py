@@ -191,6 +191,10 @@ class PodLife:
                 self._native_sidecars.append(name)
                 self._write_inits({name: {"running": started}})
                 continue
+            if container.get("command", [""])[0] == "python3" and container["image"] == NO_PYTHON:
+                end = {"exitCode": 128, "reason": "StartError", "message": self._refuse_command()}
+                self._write_inits({name: {"terminated": end | {"finishedAt": self.loop.stamp()}}})
+                return False
             process = Process(self.loop, self.body, container, self.cluster.volumes)
             self.init_processes[name] = process
             self._write_inits({name: {"running": started}})

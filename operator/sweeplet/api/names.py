@@ -27,6 +27,7 @@ SAVED_STATUS_ANNOTATION = f"{GROUP}/saved-status"
 FILES_CHECKED_ANNOTATION = f"{GROUP}/files-checked"
 RESTORE_DONE_ANNOTATION = f"{GROUP}/restore-done"
 
+FOLDERS_CONTAINER = "sweeplet-folders"
 INSTALL_CONTAINER = "sweeplet-install"
 
 FUNCTION_FOLDER = "sweeplet-function"

@@ -174,7 +174,7 @@ def _read_flag(name: str, value: Any) -> Any:
             pairs = read_dict(value, name)
             texts = read_words(list(pairs.values()), f"each value of {name}")
             return [f"{key}={text}" for key, text in zip(pairs, texts, strict=True)] or None
-        case "workers" | "no_logs":
+        case "workers" | "no_logs" | "keep_entrypoint":
             return bool(value) or None
         case "timeout" if not isinstance(value, str):
             if not 0 < (seconds := read_timeout(value) or 0) < 10**9:

@@ -67,6 +67,7 @@ def run_command(
     requirements: str | None = None,
 ) -> Experiment:
     """Start the search that the command describes, or go on with it if it exists."""
+    _check_entrypoint(caller, flags, has_code=bool(code or requirements))
     manifest = _build_manifest(caller, command, _choose_image(caller, flags, requirements))
     bundle = _pack_with(caller, code, requirements)
     if flags.name is None:
@@ -104,6 +105,7 @@ def preview_command(
     requirements: str | None = None,
 ) -> Json:
     """Return the manifest of `run_command`, with no hash in its name. This needs no cluster."""
+    _check_entrypoint(caller, flags, has_code=bool(code or requirements))
     manifest = _build_manifest(caller, command, _choose_image(caller, flags, requirements))
     if bundle := _pack_with(caller, code, requirements):
         if bundle.requirements:
@@ -115,6 +117,17 @@ def preview_command(
     if caller.cluster and caller.cluster.namespace:
         manifest["metadata"]["namespace"] = caller.cluster.namespace
     return manifest
+
+
+def _check_entrypoint(caller: Caller, flags: Flags, *, has_code: bool) -> None:
+    """Refuse what needs the runner, which cannot see an image's entrypoint."""
+    if flags.keep_entrypoint and caller.local_folder:
+        raise UsageError("a local search uses no image. Drop --keep-entrypoint")
+    if flags.keep_entrypoint and (has_code or flags.workers or flags.concurrency):
+        raise UsageError(
+            "--keep-entrypoint cannot go with --code, --requirements or workers. Instead, start "
+            "the command with the image's entrypoint, such as /opt/nvidia/nvidia_entrypoint.sh"
+        )
 
 
 def _choose_image(caller: Caller, flags: Flags, requirements: str | None) -> Flags:

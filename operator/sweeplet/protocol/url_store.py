@@ -6,6 +6,7 @@ imported only when a store is opened, since most images do not have it.
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -70,7 +71,12 @@ class UrlStore:
         self.filesystem.put_file(local_path, self._make_way(path))
 
     def copy(self, source: str, path: str) -> None:
-        self.filesystem.cp_file(source, self._make_way(path))
+        """Copy a file, and return when it is whole. Azure's driver would only start the copy."""
+        if "abfs" in self.filesystem.protocol:
+            with self.open(source) as reader, self.create(path) as writer:
+                shutil.copyfileobj(reader, writer, _BLOCK_BYTES)
+        else:
+            self.filesystem.cp_file(source, self._make_way(path))
 
     def remove_file(self, path: str) -> None:
         with suppress(FileNotFoundError):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from sweeplet.protocol.pod import POD_VARIABLE
@@ -16,6 +18,7 @@ _FEWEST_SEGMENTS = 16
 # What waits for the store counts against the trial's memory limit.
 _BACKLOG_BYTES = 32 << 20
 _BACKLOG_BYTES_WHEN_DOWN = 2 << 20
+_CANNOT_APPEND = (errno.EPERM, errno.EBADF, errno.EINVAL, errno.ENOTSUP)
 _ANSWER_SECONDS = 5.0
 _LAST_TRY_SECONDS = 0.25
 _CLOSE_SECONDS = 20.0
@@ -34,6 +37,8 @@ class _OnClaim:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
+        self._parts: dict[str, list[str]] = {}
+        """The files that continue a segment, on a claim that cannot append."""
 
     def load(self) -> None:
         pass
@@ -43,12 +48,25 @@ class _OnClaim:
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / name
         start = unchanged if path.exists() else 0
-        with path.open("r+b" if start else "wb") as file:
-            file.seek(start)
-            file.write(data[start:])
+        if not (start and self._parts):
+            try:
+                with path.open("r+b" if start else "wb") as file:
+                    file.seek(start)
+                    file.write(data[start:])
+                return
+            except OSError as error:
+                if not start or error.errno not in _CANNOT_APPEND:
+                    raise
+        # The claim is a bucket, as with Mountpoint for S3.
+        self.interval_seconds = _AtUrl.interval_seconds
+        part = name_log_file(int(path.stem) + start)
+        self._parts.setdefault(name, []).append(part)
+        (self._folder / part).write_bytes(data[start:])
 
     def remove(self, name: str) -> None:
-        (self._folder / name).unlink(missing_ok=True)
+        for each in (name, *self._parts.get(name, ())):
+            with suppress(PermissionError):  # A mounted bucket forbids deletes by default.
+                (self._folder / each).unlink(missing_ok=True)
 
     def explain(self, error: Exception) -> str:
         return f"cannot write to the claim: {getattr(error, 'strerror', None) or error}"

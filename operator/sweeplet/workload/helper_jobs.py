@@ -12,6 +12,7 @@ from sweeplet.api.names import DELETES_ANNOTATION
 from sweeplet.api.ownership import build_owned_metadata
 from sweeplet.api.trial import Checkpoint, Trial
 from sweeplet.protocol.restore_check import CHANGED, COPIED, MISSING, SAME, Question
+from sweeplet.workload.claim_folders import make_folders_first
 from sweeplet.workload.helper_pod import build_helper_pod
 from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.requirements import PACKAGES_DIR, add_packages_volume
@@ -89,6 +90,8 @@ def _build_job(
         pod, (container,) = template["spec"], template["spec"]["containers"]
         mount(pod, container, folder, _FOLDER_DIR)
         container["command"] = [*map(escape_dollars, on_claim)]
+        if task is HelperTask.CHECK:  # A restore may be the first to use this claim.
+            make_folders_first(pod, experiment, has_shell=True)
     job = wrap_helper_pod(template, experiment, task.name_job(experiment))
     job["spec"]["activeDeadlineSeconds"] = _DEADLINE_SECONDS
     return HelperManifests(job, (build_runner_config_map(experiment),) if folder.url else ())

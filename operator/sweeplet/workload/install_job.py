@@ -5,6 +5,7 @@ from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
 from sweeplet.api.names import INSTALL_CONTAINER
 from sweeplet.api.units import parse_duration
+from sweeplet.workload.claim_folders import make_folders_first
 from sweeplet.workload.code import add_code
 from sweeplet.workload.helper_jobs import wrap_helper_pod
 from sweeplet.workload.helper_pod import build_helper_pod
@@ -33,6 +34,7 @@ def build_install_job(experiment: Experiment) -> Json:
     add_code(template, spec)
     pod = template["spec"]
     pod["containers"] = [build_installer(pod, experiment, spec.checkpoints)]
+    make_folders_first(pod, experiment)
     if spec.timeouts.init:
         pod["activeDeadlineSeconds"] = max(
             1, round(parse_duration(spec.timeouts.init).total_seconds())

@@ -13,6 +13,7 @@ from sweeplet.api.ownership import owner_reference
 from sweeplet.api.spec import ExperimentSpec, RunnerUse, cache_for_each_spec
 from sweeplet.api.trial import Overrides, Trial
 from sweeplet.api.units import parse_duration
+from sweeplet.workload.claim_folders import make_folders_first
 from sweeplet.workload.code import add_code
 from sweeplet.workload.environment import merge_environment
 from sweeplet.workload.gpu_defaults import add_gpu_defaults
@@ -78,6 +79,7 @@ def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Jso
     """Return a Job that runs the pod template once, and never replaces the pod."""
     container = template["spec"]["containers"][0]["name"]
     add_gpu_defaults(template, experiment.spec)
+    make_folders_first(template["spec"], experiment)
     for_queues = {
         key: value
         for key, value in template["metadata"]["annotations"].items()

@@ -36,9 +36,13 @@ def command(
     ] = None,
     image: ClaimImage = None,
     user: ClaimUser = None,
+    mlflow_experiment: Annotated[
+        str | None, option("NAME", "MLflow's experiment. Databricks needs /Users/YOU/NAME.")
+    ] = None,
 ) -> None:
     """An archive can be read with no cluster, or restored."""
     if to == "archive" and output in ("", "-", "json", "csv", "yaml"):
         fail("here -o names a file, such as search.tar.gz. For data, use `sweeplet results`", 2)
     with interrupt_on_termination():
-        export(caller, name, output, to, Wanted(logs=logs, files=files, image=image, user=user))
+        wanted = Wanted(logs=logs, files=files, image=image, user=user)
+        export(caller, name, output, to, wanted, mlflow_experiment=mlflow_experiment)

@@ -74,6 +74,10 @@ def command(
     concurrency: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Trials at once in each worker.")
     ] = None,
+    keep_entrypoint: Annotated[
+        bool | None,
+        typer.Option("--keep-entrypoint", help="Pass the command to the image's entrypoint."),
+    ] = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Start the search, and do not follow it.")
     ] = False,
@@ -114,6 +118,7 @@ def command(
         node_selector=node_selector or None,
         workers=workers or None,
         concurrency=concurrency,
+        keep_entrypoint=keep_entrypoint or None,
     )
     if detach and caller.local_folder:
         fail("a local search runs only while this command does. Drop --detach, and use nohup", 2)

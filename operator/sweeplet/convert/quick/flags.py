@@ -44,6 +44,7 @@ class Flags:
     node_selector: Sequence[str] | None = None
     workers: bool | None = None
     concurrency: int | None = None
+    keep_entrypoint: bool | None = None
 
     @property
     def given(self) -> list[str]:
@@ -53,6 +54,7 @@ class Flags:
 
 def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json:
     """Return the spec, which has no field for a flag that was not given."""
+    has_no_logs = flags.no_logs or flags.keep_entrypoint
     directions = {"Minimize": flags.minimize or (), "Maximize": flags.maximize or ()}
     fidelity, store = _parse_fidelity(flags.fidelity), _build_store(flags)
     search = _build_search(flags, fidelity)
@@ -70,7 +72,7 @@ def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json
         "metrics": {"extra": list(dict.fromkeys(flags.metric))} if flags.metric else None,
         "timeouts": None if flags.timeout is None else {"run": flags.timeout},
         "checkpoints": store or None,
-        "logs": {"keep": False} if flags.no_logs else {"keep": True} if store else None,
+        "logs": {"keep": False} if has_no_logs else {"keep": True} if store else None,
         "workers": workers if workers or flags.workers else None,
         "template": {"spec": _build_pod(flags, command)},
     }
@@ -122,7 +124,7 @@ def _build_pod(flags: Flags, command: list[str]) -> Json:
     container = {
         "name": "trial",
         "image": flags.image,
-        "command": command,
+        "args" if flags.keep_entrypoint else "command": command,
         "env": [{"name": k, "value": escape_references(v)} for k, v in variables.items()] or None,
         "resources": _build_resources(flags) or None,
     }

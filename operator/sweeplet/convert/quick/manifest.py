@@ -27,6 +27,7 @@ _FLAGS_BY_FIELD = {
     "spec.checkpoints.url": "--url",
     "spec.template.spec.containers[0].image": "--image",
     "spec.template.spec.containers[0].command": "the command",
+    "spec.template.spec.containers[0].args": "the command",
     "spec.template.spec.containers[0].env": "--env",
 }
 # How the messages of rules that span several fields read to someone who wrote no manifest.
@@ -81,8 +82,14 @@ def name_by_content(manifest: Json, code: str | None) -> str:
     """
     spec = manifest["spec"]
     container = spec["template"]["spec"]["containers"][0]
-    search = spec["objectives"], spec.get("parameters"), container["image"], container["command"]
+    search = (
+        spec["objectives"],
+        spec.get("parameters"),
+        container["image"],
+        container.get("command"),
+    )
     optional = {
+        "args": container.get("args"),
         "env": container.get("env"),
         "scheduler": spec.get("search", {}).get("scheduler"),
         "fidelity": spec.get("fidelity") and spec["fidelity"] | {"max": None},

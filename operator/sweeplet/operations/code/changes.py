@@ -40,7 +40,7 @@ def find_earlier_search(
 def _describe(experiment: Experiment) -> tuple[object, ...]:
     spec = experiment.spec
     container: Json = next(iter(spec.template.get("spec", {}).get("containers", ())), {})
-    trial = (container.get(key) for key in ("image", "command", "env"))
+    trial = (container.get(key) for key in ("image", "command", "args", "env"))
     steps = spec.fidelity and (spec.fidelity.name, spec.fidelity.min)
     return spec.objectives, spec.parameters, spec.search.scheduler, steps, *trial
 

@@ -1,5 +1,7 @@
 """`export`: write a search to an archive, to MLflow or for TensorBoard."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Literal
 
@@ -13,23 +15,29 @@ from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.export import mlflow, tensorboard
 from sweeplet.operations.export.archive import export_archive
 from sweeplet.operations.export.files import Wanted
+from sweeplet.operations.export.runs import Tally
 from sweeplet.operations.locally import warn_of_unsent_files
 
 Destination = Literal["archive", "mlflow", "tensorboard"]
 
 # Each tracker needs a package of its own, which it imports only when it is used.
-_TRACKERS = {
-    "mlflow": (mlflow.export, "mlflow-skinny"),
-    "tensorboard": (tensorboard.export, "tensorboard"),
-}
+_TRACKERS = {"mlflow": "mlflow-skinny", "tensorboard": "tensorboard"}
 
 
 def export(
-    caller: Caller, name: str | None, output: str | None, to: Destination, wanted: Wanted
+    caller: Caller,
+    name: str | None,
+    output: str | None,
+    to: Destination,
+    wanted: Wanted,
+    *,
+    mlflow_experiment: str | None = None,
 ) -> str:
     """Export the search, and return the path or the URI that it went to."""
     if wanted.files not in (None, "best", "all", "none"):
         raise UsageError(f"files must be 'best', 'all' or 'none', not {wanted.files!r:.40}")
+    if mlflow_experiment is not None and to != "mlflow":
+        raise UsageError("--mlflow-experiment needs --to mlflow")
     if to == "archive":
         return _export_to_archive(caller, name, output, wanted)
     if to not in _TRACKERS:
@@ -38,7 +46,7 @@ def export(
         raise UsageError(
             f"--logs, --files, --image and --user are for archives. Drop them, or --to {to}"
         )
-    return _export_to_tracker(caller, name, output, to)
+    return _export_to_tracker(caller, name, output, to, mlflow_experiment)
 
 
 def _export_to_archive(caller: Caller, name: str | None, output: str | None, wanted: Wanted) -> str:
@@ -58,8 +66,13 @@ def _export_to_archive(caller: Caller, name: str | None, output: str | None, wan
     return str(path)
 
 
-def _export_to_tracker(caller: Caller, name: str | None, output: str | None, to: str) -> str:
-    source, (send, package) = caller.source, _TRACKERS[to]
+def _export_to_tracker(
+    caller: Caller, name: str | None, output: str | None, to: str, mlflow_experiment: str | None
+) -> str:
+    source, package = caller.source, _TRACKERS[to]
+    send: Callable[..., Tally] = tensorboard.export
+    if to == "mlflow":
+        send = partial(mlflow.export, name=mlflow_experiment)
     experiment = find_experiment(source, name)
     # A mere folder of that name, such as one of event files, is found too, with no origin.
     if not ((found := find_spec(to)) and found.origin):

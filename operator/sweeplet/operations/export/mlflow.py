@@ -45,7 +45,11 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def export(
-    experiment: Experiment, list_trials: ListTrials, place: str | None, progress: Progress
+    experiment: Experiment,
+    list_trials: ListTrials,
+    place: str | None,
+    progress: Progress,
+    name: str | None = None,
 ) -> Tally:
     with _set_defaults(MLFLOW_DISABLE_TELEMETRY="true"):
         import mlflow
@@ -55,7 +59,7 @@ def export(
     # MLflow's own defaults try a dead server for minutes.
     with _explain_errors(tally.place), _limit_requests(retries=0, seconds=5):
         client = mlflow.MlflowClient(uri)
-        experiment_id = _open_experiment(client, experiment.metadata.name)
+        experiment_id = _open_experiment(client, name or experiment.metadata.name)
     trials = list_trials()
     with _explain_errors(tally.place), _limit_requests(retries=2, seconds=60):
         runs = _Runs(client, experiment_id, find_identity(experiment).folder)

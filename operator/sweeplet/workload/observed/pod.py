@@ -12,6 +12,7 @@ from sweeplet.api.model import Json
 from sweeplet.api.names import (
     COMPLETION_INDEX_ANNOTATION,
     CONTAINER_ANNOTATION,
+    FOLDERS_CONTAINER,
     QUEUE_ANNOTATION,
     WORKER_LABEL,
 )
@@ -114,6 +115,8 @@ class Pod:
 
         CRI-O says so while the container waits, and containerd when it has failed to start.
         """
+        if (init := self.failed_init) and init.container == FOLDERS_CONTAINER:
+            return init.never_started and bool(_NO_PYTHON.search(init.message))
         if self.exit:
             return self.exit.lacks_python
         why = self.waiting_reason
