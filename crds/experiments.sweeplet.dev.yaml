@@ -685,6 +685,18 @@ spec:
                       set.
                 type: object
                 description: Run many attempts in each pod. `{}` is enough. The image needs `python3`.
+              notify:
+                properties:
+                  secretName:
+                    description: A Secret in the Experiment's namespace, whose key `url` is the webhook.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
+                type: object
+                description: Post to a webhook when the search ends, halts, stalls or has a trial that
+                  may hang.
               timeouts:
                 description: How long to wait for an attempt.
                 properties:
@@ -1660,6 +1672,85 @@ spec:
                 items:
                   type: string
                 type: array
+              notices:
+                properties:
+                  count:
+                    description: How many notices there have been.
+                    type: integer
+                  told:
+                    description: The events that still hold, and need no further notice.
+                    items:
+                      type: string
+                    type: array
+                  recent:
+                    description: The notices of the day up to the latest one. They count against the limits.
+                    items:
+                      properties:
+                        id:
+                          description: The same in every try, so that a receiver can drop a repeat.
+                          type: string
+                        event:
+                          description: Ended, Halted, Stalled or Silent.
+                          type: string
+                        at:
+                          description: When it was decided on.
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - event
+                      - at
+                      type: object
+                    type: array
+                  sending:
+                    properties:
+                      notice:
+                        properties:
+                          id:
+                            description: The same in every try, so that a receiver can drop a repeat.
+                            type: string
+                          event:
+                            description: Ended, Halted, Stalled or Silent.
+                            type: string
+                          at:
+                            description: When it was decided on.
+                            format: date-time
+                            type: string
+                        required:
+                        - id
+                        - event
+                        - at
+                        type: object
+                        description: The notice that is being sent.
+                      reason:
+                        description: The Experiment's reason at that time, or Silent.
+                        type: string
+                      message:
+                        description: What it says.
+                        type: string
+                      tries:
+                        description: How many tries have failed.
+                        type: integer
+                      pod:
+                        description: Which kind of pod the next try uses. It rises when one kind cannot
+                          run.
+                        type: integer
+                      nextTryAt:
+                        description: When the next try is due.
+                        format: date-time
+                        type: string
+                    required:
+                    - notice
+                    - reason
+                    - message
+                    - nextTryAt
+                    type: object
+                    description: The notice that the webhook has yet to accept.
+                  failure:
+                    type: string
+                    description: Why the latest try failed. It goes with a success, or with the next notice.
+                type: object
+                description: What `notify` has told, and what it is sending.
               clock:
                 properties:
                   seconds:

@@ -30,7 +30,7 @@ from sweeplet.api.search import (
     Search,
     When,
 )
-from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics
+from sweeplet.api.spec import Budget, Checkpoints, ExperimentSpec, MetricPattern, Metrics, Notify
 from sweeplet.api.trial import Answer, Trial
 from sweeplet.api.units import format_duration
 from sweeplet.manifests import Source
@@ -105,6 +105,7 @@ __all__ = [
     "Metadata",
     "MetricPattern",
     "Metrics",
+    "Notify",
     "Objective",
     "Parameter",
     "Sampler",
@@ -295,6 +296,7 @@ class Client:
         keep_entrypoint: bool = False,
         workers: bool = False,
         concurrency: int | None = None,
+        notify: str | None = None,
         code: _Path | None = None,
         requirements: _Path | None = None,
         dry_run: bool = False,
@@ -326,6 +328,7 @@ class Client:
             keep_entrypoint: Pass the command to the image's entrypoint, instead of replacing it.
             workers: Run many trials in each pod.
             concurrency: How many trials each worker runs at once, on its one set of resources.
+            notify: A Secret whose key `url` is a webhook, to tell of an end, a halt or a hang.
             code: A folder to send, to be the trials' working directory.
             requirements: A file in it for pip to install. `code` is then `"."` by default.
             dry_run: Return the Experiment without creating it.
@@ -365,6 +368,7 @@ class Client:
             keep_entrypoint=keep_entrypoint,
             workers=workers,
             concurrency=concurrency,
+            notify=notify,
         )
         sent = _read_sent(code, requirements)
         if dry_run:

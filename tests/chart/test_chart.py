@@ -107,6 +107,7 @@ def test_probes_ask_the_port_that_is_served(chart: Rendered, probe: str, path: s
     (port,) = operator["ports"]
     assert operator[probe]["httpGet"] == {"path": path, "port": port["name"]}
     assert f"--port={port['containerPort']}" in operator["args"]
+    assert f"--image={operator['image']}" in operator["args"]
 
 
 def test_the_default_image_has_the_packages_version(chart: Rendered) -> None:

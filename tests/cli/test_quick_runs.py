@@ -38,7 +38,7 @@ def test_the_images_entrypoint_can_be_kept(preview, sweeplet):
 
 def test_flags_and_arguments_become_a_manifest(preview):
     flags = ["--maximize=acc", "--trials=5", "--parallelism=2", "--workers"]
-    flags += ["--gpus=1", "--memory=8Gi", "--cpu=2"]
+    flags += ["--gpus=1", "--memory=8Gi", "--cpu=2", "--notify=slack"]
     searched = [LR, "-b~int(16, 64, 16)", "+model.p~uniform(-1,0.5)"]
     manifest, trial = preview(*flags, "--", "python", "src/Train_net.py", *searched)
     (container,) = manifest["spec"].pop("template")["spec"]["containers"]
@@ -56,6 +56,7 @@ def test_flags_and_arguments_become_a_manifest(preview):
         "budget": {"trials": 5},
         "parallelism": 2,
         "workers": {},
+        "notify": {"secretName": "slack"},
     }
     assert container["resources"] == {
         "requests": {"cpu": "2", "memory": "8Gi"},
@@ -155,6 +156,8 @@ def test_choices_keep_their_types_and_their_spelling(preview, typed, values):
         (["--env=SWEEPLET_SEED=1", "t", LR], "--env: names that begin with SWEEPLET_"),
         (["--node-selector=a=b,c=d", "t", LR], "--node-selector a: write a node's label"),
         (["--timeout=90", "t", LR], "--timeout: must be a duration"),
+        (["--notify=https://example.test/a", "t", LR], "--notify takes the name of a Secret"),
+        (["--notify=My_Hook", "t", LR], "--notify: "),
         (["--url=bucket", "t", LR], "--url: must be like s3://"),
         (["--url=s3://b", "--claim=c", "t", LR], "--claim and --url"),
         (["--sampler=best", "t", LR], "--sampler best: write one of Random"),
@@ -196,11 +199,13 @@ def test_only_flags_that_change_results_or_cannot_be_edited_start_a_new_search(s
         return result.out.split()[-1]
 
     asha = ["--env=A=1", "--env=B=2", "--scheduler=asha"]
-    assert run(*asha, "--fidelity=epoch=1..9", "--claim=runs", "--timeout=1h") == "created"
+    first = ["--fidelity=epoch=1..9", "--claim=runs", "--timeout=1h", "--notify=slack"]
+    assert run(*asha, *first) == "created"
     (name,) = server.objects["experiments"]
     assert run(*asha[::-1], "--fidelity=epoch=27", "--sampler=tpe", "--metric=m") == "configured"
     spec = server.objects["experiments"][name]["spec"]
     assert (spec["checkpoints"], spec["logs"]) == ({"claimName": "runs"}, {"keep": True})
+    assert spec["notify"] == {"secretName": "slack"}
     assert (spec["fidelity"]["max"], "timeouts" in spec) == (27, False)
     for flags in (asha[1:], asha[:2]):
         assert run(*flags, "--fidelity=epoch=27") == "created"

@@ -9,9 +9,10 @@ from tests.e2e.kubectl import Cluster, find_operator_image
 
 
 class Lab:
-    """Without a `ReachableBucket`, it has only the claim."""
+    """Without a `ReachableBucket`, it has only the claim. With a `Receiver`, searches notify."""
 
-    def __init__(self, kubectl, scratch, bucket=None):
+    def __init__(self, kubectl, scratch, bucket=None, receiver=None):
+        self.receiver = receiver
         self.kubectl, self.scratch, self._bucket = kubectl, scratch, bucket and bucket.here
         self._killing, self.is_closing = threading.Lock(), False
         kubectl.apply(EARLIER)

@@ -29,6 +29,7 @@ class Search:
 
     def check(self):
         self._check_answers(manifest.EPOCHS)
+        self._check_notice()
         self._change_afterwards()
         self._check_files()
         self._check_log()
@@ -42,6 +43,8 @@ class Search:
         (self.gate / "armed").touch()
         places = {"pod": lab.pod, "container": lab.container, "url": lab.url}
         body = manifest.build_manifest(self.case, self.name, **places)
+        if lab.receiver:
+            body["spec"]["notify"] = {"secretName": "webhook"}
         if self.case.code == "shipped":
             self.kubectl.ship(body, lab.folder / "scripts")
         else:
@@ -136,6 +139,15 @@ class Search:
         status = self.kubectl.finish(self.name, _PATIENCE)
         errors = list(list_errors(self.case, status, self.kubectl.trials(self.name), last_epoch))
         assert not errors, "\n".join(errors)
+
+    def _check_notice(self):
+        """Whatever the search went through, its end is told, and nothing else is."""
+        if not (receiver := self.lab.receiver):
+            return
+        posts = self._until(lambda: receiver.list_posts(self.name), "the notice")
+        status = self.kubectl.get("swexp", self.name)["status"]
+        told = {(post["event"], post["id"], post["best"]["trial"]) for post in posts}
+        assert told == {("Ended", posts[0]["id"], status["best"]["trial"])}, posts
 
     def _await_cleaning(self):
         def is_done():

@@ -13,6 +13,7 @@ from tests.differential.lab import Lab
 from tests.differential.search import Search
 from tests.e2e.bucket import reach_bucket
 from tests.e2e.kubectl import Cluster, Kubectl, open_namespace
+from tests.e2e.receiver import Receiver
 
 _AT_ONCE = 6
 _PART = choose_part(build_cases())
@@ -33,7 +34,9 @@ def lab(tmp_path_factory):
         open_namespace(Kubectl(f"differential-{secrets.token_hex(3)}")) as kubectl,
         reach_bucket(kubectl, tmp_path_factory.mktemp("s3")) as bucket,
     ):
-        yield Lab(kubectl, tmp_path_factory.mktemp("archives"), bucket)
+        receiver = Receiver(kubectl)
+        receiver.create_secret()
+        yield Lab(kubectl, tmp_path_factory.mktemp("archives"), bucket, receiver)
     Cluster().restore()
 
 

@@ -253,7 +253,8 @@ def test_what_needs_a_cluster_is_refused_by_name(project):
         "volumes": [{"name": "data", "emptyDir": {}}],
         "nodeSelector": {"pool": "spot"},
     }
-    project.write("exp.json", json.dumps(manifest(template={"spec": pod}, podsPerTrial=2)))
+    body = manifest(template={"spec": pod}, podsPerTrial=2, notify={"secretName": "slack"})
+    project.write("exp.json", json.dumps(body))
     with Client.local(project.path) as client, pytest.raises(SweepletError) as refusal:
         client.apply(project.path / "exp.json")
     fields = [
@@ -263,6 +264,7 @@ def test_what_needs_a_cluster_is_refused_by_name(project):
         "volumeMounts",
         "env[0]",
         "podsPerTrial",
+        "notify",
     ]
     assert [each for each in [*fields, "nodeSelector"] if each in str(refusal.value)] == fields
     assert not Client.check(project.path / "exp.json", local=True)["ok"]

@@ -10,6 +10,7 @@ from tests.sim.kubelet import Node, PodLife
 from tests.sim.peers import Network
 from tests.sim.restore_check import check_directories
 from tests.sim.store import Store
+from tests.sim.webhook import Webhook
 
 NODE_GRACE_SECONDS = 20
 
@@ -48,6 +49,7 @@ class Cluster:
         self.suspends_new_jobs = False
         self.node_turns = itertools.count()
         self.network = Network(self)
+        self.webhook = Webhook()
         self._jobs = JobController(self)
 
     async def cleaner(self, process):

@@ -164,6 +164,7 @@ class Operator:
         self.controller = None
         self.task = None
         self.restart_seconds = 3
+        self.image = "sweeplet:1"
 
     def start(self):
         if self.task is None:
@@ -197,7 +198,7 @@ class Operator:
         await lease.lead(self._lead)
 
     async def _lead(self):
-        self.controller = controller = Controller(self.api, now=self.loop.now)
+        self.controller = controller = Controller(self.api, now=self.loop.now, image=self.image)
         try:
             await controller.run()
         finally:

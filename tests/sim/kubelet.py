@@ -252,6 +252,8 @@ class PodLife:
             return process, self.cluster.cleaner(process)
         if self._container["name"] == "check":
             return process, self.cluster.checker(process)
+        if self._container["name"] == "notify":
+            return process, self.cluster.webhook.take(process)
         self.cluster.on_start(self)
         self.cluster.processes.append(process)
         process.network = self.cluster.network

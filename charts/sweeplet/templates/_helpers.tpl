@@ -9,9 +9,13 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{- define "sweeplet.image" -}}
+{{- define "sweeplet.imageName" -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
-image: {{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+{{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) }}
+{{- end }}
+
+{{- define "sweeplet.image" -}}
+image: {{ include "sweeplet.imageName" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -40,6 +40,7 @@ spec:
         - --lease-namespace={{ .Release.Namespace }}
         - --lease-name={{ .Release.Name }}
         - --port=8080
+        - --image={{ include "sweeplet.imageName" . }}
         {{- range .Values.watchNamespaces }}
         - --watch-namespace={{ . }}
         {{- end }}

@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, JsonValue
 
 from sweeplet.api import migration
 from sweeplet.api.model import Metadata, Model
+from sweeplet.api.notices import Notices
 from sweeplet.api.rules import Rule
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
@@ -365,6 +366,8 @@ class ExperimentStatus(Model):
     """The last 16 nodes on which a GPU has failed under the current template."""
     images_without_python: tuple[str, ...] = ()
     """Up to 16 images in which the runner found no `python3`. Their trials run without it."""
+    notices: Notices | None = None
+    """What `notify` has told, and what it is sending."""
     clock: Clock = Clock()
     """The time counted against `budget.duration`."""
     display: ExperimentDisplay = ExperimentDisplay()

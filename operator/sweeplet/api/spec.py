@@ -157,6 +157,11 @@ class Workers(Model):
     """Paths that attempts may leave for each other, such as a downloaded data set."""
 
 
+class Notify(Model):
+    secret_name: ClaimName
+    """A Secret in the Experiment's namespace, whose key `url` is the webhook."""
+
+
 class RunnerUse(StrEnum):
     AUTO = "Auto"
     NEVER = "Never"
@@ -222,6 +227,8 @@ class ExperimentSpec(SpecModel):
     """Keep what trials print, for `sweeplet logs` to read once their pods are gone."""
     workers: Workers | None = None
     """Run many attempts in each pod. `{}` is enough. The image needs `python3`."""
+    notify: Notify | None = None
+    """Post to a webhook when the search ends, halts, stalls or has a trial that may hang."""
     timeouts: Timeouts = Timeouts()
     """How long to wait for an attempt."""
     failure_policy: FailurePolicy = FailurePolicy()

@@ -336,6 +336,7 @@ class WarningReason(StrEnum):
     POINTS_MAY_REPEAT = "PointsMayRepeat"
     CLEANUP_FAILED = "CleanupFailed"
     FAULTY_NODE = "FaultyNode"
+    NOTICE_FAILED = "NoticeFailed"
     QUOTA_FULL = "QuotaFull"
     OUTDATED_CRD = "OutdatedCRD"
     UNREADABLE_TRIAL = "UnreadableTrial"

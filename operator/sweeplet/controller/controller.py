@@ -29,9 +29,14 @@ _AUDIT_SECONDS = 600
 
 class Controller:
     def __init__(
-        self, api: Api, *, now: Callable[[], datetime], namespaces: Sequence[str] = ()
+        self,
+        api: Api,
+        *,
+        now: Callable[[], datetime],
+        namespaces: Sequence[str] = (),
+        image: str | None = None,
     ) -> None:
-        self._api, self._now = api, now
+        self._api, self._now, self._image = api, now, image
         self._queues = RequestQueues()
         self._health = Health()
         self._lists = SharedLists(
@@ -145,6 +150,7 @@ class Controller:
             LogShare(self._log_budget),
             now=self._now,
             on_progress=self._health.note_progress,
+            operator_image=self._image,
         )
         if self._has_discovered:
             self._start(key)

@@ -40,6 +40,7 @@ class Options:
     lease_name: str
     identity: str
     port: int | None
+    image: str | None = None
 
 
 async def run(options: Options) -> None:
@@ -60,7 +61,7 @@ async def run(options: Options) -> None:
             identity=options.identity,
             now=_now,
         )
-        controller = Controller(api, now=_now, namespaces=options.namespaces)
+        controller = Controller(api, now=_now, namespaces=options.namespaces, image=options.image)
         process = _Operator(controller, lease)
         registry = watches.build_registry(options.credentials, controller.on_event)
         kopf.on.startup(registry=registry)(process.start)

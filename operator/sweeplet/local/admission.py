@@ -52,6 +52,7 @@ def find_local_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
         if isinstance(entry, dict) and set(entry.get("valueFrom") or ()) - {"fieldRef"}
     ]
     paths += ["spec.podsPerTrial"] if spec.pods_per_trial else []
+    paths += ["spec.notify"] if spec.notify else []
     paths += ["spec.timeouts.schedule"] if spec.timeouts.schedule else []
     yield from (FieldError(path, _NEEDS_A_CLUSTER) for path in paths)
     if not first.get("command"):

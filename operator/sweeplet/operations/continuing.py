@@ -15,13 +15,15 @@ from sweeplet.operations.stores import format_store_flag
 
 @contextmanager
 def continuing(caller: Caller, manifest: Json) -> Iterator[None]:
-    """Let the manifest keep the store of the search that it edits, and explain a refused edit."""
+    """Let the manifest keep the search's store and webhook, and explain a refused edit."""
     try:
         live = find_experiment(caller.session, manifest["metadata"]["name"])
     except Missing:
         live = None
     if live:
         _keep_store(caller, live, manifest["spec"])
+        if live.spec.notify:  # Nobody would notice that it had gone.
+            manifest["spec"].setdefault("notify", live.spec.notify.to_json())
     try:
         yield
     except SweepletError as error:

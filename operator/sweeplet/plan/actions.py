@@ -45,6 +45,7 @@ class CreateJob:
     """The one by which its pods find each other. It is made first."""
     code: str | None = None
     """The ConfigMap with its shipped code, which only the user can make."""
+    is_notice: bool = False
 
 
 @dataclass(frozen=True)

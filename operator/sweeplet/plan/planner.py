@@ -22,6 +22,7 @@ from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.repeat_trials import create_next_repeat
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.experiment.version_history import list_trials_to_mark
+from sweeplet.plan.notices.decide import plan_notices
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.takeover import keep_restorable, plan_restore
@@ -95,13 +96,17 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     status = None
     with defects.isolate("work out the status"):
         status = build_status(snapshot, state, active, defects).but(fidelity=ledger)
+    after = status or build_error_status(experiment.status, experiment.metadata, "", state.now)
+    with defects.isolate("plan the notices"):
+        after, notice_steps = plan_notices(snapshot, after)
+        steps += notice_steps
     times = [
         state.budget.expires_at,
         state.warm_start.requeue_at,
         *(step.requeue_at for step in steps),
     ]
     return ExperimentPlan(
-        status=status or build_error_status(experiment.status, experiment.metadata, "", state.now),
+        status=after,
         actions=tuple(step.action for step in steps if step.action),
         new_trials=len(allocations) - len(promotions) if status else 0,
         requeue_at=min(filter(None, times), default=None),

@@ -1,4 +1,4 @@
-"""The small pod that works on an Experiment's files: for clean-up, a restore and file copies.
+"""The small pod that works for an Experiment: for clean-up, a restore, file copies and notices.
 
 It has the template's identity, placement and annotations. It has none of its command, so no edit of
 the command or the parameters can keep it from being built.
@@ -26,6 +26,10 @@ _APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _GANG = "scheduling.volcano.sh/group-min-"
 """A single pod with these annotations would wait for the rest of its gang for ever."""
 
+HELPER_RESOURCES = {
+    "requests": {"cpu": "50m", "memory": "128Mi"},
+    "limits": {"cpu": "1", "memory": "512Mi"},
+}
 CLAIM_DIR, COPY_CONTAINER = "/sweeplet/claim", "copy"
 ROOT_USER = 0
 _DEFAULT_IMAGE = "busybox:1.37"
@@ -64,10 +68,7 @@ def build_helper_pod(
     helper = _pick(own, *_CONTAINER_FIELDS) | {
         "name": container,
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "resources": {
-            "requests": {"cpu": "50m", "memory": "128Mi"},
-            "limits": {"cpu": "1", "memory": "512Mi"},
-        },
+        "resources": HELPER_RESOURCES,
     }
     spec: Json = {"automountServiceAccountToken": False} | _pick(pod, *_POD_FIELDS)
     affinity = _pick(pod.get("affinity") or {}, "nodeAffinity", "podAffinity")

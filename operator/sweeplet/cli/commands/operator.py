@@ -33,6 +33,10 @@ def command(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve /healthz and /metrics on this port.")
     ] = None,
+    image: Annotated[
+        str | None,
+        typer.Option(help="An image with python3, for a notice that the trial's cannot send."),
+    ] = None,
 ) -> None:
     log_config.configure()
     # The cache is many small objects with no cycles, and the default searches them too often.
@@ -45,6 +49,7 @@ def command(
         # A pod runs one container at a time, so a restarted one can take its Lease straight back.
         identity=os.environ.get("POD_NAME") or f"{socket.gethostname()}-{secrets.token_hex(4)}",
         port=port,
+        image=image,
     )
     try:
         asyncio.run(run(options))

@@ -78,6 +78,9 @@ def command(
         bool | None,
         typer.Option("--keep-entrypoint", help="Pass the command to the image's entrypoint."),
     ] = None,
+    notify: Annotated[
+        str | None, option("SECRET", "Tell the webhook in its key url of an end, halt or hang.")
+    ] = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Start the search, and do not follow it.")
     ] = False,
@@ -119,6 +122,7 @@ def command(
         workers=workers or None,
         concurrency=concurrency,
         keep_entrypoint=keep_entrypoint or None,
+        notify=notify,
     )
     if detach and caller.local_folder:
         fail("a local search runs only while this command does. Drop --detach, and use nohup", 2)

@@ -33,6 +33,7 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.protocol.pod import ONLY_ATTEMPT
 from sweeplet.results.reported_metrics import build_query, load_reports
 from sweeplet.results.trial_index import TrialIndex
+from sweeplet.workload.notice_job import name_notice_job
 from sweeplet.workload.observed.events import ReasonMessage, find_suspension, find_warning
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod, find_attempt_pods, find_kubelet_kill
@@ -55,9 +56,10 @@ class Observer:
         *,
         now: Callable[[], datetime],
         wake: Callable[[], None],
+        operator_image: str | None,
     ) -> None:
         self._api, self._sync, self._now, self._wake = api, sync, now, wake
-        self._log_share = log_share
+        self._log_share, self._operator_image = log_share, operator_image
         self._followers: dict[str, Follower] = {}
         self._warnings: dict[str, tuple[datetime, ReasonMessage | None]] = {}
         self._quota_refusals: set[CreateError | ReasonMessage] = set()
@@ -102,6 +104,7 @@ class Observer:
         await self._drop_followers_except({pod.uid for pod in pods if pod})
         earlier = self._quota_refusals
         self._quota_refusals = {each for a in attempts.values() if (each := find_quota_refusal(a))}
+        notice_job = name_notice_job(experiment)
         return Snapshot(
             now=self._now(),
             experiment=experiment,
@@ -118,6 +121,8 @@ class Observer:
             new_quota_refusals=len(self._quota_refusals - earlier),
             spec_error=spec_error,
             new_trial_error=new_trial_error,
+            notice_refusal=create_error_for(notice_job) if notice_job else None,
+            operator_image=self._operator_image,
             warnings=warnings,
             unreadable={number for number, _ in cache.indexer.unreadable.values()},
         )

@@ -50,6 +50,7 @@ class Reconciler:
         *,
         now: Callable[[], datetime],
         on_progress: Callable[[], None],
+        operator_image: str | None,
     ) -> None:
         self.api, self.sync = api, sync
         self.busy_since: float | None = None
@@ -62,7 +63,9 @@ class Reconciler:
         self._woken = asyncio.Event()
         self._woken.set()
         # Not `self.wake`: that cycle would keep the whole cache in memory after a delete.
-        self._observer = Observer(api, sync, log_share, now=now, wake=self._woken.set)
+        self._observer = Observer(
+            api, sync, log_share, now=now, wake=self._woken.set, operator_image=operator_image
+        )
         self._writer = Writer(api, sync, now=now)
         self._sampler = SamplerRunner(wake=self._woken.set)
         self._backoffs = Backoffs()
@@ -147,10 +150,10 @@ class Reconciler:
     def _writes(self, snapshot: Snapshot, plan: ExperimentPlan) -> dict[str, Write]:
         """Turn a plan into writes, each under a description that also keys its back-off."""
         writes: dict[str, Write] = {}
-        creations = set()  # The plan itself tells of an attempt's Job that cannot be created.
+        creations = set()  # The plan itself says why an attempt or a notice has no Job.
         for action in plan.actions:
             writes[what := self._describe(action)] = partial(self._writer.perform, action)
-            if isinstance(action, CreateJob) and action.trial:
+            if isinstance(action, CreateJob) and (action.trial or action.is_notice):
                 creations.add(what)
         for what, error in plan.errors.items():
             writes[what] = partial(_fail, error)

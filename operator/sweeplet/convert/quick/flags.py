@@ -45,6 +45,7 @@ class Flags:
     workers: bool | None = None
     concurrency: int | None = None
     keep_entrypoint: bool | None = None
+    notify: str | None = None
 
     @property
     def given(self) -> list[str]:
@@ -74,6 +75,7 @@ def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json
         "checkpoints": store or None,
         "logs": {"keep": False} if has_no_logs else {"keep": True} if store else None,
         "workers": workers if workers or flags.workers else None,
+        "notify": _build_notify(flags.notify),
         "template": {"spec": _build_pod(flags, command)},
     }
     return _drop_unset(spec)
@@ -117,6 +119,15 @@ def _build_store(flags: Flags) -> Json:
     if flags.claim is not None and flags.url is not None:
         raise BadArgument("--claim and --url each name a store, and a search has one. Drop one")
     return _drop_unset({"claimName": flags.claim, "url": flags.url})
+
+
+def _build_notify(secret: str | None) -> Json | None:
+    if secret is not None and "/" in secret:  # It is left out, since it may be the URL itself.
+        raise BadArgument(
+            "--notify takes the name of a Secret, and not the webhook. Make one with: "
+            "kubectl create secret generic slack --from-literal=url=URL"
+        )
+    return None if secret is None else {"secretName": secret}
 
 
 def _build_pod(flags: Flags, command: list[str]) -> Json:

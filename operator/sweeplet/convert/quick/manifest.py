@@ -22,6 +22,7 @@ _FLAGS_BY_FIELD = {
     "spec.search.sampler": "--sampler",
     "spec.search.scheduler": "--scheduler",
     "spec.fidelity": "--fidelity",
+    "spec.notify": "--notify",
     "spec.timeouts": "--timeout",
     "spec.checkpoints.claimName": "--claim",
     "spec.checkpoints.url": "--url",

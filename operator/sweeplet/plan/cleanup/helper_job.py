@@ -21,7 +21,10 @@ class HelperJob:
 
     @classmethod
     def find(cls, snapshot: Snapshot, task: HelperTask) -> Self | None:
-        name = task.name_job(snapshot.experiment)
+        return cls.find_named(snapshot, task.name_job(snapshot.experiment))
+
+    @classmethod
+    def find_named(cls, snapshot: Snapshot, name: str) -> Self | None:
         if (job := next((job for job in snapshot.jobs if job.name == name), None)) is None:
             return None
         pods = (pod for pod in snapshot.pods if pod.job_uid == job.uid)

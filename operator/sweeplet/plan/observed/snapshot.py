@@ -7,7 +7,7 @@ from datetime import datetime
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Metadata
 from sweeplet.api.trial import ENDED, StatusWarning, Trial
-from sweeplet.plan.observed.attempt import ObservedAttempt
+from sweeplet.plan.observed.attempt import CreateError, ObservedAttempt
 from sweeplet.plan.observed.orphan import Orphan
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.results.earlier_results import Row
@@ -48,6 +48,10 @@ class Snapshot:
     """What is wrong with the spec."""
     new_trial_error: str | None = None
     """What keeps the next Trial from being created."""
+    notice_refusal: CreateError | None = None
+    """What keeps the Job of the stored notice from being created."""
+    operator_image: str | None = None
+    """The operator's own image, if it knows that."""
     warnings: Sequence[StatusWarning] = ()
     """What the controller itself has found amiss."""
 

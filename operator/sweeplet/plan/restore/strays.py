@@ -13,9 +13,9 @@ from sweeplet.workload.observed.pod import Pod
 # What follows the Experiment's name. Kubernetes ends a pod's with five characters but no vowel.
 # It first cuts the Job's name to 58 characters, which may take five from the key, or the
 # attempt's number from before a rank.
-_JOB = "-([0-9]+-[0-9]+|(clean|check)-[0-9a-f]{8}|worker-[0-9a-f]{7})"
+_JOB = "-([0-9]+-[0-9]+|(clean|check|tell)-[0-9a-f]{8}|worker-[0-9a-f]{7})"
 _POD = (
-    "-([0-9]+--?[0-9]+|(clean|check)-[0-9a-f]{3,8}|worker-[0-9a-f]{2,7})"
+    "-([0-9]+--?[0-9]+|(clean|check|tell)-[0-9a-f]{3,8}|worker-[0-9a-f]{2,7})"
     "(-[0-9]+)?-?[b-df-hj-np-tv-z0-9]{5}"
 )
 
