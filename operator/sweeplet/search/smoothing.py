@@ -10,6 +10,9 @@ from sweeplet.search.samplers.gp.process import Process
 from sweeplet.search.space import Space
 from sweeplet.search.values import Point
 
+# A model that is as quick to bend as the sampler's takes the noise in a few results for an effect.
+_STRETCH = 1.5**0.5
+
 
 class Smoothed(NamedTuple):
     means: list[float]
@@ -22,7 +25,7 @@ def smooth(space: Space, points: Sequence[Point], losses: Sequence[float]) -> Sm
     """Fit a model to finite losses at one fidelity, and return its view of the same points."""
     cube, targets = Cube(space), np.array(losses)
     rows = _encode(cube, points)
-    process = Process(rows, targets, np.append(cube.is_choice, False))
+    process = Process(rows, targets, np.append(cube.is_choice, False), stretch=_STRETCH)
     means, deviations = process.condition(rows[:0])(rows)
     # At the most likely noise, its variance is the expected square of a residual.
     variance = ((targets - means) ** 2 + deviations**2).mean()

@@ -26,13 +26,19 @@ _LEVEL_SCALE = 0.7
 
 
 class Process:
-    """A Gaussian process over all the rows, whose kernel is fitted to the first of them."""
+    """A Gaussian process over all the rows, whose kernel is fitted to the first of them.
 
-    def __init__(self, rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> None:
+    `stretch` multiplies the length scales that are expected.
+    """
+
+    def __init__(
+        self, rows: Array, targets: Array, is_choice: NDArray[np.bool_], *, stretch: float = 1
+    ) -> None:
         self.rows = rows
         self._centre, self.scale = targets.mean(), max(targets.std(), _JITTER)
         self.targets = (targets - self._centre) / self.scale
-        self._kernel = _fit_kernel(rows[:_MAX_FITTED], self.targets[:_MAX_FITTED], is_choice)
+        fitted = slice(_MAX_FITTED)
+        self._kernel = _fit_kernel(rows[fitted], self.targets[fitted], is_choice, stretch)
 
     def condition(self, pending: Array) -> Callable[[Array], tuple[Array, Array]]:
         """Return a function from rows to their posterior means and deviations, without the noise.
@@ -82,7 +88,9 @@ class _Kernel:
         return variances + _TREND_VARIANCE
 
 
-def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _Kernel:
+def _fit_kernel(
+    rows: Array, targets: Array, is_choice: NDArray[np.bool_], stretch: float
+) -> _Kernel:
     """Return the most probable kernel, under log-normal priors.
 
     The length scale that is expected is the typical distance between two random points. It grows
@@ -95,7 +103,7 @@ def _fit_kernel(rows: Array, targets: Array, is_choice: NDArray[np.bool_]) -> _K
     trend, main = _trend(rows, rows), _main_effects(rows, rows, is_choice)
     main_pairs = main[first, second]
     # Two random values of a Choice lie about twice as far apart as two random numbers.
-    scales = np.log(np.sqrt((width - 1) / 6) * (1 + is_choice))
+    scales = np.log(stretch * np.sqrt((width - 1) / 6) * (1 + is_choice))
     scales[-1] = np.log(_LEVEL_SCALE)
     centre = np.r_[scales, 0.0, 0.0, -4.0]
     spread = np.r_[np.ones(width - 1), 0.0, 1.0, 2.0, 2.0]
