@@ -300,6 +300,17 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?[dhms]){1,3}$') && self.matches('[1-9]')
                     description: Start no trial after running for this long. Only time in the Running
                       phase is counted.
+                  gpuHours:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: number
+                    description: Start no trial or promotion that is expected to take `status.usage.gpuHours`
+                      past this.
+                  cpuHours:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: number
+                    description: The same for `status.usage.cpuHours`.
                   patience:
                     maximum: 50000
                     minimum: 1
@@ -911,7 +922,8 @@ spec:
             - message: 'the search has no end: set budget.trials, budget.duration or budget.fidelity,
                 or use the Grid sampler'
               rule: has(self.budget.trials) || has(self.budget.duration) || has(self.budget.fidelity)
-                || has(self.budget.patience) || self.search.?scheduler.name.orValue('') == 'PBT' || self.search.?sampler.name.orValue('')
+                || has(self.budget.patience) || has(self.budget.gpuHours) || has(self.budget.cpuHours)
+                || self.search.?scheduler.name.orValue('') == 'PBT' || self.search.?sampler.name.orValue('')
                 == 'Grid'
             - message: 'budget.patience waits for a new best: add an objective'
               rule: '!has(self.budget.patience) || size(self.objectives) > 0'
@@ -1209,6 +1221,10 @@ spec:
                 type: object
                 description: The best result that meets the constraints, of those at the highest fidelity
                   reached.
+              improvedAt:
+                format: date-time
+                type: string
+                description: When the search's own best result came.
               confirmation:
                 properties:
                   phase:
@@ -1465,6 +1481,50 @@ spec:
                     description: An estimate of what `trained` will come to.
                 type: object
                 description: How far the search has got.
+              usage:
+                properties:
+                  gpuHours:
+                    description: GPUs requested, times the hours for which they were held.
+                    type: number
+                  cpuHours:
+                    description: CPUs requested, times the hours for which they were held.
+                    type: number
+                  lost:
+                    properties:
+                      gpuHours:
+                        description: GPUs requested, times the hours for which they were held.
+                        type: number
+                      cpuHours:
+                        description: CPUs requested, times the hours for which they were held.
+                        type: number
+                    type: object
+                    description: The part that went on attempts that were disrupted or failed.
+                type: object
+                description: The hours of all its pods, with idle workers and deleted Trials, up to `meter.readAt`.
+              meter:
+                properties:
+                  readAt:
+                    description: When the pods were last counted.
+                    format: date-time
+                    type: string
+                  pods:
+                    description: As `id=seconds`, how much is counted of each pod that exists, and of
+                      the last few to go.
+                    type: string
+                  lostByDeleted:
+                    properties:
+                      gpuHours:
+                        description: GPUs requested, times the hours for which they were held.
+                        type: number
+                      cpuHours:
+                        description: CPUs requested, times the hours for which they were held.
+                        type: number
+                    type: object
+                    description: The part of `usage.lost` that belongs to deleted Trials.
+                required:
+                - readAt
+                type: object
+                description: What the operator needs to count each second of `usage` once. Not for programs.
               failures:
                 description: 'The Failed trials by cause: the 20 largest groups.'
                 items:

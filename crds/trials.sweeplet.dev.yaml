@@ -751,6 +751,27 @@ spec:
                     type: integer
                 type: object
                 description: Exact counts, however many attempts are listed.
+              usage:
+                properties:
+                  gpuHours:
+                    description: GPUs requested, times the hours for which they were held.
+                    type: number
+                  cpuHours:
+                    description: CPUs requested, times the hours for which they were held.
+                    type: number
+                  lost:
+                    properties:
+                      gpuHours:
+                        description: GPUs requested, times the hours for which they were held.
+                        type: number
+                      cpuHours:
+                        description: CPUs requested, times the hours for which they were held.
+                        type: number
+                    type: object
+                    description: The part that went on attempts that were disrupted or failed.
+                type: object
+                description: The hours of all the attempts that have ended. Absent if they requested no
+                  GPU or CPU.
               overrides:
                 properties:
                   memory:

@@ -42,6 +42,7 @@ from sweeplet.operations.arguments import (
     read_dict,
     read_endings,
     read_flags,
+    read_hours,
     read_manifest,
     read_name,
     read_numbers,
@@ -279,6 +280,8 @@ class Client:
         maximize: str | Sequence[str] | None = None,
         metric: str | Sequence[str] | None = None,
         trials: int | None = None,
+        gpu_hours: float | None = None,
+        cpu_hours: float | None = None,
         name: str | None = None,
         parallelism: int | None = None,
         sampler: str | None = None,
@@ -310,7 +313,9 @@ class Client:
             minimize: The metric or metrics that should be low.
             maximize: The metric or metrics that should be high.
             metric: Another metric to record, or several.
-            trials: How many run in all. By default 20.
+            trials: How many run in all. By default 20, unless there is a budget of hours.
+            gpu_hours: Search until so many GPU-hours are used.
+            cpu_hours: Search until so many CPU-hours are used.
             name: By default the script's, with a hash of the search.
             parallelism: How many run at once. By default 1, or `concurrency`.
             sampler: What chooses the parameters, such as `"TPE"`.
@@ -351,6 +356,8 @@ class Client:
             maximize=maximize,
             metric=metric,
             trials=trials,
+            gpu_hours=gpu_hours,
+            cpu_hours=cpu_hours,
             name=name,
             parallelism=parallelism,
             sampler=sampler,
@@ -536,6 +543,8 @@ class Client:
         trials: int | None = None,
         fidelity: int | None = None,
         duration: str | timedelta | None = None,
+        gpu_hours: float | None = None,
+        cpu_hours: float | None = None,
     ) -> Experiment:
         """Add to the budget, which reopens a finished Experiment, and return it.
 
@@ -544,6 +553,8 @@ class Client:
             trials: More trials.
             fidelity: More training, such as epochs.
             duration: More time, as text such as `"2h"` or as a `timedelta`.
+            gpu_hours: More GPU-hours.
+            cpu_hours: More CPU-hours.
 
         Example:
             >>> client.wait(client.extend("digits", trials=20))
@@ -556,6 +567,8 @@ class Client:
             trials=read_optional_count(trials, "trials", least=1),
             fidelity=read_optional_count(fidelity, "fidelity", least=1),
             duration=None if duration is None else str(duration),
+            gpu_hours=read_hours(gpu_hours, "gpu_hours"),
+            cpu_hours=read_hours(cpu_hours, "cpu_hours"),
         )
 
     def delete(self, name: str | Experiment) -> None:

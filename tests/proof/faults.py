@@ -26,6 +26,7 @@ from tests.sim.connection import LOG, MISHAPS
 from tests.sim.world import template
 
 SECONDS = (0.3, 2, 7, 25, 400)
+GPUS = {"limits": {"nvidia.com/gpu": 2}}
 
 
 def pick(items, n):
@@ -208,7 +209,7 @@ def suspend(world, n):
 
 
 def change_the_template(world, n):
-    edit(world, template=template(command=["train"], args=[str(n)]))
+    edit(world, template=template(command=["train"], args=[str(n)], resources=GPUS))
 
 
 def break_the_template(world, n):
@@ -350,6 +351,12 @@ HARMLESS = (
     *(restore_with_velero, restore_from_an_archive, orphan_and_apply),
 )
 """These may change nothing about the results."""
+
+BLINDING = (
+    *(kill_operator, spoil_a_write, lag_a_watch, drop_events, lose_the_api_server),
+    *(start_a_second_operator, deny_updates, fail_reads),
+)
+"""Under these, a pod that is deleted may be gone before the operator has stored its end."""
 
 ON_WORKERS = (rotate_a_log, deny_queues, switch_workers)
 """As harmless, in a search that has workers."""

@@ -12,8 +12,11 @@ from functools import cache
 import hypothesis
 from hypothesis import strategies as st
 
+from sweeplet.kube.api import EXPERIMENT
 from tests.proof.faults import (
+    BLINDING,
     EDITS,
+    GPUS,
     HARMLESS,
     ON_SEVERAL_PODS,
     ON_WORKERS,
@@ -85,7 +88,7 @@ class Setup:
             logs={"keep": True} if self.checkpoints else None,
             podsPerTrial=self.pods if self.pods > 1 else None,
             workers={} if self.workers else None,
-            template=template(command=["train"]),
+            template=template(command=["train"], resources=GPUS),
             failurePolicy={"retries": 1, "backoff": "1s", "maxConsecutiveFailed": 100},
             timeouts={"nodeLost": "1m"},
         )
@@ -190,6 +193,9 @@ def play(setup, faults):
         forgets = {delete_a_trial, orphan_and_apply} <= {fault for _, fault, _ in faults}
         comparable &= not ((forgets or world.has_lost_a_point) and setup.search.endswith("Grid"))
         settle(world, setup, comparable=comparable)
+        was_watching = not any(fault in BLINDING for _, fault, _ in faults)
+        experiment = world.store.get(EXPERIMENT, "ml", "exp")
+        world.invariants.usage.check_end(experiment, was_watching=was_watching)
 
 
 @st.composite

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sweeplet.kube.api import EXPERIMENT
 from tests.proof.schedules import Setup, results
 from tests.sim.connection import MISHAPS
 from tests.sim.world import World
@@ -26,6 +27,8 @@ def story(mishaps):
         world.annotate(2, retry="memory=1Gi")
         world.annotate(3, retry="true")
         world.finish()
+        world.run(5)
+        world.invariants.usage.check_end(world.store.list(EXPERIMENT)[0], was_watching=not mishaps)
         failing = world.trial(2)
         return (results(world), failing.counters.failures), len(world.operator.api.writes)
 

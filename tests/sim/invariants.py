@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 
 from sweeplet.kube.api import CONFIG_MAP, EXPERIMENT, JOB, POD, TRIAL
 from tests.sim.rank_rules import RankRules
+from tests.sim.usage_rules import UsageRules
 from tests.sim.worker_rules import WorkerRules
 
 ENDS = ("Succeeded", "Pruned", "Failed", "Cancelled")
@@ -36,6 +37,7 @@ class Invariants:
         self.store = store = cluster.store
         self.workers = WorkerRules(cluster)
         self.ranks = RankRules(cluster)
+        self.usage = UsageRules(cluster)
         cluster.on_begin, cluster.on_start = self._begin, self._start
         self.violations = []
         self.one_leader = True
@@ -55,6 +57,7 @@ class Invariants:
             self._by_operator = False
 
     def _check(self, kind, old, new, deleted):
+        self.usage.note(kind, new, deleted=deleted, by_operator=self._by_operator)
         try:
             if kind == EXPERIMENT and not deleted:
                 self._experiment(old, new)
@@ -94,6 +97,7 @@ class Invariants:
         assert len(json.dumps(status)) < 64_000, "the status is not bounded"
         if status == old["status"]:
             return
+        self.usage.check_write(old["status"], status)
         assert status["lastTrialNumber"] >= old["status"].get("lastTrialNumber", 0), "the mark fell"
         assert holds(new, "Ready") != holds(new, "Stalled"), "Ready is not the opposite of Stalled"
         if holds(new, "Finished"):

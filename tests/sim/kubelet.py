@@ -39,6 +39,9 @@ class PodLife:
         self.node = None
         self.unheard_since = math.inf
         """When its node first went silent."""
+        self.placed_at = self.ended_at = self.reported_end_at = math.inf
+        self.is_end_exact = False
+        """Its status will say when it really ended."""
         self.process = None
         self.init_processes = {}
         self.annotated = asyncio.Event()
@@ -126,6 +129,7 @@ class PodLife:
                 }
             if phase == "Succeeded" and self._verdict.get("reason") == "Evicted":
                 self._verdict = {}  # A real kubelet forgets that it was the one to end this pod.
+            self.reported_end_at = self.loop.time()
             self._write({"phase": "Failed" if self._verdict else phase, **self._verdict})
             await asyncio.sleep(0.3)
             if "deletionTimestamp" in self.body["metadata"]:
@@ -138,7 +142,7 @@ class PodLife:
                 self.set_condition("PodScheduled", "False", "Unschedulable", message)
             if await self._interrupted_within(5):
                 return False
-        self.node = node
+        self.node, self.placed_at = node, self.loop.time()
         self.store.change(POD, self.body, {"spec": {"nodeName": node.name}})
         self.set_condition("PodScheduled", "True")
         return True
@@ -166,6 +170,7 @@ class PodLife:
         await self.node.reachable.wait()
         code, reason = await self._run()
         self._finished_at = self.loop.stamp() if reason != "Unknown" else None
+        self.ended_at, self.is_end_exact = self.loop.time(), bool(self._finished_at)
         if self.process.unreported_seconds:
             await asyncio.sleep(self.process.unreported_seconds)
         return await self._exit(code, reason, self.process.termination_message)
@@ -218,7 +223,10 @@ class PodLife:
         if self._native_sidecars:
             await asyncio.sleep(2)
             await self.node.reachable.wait()
-            end = {"terminated": {"exitCode": 143, "reason": "Error"}}
+            self.ended_at = self.loop.time()
+            end = {
+                "terminated": {"exitCode": 143, "reason": "Error", "finishedAt": self.loop.stamp()}
+            }
             self._write_inits(dict.fromkeys(self._native_sidecars, end))
 
     def _write_inits(self, changed, **status):

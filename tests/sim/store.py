@@ -129,7 +129,11 @@ class Store:
                 "Running",
             )
             if "deletionTimestamp" not in body["metadata"]:
-                deadline = {"deletionTimestamp": self.loop.stamp(30 if runs else 0)}
+                grace = 30 if runs and not force else 0
+                deadline = {
+                    "deletionTimestamp": self.loop.stamp(grace),
+                    "deletionGracePeriodSeconds": grace,
+                }
                 body = self.change(kind, body, {"metadata": deadline})
             if runs and not force:
                 return

@@ -14,6 +14,7 @@ from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.spec_rules import OBJECTIVE_EDITS
 from sweeplet.api.trial import Checkpoint, StatusWarning
+from sweeplet.api.usage import Meter, Usage
 from sweeplet.api.version import Version
 
 MAX_FAILURE_GROUPS = 20
@@ -52,6 +53,7 @@ class ExperimentReason(StrEnum):
     SPACE_EXHAUSTED = "SpaceExhausted"
     BUDGET_SPENT = "BudgetSpent"
     FIDELITY_SPENT = "FidelitySpent"
+    HOURS_SPENT = "HoursSpent"
     PATIENCE_SPENT = "PatienceSpent"
     LAST_GENERATION_ENDED = "LastGenerationEnded"
     DURATION_ELAPSED = "DurationElapsed"
@@ -324,6 +326,8 @@ class ExperimentStatus(Model):
     """How many trials are in each phase."""
     best: Best | None = None
     """The best result that meets the constraints, of those at the highest fidelity reached."""
+    improved_at: AwareDatetime | None = None
+    """When the search's own best result came."""
     confirmation: Confirmation | None = None
     """How `search.confirm` stands. It is absent while the search goes on."""
     better_import: BetterImport | None = None
@@ -336,6 +340,10 @@ class ExperimentStatus(Model):
     """How much training has been granted."""
     progress: Progress | None = None
     """How far the search has got."""
+    usage: Usage | None = None
+    """The hours of all its pods, with idle workers and deleted Trials, up to `meter.readAt`."""
+    meter: Meter | None = None
+    """What the operator needs to count each second of `usage` once. Not for programs."""
     failures: tuple[FailureGroup, ...] = ()
     """The Failed trials by cause: the 20 largest groups."""
     versions: tuple[Version, ...] = ()

@@ -7,9 +7,11 @@ function says which release needs it, and tests/stored holds objects from each r
 import math
 from typing import TYPE_CHECKING
 
+from sweeplet.api.outcomes import WASTED
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Phase, Trial, TrialStatus
+from sweeplet.api.usage import HOUR, Usage, add_up, measure_container
 
 if TYPE_CHECKING:
     from sweeplet.api.experiment import Experiment, ExperimentStatus
@@ -58,6 +60,21 @@ def infer_refunded_fidelity(status: TrialStatus, spec: ExperimentSpec) -> int:
 
 def _was_stopped_early(status: TrialStatus, spec: ExperimentSpec) -> bool:
     return status.phase is Phase.PRUNED and not spec.pauses
+
+
+def find_usage(status: TrialStatus) -> Usage | None:
+    """Return a trial's hours. Up to 693249f there were none, so its listed attempts give them."""
+    if status.usage:
+        return status.usage
+    spent = [
+        (a.outcome, measure_container(a.resources).times(len(a.pod_names) * seconds / HOUR))
+        for a in status.attempts
+        if a.resources and a.started_at and a.finished_at
+        if (seconds := (a.finished_at - a.started_at).total_seconds()) > 0
+    ]
+    total = add_up(hours for _, hours in spent)
+    lost = add_up(hours for outcome, hours in spent if outcome in WASTED)
+    return Usage().with_amounts(total, lost) if total else None
 
 
 def had_other_objectives(recorded_hash: str | None, current_hash: str) -> bool:

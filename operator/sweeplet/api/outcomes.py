@@ -57,3 +57,6 @@ TEMPLATE_FAILURES = frozenset({Outcome.START_FAILED, Outcome.NO_USABLE_GPU})
 
 RETRIABLE = OWN_FAILURES | TEMPLATE_FAILURES | {Outcome.UNSCHEDULABLE}
 """The reasons that a rule of the failure policy may name."""
+
+WASTED = DISRUPTIONS | RETRIABLE
+"""The hours of these attempts are in `usage.lost`."""

@@ -30,6 +30,7 @@ from sweeplet.api.units import Duration, parse_quantity
 MAX_TRIALS = 50_000
 MAX_IMPORTED = 10_000
 MAX_PODS_PER_TRIAL = 64
+MAX_HOURS = 10**9
 
 _OPEN_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
@@ -64,6 +65,10 @@ class Budget(SpecModel):
     """How much training to grant in all, in the unit of `spec.fidelity`."""
     duration: Duration | None = None
     """Start no trial after running for this long. Only time in the Running phase is counted."""
+    gpu_hours: Annotated[float, Field(ge=0, le=MAX_HOURS)] | None = None
+    """Start no trial or promotion that is expected to take `status.usage.gpuHours` past this."""
+    cpu_hours: Annotated[float, Field(ge=0, le=MAX_HOURS)] | None = None
+    """The same for `status.usage.cpuHours`."""
     patience: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
     """Sample no new point once this many results have come since the best one."""
 

@@ -83,7 +83,7 @@ SPEC_RULES = (
         "the search has no end: set budget.trials, budget.duration or budget.fidelity, "
         "or use the Grid sampler",
         "has(self.budget.trials) || has(self.budget.duration) || has(self.budget.fidelity) || "
-        "has(self.budget.patience) || "
+        "has(self.budget.patience) || has(self.budget.gpuHours) || has(self.budget.cpuHours) || "
         f"{_PBT} || {_SAMPLER} == 'Grid'",
     ),
     Rule(

@@ -11,6 +11,7 @@ from sweeplet.api.model import Metadata, Model
 from sweeplet.api.names import LOCAL_FOLDER, LOCAL_NAMESPACE, REQUEST_ANNOTATIONS
 from sweeplet.api.rules import Rule, immutable
 from sweeplet.api.search import MAX_FIDELITY, MAX_SEED
+from sweeplet.api.usage import Usage
 
 MAX_ATTEMPTS_KEPT = 10
 MAX_REQUEST_LENGTH = 4096
@@ -424,6 +425,8 @@ class TrialStatus(Model):
     """The attempt that waits for a slot."""
     counters: Counters = Counters()
     """Exact counts, however many attempts are listed."""
+    usage: Usage | None = None
+    """The hours of all the attempts that have ended. Absent if they requested no GPU or CPU."""
     overrides: Overrides | None = None
     """What retries have changed for this trial's later attempts."""
     last_request: Answer | None = None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -158,6 +159,12 @@ def read_optional_count(value: Any, what: str, *, least: int = 0) -> int | None:
     return None if value is None else read_count(value, what, least=least)
 
 
+def read_hours(value: Any, what: str) -> float | None:
+    if value is not None and (isinstance(value, bool) or not isinstance(value, Real)):
+        raise SweepletError(f"{what} must be a number of hours, as in 50 or 0.5")
+    return None if value is None else float(value)
+
+
 def read_flags(**arguments: Any) -> Flags:
     """Return the flags of `sweeplet run` that keyword arguments of the same names stand for."""
     given = ((name, value) for name, value in arguments.items() if value is not None)
@@ -168,6 +175,8 @@ def _read_flag(name: str, value: Any) -> Any:
     match name:
         case "minimize" | "maximize" | "metric":
             return read_words(value, name) or None
+        case "gpu_hours" | "cpu_hours":
+            return read_hours(value, name)
         case "trials" | "parallelism" | "concurrency" | "gpus":
             return read_count(value, name, least=0 if name == "gpus" else 1)
         case "env" | "node_selector":

@@ -1,14 +1,16 @@
 """`extend`: add to the budget, which reopens a finished Experiment."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from sweeplet.api.experiment import Experiment, ExperimentReason
 from sweeplet.api.model import Json
-from sweeplet.api.spec import MAX_TRIALS
+from sweeplet.api.spec import MAX_HOURS, MAX_TRIALS
 from sweeplet.api.units import format_duration, is_duration, parse_duration
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import edit, explain_hold, time_spent
 from sweeplet.operations.errors import SweepletError, UsageError
+from sweeplet.results.hours import RESOURCES, Resource, find_usage
 
 _NOT_ABOUT_BUDGET: dict[str, str] = {
     ExperimentReason.TARGET_REACHED: "the target was reached",
@@ -27,18 +29,29 @@ def extend(
     trials: int | None,
     fidelity: int | None,
     duration: str | None,
+    gpu_hours: float | None,
+    cpu_hours: float | None,
 ) -> Experiment:
-    if trials is None and fidelity is None and duration is None:
-        raise UsageError("say how much more, with --trials, --fidelity or --duration")
-    change = partial(_build_budget_patch, trials=trials, fidelity=fidelity, duration=duration)
+    hours = {r: n for r, n in zip(RESOURCES, (gpu_hours, cpu_hours), strict=True) if n is not None}
+    if trials is None and fidelity is None and duration is None and not hours:
+        raise UsageError(
+            "say how much more, with --trials, --fidelity, --duration, --gpu-hours or --cpu-hours"
+        )
+    for resource in (each for each, more in hours.items() if not 0 < more <= MAX_HOURS):
+        raise UsageError(f"{resource.flag} must be a number above 0, as in 50 or 0.5")
+    change = partial(
+        _build_budget_patch, trials=trials, fidelity=fidelity, duration=duration, hours=hours
+    )
     experiment = edit(caller.session, name, change)
-    why = explain_hold(experiment) or _explain_end(experiment, more_fidelity=fidelity is not None)
+    why = explain_hold(experiment) or _explain_end(
+        experiment, more_fidelity=fidelity is not None, more_hours=bool(hours)
+    )
     if why:
         caller.warn(f"no new trial will start, since {why}")
     return experiment
 
 
-def _explain_end(experiment: Experiment, *, more_fidelity: bool) -> str | None:
+def _explain_end(experiment: Experiment, *, more_fidelity: bool, more_hours: bool) -> str | None:
     """Say which limit still ends a search, from its new spec and its status before the edit."""
     spec, status, budget = experiment.spec, experiment.status, experiment.spec.budget
     reasons = [condition.reason for condition in status.conditions]
@@ -48,6 +61,10 @@ def _explain_end(experiment: Experiment, *, more_fidelity: bool) -> str | None:
         return "budget.trials is spent. Add --trials"
     if budget.duration and time_spent(experiment) >= parse_duration(budget.duration):
         return "budget.duration is spent. Add --duration"
+    caps = {each: cap for each in RESOURCES if (cap := each.find_cap(experiment)) is not None}
+    is_short = ExperimentReason.HOURS_SPENT in reasons and not more_hours
+    if spent := [r for r, cap in caps.items() if is_short or r.of(find_usage(experiment)) >= cap]:
+        return f"the hours are spent. Add {' or '.join(each.flag for each in spent)}"
     if budget.fidelity is not None and spec.fidelity and status.fidelity:
         left, scheduler = budget.fidelity - status.fidelity.spent, spec.search.scheduler
         needed = (scheduler and scheduler.interval) or (
@@ -59,13 +76,20 @@ def _explain_end(experiment: Experiment, *, more_fidelity: bool) -> str | None:
 
 
 def _build_budget_patch(
-    experiment: Experiment, *, trials: int | None, fidelity: int | None, duration: str | None
+    experiment: Experiment,
+    *,
+    trials: int | None,
+    fidelity: int | None,
+    duration: str | None,
+    hours: Mapping[Resource, float],
 ) -> Json:
     """Add to each limit. A limit that is overspent is counted from what was spent."""
     name, budget, status = experiment.metadata.name, experiment.spec.budget, experiment.status
-    for field, more in {"trials": trials, "fidelity": fidelity, "duration": duration}.items():
-        if more is not None and getattr(budget, field) is None:
-            others = " or ".join(f"--{each}" for each in budget.to_json() if each != "patience")
+    asked: Json = {"trials": trials, "fidelity": fidelity, "duration": duration}
+    flags = {field: f"--{field}" for field in asked} | {r.field: r.flag for r in RESOURCES}
+    for field, more in (asked | {each.field: n for each, n in hours.items()}).items():
+        if more is not None and field not in budget.to_json():
+            others = " or ".join(flags[each] for each in budget.to_json() if each in flags)
             fix = f"Use {others}" if others else "It runs until every point is tried"
             if not others and (budget.patience or experiment.spec.breeds):
                 fix = f"Raise {'budget.patience' if budget.patience else 'fidelity.max'} instead"
@@ -83,4 +107,7 @@ def _build_budget_patch(
             raise SweepletError(f"{duration[:40]!r} is not a duration. Write as in 90s, 15m or 2h")
         so_far = max(parse_duration(budget.duration or ""), time_spent(experiment))
         changed["duration"] = format_duration(so_far + parse_duration(duration))
+    for resource, added in hours.items():
+        limit = max(resource.find_cap(experiment) or 0, resource.of(find_usage(experiment)))
+        changed[resource.field] = round(limit + added, 6)
     return {"budget": changed}

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Experiment, ExperimentReason
 from sweeplet.api.model import Json
 from sweeplet.api.names import FUNCTION_FOLDER
 from sweeplet.api.requests import BadRequest, parse_overrides
@@ -35,6 +35,7 @@ from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code
 from sweeplet.operations.errors import SweepletError
 from sweeplet.operations.locally import take_new_snapshot
 from sweeplet.results.best import reaches_target
+from sweeplet.results.hours import RESOURCES
 from sweeplet.search.repeats import count_missing_seeds
 from sweeplet.search_space import build_scheduler, build_space
 
@@ -196,6 +197,9 @@ def check_can_enqueue(experiment: Experiment, points: int) -> None:
         raise SweepletError(f"{name} has reached its target, and starts no trial. Start another")
     if spec.budget.duration and time_spent(experiment) >= parse_duration(spec.budget.duration):
         raise SweepletError(f"{name} is out of time. First: sweeplet extend {name} --duration 1h")
+    if experiment.status.reason == ExperimentReason.HOURS_SPENT:
+        flags = " ".join(f"{r.flag} N" for r in RESOURCES if r.find_cap(experiment) is not None)
+        raise SweepletError(f"{name} is out of hours. First: sweeplet extend {name} {flags}")
 
 
 def raise_budget(experiment: Experiment, points: int) -> Json:

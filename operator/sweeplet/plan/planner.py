@@ -96,12 +96,14 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     status = None
     with defects.isolate("work out the status"):
         status = build_status(snapshot, state, active, defects).but(fidelity=ledger)
+        status = state.hours.add_to(status, experiment.status)
     after = status or build_error_status(experiment.status, experiment.metadata, "", state.now)
     with defects.isolate("plan the notices"):
         after, notice_steps = plan_notices(snapshot, after)
         steps += notice_steps
     times = [
         state.budget.expires_at,
+        state.hours.due_at if state.hours.due_at and state.hours.due_at > state.now else None,
         state.warm_start.requeue_at,
         *(step.requeue_at for step in steps),
     ]
@@ -200,7 +202,12 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
     if slots <= 0 or budget.last_number > state.experiment.status.last_trial_number:
         return []
     allocations = allocate(
-        snapshot, state.ledger, last_number=budget.last_number, trials=budget.ready, slots=slots
+        snapshot,
+        state.ledger,
+        last_number=budget.last_number,
+        trials=budget.ready,
+        steps=budget.steps,
+        slots=slots,
     )
     if state.versions.is_pending:  # A promotion would build on training that may be outdated.
         return [each for each in allocations if not snapshot.index.get(each.number)]

@@ -15,6 +15,13 @@ from sweeplet.report.results import Results
 from sweeplet.results.best import NOTHING_COUNTS, describe_missing_seeds
 from sweeplet.results.confirmation import format_interval
 from sweeplet.results.contenders import describe_ties, would_confirming_help
+from sweeplet.results.hours import (
+    describe_hours,
+    describe_improvement,
+    find_usage,
+    format_hours,
+    list_resources,
+)
 from sweeplet.results.versions import describe_version
 from sweeplet.search_space import build_space
 
@@ -51,13 +58,18 @@ def build_summary(results: Results, now: datetime, cluster_flags: str) -> Json:
         "warnings": [(each.reason, each.describe(cluster_flags)) for each in status.warnings]
         + _warn_of_ties(results, flags),
         "method": " · ".join(filter(None, method)),
-        "best": _best(results, status.best) if status.best else _no_best(results),
+        "best": _best(results, status.best, now) if status.best else _no_best(results),
         "trials": {
             "ended": ended,
             "planned": planned and max(planned, started),
             "phases": [(name, count) for name, count in counts if count],
         },
-        "facts": [_disruptions(results), _time(results, now), *_versions(results)],
+        "facts": [
+            _disruptions(results),
+            _time(results, now),
+            *_hours(results),
+            *_versions(results),
+        ],
     }
 
 
@@ -71,7 +83,7 @@ def _warn_of_ties(results: Results, flags: str) -> list[tuple[str, str]]:
     return [("Tied", message)]
 
 
-def _best(results: Results, best: Best) -> Json:
+def _best(results: Results, best: Best, now: datetime) -> Json:
     spec, objective = results.spec, results.spec.objectives[0]
     infeasible = results.experiment.status.infeasible
     trained = f" at {spec.fidelity.name} {best.fidelity}" if spec.fidelity and best.fidelity else ""
@@ -88,6 +100,7 @@ def _best(results: Results, best: Best) -> Json:
         else f"standard deviation {format_value(best.standard_deviation)}",
         f"95% interval {format_interval(best.interval)}" if best.interval else None,
         f"{describe_direction(objective)} is better",
+        describe_improvement(results.experiment, now),
         None if objective.target is None else f"target {format_value(objective.target)}",
         f"{len(results.front):,} on the Pareto front" if results.front else None,
         f"{infeasible:,} infeasible, left out of the ranking" if infeasible else None,
@@ -138,6 +151,32 @@ def _disruptions(results: Results) -> Json:
         if hit
         else "No attempt was preempted or lost",
     }
+
+
+def _hours(results: Results) -> list[Json]:
+    """Return a card for the GPU-hours, or for the CPU-hours if there are none."""
+    experiment = results.experiment
+    usage, resources = (
+        find_usage(experiment, results.trials),
+        list_resources(experiment, results.trials),
+    )
+    if not resources:
+        return []
+    first = resources[0]
+    lost = first.of(usage.lost)
+    details = [
+        f"{format_hours(lost)} lost to disruptions and failures" if lost else "None lost",
+        *(describe_hours(experiment, each, results.trials) for each in resources[1:]),
+    ]
+    cap = first.find_cap(experiment)
+    return [
+        {
+            "title": first.label,
+            "value": format_hours(first.of(usage)),
+            "limit": None if cap is None else format_hours(cap),
+            "detail": " · ".join(details),
+        }
+    ]
 
 
 def _versions(results: Results) -> list[Json]:

@@ -13,6 +13,7 @@ from sweeplet.report.failures import collect_excerpts
 from sweeplet.report.plots.timeline import group_ranks, name_ranks
 from sweeplet.report.results import Results
 from sweeplet.results.constraints import explain_infeasible
+from sweeplet.results.hours import Resource, find_trial_usage, list_resources
 from sweeplet.results.ranking import has_means, is_mean
 from sweeplet.results.versions import Versions, describe_standing, has_several_versions
 from sweeplet.search import Point
@@ -49,6 +50,7 @@ def build_table(results: Results, now: datetime) -> Json:
         *_version_columns(results),
         _Column("Attempts", "exact", lambda trial: trial.status.counters.attempts, True),
         _Column("Time", "seconds", lambda trial: _training_seconds(trial, now), True),
+        *map(_hours, list_resources(results.experiment, results.trials)[:1]),
         _Column("Seed", "exact", _seed),
         _Column("Message", "message", lambda trial: _message(trial, ruled_out)),
     ]
@@ -147,6 +149,13 @@ def _parameter(results: Results, parameter: Parameter, points: Mapping[int, Poin
     kinds = {"Float": "value", "Int": "exact", "Choice": "text"}
     exact = {results.label(parameter.name, v): as_text(v) for v in parameter.values or ()}
     return _Column(parameter.name, kinds[parameter.type], cell, exact=exact)
+
+
+def _hours(resource: Resource) -> _Column:
+    def cell(trial: Trial) -> Cell:
+        return float(f"{resource.of(find_trial_usage(trial)):.3g}") or None
+
+    return _Column(resource.label, "value", cell, True)
 
 
 def _seed(trial: Trial) -> int:

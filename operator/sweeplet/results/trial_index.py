@@ -13,6 +13,7 @@ from operator import attrgetter
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import INACTIVE, REPEAT_NUMBERS, Phase, Trial
+from sweeplet.api.usage import Amount, add_up
 from sweeplet.results.binding_bounds import BindingBounds, BoundsCheck
 from sweeplet.results.halved_repeats import HalvingAdapter
 from sweeplet.results.imported import (
@@ -60,7 +61,7 @@ _DELETIONS_KEPT = 100
 
 _NUMBER, _PHASE = attrgetter("number"), attrgetter("phase")
 _REFUNDED, _UNTRAINED = attrgetter("refunded"), attrgetter("untrained")
-_POINT = attrgetter("point")
+_POINT, _LOST = attrgetter("point"), attrgetter("lost")
 end_of = attrgetter("succeeded_at", "number")
 """Times are in whole seconds, so the number breaks a tie."""
 
@@ -117,6 +118,7 @@ class TrialIndex:
         index.untrained = (
             self.untrained + sum(map(_UNTRAINED, added)) - sum(map(_UNTRAINED, removed))
         )
+        index.lost = self.lost.plus(add_up(map(_LOST, added)).minus(add_up(map(_LOST, removed))))
         before, after = map(_list_withdrawn, (removed, added))
         if before == after:
             index.withdrawn, index.withdrawn_set = self.withdrawn, self.withdrawn_set
@@ -265,6 +267,14 @@ class TrialIndex:
     @cached_property
     def refunded(self) -> int:
         return sum(map(_REFUNDED, self.summaries))
+
+    @cached_property
+    def hours(self) -> Amount:
+        return add_up(each.hours for each in self.summaries)
+
+    @cached_property
+    def lost(self) -> Amount:
+        return add_up(map(_LOST, self.summaries))
 
     @cached_property
     def untrained(self) -> int:

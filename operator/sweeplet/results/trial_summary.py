@@ -34,6 +34,7 @@ from sweeplet.api.trial import (
     Trial,
     TrialStatus,
 )
+from sweeplet.api.usage import NOTHING, Amount
 from sweeplet.results.constraints import collect_rung_values, collect_values, measure_violations
 from sweeplet.results.versions import Provenance, is_overridden
 from sweeplet.search import Observation, Score, TrialState
@@ -92,6 +93,8 @@ class TrialSummary:
     """Fidelity that it was granted and did not use."""
     untrained: int = 0
     """Fidelity that it stays charged for, though it failed or was cancelled before using it."""
+    hours: Amount = NOTHING
+    lost: Amount = NOTHING
     warnings: tuple[tuple[str, str], ...]
     """The hash of the template that it ran, with the reason of each warning."""
     enqueued: str | None
@@ -148,6 +151,7 @@ class TrialSummary:
         on_worker = last if last and last.worker and last.outcome == Outcome.COMPLETED else None
         tie = next((a.number for a in status.attempts if a.doubt is Doubt.WORKER_TIE), math.inf)
         point, repeat = trial.spec.locate(spec.first_repeats)
+        usage = migration.find_usage(status)
         return cls(
             number=trial.spec.number,
             point=point,
@@ -169,6 +173,8 @@ class TrialSummary:
             spent=status.spent_fidelity or 0,
             refunded=_count_refunded(status, spec) if is_charged else 0,
             untrained=count_steps_left(trial) if is_cut_short else 0,
+            hours=usage.amount if usage else NOTHING,
+            lost=(usage and usage.lost.amount) or NOTHING,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),
             enqueued=trial.spec.enqueued,
             cause=FailureCause(failure.reason, failure.cause, failure.message, status.failed_rank)

@@ -23,8 +23,18 @@ def command(
     duration: Annotated[
         str | None, typer.Option(metavar="TIME", help="More time, such as 2h.")
     ] = None,
+    gpu_hours: Annotated[float | None, typer.Option(metavar="N", help="More GPU-hours.")] = None,
+    cpu_hours: Annotated[float | None, typer.Option(metavar="N", help="More CPU-hours.")] = None,
 ) -> None:
-    experiment = extend(caller, name, trials=trials, fidelity=fidelity, duration=duration)
+    experiment = extend(
+        caller,
+        name,
+        trials=trials,
+        fidelity=fidelity,
+        duration=duration,
+        gpu_hours=gpu_hours,
+        cpu_hours=cpu_hours,
+    )
     budget = ", ".join(f"{key}={value}" for key, value in experiment.spec.budget.to_json().items())
     say(f"experiment.sweeplet.dev/{name} extended to {budget}")
     go_on_locally(caller, experiment)

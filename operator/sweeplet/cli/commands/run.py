@@ -36,6 +36,12 @@ def command(
         list[str] | None, option("METRIC", "Another metric to record.", "--metric")
     ] = None,
     trials: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default 20.")] = None,
+    gpu_hours: Annotated[
+        float | None, typer.Option(metavar="N", help="Search until so many GPU-hours are used.")
+    ] = None,
+    cpu_hours: Annotated[
+        float | None, typer.Option(metavar="N", help="Search until so many CPU-hours are used.")
+    ] = None,
     name: Annotated[
         str | None, option("NAME", "By default the script's, with a hash of the search.", "--name")
     ] = None,
@@ -105,6 +111,8 @@ def command(
         maximize=maximize or None,
         metric=metric or None,
         trials=trials,
+        gpu_hours=gpu_hours,
+        cpu_hours=cpu_hours,
         name=name,
         parallelism=parallelism,
         sampler=sampler,

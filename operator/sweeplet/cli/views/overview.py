@@ -26,6 +26,7 @@ from sweeplet.results.best import (
     describe_failed,
     describe_missing_seeds,
 )
+from sweeplet.results.hours import describe_hours, describe_improvement, list_resources
 from sweeplet.search_space import build_space
 from sweeplet.terminal_text import one_line
 
@@ -42,7 +43,8 @@ def render_overview(state: WatchState) -> RenderableType:
     rows = {
         "Progress": _render_progress_bar(experiment, state.now),
         "Trials": render_text(_format_counts(experiment)),
-        "Best": render_text(_format_best(experiment), "bold green"),
+        "Used": render_text(_format_usage(experiment)),
+        "Best": _render_best(experiment, state.now),
         "": render_text(format_point(_best_point(experiment))),
         "Imported": render_text(_format_better_import(experiment), "yellow"),
         "Infeasible": render_text(_format_infeasible(experiment), "yellow"),
@@ -77,7 +79,13 @@ def format_log_lines(state: WatchState) -> list[str]:
         f"{experiment.metadata.name} {_format_phase(experiment)}: {', '.join(filter(None, parts))}"
     )
     failures = [f"failed ({g.reason}): {g.message}" for g in experiment.status.failures]
-    lines = (head, *_format_warnings(experiment), *failures, _format_note(state))
+    used = _format_usage(experiment) if experiment.status.holds("Finished") else ""
+    lines = (
+        head + (used and f"; used {used}"),
+        *_format_warnings(experiment),
+        *failures,
+        _format_note(state),
+    )
     return [one_line(line, 2000) for line in lines if line]
 
 
@@ -108,6 +116,15 @@ def _format_counts(experiment: Experiment) -> str:
     if spec.fidelity and spec.budget.fidelity and status.fidelity:
         text += f"; {spec.fidelity.name} budget {status.fidelity.spent}/{spec.budget.fidelity}"
     return text
+
+
+def _format_usage(experiment: Experiment) -> str:
+    return ", ".join(describe_hours(experiment, each) for each in list_resources(experiment))
+
+
+def _render_best(experiment: Experiment, now: datetime) -> Text:
+    when = describe_improvement(experiment, now)
+    return Text.assemble(render_text(_format_best(experiment), "bold green"), when and f", {when}")
 
 
 def _format_best(experiment: Experiment) -> str:

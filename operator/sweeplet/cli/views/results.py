@@ -16,6 +16,7 @@ from sweeplet.formatting import as_text, format_count, format_parameter, format_
 from sweeplet.results.best import describe_missing_seeds
 from sweeplet.results.constraints import collect_rung_values, collect_values, explain_infeasible
 from sweeplet.results.explored_space import widen_parameters
+from sweeplet.results.hours import find_trial_usage, format_hours, list_resources
 from sweeplet.results.ranking import Result, has_means, is_mean, measure_deviation, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
 from sweeplet.results.versions import (
@@ -103,7 +104,9 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
     means = ["MEAN", "STD", "SEEDS"] if has_means(experiment) else []
     versions = Versions(experiment.status.versions)
     labels = ["VERSION"] if has_several_versions(experiment, trials) else []
+    paid = list_resources(experiment, trials)[:1]
     titles = [*means, *spec.metric_names, *steps, *names, *labels]
+    titles += [each.label.upper() for each in paid]
     rows = [["TRIAL", "PHASE", *map(one_line, titles), "REASON"]]
     ranked = {n: result for result in rank_trials(experiment, trials) for n in result.trials}
     places = {number: place for place, number in enumerate(ranked)}
@@ -115,6 +118,7 @@ def format_results_table(experiment: Experiment, trials: Sequence[Trial]) -> Ite
         cells += [one_line(format_parameter(point.get(name, "-")), 60) for name in names]
         reason = status.failure.reason if status.failure else explain_infeasible(spec, status)
         cells += [versions.label(status) or "-"] if labels else []
+        cells += [format_hours(each.of(find_trial_usage(trial))) for each in paid]
         rows.append([*cells, one_line("; ".join(filter(None, [describe_standing(trial), reason])))])
     if not any(row[-1] for row in rows[1:]):
         rows[0][-1] = ""

@@ -21,6 +21,7 @@ from sweeplet.controller.reconcile.warm_start_reader import WarmStartReader
 from sweeplet.controller.reconcile.worker_observer import WorkerObserver
 from sweeplet.kube.api import EVENT, EXPERIMENT, JOB, Api, ApiError
 from sweeplet.logs import ReportedMetrics
+from sweeplet.plan.experiment.meter import is_counted
 from sweeplet.plan.observed.attempt import (
     CreateError,
     ObservedAttempt,
@@ -273,7 +274,15 @@ class Observer:
         cache, now = self._sync.cache, self._now()
         jobs = {job.uid for job in cache.jobs}
         self._admission.keep_only(jobs)
-        cache.pods.forget(lambda pod: pod.gone and pod.uid not in pods and pod.job_uid not in jobs)
+        experiment = self._sync.experiment
+        cache.pods.forget(
+            lambda pod: (
+                pod.gone
+                and pod.uid not in pods
+                and pod.job_uid not in jobs
+                and (experiment is None or is_counted(pod, experiment.status))
+            )
+        )
         self._warnings = {
             uid: entry
             for uid, entry in self._warnings.items()

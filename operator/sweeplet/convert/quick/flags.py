@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from sweeplet.api.model import Json
 from sweeplet.api.search import SamplerName, SchedulerName
+from sweeplet.api.spec import MAX_HOURS
 from sweeplet.api.units import parse_quantity
 from sweeplet.convert.common import DEFAULT_TRIALS
 from sweeplet.convert.quick.distributions import BadArgument
@@ -28,6 +29,8 @@ class Flags:
     maximize: Sequence[str] | None = None
     metric: Sequence[str] | None = None
     trials: int | None = None
+    gpu_hours: float | None = None
+    cpu_hours: float | None = None
     name: str | None = None
     parallelism: int | None = None
     sampler: str | None = None
@@ -61,12 +64,13 @@ def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json
     search = _build_search(flags, fidelity)
     # PBT ends with its last generation, which a default budget would cut off.
     breeds = search.get("scheduler", {}).get("name") == SchedulerName.PBT
-    trials = flags.trials or (None if breeds else DEFAULT_TRIALS)
+    hours = _build_hours(flags)
+    trials = flags.trials or (None if breeds or hours else DEFAULT_TRIALS)
     workers = _drop_unset({"concurrency": flags.concurrency})
     spec = {
         "objectives": [{"metric": m, "direction": d} for d, ms in directions.items() for m in ms],
         "parameters": parameters or None,
-        "budget": trials and {"trials": trials},
+        "budget": _drop_unset({"trials": trials}) | hours or None,
         "parallelism": flags.parallelism or flags.concurrency,
         "search": search or None,
         "fidelity": fidelity,
@@ -79,6 +83,20 @@ def build_spec(flags: Flags, command: list[str], parameters: list[Json]) -> Json
         "template": {"spec": _build_pod(flags, command)},
     }
     return _drop_unset(spec)
+
+
+def _build_hours(flags: Flags) -> Json:
+    for flag, hours, needed, request in (
+        ("--gpu-hours", flags.gpu_hours, "--gpus 1", flags.gpus),
+        ("--cpu-hours", flags.cpu_hours, "--cpu 2", flags.cpu),
+    ):
+        if hours is not None and not 0 < hours <= MAX_HOURS:
+            raise BadArgument(f"{flag} {hours:g}: write a number above 0, as in 50 or 0.5")
+        if hours is not None and not request:
+            raise BadArgument(
+                f"{flag} counts what each trial requests. Add a flag such as {needed}"
+            )
+    return _drop_unset({"gpuHours": flags.gpu_hours, "cpuHours": flags.cpu_hours})
 
 
 def _build_search(flags: Flags, fidelity: Json | None) -> Json:

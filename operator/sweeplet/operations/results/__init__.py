@@ -14,6 +14,7 @@ from sweeplet.results.earlier_results import (
     list_rows,
     read_trial,
 )
+from sweeplet.results.hours import RESOURCES, Resource, find_trial_usage, list_resources
 from sweeplet.results.ranking import has_means, is_mean, rank_trials
 from sweeplet.results.trial_summary import find_reached_fidelity
 from sweeplet.results.versions import Versions, has_several_versions
@@ -51,7 +52,21 @@ def list_columns(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
         *means,
         *origins,
         *_list_marks(experiment, trials),
+        *(name for each in list_resources(experiment, trials) for name in _name_hours(each)),
     ]
+
+
+def _name_hours(resource: Resource) -> tuple[str, str]:
+    return resource.field, f"lost.{resource.field}"
+
+
+def _hours_cells(trial: Trial) -> Json:
+    usage = find_trial_usage(trial)
+    return {
+        name: float(each.of(hours))
+        for each in RESOURCES
+        for name, hours in zip(_name_hours(each), (usage, usage.lost), strict=True)
+    }
 
 
 def _list_marks(experiment: Experiment, trials: Sequence[Trial]) -> list[str]:
@@ -116,7 +131,7 @@ def build_rows(experiment: Experiment, trials: Sequence[Trial]) -> list[Json]:
         if trial.status.phase in WITH_RESULT:
             cells["feasible"] = not explain_infeasible(experiment.spec, trial.status)
         cells |= list_mark_cells(versions, trial) | {"leftOut": left_out.get(trial.metadata.name)}
-        cells |= means.get(trial.spec.number, {})
+        cells |= means.get(trial.spec.number, {}) | _hours_cells(trial)
         table.append({name: cells.get(name) for name in names})
     return table
 

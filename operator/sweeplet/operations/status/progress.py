@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sweeplet.api.experiment import Experiment, ExperimentPhase, Progress
 from sweeplet.api.units import parse_duration
 from sweeplet.formatting import format_count, format_elapsed
+from sweeplet.results.hours import RESOURCES, find_usage
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def estimate_progress(experiment: Experiment, now: datetime) -> BudgetProgress:
         shares.append(ended / total)
     if spec.budget.duration:
         shares.append(spent / parse_duration(spec.budget.duration))
+    caps = ((each, each.find_cap(experiment)) for each in RESOURCES)
+    shares += [each.of(find_usage(experiment)) / cap for each, cap in caps if cap]
     fraction, left = min(1, max(shares)) if shares else None, None
     if status.phase is ExperimentPhase.RUNNING and fraction and 1e-6 < fraction < 1:
         left = spent * (1 - fraction) / fraction

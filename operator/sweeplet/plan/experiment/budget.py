@@ -11,6 +11,7 @@ from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.units import parse_duration
 from sweeplet.plan.experiment.best_trial import find_best, find_pareto_front
 from sweeplet.plan.experiment.grid import advance_grid
+from sweeplet.plan.experiment.hours_budget import UNLIMITED, Allowance
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.ranking import parse_trial_number
 from sweeplet.results.trial_index import end_of
@@ -38,10 +39,15 @@ class TrialBudget:
     """The limit that allows no more trials than that."""
     expires_at: datetime | None
     is_out_of_time: bool
+    """`budget.duration` or a budget of hours is used up."""
+    steps: int | None
+    """How much more fidelity the hours are expected to pay for, if trials pause."""
     grid: GridProgress | None
 
 
-def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudget:
+def count_trial_budget(
+    snapshot: Snapshot, *, target_reached: bool, allowance: Allowance = UNLIMITED
+) -> TrialBudget:
     """Count the trials that may still be created, under the tightest of all the limits."""
     spec, status = snapshot.experiment.spec, snapshot.experiment.status
     last = max(status.last_trial_number, snapshot.index.last_number)
@@ -67,6 +73,7 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         **{name: _count_trials_for(snapshot, last, count) for name, count in points.items()},
         ExperimentReason.BUDGET_SPENT: None if allowed is None else allowed - last,
         ExperimentReason.DURATION_ELAPSED: 0 if left is not None and left <= timedelta() else None,
+        ExperimentReason.HOURS_SPENT: allowance.trials,
         ExperimentReason.TRIAL_LIMIT_REACHED: MAX_TRIALS - last,
     }
     budget = {name: max(0, count) for name, count in limits.items() if count is not None}
@@ -83,7 +90,8 @@ def count_trial_budget(snapshot: Snapshot, *, target_reached: bool) -> TrialBudg
         new_points=new_points,
         limit=limit,
         grid=grid,
-        is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0,
+        is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0 or allowance.is_spent,
+        steps=allowance.steps,
         expires_at=snapshot.now + left if left and left > timedelta() else None,
     )
 

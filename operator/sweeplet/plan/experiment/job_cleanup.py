@@ -7,6 +7,7 @@ from datetime import datetime
 from sweeplet.api.attempt import Attempt
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.trial import Phase, StatusWarning, WarningReason
+from sweeplet.plan.experiment.meter import is_counted
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import find_quota_refusal
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -72,7 +73,9 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
             surplus.append(job)
     worth_keeping.sort(key=lambda entry: entry[0], reverse=True)
     keep = max(0, min(state.spec.keep_jobs, len(worth_keeping) - snapshot.new_quota_refusals))
-    return surplus + [job for _, job in worth_keeping[keep:]]
+    surplus += [job for _, job in worth_keeping[keep:]]
+    uncounted = {p.job_uid for p in snapshot.pods if not is_counted(p, state.experiment.status)}
+    return [job for job in surplus if job.uid not in uncounted]
 
 
 def _may_make_pods(job: Job, attempt: Attempt) -> bool:

@@ -86,19 +86,33 @@ def add_grants(ledger: FidelityLedger, allocations: Iterable[Allocation]) -> Fid
 
 
 def allocate(
-    snapshot: Snapshot, ledger: FidelityLedger | None, *, last_number: int, trials: int, slots: int
+    snapshot: Snapshot,
+    ledger: FidelityLedger | None,
+    *,
+    last_number: int,
+    trials: int,
+    steps: int | None,
+    slots: int,
 ) -> list[Allocation]:
-    """Return what to do with the free slots: continue, promote or create trials."""
+    """Return what to do with the free slots: continue, promote or create trials.
+
+    `steps` is the fidelity that a budget of hours leaves, which works as `budget.fidelity` does.
+    """
     spec, status = snapshot.experiment.spec, snapshot.experiment.status
     # Deleting a trial makes room in its rung, but tidying up a finished search starts nothing.
     has_ended = status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED)
     # An operator that could not read the spec has observed its generation, but not acted on it.
     if has_ended and not snapshot.has_new_terms and status.reason != ExperimentReason.UNREADABLE:
         return []
+    if ledger and steps is not None:
+        limit = min(ledger.spent + steps, spec.budget.fidelity or ledger.spent + steps)
+        spec = spec.but(budget=spec.budget.but(fidelity=limit))
     slots = min(slots, MAX_ALLOCATIONS)
     continued: list[Allocation] = []
     if ledger:
-        continued = _continue_trials(snapshot, ledger, slots=slots)
+        continued = _continue_trials(
+            snapshot, _remaining_fidelity(ledger, spec), ledger, slots=slots
+        )
         ledger = add_grants(ledger, continued)
     budget = describe_remaining(spec, ledger, trials=trials)
     history = (
@@ -112,9 +126,10 @@ def allocate(
     )
 
 
-def _continue_trials(snapshot: Snapshot, ledger: FidelityLedger, *, slots: int) -> list[Allocation]:
+def _continue_trials(
+    snapshot: Snapshot, left: int | None, ledger: FidelityLedger, *, slots: int
+) -> list[Allocation]:
     """Return the trials to continue after a raise of `fidelity.max`. They precede new ones."""
-    left = _remaining_fidelity(ledger, snapshot.experiment.spec)
     taken = {grant.trial for grant in ledger.grants} | set(snapshot.unreadable)
     continued: list[Allocation] = []
     for allocation in snapshot.index.continuations:

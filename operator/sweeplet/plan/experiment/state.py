@@ -25,7 +25,9 @@ from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.confirmation import ConfirmationPlan, plan_confirmation
 from sweeplet.plan.experiment.failure_limits import Halt, find_halt
 from sweeplet.plan.experiment.faulty_nodes import update_faulty_nodes
+from sweeplet.plan.experiment.hours_budget import find_allowance
 from sweeplet.plan.experiment.install import InstallPlan, plan_install
+from sweeplet.plan.experiment.meter import MeterReading, read_meter
 from sweeplet.plan.experiment.promotions import allocate, update_ledger
 from sweeplet.plan.experiment.repeat_trials import DueRepeat, count_repeats_left
 from sweeplet.plan.experiment.silence_limit import Peers
@@ -49,6 +51,7 @@ class ExperimentState:
     better_import: BetterImport | None
     target_reached: bool
     budget: TrialBudget
+    hours: MeterReading
     halt: Halt | None
     faulty_nodes: tuple[FaultyNode, ...]
     ledger: FidelityLedger | None
@@ -82,7 +85,9 @@ class ExperimentState:
     def of(cls, snapshot: Snapshot, defects: Defects) -> Self:
         experiment, best, ledger = snapshot.experiment, find_best(snapshot), update_ledger(snapshot)
         reached = reaches_target(best, experiment.spec)
-        budget = count_trial_budget(snapshot, target_reached=reached)
+        hours = read_meter(snapshot)
+        allowance = find_allowance(snapshot, hours.usage.amount, ledger)
+        budget = count_trial_budget(snapshot, target_reached=reached, allowance=allowance)
         current = template_hash(experiment.spec)
         waiting, stored = ledger.grants if ledger else (), experiment.status.fidelity
         busy = [trial for trial in snapshot.live.values() if trial.status.phase not in INACTIVE]
@@ -101,7 +106,15 @@ class ExperimentState:
         with defects.isolate("ask the scheduler"):
             to_prune = snapshot.index.pruned(last)
             is_over = idle and (
-                reached or not allocate(snapshot, ledger, last_number=last, trials=trials, slots=1)
+                reached
+                or not allocate(
+                    snapshot,
+                    ledger,
+                    last_number=last,
+                    trials=trials,
+                    steps=allowance.steps,
+                    slots=1,
+                )
             )
         due = list(versions.due)
         confirmation = ConfirmationPlan.keep(snapshot)
@@ -129,6 +142,7 @@ class ExperimentState:
             better_import=find_better_import(snapshot, best),
             target_reached=reached and not versions.is_pending,
             budget=budget,
+            hours=hours,
             halt=halt,
             faulty_nodes=update_faulty_nodes(snapshot, current),
             ledger=ledger,

@@ -11,6 +11,7 @@ from sweeplet.api import migration
 from sweeplet.api.experiment import Clock, Enqueued, ExperimentStatus, FidelityLedger
 from sweeplet.api.trial import Phase
 from sweeplet.plan.experiment.budget import count_trial_budget
+from sweeplet.plan.experiment.meter import catch_up
 from sweeplet.plan.experiment.promotions import grant_first_fidelity, update_ledger
 from sweeplet.plan.observed.orphan import Orphan, find_trial_identity
 from sweeplet.plan.observed.snapshot import Snapshot
@@ -22,7 +23,7 @@ def rebuild_status(snapshot: Snapshot) -> ExperimentStatus:
     """Return the status with its counts and ledger taken from the Trials. It is idempotent."""
     sampler = _find_last_sampler(snapshot)
     snapshot = _leave_out_new_trials(snapshot)
-    status, index = snapshot.experiment.status, snapshot.index
+    status, index = catch_up(snapshot), snapshot.index
     budget = count_trial_budget(snapshot, target_reached=False)
     counts = count_trials(index, budget.last_number)
     return status.but(

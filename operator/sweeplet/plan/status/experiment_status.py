@@ -1,6 +1,7 @@
 """The Experiment's status, derived whole from its stored Trials in every plan."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sweeplet.api.experiment import (
     Enqueued,
@@ -50,6 +51,7 @@ def build_status(
         warnings=warnings,
         trials=before.trials.but(**counts.__dict__),
         best=best,
+        improved_at=_find_improvement(snapshot) if best else None,
         confirmation=state.confirmation,
         better_import=state.better_import,
         pareto_front=find_pareto_front(snapshot, best),
@@ -76,6 +78,16 @@ def build_status(
             progress=format_progress(progress, state.spec, ended=ended),
             best=format_value(best.value if best else None),
         ),
+    )
+
+
+def _find_improvement(snapshot: Snapshot) -> datetime | None:
+    """Return when the best result came. Deleting its Trials does not make that earlier."""
+    index, stored = snapshot.index, snapshot.experiment.status.improved_at
+    seeds = map(index.get, index.best_result.trials if index.best_result else ())
+    ends = [each.succeeded_at for each in seeds if each]
+    return max(
+        filter(None, [*ends, None if snapshot.has_new_withdrawals else stored]), default=None
     )
 
 

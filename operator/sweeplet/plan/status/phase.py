@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, TrialCounts
+from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityLedger, TrialCounts
 from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.spec import MAX_TRIALS
 from sweeplet.api.trial import ENDED, Trial, Withdrawal
@@ -30,6 +30,7 @@ _END_MESSAGES = {
     ExperimentReason.SPACE_EXHAUSTED: "Every point was tried",
     ExperimentReason.BUDGET_SPENT: "The budget is spent",
     ExperimentReason.FIDELITY_SPENT: "The fidelity budget is spent",
+    ExperimentReason.HOURS_SPENT: "The hours that are left would not pay for more",
     ExperimentReason.PATIENCE_SPENT: "The latest results brought no new best",
     ExperimentReason.LAST_GENERATION_ENDED: "The last generation has ended",
     ExperimentReason.DURATION_ELAPSED: "The time is up",
@@ -128,6 +129,8 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
     only_imported = counts.imported and not budget.last_number
     succeeded = bool(counts.succeeded or best or was or only_imported)
     limit = ExperimentReason.FIDELITY_SPENT if budget.trials and state.ledger else budget.limit
+    if budget.trials and state.ledger and _is_short_of_hours(state, state.ledger):
+        limit = ExperimentReason.HOURS_SPENT
     index = snapshot.index
     if index.scheduler.has_ended(index.scheduler_history) and not state.target_reached:
         limit = ExperimentReason.LAST_GENERATION_ENDED
@@ -162,6 +165,14 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
         message=". ".join(sentences),
         complete=succeeded and not counts.failed,
     )
+
+
+def _is_short_of_hours(state: ExperimentState, ledger: FidelityLedger) -> bool:
+    """Whether a budget of hours leaves less training than `budget.fidelity` does."""
+    allowed, steps = state.spec.budget.fidelity, state.budget.steps
+    if steps is None:
+        return allowed is None and state.budget.limit is ExperimentReason.HOURS_SPENT
+    return allowed is None or steps < allowed - ledger.spent
 
 
 def _describe_winner(state: ExperimentState) -> Iterator[str]:

@@ -87,7 +87,7 @@ def _plan_between_attempts(
     if state.target_reached and not (status.past_target or trial.spec.repeat_of):
         return cancel_trial(status, TARGET_REACHED)
     if has_expired_in_queue(trial, state):
-        return cancel_trial(status, "budget.duration ran out before it began")
+        return cancel_trial(status, "The budget's time ran out before it began")
     if state.ledger and status.fidelity is None:
         granted = any(grant.trial == trial.spec.number for grant in state.ledger.grants)
         return status if granted else cancel_trial(status, "The fidelity budget is spent")
@@ -131,7 +131,7 @@ def _withdraw_result(status: TrialStatus, state: ExperimentState) -> TrialStatus
 
 
 def has_expired_in_queue(trial: Trial, state: ExperimentState) -> bool:
-    """Whether the trial was only queued on a worker, and `budget.duration` has since run out."""
+    """Whether the trial was only queued on a worker, and the budget's time has since run out."""
     attempts = trial.status.attempts
     return (
         state.budget.is_out_of_time

@@ -13,6 +13,7 @@ from sweeplet.plan.attempt.judge import Judgement, find_execution, judge
 from sweeplet.plan.attempt.verdict import Disruption, NoRunner, Open, Stop
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod
+from sweeplet.plan.trial.charge_attempt import charge_attempt
 from sweeplet.plan.trial.finish_attempt import finish_attempt
 from sweeplet.plan.trial.record_progress import (
     PROGRESS_INTERVAL,
@@ -57,13 +58,18 @@ def plan_open_attempt(trial: Trial, observed: ObservedAttempt, state: Experiment
         case NoRunner(cause):
             return write_status(trial, restart_bare(trial.status, cause))
         case judgement:
-            return write_status(trial, _close(trial.but(status=status), judgement, execution))
+            return write_status(
+                trial, _close(trial.but(status=status), judgement, execution, observed)
+            )
 
 
-def _close(trial: Trial, judgement: Judgement, execution: Execution) -> TrialStatus:
+def _close(
+    trial: Trial, judgement: Judgement, execution: Execution, observed: ObservedAttempt
+) -> TrialStatus:
     """Record the verdict, and open the next attempt at once if it is to use the same Job."""
     state, verdict = execution.state, judgement.verdict
     status = finish_attempt(trial.status, judgement, execution.view.log, state)
+    status = charge_attempt(status, observed, state)
     keeps_job = isinstance(verdict, Disruption) and verdict.keeps_job
     if keeps_job and status.next_attempt and not execution.attempt.stop_cause:
         return continue_in_job(trial.but(status=status), state.experiment, now=state.now)

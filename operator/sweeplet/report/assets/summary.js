@@ -52,4 +52,7 @@ function trialsCard({ ended, planned, phases }) {
   );
 }
 
-const factCard = ({ title, value, detail }) => summaryCard("", title, figure(value), quiet(detail));
+function factCard({ title, value, limit, detail }) {
+  const outOf = limit ? element("small", {}, ` of ${limit}`) : null;
+  return summaryCard("", title, figure(value, outOf), quiet(detail));
+}

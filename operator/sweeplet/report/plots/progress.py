@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from sweeplet.api.model import Json
 from sweeplet.report.plots import figure, marks
+from sweeplet.report.plots.hours import measure_hours_at
 from sweeplet.report.results import Results
+from sweeplet.results.hours import Resource, list_resources
 from sweeplet.results.ranking import Result
 
 MAX_DOTS = 1500
@@ -14,9 +16,12 @@ def plot_progress(results: Results) -> Iterator[Json]:
     if any(map(results.finished_at, results.plotted)):
         for index in range(len(results.spec.objectives)):
             yield _progress(results, index)
+        for resource in list_resources(results.experiment, results.trials)[:1]:
+            yield _progress(results, 0, resource)
 
 
-def _progress(results: Results, index: int) -> Json:
+def _progress(results: Results, index: int, against: Resource | None = None) -> Json:
+    """Return the panel for one objective, against the time or else the hours used."""
     objective = results.spec.objectives[index]
     times = {r.number: at for r in results.plotted if (at := results.finished_at(r))}
     ranked = sorted(
@@ -28,7 +33,8 @@ def _progress(results: Results, index: int) -> Json:
     shown = figure.sample_with_best(ranked, MAX_DOTS)
     size = 8 if len(shown) < 200 else 4
 
-    stamps = {number: figure.format_time(time) for number, time in times.items()}
+    hours = measure_hours_at(times.values(), results.trials, against) if against else {}
+    stamps = {n: hours[time] if hours else figure.format_time(time) for n, time in times.items()}
 
     def xy(some: Sequence[Result]) -> Json:
         return {
@@ -58,19 +64,22 @@ def _progress(results: Results, index: int) -> Json:
         dots("Best", best[:1], color=figure.BEST, size=13, opacity=1) | {"showlegend": False},
     ]
     several = len(results.spec.objectives) > 1
+    title = f"Progress of {objective.metric}" if several else "Progress"
+    axis = {"rangemode": "tozero", "title": {"text": against.label}} if against else None
     return figure.build_panel(
-        f"progress-{index}",
-        f"Progress of {objective.metric}" if several else "Progress",
+        "progress-hours" if against else f"progress-{index}",
+        f"{title} by {against.label}" if against else title,
         [
             f"{figure.describe_direction(objective).capitalize()} is better.",
             f"The line counts only results{where}." if ranked[-1].fidelity < furthest else "",
+            "The hours are those of ended attempts, without idle workers." if against else "",
             figure.describe_means(results),
             "These are the search's own values, from before the fresh seeds." * is_confirmed,
             figure.describe_thinning(len(shown), len(ranked), "results"),
         ],
         data=[trace for trace in data if trace["x"]],
         layout={
-            "xaxis": figure.time_axis(),
+            "xaxis": axis or figure.time_axis(),
             "yaxis": figure.value_axis(objective.metric, xy(shown)["y"]),
         },
         marks=marks.mark_dots(results, ranked, xy(ranked), MAX_DOTS),

@@ -25,6 +25,7 @@ from sweeplet.protocol.pod import (
     START_ERROR_CODE,
 )
 from sweeplet.workload.observed.events import ReasonMessage
+from sweeplet.workload.observed.holding import Holding
 from sweeplet.workload.observed.job import read_runner_version
 
 _NO_PYTHON = re.compile(r"""["'`]python3["'`].{0,40}not found""")
@@ -107,6 +108,7 @@ class Pod:
     """The protocol of its runner. With 0, it prints no end mark for an attempt of its own."""
     has_pre_stop: bool = False
     has_other_containers: bool = False
+    holding: Holding | None = None
     gone: bool = False
 
     @property
@@ -203,6 +205,7 @@ class Pod:
             runner_version=read_runner_version(body),
             has_pre_stop="preStop" in (container.get("lifecycle") or {}),
             has_other_containers=bool(sidecars or spec["containers"][1:]),
+            holding=Holding.from_api(body),
             gone=gone,
         )
 

@@ -13,6 +13,7 @@ from sweeplet.logs import pattern_error
 from sweeplet.search import MAX_LISTED, WhereError, check_choices
 from sweeplet.search_space import build_space
 from sweeplet.workload.new_trial import list_entries_by_id
+from sweeplet.workload.validation.budget import find_budget_errors
 from sweeplet.workload.validation.files import find_file_errors, find_shared_file_errors
 from sweeplet.workload.validation.peers import find_launcher_errors, find_peer_errors
 from sweeplet.workload.validation.template import find_container_errors, find_template_errors
@@ -34,6 +35,7 @@ def find_spec_errors(experiment: Experiment) -> list[FieldError]:
         find_worker_errors(spec),
         find_peer_errors(spec),
         find_launcher_errors(spec),
+        find_budget_errors(spec),
         _find_pattern_errors(spec),
         _find_grid_errors(spec),
     )

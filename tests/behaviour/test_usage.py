@@ -1,0 +1,208 @@
+"""GPU-hours and CPU-hours, and the budgets for them."""
+
+import pytest
+
+from sweeplet.kube.api import EXPERIMENT, JOB, TRIAL
+from tests.sim import backup
+from tests.sim.world import World, grid, template
+
+GPU = {"limits": {"nvidia.com/gpu": 1}}
+X = [{"name": "x", "type": "Float", "min": 1, "max": 4}]
+
+
+def takes(seconds):
+    async def train(process):
+        steps = (process.fidelity or 1) - process.files.get("epoch", 0)
+        await process.work(seconds * steps)
+        process.print(
+            f"epoch={process.fidelity or 1} loss={process.params['x'] + process.seed % 7}"
+        )
+        process.files["epoch"] = process.fidelity or 0
+
+    return train
+
+
+def apply(world, resources=GPU, **spec):
+    world.apply(**{"template": template(command=["train"], resources=resources)} | spec)
+
+
+def search(world, budget, **spec):
+    settings = {"sampler": {"name": "Random"}, "seed": 1} | spec.pop("search", {})
+    apply(world, parameters=X, search=settings, budget=budget, **spec)
+
+
+def seconds(usage):
+    return round(usage.gpu_hours * 3600, 3)
+
+
+def container(name, cpu, **more):
+    return {"name": name, "image": "other:1", "resources": {"requests": {"cpu": cpu}}, **more}
+
+
+@pytest.mark.parametrize(
+    ("resources", "inits", "gpus", "cpus"),
+    [
+        ({"limits": {"amd.com/gpu": 2, "cpu": "4"}}, [], 2, 4),
+        (
+            {"limits": {"cpu": 4, "volcano.sh/vgpu-memory": 9}, "requests": {"cpu": "500m"}},
+            [],
+            0,
+            0.5,
+        ),
+        ({"limits": {"nvidia.com/mig-3g.20gb": 1, "gpu.intel.com/xe": 1}}, [], 10 / 7, 0),
+        ({"limits": {"cpu": 1}}, [container("proxy", 2, restartPolicy="Always")], 0, 3),
+        ({"limits": {"cpu": 1}}, [container("fetch", 8)], 0, 8),
+    ],
+)
+def test_a_pod_counts_what_its_node_sets_aside_from_placement_to_its_end(
+    resources, inits, gpus, cpus
+):
+    with World(takes(20)) as world:
+        world.initialize_with(lambda process: process.work(30))
+        pod = template(resources=resources)["spec"] | {"initContainers": inits}
+        world.apply(template={"spec": pod})
+        usage = world.finish().usage
+        (life,) = world.cluster.pods.values()
+        hours = (int(life.ended_at) - int(life.placed_at)) / 3600
+        assert usage.amount == pytest.approx((gpus * hours, cpus * hours), abs=1e-8)
+        assert world.trial().usage.amount == pytest.approx(usage.amount, abs=1e-8)
+
+
+def test_dropped_attempts_and_deleted_trials_stay_in_the_total_and_in_what_was_lost():
+    with World(takes(30)) as world:
+        apply(world, **grid(2), podsPerTrial=2, keepJobs=0)
+        for attempt in range(1, 13):
+            world.until(lambda n=attempt: world.pod() and world.pod().process.attempt == n)
+            world.run(2)
+            world.cluster.evict(world.pod())
+        usage = world.finish().usage
+        first, second = world.trial(1), world.trial(2)
+        assert len(first.attempts) < first.counters.attempts
+        assert seconds(usage) == seconds(first.usage) + seconds(second.usage)
+        assert seconds(usage.lost) == seconds(first.usage.lost) > 12 * 2 * 2
+        world.operator.stop()
+        world.delete(TRIAL, "exp-1")
+        world.operator.start()
+        world.until(lambda: world.status().trials.deleted)
+        assert world.status().usage == usage
+        world.edit(**grid(3))
+        world.until(lambda: world.pod(3))
+        world.cluster.evict(world.pod(3))
+        lost = seconds(world.finish().usage.lost)
+        assert lost == seconds(usage.lost) + seconds(world.trial(3).usage.lost)
+
+
+def test_a_running_trial_is_counted_once_a_minute_and_also_when_it_is_deleted():
+    with World(takes(3600)) as world:
+        apply(world)
+        world.run(10)
+        before = len(world.operator.api.writes)
+        world.run(300)
+        assert len(world.operator.api.writes) - before == 5
+        assert 250 <= seconds(world.status().usage) <= 310
+        world.delete(TRIAL, "exp-1")
+        world.run(30)
+        assert seconds(world.status().usage) == pytest.approx(310, abs=2)
+
+
+def test_a_worker_counts_while_it_loads_and_idles_and_its_trials_only_while_they_run():
+    with World(takes(5)) as world:
+        apply(world, **grid(3), workers={}, keepJobs=0)
+        world.finish()
+        world.until(lambda: not world.store.list(JOB))
+        (worker,) = world.cluster.workers
+        assert seconds(world.status().usage) == int(worker.life.ended_at) - int(
+            worker.life.placed_at
+        )
+        own = [seconds(trial.status.usage) for trial in world.trials()]
+        assert own == pytest.approx([5] * 3, abs=1)
+        assert sum(own) < seconds(world.status().usage)
+
+
+@pytest.mark.parametrize("calls", [backup.velero, backup.sweeplet_restore, None])
+def test_a_restore_keeps_the_hours(calls):
+    with World(takes(30)) as world:
+        apply(world, **grid(2))
+        usage, saved = world.finish().usage, backup.back_up(world)
+        if calls:
+            backup.lose_the_namespace(world)
+            world.run(100)
+            backup.replay(world, calls(world, saved))
+        else:
+            world.store.create(EXPERIMENT, backup.delete_keeping_trials(world))
+        assert seconds(world.finish().usage) == seconds(usage)
+
+
+def test_counting_costs_no_write_for_each_trial():
+    def count_writes(resources):
+        with World(takes(5)) as world:
+            apply(world, resources, **grid(6), keepJobs=0)
+            world.finish()
+            world.run(5)
+            return len(world.operator.api.writes)
+
+    assert count_writes(GPU) == count_writes({})
+
+
+@pytest.mark.parametrize(
+    ("spec", "trials"),
+    [
+        ({"parallelism": 3}, 9),
+        ({"workers": {}}, 9),
+        ({"podsPerTrial": 2}, 4),
+        ({"search": {"repeats": 4}}, 8),
+        ({"search": {"confirm": {"top": 2, "seeds": 2}}}, 9),
+    ],
+)
+def test_no_trial_starts_that_is_expected_to_pass_the_budget(spec, trials):
+    with World(takes(36)) as world:
+        search(world, {"gpuHours": 0.1}, **spec)
+        status = world.finish()
+        assert (status.reason, len(world.trials())) == ("HoursSpent", trials)
+        assert status.usage.gpu_hours <= 0.1
+        world.edit(budget={"gpuHours": 0.2})
+        assert 0.15 < world.finish().usage.gpu_hours <= 0.2
+
+
+@pytest.mark.parametrize(
+    "scheduler",
+    [
+        *({"name": name} for name in ("ASHA", "Hyperband", "ASHAStopping")),
+        {"name": "PBT", "population": 4, "interval": 1},
+    ],
+    ids=lambda scheduler: scheduler["name"],
+)
+def test_a_scheduler_stays_within_the_hours(scheduler):
+    with World(takes(36)) as world:
+        search(
+            world,
+            {"gpuHours": 0.25},
+            search={"scheduler": scheduler},
+            fidelity={"name": "epoch", "max": 9},
+            checkpoints={"claimName": "store"},
+            parallelism=2,
+        )
+        status = world.finish()
+        assert (status.reason, status.trials.paused) == ("HoursSpent", 0)
+        assert 0.15 < status.usage.gpu_hours <= 0.25
+
+
+def test_hours_that_a_running_trial_has_used_keep_others_from_starting():
+    async def train(process):
+        await takes(1000 if process.trial == "exp-1" else 20)(process)
+
+    with World(train) as world:
+        search(world, {"cpuHours": 0.1}, resources={"requests": {"cpu": 1}}, parallelism=2)
+        world.finish()
+        assert max(t.status.attempts[0].finished_at for t in world.trials()[1:]).minute < 4
+        assert world.trial(1).phase == "Succeeded"
+
+
+@pytest.mark.parametrize(
+    ("budget", "resources"), [("cpuHours", GPU), ("gpuHours", {"requests": {"cpu": 1}})]
+)
+def test_a_budget_of_a_resource_that_is_not_requested_is_refused(budget, resources):
+    with World() as world:
+        search(world, {budget: 1}, resources=resources)
+        world.until(lambda: world.status().reason == "InvalidSpec")
+        assert world.status().message.startswith(f"spec.budget.{budget}: the template requests no")
