@@ -15,7 +15,7 @@ def takes(seconds):
         steps = (process.fidelity or 1) - process.files.get("epoch", 0)
         await process.work(seconds * steps)
         process.print(
-            f"epoch={process.fidelity or 1} loss={process.params['x'] + process.seed % 7}"
+            f"epoch={process.fidelity or 1} loss={process.params['x'] + len(process.trial) + int(process.trial[-1]) / 100}"
         )
         process.files["epoch"] = process.fidelity or 0
 

@@ -97,7 +97,7 @@ class Invariants:
         assert len(json.dumps(status)) < 64_000, "the status is not bounded"
         if status == old["status"]:
             return
-        self.usage.check_write(old["status"], status)
+        self.usage.check_write(new["metadata"]["uid"], old["status"], status)
         assert status["lastTrialNumber"] >= old["status"].get("lastTrialNumber", 0), "the mark fell"
         assert holds(new, "Ready") != holds(new, "Stalled"), "Ready is not the opposite of Stalled"
         if holds(new, "Finished"):

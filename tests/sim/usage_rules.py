@@ -1,7 +1,7 @@
 """Each second for which a pod really held a GPU is in `status.usage`, and is there once."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -37,8 +37,8 @@ class UsageRules:
     def __init__(self, cluster):
         self.cluster, self.store = cluster, cluster.store
         self._pods = {}
-        self._counted = Counter()
-        """By pod. Unlike the status, this never forgets one."""
+        self._counted = defaultdict(Counter)
+        """By Experiment and pod. Unlike the status, this never forgets one."""
         self._tidied = set()
 
     def note(self, kind, body, *, deleted, by_operator):
@@ -62,21 +62,21 @@ class UsageRules:
         if deleted and (pod := self._pods.get(key)):
             pod.gone_at, pod.is_kept = self.store.loop.time(), key in self._tidied
 
-    def check_write(self, old, new):
+    def check_write(self, uid, old, new):
         """The total grows by just the seconds that were not in it before."""
-        meter = {k: n for k, n in _read_meter(new).items() if k in self._pods}
+        meter, counted = _read_meter(new), self._counted[uid]
         is_restoring = any(c["reason"] == "Restoring" for c in new.get("conditions", ()))
-        if "usage" in old and not is_restoring:
-            added = sum(self._pods[k].gpus * (n - self._counted[k]) for k, n in meter.items())
+        if "usage" in old and not is_restoring and meter.keys() <= self._pods.keys():
+            added = sum(self._pods[k].gpus * (n - counted[k]) for k, n in meter.items())
             growth = (new["usage"]["gpuHours"] - old["usage"]["gpuHours"]) * 3600
             assert abs(growth - added) < 0.01, f"usage grew by {growth} s, and not by {added} s"
         for key, seconds in meter.items():
-            self._counted[key] = seconds
+            counted[key] = seconds
 
     def check_end(self, experiment, *, was_watching):
         """Each pod counts for its true lifetime, if there was any way to know that."""
         for key, pod in self._pods.items():
-            life, counted = pod.life, self._counted[key]
+            life, counted = pod.life, self._counted[pod.experiment][key]
             if pod.experiment != experiment["metadata"]["uid"]:
                 continue
             was_told = life.reported_end_at < pod.gone_at
