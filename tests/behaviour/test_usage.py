@@ -4,6 +4,7 @@ import pytest
 
 from sweeplet.kube.api import EXPERIMENT, JOB, TRIAL
 from tests.sim import backup
+from tests.sim.usage_rules import count_seconds
 from tests.sim.world import World, grid, template
 
 GPU = {"limits": {"nvidia.com/gpu": 1}}
@@ -14,9 +15,8 @@ def takes(seconds):
     async def train(process):
         steps = (process.fidelity or 1) - process.files.get("epoch", 0)
         await process.work(seconds * steps)
-        process.print(
-            f"epoch={process.fidelity or 1} loss={process.params['x'] + len(process.trial) + int(process.trial[-1]) / 100}"
-        )
+        loss = process.params["x"] + int(process.trial[-1]) / 100
+        process.print(f"epoch={process.fidelity or 1} loss={loss}")
         process.files["epoch"] = process.fidelity or 0
 
     return train
@@ -63,7 +63,7 @@ def test_a_pod_counts_what_its_node_sets_aside_from_placement_to_its_end(
         world.apply(template={"spec": pod})
         usage = world.finish().usage
         (life,) = world.cluster.pods.values()
-        hours = (int(life.ended_at) - int(life.placed_at)) / 3600
+        hours = count_seconds(life) / 3600
         assert usage.amount == pytest.approx((gpus * hours, cpus * hours), abs=1e-8)
         assert world.trial().usage.amount == pytest.approx(usage.amount, abs=1e-8)
 
@@ -82,6 +82,7 @@ def test_dropped_attempts_and_deleted_trials_stay_in_the_total_and_in_what_was_l
         assert seconds(usage.lost) == seconds(first.usage.lost) > 12 * 2 * 2
         world.operator.stop()
         world.delete(TRIAL, "exp-1")
+        world.run(5)
         world.operator.start()
         world.until(lambda: world.status().trials.deleted)
         assert world.status().usage == usage
@@ -105,17 +106,16 @@ def test_a_running_trial_is_counted_once_a_minute_and_also_when_it_is_deleted():
         assert seconds(world.status().usage) == pytest.approx(310, abs=2)
 
 
-def test_a_worker_counts_while_it_loads_and_idles_and_its_trials_only_while_they_run():
-    with World(takes(5)) as world:
-        apply(world, **grid(3), workers={}, keepJobs=0)
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_a_worker_counts_while_it_loads_and_idles_and_its_trials_share_the_rest(lanes):
+    with World(takes(8)) as world:
+        apply(world, **grid(3), workers={"concurrency": lanes}, keepJobs=0)
         world.finish()
         world.until(lambda: not world.store.list(JOB))
         (worker,) = world.cluster.workers
-        assert seconds(world.status().usage) == int(worker.life.ended_at) - int(
-            worker.life.placed_at
-        )
+        assert seconds(world.status().usage) == count_seconds(worker.life)
         own = [seconds(trial.status.usage) for trial in world.trials()]
-        assert own == pytest.approx([5] * 3, abs=1)
+        assert own == pytest.approx([8 / lanes] * 3, abs=1)
         assert sum(own) < seconds(world.status().usage)
 
 

@@ -2,7 +2,7 @@
 
 from math import isclose
 
-from tests.differential.manifest import EPOCHS, POINTS, RUNG, STOPPING, find_last_epoch
+from tests.differential.manifest import EPOCHS, MILLICORES, POINTS, RUNG, STOPPING, find_last_epoch
 from tests.differential.scripts.model import train_epoch
 
 
@@ -19,6 +19,7 @@ def list_errors(case, status, bodies, last_epoch):
         for attempt in body["status"].get("attempts", ()):
             if attempt.get("outcome") == "Completed" and "longestSilence" not in attempt:
                 yield f"trial {number} has no pace for its peers to be compared with"
+    yield from _check_usage(status, trials.values())
     yield from _check_points(case, trials, last_epoch)
     if case.scheduler == "folds":
         yield from _check_folds(case, status.get("best", {}), trials)
@@ -56,6 +57,14 @@ def _compute_value(case, trials, spec, epoch):
     first = spec.get("parent", {}).get("fidelity", 0) + 1
     epoch = first if case.take == "Best" else epoch
     return compute_losses(trials, spec, epoch)[epoch]
+
+
+def _check_usage(status, bodies):
+    """The total has the hours of all the trials. It counts a worker in whole seconds."""
+    own = [body["status"].get("usage", {}).get("cpuHours", 0) for body in bodies]
+    total, rounding = status["usage"]["cpuHours"], 2 * MILLICORES / 1000 / 3600
+    if not (any(own) and total >= sum(own) - rounding):
+        yield f"the search has {total} CPU-hours, and its trials have {own}"
 
 
 def _find_start(body):

@@ -105,6 +105,7 @@ def _build_container(case, name, base):
         {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
     ]
     container = base | {"command": _build_command(case), "env": [*base.get("env", ()), *env]}
+    container["resources"] = {"requests": {"cpu": f"{MILLICORES}m"}}
     if case.code == "mounted":
         container["workingDir"] = "/tmp"
     if case.fault == "prestop":

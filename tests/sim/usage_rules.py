@@ -18,10 +18,10 @@ class _Pod:
     is_kept: bool = True
     """Its end was there to be read, until the operator itself removed it."""
 
-    @property
-    def seconds(self):
-        """Its true lifetime, by a clock that has only whole seconds."""
-        return int(self.life.ended_at) - int(self.life.placed_at)
+
+def count_seconds(life):
+    """A pod's true lifetime, by a clock that has only whole seconds."""
+    return int(round(life.ended_at, 6)) - int(round(life.placed_at, 6))
 
 
 def _hash(text):
@@ -81,7 +81,8 @@ class UsageRules:
                 continue
             was_told = life.reported_end_at < pod.gone_at
             if was_told and (pod.is_kept or was_watching) and life.is_end_exact:
-                assert counted == pod.seconds, f"{life.name} ran {pod.seconds} s, not {counted} s"
+                seconds = count_seconds(life)
+                assert counted == seconds, f"{life.name} ran {seconds} s, not {counted} s"
             elif was_watching:
                 ran_to = life.ended_at if life.process else life.placed_at
                 least = min(ran_to, life.unheard_since, pod.gone_at - 31) - life.placed_at
