@@ -9,6 +9,7 @@ POINTS = (3, 1, 2, 4)
 """In the order in which they run. The second is the best, and the last is hopeless."""
 IMPORTED = 5
 """The point that a warm start imports."""
+MILLICORES = 1
 STOPPING = ("ASHAStopping", "MedianStopping")
 _USE_THE_HELPER = ("served", "eager", "sharded")
 
