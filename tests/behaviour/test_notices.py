@@ -35,7 +35,7 @@ def test_the_end_is_told_once_with_the_best_the_usage_and_the_failures(world, we
 
     world.train_with(trainer)
     world.apply(**grid(2), **NOTIFY, template=template(resources={"requests": {"cpu": "30"}}))
-    world.finish()
+    status = world.finish()
     world.run(60)
     (post,) = webhook.posts
     assert (post["event"], post["phase"], post["namespace"]) == ("Ended", "Succeeded", "ml")
@@ -45,10 +45,11 @@ def test_the_end_is_told_once_with_the_best_the_usage_and_the_failures(world, we
         "value": 0.5,
         "parameters": {"x": 1},
     }
+    assert post["usage"] == status.usage.to_json()
     assert [(each["count"], each["message"]) for each in post["failures"]] == [
         (1, "KeyError: 'lr' (train.py:3)")
     ]
-    for words in ("ml/exp has ended", "exp-1, with loss 0.5", "KeyError: 'lr'"):
+    for words in ("ml/exp has ended", "exp-1, with loss 0.5", "CPU-hours", "KeyError: 'lr'"):
         assert words in post["text"]
     assert (warning(world), world.jobs()) == (None, ["exp-1-1", "exp-2-1"])
     writes = len(world.operator.api.writes)

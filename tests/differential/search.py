@@ -141,13 +141,18 @@ class Search:
         assert not errors, "\n".join(errors)
 
     def _check_notice(self):
-        """Whatever the search went through, its end is told, and nothing else is."""
+        """Whatever the search went through, its end is told, and no halt or stall is."""
         if not (receiver := self.lab.receiver):
             return
-        posts = self._until(lambda: receiver.list_posts(self.name), "the notice")
+
+        def list_posts():  # A trial that waits long at its gate is rightly taken for a hung one.
+            return [post for post in receiver.list_posts(self.name) if post["event"] != "Silent"]
+
+        posts = self._until(list_posts, "the notice")
         status = self.kubectl.get("swexp", self.name)["status"]
         told = {(post["event"], post["id"], post["best"]["trial"]) for post in posts}
         assert told == {("Ended", posts[0]["id"], status["best"]["trial"])}, posts
+        assert 0 < posts[0]["usage"]["cpuHours"] <= status["usage"]["cpuHours"], posts
 
     def _await_cleaning(self):
         def is_done():

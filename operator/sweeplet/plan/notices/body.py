@@ -10,6 +10,7 @@ from sweeplet.api.notices import Delivery, NoticeEvent
 from sweeplet.formatting import as_text
 from sweeplet.masking import MASK, is_secret_variable
 from sweeplet.results.best import describe_best
+from sweeplet.results.hours import format_hours
 from sweeplet.terminal_text import one_line
 
 _MAX_BYTES = 32_000
@@ -41,6 +42,7 @@ def build_body(experiment: Experiment, sending: Delivery) -> str:
         "message": sending.message,
         "trials": status.trials.to_json(),
         "best": best,
+        "usage": status.usage and status.usage.to_json(),
         "failures": [
             each.but(message=one_line(each.message)).to_json()
             for each in status.failures[:_MAX_FAILURES]
@@ -59,6 +61,10 @@ def _write_text(experiment: Experiment, sending: Delivery) -> str:
     lines = [f"{headline}. {sending.message}"]
     if status.best and experiment.spec.objectives and event != NoticeEvent.ENDED:
         lines.append(one_line(describe_best(experiment.spec, status.best)))
+    if usage := status.usage:
+        hours = {"GPU": usage.gpu_hours, "CPU": usage.cpu_hours}
+        if used := [f"{format_hours(n)} {kind}-hours" for kind, n in hours.items() if n]:
+            lines.append(f"It has used {' and '.join(used)}")
     for group in status.failures[:1]:
         lines.append(one_line(f"{group.count} failed with {group.reason}: {group.message}", 200))
     lines.append(f"sweeplet status {metadata.name}{format_namespace_flag(metadata.namespace)}")
