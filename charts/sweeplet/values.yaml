@@ -26,6 +26,7 @@ admissionPolicy:
   # Without it, they can run any pod in their namespace through the operator.
   # It also refuses a placeholder in the image or the resources of workers, at apply.
   # Like the CRDs, it outlasts an uninstall. Turning this off later does not delete it either.
+  # Where the cluster has mutating policies, a second one records who creates each Experiment.
   enabled: true
 
 # One replica holds a Lease and works. The others wait to take over.
@@ -39,6 +40,14 @@ serviceMonitor:
   # Needs the Prometheus Operator.
   enabled: false
   labels: {}
+
+prometheusRule:
+  # Alerts for a missing operator, a stalled search and a silent trial. Needs the Prometheus Operator.
+  enabled: false
+  labels: {}
+  # The `job` label of the operator's metrics. Empty means the release's name, which the
+  # ServiceMonitor gives.
+  job: ""
 
 # Memory grows with the number of Trials in the cluster.
 resources:

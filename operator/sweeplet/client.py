@@ -75,7 +75,7 @@ from sweeplet.operations.extend import extend
 from sweeplet.operations.failures import list_failures
 from sweeplet.operations.import_ import import_file
 from sweeplet.operations.invalidate import MAX_RERUNS, invalidate
-from sweeplet.operations.list_ import list_experiments
+from sweeplet.operations.list_ import SearchSummary, list_experiments, list_searches
 from sweeplet.operations.logs import IncompleteLog, read_logs
 from sweeplet.operations.report import serve_report, write_report
 from sweeplet.operations.reproduce import reproduce
@@ -469,6 +469,17 @@ class Client:
             >>> {each.metadata.name: each.status.phase for each in client.experiments()}
         """
         return list_experiments(self._caller)
+
+    def searches(self, *, all_namespaces: bool = False) -> list[SearchSummary]:
+        """Return the rows of `sweeplet list`, oldest first.
+
+        Args:
+            all_namespaces: List those of every namespace.
+
+        Example:
+            >>> [(each.name, each.gpu_hours, each.started_by) for each in client.searches()]
+        """
+        return list_searches(self._caller, all_namespaces=all_namespaces)
 
     def experiment(self, name: "_Name | None" = None) -> Experiment:
         """Return the Experiment as it is now.

@@ -51,7 +51,7 @@ def test_a_missed_deletion_of_a_trial_is_found_and_then_costs_nothing(world, mon
 def test_a_missed_deletion_of_the_experiment_is_found(world):
     finish_unwatched(world)
     world.delete(EXPERIMENT, "exp")
-    world.until(lambda: not world.operator.controller.statuses(), within=650)
+    world.until(lambda: not world.operator.controller.experiments(), within=650)
 
 
 def test_a_missed_edit_is_found(world):

@@ -129,7 +129,7 @@ def test_what_befell_finished_searches_meanwhile_is_found(world, lists_fail):
     world.run(20)
     assert world.status("old-0").trials.succeeded == 1
     assert world.is_finished("old-2")
-    assert len(world.operator.controller.statuses()) == 7
+    assert len(world.operator.controller.experiments()) == 7
     written = {name[:5] for _, _, name in world.operator.api.writes[writes:] if name}
     assert written == {"old-0", "old-2"}
 
@@ -160,10 +160,10 @@ def test_a_lost_lease_costs_no_list_unless_another_operator_has_led(world, monke
     lease = world.store.get(LEASE, "ops", "lease")
     world.store.change(LEASE, lease, {"spec": {"holderIdentity": "b"}})
     world.run(10)
-    assert controller.statuses() == []
+    assert controller.experiments() == []
     world.run(20)
     assert (TRIAL, None) in server.lists
-    assert len(controller.statuses()) == 6
+    assert len(controller.experiments()) == 6
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What the chart renders, through helm itself."""
 
+import re
 import subprocess
 import tomllib
 from pathlib import Path
@@ -7,6 +8,10 @@ from typing import Any
 
 import pytest
 import yaml
+from prometheus_client import generate_latest
+
+from sweeplet.controller.telemetry import metrics  # noqa: F401 - it registers the others
+from sweeplet.controller.telemetry.experiment_metrics import ExperimentMetrics
 
 ROOT = Path(__file__).parents[2]
 Rendered = dict[str, Any]
@@ -199,3 +204,30 @@ def test_a_cluster_without_selectable_fields_is_refused() -> None:
 
 def test_a_vendors_version_suffix_is_accepted() -> None:
     assert helm_template(kubernetes="1.31.2-gke.100").returncode == 0
+
+
+def test_the_alerts_are_off_by_default_and_pass_promtool(chart: Rendered, tmp_path: Path) -> None:
+    assert "PrometheusRule/tuner" not in chart
+    rule = render("prometheusRule.enabled=true", "prometheusRule.labels.a=b")[
+        "PrometheusRule/tuner"
+    ]
+    assert rule["metadata"]["labels"]["a"] == "b"
+    (tmp_path / "rules.yaml").write_text(rules := yaml.safe_dump(rule["spec"]))
+    (tmp_path / "tests.yaml").write_text(
+        tests := (ROOT / "tests/chart/alerts_test.yaml").read_text()
+    )
+    for words in (["check", "rules", "rules.yaml"], ["test", "rules", "tests.yaml"]):
+        command = [str(ROOT / "hack/tool"), "promtool", *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert all(each["alert"] in tests for each in rule["spec"]["groups"][0]["rules"])
+    served = generate_latest().decode() + generate_latest(ExperimentMetrics([])).decode()
+    assert all(f"# TYPE {name} " in served for name in re.findall(r"sweeplet_\w+", rules))
+
+
+@pytest.mark.parametrize("version", ["v1beta1", "v1"])
+def test_the_creator_is_recorded_only_where_the_cluster_can(chart: Rendered, version: str) -> None:
+    assert not any(key.startswith("MutatingAdmissionPolicy") for key in chart)
+    group = f"admissionregistration.k8s.io/{version}"
+    rendered = helm_template(f"--api-versions={group}/MutatingAdmissionPolicy").stdout
+    assert f"apiVersion: {group}\nkind: MutatingAdmissionPolicy\n" in rendered

@@ -41,7 +41,7 @@ class Server(ThreadingHTTPServer):
         self.objects["persistentvolumeclaims"] = {}
         self.calls, self.log, self.version, self.changes = [], b"", 0, []
         self.before = lambda method, plural, query: None
-        self.answers = True
+        self.answers, self.user = True, "ada"
         self.changed, self.closing = threading.Condition(), False
 
     def handle_error(self, *args):
@@ -138,6 +138,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         method = "WATCH" if "watch" in query else self.command
         try:
+            if plural == "selfsubjectreviews":
+                status = {"userInfo": {"username": server.user}}
+                return self._reply(
+                    200 if server.user else 403, json.dumps({"status": status}).encode()
+                )
             server.before(method, plural, query)
             server.calls.append((self.command, plural, query, body))
             if method == "WATCH":

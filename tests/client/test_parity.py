@@ -14,6 +14,7 @@ from tests.sim.world import manifest, template
 # The methods of a verb, where they are not named as it is.
 METHODS = {
     "run": ["run", "apply"],
+    "list": ["searches"],
     "status": ["experiment", "wait"],
     "logs": ["logs", "follow_logs"],
     "results": ["dataframe"],
@@ -38,7 +39,7 @@ RENAMED = {
     **dict.fromkeys(["memory", "cpu", "timeout", "image", "seed", "env", "discard"], "overrides"),
 }
 ONLY_FOR_PRINTING = {"failures": {"everything", "output"}, "run": {"detach"}} | {
-    verb: {"output"} for verb in ("status", "best", "results", "check")
+    verb: {"output"} for verb in ("list", "status", "best", "results", "check")
 }
 
 

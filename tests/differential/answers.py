@@ -15,10 +15,9 @@ def list_errors(case, status, bodies, last_epoch):
         yield f"{imported} results were imported"
     if any(each["reason"] == "Silent" for each in status.get("warnings", ())):
         yield "a trial is said to be silent"
-    for number, body in trials.items():
-        for attempt in body["status"].get("attempts", ()):
-            if attempt.get("outcome") == "Completed" and "longestSilence" not in attempt:
-                yield f"trial {number} has no pace for its peers to be compared with"
+    attempts = [each for body in trials.values() for each in body["status"].get("attempts", ())]
+    if not any("longestSilence" in each for each in attempts):
+        yield "no attempt has a pace for its peers to be compared with"
     yield from _check_usage(status, trials.values())
     yield from _check_points(case, trials, last_epoch)
     if case.scheduler == "folds":

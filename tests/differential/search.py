@@ -1,5 +1,6 @@
 """Takes one search through its change and its fault, with kubectl and the `sweeplet` command."""
 
+import json
 import re
 import time
 
@@ -30,6 +31,7 @@ class Search:
     def check(self):
         self._check_answers(manifest.EPOCHS)
         self._check_notice()
+        self._check_listing()
         self._change_afterwards()
         self._check_files()
         self._check_log()
@@ -153,6 +155,13 @@ class Search:
         told = {(post["event"], post["id"], post["best"]["trial"]) for post in posts}
         assert told == {("Ended", posts[0]["id"], status["best"]["trial"])}, posts
         assert 0 < posts[0]["usage"]["cpuHours"] <= status["usage"]["cpuHours"], posts
+
+    def _check_listing(self):
+        rows = json.loads(self.lab.sweeplet("list", "-o", "json"))
+        (row,) = (each for each in rows if each["name"] == self.name)
+        best = self.kubectl.finish(self.name, _PATIENCE)["best"]["value"]
+        assert (row["phase"], row["best"]) == ("Succeeded", best), row
+        assert row["startedBy"] or self.case.code != "shipped", row
 
     def _await_cleaning(self):
         def is_done():

@@ -34,7 +34,8 @@ def test_metrics_and_logs_tell_what_happened(kubectl):
     assert metrics['sweeplet_trials{phase="Failed"}'] >= metrics["sweeplet_leader"] == 1
     assert metrics["sweeplet_reconcile_seconds_count"] > 0
     assert metrics['sweeplet_api_calls_total{kind="Job",verb="create"}'] > 0
-    assert not any(kubectl.namespace in name for name in metrics)
+    named = f'experiment="exp",namespace="{kubectl.namespace}"'
+    assert metrics[f'sweeplet_experiment_trials{{{named},phase="Failed"}}'] == 1
     log = Kubectl("sweeplet").run("logs", OPERATOR_PODS, "--tail=-1")
     lines = [json.loads(line) for line in log.splitlines()]
     ours = [x for x in lines if (x.get("namespace"), x.get("name")) == (kubectl.namespace, "exp-1")]

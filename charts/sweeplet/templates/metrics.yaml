@@ -20,5 +20,6 @@ spec:
   selector:
     matchLabels: {{- include "sweeplet.selector" . | nindent 6 }}
   endpoints:
-  - {port: http, path: /metrics}
+  # Otherwise the operator's namespace would take the place of each Experiment's.
+  - {port: http, path: /metrics, honorLabels: true}
 {{- end }}

@@ -21,6 +21,7 @@ from sweeplet.own_output import noting_redirections
 
 COMMANDS = {
     "run": "Start a search, from a manifest or from a command, and follow it to its end.",
+    "list": "List the searches, with their progress, best value, hours and who started them.",
     "status": "Show progress, the best result, and what runs or has failed.",
     "failures": "Show the failed trials by cause, and how to retry each group.",
     "logs": "Print a trial's output: from its kept log, from its pod, or else its stored excerpt.",

@@ -10,15 +10,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from sweeplet.api.experiment import ExperimentStatus
+from sweeplet.api.experiment import Experiment, ExperimentStatus
+from sweeplet.api.model import Metadata
+from sweeplet.api.skew import read_leniently
 from sweeplet.controller.backlog import Backlog, is_urgent
 from sweeplet.controller.bounded_api import BoundedApi, RequestQueues
 from sweeplet.controller.cache.shared_lists import Key, SharedLists, experiment_of
 from sweeplet.controller.cache.store import Body
 from sweeplet.controller.cache.sync import CacheSync, ResyncTurns
+from sweeplet.controller.cache.unreadable import Unreadable
 from sweeplet.controller.health import Health
 from sweeplet.controller.pod_logs.budget import LogBudget, LogShare
 from sweeplet.controller.reconcile.reconciler import Reconciler
+from sweeplet.controller.telemetry.experiment_metrics import KnownExperiment
 from sweeplet.kube.api import EXPERIMENT, JOB, POD, TRIAL, Api, ApiError, Kind
 
 logger = logging.getLogger(__name__)
@@ -84,9 +88,9 @@ class Controller:
             reconciler.wake()
         self._hurry_if_asked(key, kind, body)
 
-    def statuses(self) -> list[ExperimentStatus]:
-        experiments = (each.sync.experiment for each in self._reconcilers.values())
-        return [experiment.status for experiment in experiments if experiment]
+    def experiments(self) -> list[KnownExperiment]:
+        caches = (each.sync.cache for each in self._reconcilers.values())
+        return [_describe(experiment) for cache in caches for experiment in cache.experiments]
 
     def queue_depth(self) -> int:
         return sum(each.is_behind for each in self._reconcilers.values())
@@ -177,3 +181,11 @@ class Controller:
             del self._reconcilers[key]
         finally:
             await reconciler.close()
+
+
+def _describe(experiment: Experiment | Unreadable) -> KnownExperiment:
+    if isinstance(experiment, Unreadable):
+        status = read_leniently(ExperimentStatus, experiment.body.get("status", {}))
+        return KnownExperiment(Metadata.from_api(experiment.body["metadata"]), status, None)
+    metric = next((each.metric for each in experiment.spec.objectives), None)
+    return KnownExperiment(experiment.metadata, experiment.status, metric)

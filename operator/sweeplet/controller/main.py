@@ -20,6 +20,7 @@ from sweeplet.controller.cache import watches
 from sweeplet.controller.controller import Controller
 from sweeplet.controller.leader_election import LeaderElection
 from sweeplet.controller.telemetry import metrics
+from sweeplet.controller.telemetry.experiment_metrics import ExperimentMetrics
 from sweeplet.kube.api import EXPERIMENT, TRIAL, Api, ApiError, NotFound
 from sweeplet.kube.client import connect
 from sweeplet.kube.credentials import Credentials
@@ -115,14 +116,16 @@ class _Operator:
         return _answer_probe(error)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        statuses = self._controller.statuses() if self._is_leading else []
+        experiments = self._controller.experiments() if self._is_leading else []
+        statuses = [each.status for each in experiments]
         metrics.LEADER.set(self._is_leading)
         metrics.QUEUE_DEPTH.set(self._controller.queue_depth() if self._is_leading else 0)
         for phase in ExperimentPhase:
             metrics.EXPERIMENTS.labels(phase).set(sum(s.phase is phase for s in statuses))
         for name in Phase:
             metrics.TRIALS.labels(name).set(sum(getattr(s.trials, name.lower()) for s in statuses))
-        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        body = generate_latest() + generate_latest(ExperimentMetrics(experiments))
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     def _find_hang(self) -> str | None:
         if self._election and self._election.done():

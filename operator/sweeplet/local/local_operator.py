@@ -144,10 +144,10 @@ class LocalOperator:
 
     def _is_at_rest(self) -> bool:
         return all(
-            each.holds("Finished")
-            or each.holds("Stalled")
-            or each.phase is ExperimentPhase.SUSPENDED
-            for each in self._controller.statuses()
+            status.holds("Finished")
+            or status.holds("Stalled")
+            or status.phase is ExperimentPhase.SUSPENDED
+            for _, status, _ in self._controller.experiments()
         )
 
 

@@ -34,8 +34,10 @@ def make_console() -> Console:
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
-def show(*parts: RenderableType) -> None:
+def show(*parts: RenderableType, cut_to_fit: bool = True) -> None:
     screen = make_console()
+    if not cut_to_fit:
+        screen.width = _UNLIMITED
     with screen.capture() as captured:
         for part in parts:
             # A command that the terminal wraps can still be copied whole.

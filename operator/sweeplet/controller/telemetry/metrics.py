@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label has a fixed set of values: none names an object."""
+"""The operator's own Prometheus metrics. Every label here has a fixed set of values."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager

@@ -8,11 +8,12 @@ from typing import Any
 
 from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
-from sweeplet.api.names import API_VERSION
+from sweeplet.api.names import API_VERSION, STARTED_BY_ANNOTATION
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.kube.merge_patch import merge
 from sweeplet.operations.cluster.lookup import find_experiment, parse_object
 from sweeplet.operations.cluster.session import Session, check_name
+from sweeplet.operations.cluster.started_by import create_experiment
 from sweeplet.operations.errors import Changed, Missing, SweepletError
 
 # With kubectl's own record, either tool can remove a field that the other one applied.
@@ -41,7 +42,7 @@ def apply(
     try:
         live = session.get(EXPERIMENT, body["metadata"]["name"])
     except Missing:
-        created = session.run(session.api.create(EXPERIMENT, body))
+        created = create_experiment(session, body)
         return parse_object(Experiment, created), Applied.CREATED
     if "deletionTimestamp" in live["metadata"]:
         raise SweepletError(f"{live['metadata']['name']} is being deleted. Wait until it is gone")
@@ -109,7 +110,8 @@ def prepare_manifest(manifest: Mapping[str, Any], namespace: str) -> Json:
     annotations = given.get("annotations") or {}
     if not isinstance(annotations, Mapping):
         raise SweepletError("metadata.annotations must map names to text")
-    annotations = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
+    recorded = (LAST_APPLIED, STARTED_BY_ANNOTATION)
+    annotations = {key: value for key, value in annotations.items() if key not in recorded}
     servers_own = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"}
     metadata = {key: value for key, value in given.items() if key not in servers_own} | {
         "name": check_name(given["name"], "a name"),

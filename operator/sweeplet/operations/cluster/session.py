@@ -142,10 +142,18 @@ class Session:
             raise SweepletError(f"{error}. If the {kind.name} {name} is left, delete it") from None
 
     def list(
-        self, kind: Kind, *, labels: str = "", fields: str = "", timeout: float | None = None
+        self,
+        kind: Kind,
+        *,
+        labels: str = "",
+        fields: str = "",
+        timeout: float | None = None,
+        all_namespaces: bool = False,
     ) -> Generator[Json]:
+        namespace = None if all_namespaces else self.namespace
+
         async def pages() -> AsyncGenerator[list[Json]]:
-            async for page in self.api.list(kind, self.namespace, labels=labels, fields=fields):
+            async for page in self.api.list(kind, namespace, labels=labels, fields=fields):
                 yield page.items
 
         for items in self.stream(pages(), timeout=timeout):

@@ -23,6 +23,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_trial_bodies, parse_object
 from sweeplet.operations.cluster.polling import Poll
 from sweeplet.operations.cluster.session import CREATED_AT_ONCE, Session
+from sweeplet.operations.cluster.started_by import create_experiment
 from sweeplet.operations.errors import Missing, SweepletError
 from sweeplet.operations.restore.code import put_back_code
 from sweeplet.operations.restore.files import Placement, Stores, warn_of_absent_files
@@ -112,7 +113,7 @@ def _restore(
             )
             if live is None:
                 manifest = build_restored(saved, bodies, found_files=stores.hold_the_original())
-                created = session.run(session.api.create(EXPERIMENT, _place(session, manifest)))
+                created = create_experiment(session, _place(session, manifest))
                 live = parse_object(Experiment, created)
             try:
                 placement = stores.put_back(live, progress)
