@@ -19,7 +19,7 @@ FACTORS = {
     "way": ("pod", "workers", "ranks"),
     "moment": ("start", "middle", "end"),
     "take": ("Last", "Best"),
-    "parallelism": ("serial", "parallel"),
+    "parallelism": ("serial", "parallel", "lanes"),
     "code": ("mounted", "shipped"),
     "logs": ("unlogged", "logged"),
     "history": ("cold", "warm"),
@@ -38,7 +38,8 @@ INCOMPATIBLE = (
     ({"folds"}, {"resuming", "tabulating", "served", "eager", "sharded"}),
     ({"folds"}, {"Best", "longer", "confirmed"}),
     # An export has an exact answer only while no other trial is writing its files.
-    ({"move", "rewind"}, {"parallel"}),
+    ({"move", "rewind"}, {"parallel", "lanes"}),
+    ({"lanes"}, {"pod", "ranks"}),
 )
 # These go wrong only when more than two things meet, so each gets a case too.
 MEETINGS = (

@@ -59,11 +59,13 @@ def build_manifest(case, name, *, pod, container, url):
         "parameters": build_parameters(case, narrow=case.change == "edit"),
         "search": _build_search(case),
         "fidelity": {"name": "epoch", "min": RUNG, "max": EPOCHS},
-        "parallelism": 2 if case.parallelism == "parallel" else 1,
+        "parallelism": 1 if case.parallelism == "serial" else 2,
         "workers": {} if case.way == "workers" else None,
         "podsPerTrial": 2 if case.way == "ranks" else None,
         "logs": {"keep": True} if case.logs == "logged" else None,
     }
+    if case.parallelism == "lanes":
+        spec["workers"] = {"concurrency": 2}
     if case.scheduler == "folds":
         del spec["fidelity"]
     if case.store != "storeless":

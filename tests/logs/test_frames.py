@@ -15,7 +15,7 @@ from sweeplet.controller.pod_logs.follower import Follower
 from sweeplet.controller.pod_logs.reader import LogReader, OpenAttempts
 from sweeplet.kube.api import ApiError
 from sweeplet.logs import MetricQuery, ReportedMetrics
-from sweeplet.protocol.pod import mark_prefix
+from sweeplet.protocol.pod import lane_tag, mark_prefix
 from sweeplet.runner.pod_log import format_mark
 from sweeplet.workload.observed.pod import Pod
 from tests.logs.kubelet import START, line, served, stamp, transcribed
@@ -29,16 +29,16 @@ SEEDS = range(30)
 class Worker:
     """The lines that a worker prints, and those that each attempt's own pod would have."""
 
-    def __init__(self):
+    def __init__(self, lane=0):
         self.lines, self.own, self.answers = [], {}, {}
-        self.time, self.repeat_at = 0, 10_000
+        self.time, self.repeat_at, self.lane = 0, 10_000, lane
 
     def print(self, text):
         self.time += 1
-        self.lines.append(line(self.time, text))
+        self.lines.append(line(self.time + self.lane / 10, text))
 
     def mark(self, mark):
-        self.print(format_mark("uid", mark | {"count": len(self.own)}).rstrip())
+        self.print(format_mark("uid", mark | {"count": len(self.own), "lane": self.lane}).rstrip())
 
     def answer(self, event, id, **fields):
         self.answers[id] = {"event": event, "id": id, **fields}
@@ -65,9 +65,9 @@ class Worker:
         return self
 
 
-def random_worker(rng):
-    worker = Worker()
-    for number in range(1, 7):
+def random_worker(rng, lane=0):
+    worker = Worker(lane)
+    for number in range(10 * lane + 1, 10 * lane + 7):
         steps = range(rng.choice([0, 1, 3, 20]))
         texts = [f"t{number} loss={number + rng.random() / 2:.4f}" for _ in steps]
         worker.run(f"t{number}", texts, lambda: rng.choice([0, 0, 5, 700, 6000]))
@@ -168,6 +168,28 @@ def test_no_text_goes_to_the_wrong_attempt_when_files_are_lost(seed):
     cuts = sorted(rng.sample(range(len(worker.lines) - len(worker.answers)), 5))
     files = [worker.lines[start:end] for start, end in pairwise([*cuts, None])]
     assert_nothing_is_misread(follow(*files[::2], seed=seed), worker)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_nor_to_another_lanes(seed):
+    rng = random.Random(seed)
+    lanes = [random_worker(rng, lane) for lane in (1, 2, 3)]
+    end = max(each.time for each in lanes)
+    for each in lanes:
+        each.wait(end + 11_000 - each.time)
+    lines = sorted(
+        text.replace(b" ", b" " + lane_tag("uid", each.lane).encode(), 1)
+        for each in lanes
+        for text in each.lines
+    )
+    whole = follow(lines, seed=seed)
+    assert (whole.counts, whole.whole, whole.busy_lanes) == ({1: 6, 2: 6, 3: 6}, True, 0)
+    start, stop = sorted(rng.sample(range(1, len(lines) // 2), 2))
+    broken = follow(lines[:start], lines[stop:], seed=seed)
+    for each in lanes:
+        assert_nothing_is_misread(broken, each)
+        for id, own in each.own.items():
+            assert_as_in_a_pod(whole.frames[id], own)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

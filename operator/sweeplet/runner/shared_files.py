@@ -75,6 +75,8 @@ class SharedFiles:
                         continue
                 own.unlink(missing_ok=True)
                 own.symlink_to(entry.path)
+            if not os.access(source, os.W_OK):  # A pod of its own could not write there either.
+                copy.chmod(0o555)
         return target
 
     def _spares(self, entry: os.DirEntry[str]) -> bool:
