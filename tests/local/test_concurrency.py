@@ -28,8 +28,9 @@ def run(project, script, **spec):
         ("python", "train.py"), parallelism=3, workers={"concurrency": 3}, **spec
     )
     project.sweeplet("run", "-f", "exp.json", "--code=.")
-    assert {row["params.x"]: row["value"] for row in project.results()} == {1: 1, 2: 2, 3: 3}
-    return [each.status for each in Client.local(project.path).trials("exp")]
+    statuses = [each.status for each in Client.local(project.path).trials("exp")]
+    assert [each.value for each in statuses] == [1, 2, 3]
+    return statuses
 
 
 def test_attempts_that_run_at_once_have_their_own_files_logs_and_gpus(project):
@@ -50,7 +51,8 @@ def test_attempts_that_run_at_once_have_their_own_files_logs_and_gpus(project):
     limits = {"resources": {"limits": {"nvidia.com/gpu": 2}}}
     statuses = run(project, script, container=limits, metrics={"file": "results.json"})
     assert len({attempt.pod for status in statuses for attempt in status.attempts}) == 1
-    logs = [project.sweeplet("logs", str(x)).splitlines()[0].split() for x in (1, 2, 3)]
+    client = Client.local(project.path)
+    logs = [client.logs("exp", x).splitlines()[0].split() for x in (1, 2, 3)]
     assert [words[2:] for words in logs] == [["of", "1"], ["of", "2"], ["of", "3"]]
     assert sorted(words[1] for words in logs) == ["5", "5", "7"]
 
@@ -69,13 +71,12 @@ def test_attempts_that_write_one_path_of_the_pod_run_again_alone(project):
         assert "tmp/model.pt" in json.dumps([each.message for each in status.warnings])
 
 
-@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "sys.exit('CUDA out of memory')"])
-def test_running_out_of_memory_beside_others_is_no_failure(project, end):
-    script = f"""
+def test_running_out_of_memory_beside_others_is_no_failure(project):
+    script = """
     meet(x := trial.param("x", 0))
     if x == 2 and "SWEEPLET_WORKER_SOCKET" in os.environ:
-        {end}
-    print(f"loss={{x}}")
+        os.kill(os.getpid(), 9)
+    print(f"loss={x}")
     """
     first, last = run(project, script)[1].attempts
     assert (first.doubt, last.worker) == ("WorkerFailure", None)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.behaviour.workers import apply, brief, count_costs, endless, list_queued
+from tests.sim.process import OutOfMemory
 from tests.sim.world import World
 
 
@@ -31,10 +32,34 @@ def story(mishaps):
         return queued, len(world.operator.api.writes)
 
 
+def story_of_lanes(mishaps):
+    """Two attempts run out of memory together, and each then runs alone."""
+
+    async def train(process):
+        if process.parent and process.trial == "exp-1":
+            await process.work(2)
+            raise OutOfMemory
+        await process.work(4 if process.parent else 0)
+        return await brief(process)
+
+    with World(train) as world:
+        world.operator.api.mishaps = dict(mishaps)
+        apply(world, 2, parallelism=2, workers={"concurrency": 2})
+        world.finish()
+        assert (world.values(), count_costs(world)[0]) == ([1, 2], 0), mishaps
+        return world.trials()[1].status.attempts[0].doubt, len(world.operator.api.writes)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", ["crash before", "crash after", "reply lost"])
-def test_each_write_in_turn(mishap):
-    queued, writes = story({})
-    assert queued
+@pytest.mark.parametrize(
+    ("story", "mishap"),
+    [
+        *((story, each) for each in ("crash before", "crash after", "reply lost")),
+        (story_of_lanes, "crash after"),
+    ],
+)
+def test_each_write_in_turn(story, mishap):
+    has_happened, writes = story({})
+    assert has_happened
     for index in range(writes):
         story({index: mishap})

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from sweeplet.api.names import QUEUE_ANNOTATION
 from sweeplet.protocol.marks import REPEAT_SECONDS
-from sweeplet.protocol.pod import RUNNER_COMMAND
+from sweeplet.protocol.pod import RUNNER_COMMAND, lane_tag
 from sweeplet.protocol.queue import ABANDONED_SECONDS, FILES_DIR
 from sweeplet.runner.pod_log import format_mark
 from sweeplet.runner.worker_queue import WorkerQueue
@@ -49,8 +49,26 @@ class _QueueFile:
         return self._life.body["metadata"].get("annotations", {}).get(QUEUE_ANNOTATION, "")
 
 
+class _Lane:
+    """What the runner's queue asks of a lane. None leaves before the others."""
+
+    are_all_closed = False
+
+    def __init__(self, number, worker, claims):
+        self.number, self.worker, self._claims = number, worker, claims
+
+    def claim(self, id):
+        return self._claims.setdefault(id, self) is self
+
+    def note_work(self):
+        pass
+
+    def find_shared_write(self, **_):
+        return None
+
+
 class Worker(Process):
-    def __init__(self, life, container):
+    def __init__(self, life, container, lane=None):
         super().__init__(life.loop, life.body, container, {})
         self.life, self.cluster = life, life.cluster
         self.sigterm_exit_code, self.sigterm_seconds = 0, 0.1
@@ -59,11 +77,33 @@ class Worker(Process):
         self._grace = next(float(a[8:]) for a in self.argv if a.startswith("--grace="))
         self._file = _QueueFile(life)
         clock = SimpleNamespace(time=lambda: life.loop.now().timestamp(), monotonic=life.loop.time)
-        self._queue = WorkerQueue(self._file, self._print_mark, clock)
+        self._queue = WorkerQueue(self._file, self._print_mark, clock, lane)
+        self._lane = lane
         self._news = self._loop.create_future()
         self._is_loaded = False
 
+    def print(self, text):
+        if not self._lane:
+            return super().print(text)
+        tag = lane_tag(self.life.body["metadata"]["uid"], self._lane.number)
+        return self._lane.worker.print(tag + text.replace("\n", f"\n{tag}"))
+
+    async def _run_lanes(self, count):
+        claims = {}
+        lanes = [
+            Worker(self.life, self.container, _Lane(n + 1, self, claims)) for n in range(count)
+        ]
+        tasks = [self._loop.create_task(each.work_through_queue()) for each in lanes]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
     async def work_through_queue(self):
+        if not self._lane and (lanes := [a[8:] for a in self.argv if a.startswith("--lanes=")]):
+            await self._run_lanes(int(lanes[0]))
+            return
         chores = [
             self._loop.create_task(c) for c in (self._file.project(self._refresh), self._tick())
         ]
@@ -71,7 +111,8 @@ class Worker(Process):
             self._refresh()
             while not self._queue.is_closed:
                 if waiting := self._queue.list_waiting():
-                    await self._attempt(waiting[0]["id"], waiting[0]["launch"])
+                    if self._queue.claim(waiting[0]["id"]):
+                        await self._attempt(waiting[0]["id"], waiting[0]["launch"])
                 elif not await self._await_work():
                     break
         finally:

@@ -1,0 +1,65 @@
+"""Workers that run several attempts at once."""
+
+import pytest
+
+from tests.behaviour.workers import all_brief_but, apply, brief, count_costs, endless
+from tests.sim.world import World
+
+pytestmark = pytest.mark.slow
+
+
+class Counting:
+    """A trainer that notes how many trials run beside it as it begins."""
+
+    def __init__(self):
+        self.running, self.seen = 0, []
+
+    async def __call__(self, process):
+        self.running += 1
+        self.seen.append(self.running)
+        await process.work(12 + process.params["x"] % 3)
+        self.running -= 1
+        process.print(f"loss={process.params['x']}")
+
+
+@pytest.mark.parametrize(("parallelism", "pods"), [(3, 1), (6, 2)])
+def test_parallelism_counts_trials(parallelism, pods):
+    with World(train := Counting()) as world:
+        apply(world, 8, parallelism=parallelism, workers={"concurrency": 4})
+        world.finish()
+        assert world.values() == [*range(1, 9)]
+        assert (max(train.seen), len(world.cluster.workers)) == (parallelism, pods)
+
+
+def test_a_change_of_concurrency_lets_running_attempts_finish():
+    with World(train := Counting()) as world:
+        apply(world, 8, parallelism=4, workers={"concurrency": 4})
+        world.until(lambda: train.running == 4)
+        world.edit(workers={"concurrency": 1})
+        world.finish()
+        assert (world.values(), count_costs(world)) == ([*range(1, 9)], (0, 0))
+        assert (len(train.seen), max(train.seen)) == (8, 4)
+        assert len(world.cluster.workers) > 2
+
+
+def test_a_long_attempt_holds_up_no_other_lane_and_is_stopped_by_itself():
+    with World(all_brief_but(1, endless)) as world:
+        apply(world, 6, parallelism=2, workers={"concurrency": 2})
+        world.until(lambda: world.status().trials.succeeded == 5)
+        world.annotate(1, stop="true")
+        world.finish()
+        assert (world.values()[1:], len(world.cluster.workers)) == ([2, 3, 4, 5, 6], 1)
+
+
+def test_a_full_gpu_is_a_failure_only_for_a_trial_that_has_it_alone():
+    async def train(process):
+        if process.parent or process.params["x"] == 2:
+            process.print("torch.OutOfMemoryError: CUDA out of memory")
+            return 1
+        return await brief(process)
+
+    with World(train) as world:
+        apply(world, 2, parallelism=2, workers={"concurrency": 2})
+        world.finish()
+        outcomes = [[each.outcome for each in trial.status.attempts] for trial in world.trials()]
+        assert outcomes == [["Unproven", "Completed"], ["Unproven", "OutOfGPUMemory"]]
