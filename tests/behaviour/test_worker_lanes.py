@@ -53,13 +53,18 @@ def test_a_long_attempt_holds_up_no_other_lane_and_is_stopped_by_itself():
 
 def test_a_full_gpu_is_a_failure_only_for_a_trial_that_has_it_alone():
     async def train(process):
+        if process.parent and process.params["x"] == 3:
+            process.print("RuntimeError: all CUDA-capable devices are busy or unavailable")
+            return 1
         if process.parent or process.params["x"] == 2:
             process.print("torch.OutOfMemoryError: CUDA out of memory")
             return 1
         return await brief(process)
 
     with World(train) as world:
-        apply(world, 2, parallelism=2, workers={"concurrency": 2})
+        apply(world, 3, parallelism=3, workers={"concurrency": 3})
         world.finish()
-        outcomes = [[each.outcome for each in trial.status.attempts] for trial in world.trials()]
-        assert outcomes == [["Unproven", "Completed"], ["Unproven", "OutOfGPUMemory"]]
+        outcomes = [[each.outcome for each in t.status.attempts[-2:]] for t in world.trials()]
+        assert outcomes == [
+            ["Unproven", end] for end in ("Completed", "OutOfGPUMemory", "Completed")
+        ]

@@ -9,13 +9,13 @@ from sweeplet.api.outcomes import Outcome
 from sweeplet.api.trial import TrialStatus
 from sweeplet.logs.crashes.known_errors import LAST_WORDS, find_broken_gpu, says_gpu_is_missing
 from sweeplet.masking import mask_secrets
+from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.verdict import Disruption, Failure, Verdict
-from sweeplet.plan.experiment.state import ExperimentState
 
 _FREE_RERUNS = 3
 
 
-def blame_gpu(verdict: Verdict, tail: str, status: TrialStatus, state: ExperimentState) -> Verdict:
+def blame_gpu(verdict: Verdict, tail: str, status: TrialStatus, execution: Execution) -> Verdict:
     """Turn a failure of the GPU into a free rerun, or into NoUsableGPU if none would help."""
     if not isinstance(verdict, Failure):
         return verdict
@@ -23,6 +23,9 @@ def blame_gpu(verdict: Verdict, tail: str, status: TrialStatus, state: Experimen
     broken = find_broken_gpu(f"{verdict.message}\n{verdict.log}\n{tail[-LAST_WORDS:]}")
     if not (broken or says_gpu_is_missing(verdict.message)):
         return verdict
+    if execution.shares_resources and not broken:
+        return verdict  # Another lane may hold the GPU, so it is first tried alone.
+    state = execution.state
     error = verdict.message if not broken or broken in verdict.message else mask_secrets(broken)
     attempt, pod = status.attempts[-1], state.spec.template["spec"]
     faults = [*_list_earlier_faults(status), attempt]

@@ -111,14 +111,13 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
         verdict = fate
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
         verdict = _judge_stop(attempt, attempt.stop_cause)
-        verdict = blame_gpu(verdict, evidence.tail, status, execution.state)
-        was_slowed = (
-            attempt.reused or execution.shares_resources
-        ) and attempt.stop_cause in _TIMEOUTS
+        verdict = blame_gpu(verdict, evidence.tail, status, execution)
+        had_company = attempt.reused or execution.shares_resources
+        was_slowed = had_company and attempt.stop_cause in _TIMEOUTS
         if was_slowed or (execution.shared_a_file and attempt.stop_cause in _RESTS_ON_ITS_FILES):
             verdict = execution.review(verdict, status, reports)
     else:
-        verdict = blame_gpu(verdict, evidence.tail, status, execution.state)
+        verdict = blame_gpu(verdict, evidence.tail, status, execution)
         verdict = execution.review(verdict, status, reports)
     return Judgement(verdict, reports, evidence, end)
 
