@@ -3,6 +3,7 @@
 import pytest
 
 from tests.behaviour.workers import all_brief_but, apply, brief, count_costs, endless
+from tests.sim import worker as simulated
 from tests.sim.world import World
 
 pytestmark = pytest.mark.slow
@@ -42,12 +43,20 @@ def test_a_change_of_concurrency_lets_running_attempts_finish():
         assert len(world.cluster.workers) > 2
 
 
-def test_a_long_attempt_holds_up_no_other_lane_and_is_stopped_by_itself():
+def test_a_long_attempt_holds_up_no_other_lane_and_is_stopped_by_itself(monkeypatch):
+    def miss_the_first_stop(self, read=simulated._QueueFile._read_annotation):
+        if '"stop"' in (text := read(self)):
+            missed[:] = missed or [text]
+        return self._text if text in missed else text
+
+    missed = []
+    monkeypatch.setattr(simulated._QueueFile, "_read_annotation", miss_the_first_stop)
     with World(all_brief_but(1, endless)) as world:
         apply(world, 6, parallelism=2, workers={"concurrency": 2})
         world.until(lambda: world.status().trials.succeeded == 5)
         world.annotate(1, stop="true")
-        world.finish()
+        world.finish(within=20)
+        assert missed
         assert (world.values()[1:], len(world.cluster.workers)) == ([2, 3, 4, 5, 6], 1)
 
 

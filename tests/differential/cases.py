@@ -59,7 +59,7 @@ MEETINGS = (
     {"resuming", "claim", "middle", "move", "pod"},
     {"served", "claim", "start", "rewind", "ASHA", "eviction"},
 )
-SEED = 1
+SEED = 2
 _COSTLY = {"url", "ranks", "logged", "confirmed", "redeployed"}
 """They take the most processor time, so they are chosen only for a pair that needs them."""
 _CANDIDATES = 5

@@ -70,7 +70,7 @@ def _plan_busy(
     times += filter(None, [find_resend_time(worker, trials)])
     return TrialPlan(
         None if queue is None else WriteQueue(worker.pod, queue),
-        requeue_at=next((at for at in times if at > state.now), None),
+        requeue_at=min((at for at in times if at > state.now), default=None),
     )
 
 

@@ -17,6 +17,7 @@ from sweeplet.workload.worker import build_launch
 LONGEST_WAIT = timedelta(seconds=20)
 """Behind an attempt that has run for this long, the others are taken back."""
 _ANSWER_TIME = timedelta(seconds=2)
+_STOP_TIME = timedelta(seconds=5)
 _MAX_LAUNCH_BYTES = 128 * 1024
 """Half of what all the annotations of a pod may hold."""
 
@@ -29,9 +30,13 @@ def is_held_up(worker: Worker, now: datetime) -> bool:
 def find_resend_time(worker: Worker, trials: Sequence[Trial]) -> datetime | None:
     """Return when to write the same queue again, if an idle worker has not answered all of it.
 
-    A busy kubelet can miss a change, and would not look again for a minute or more.
+    A busy kubelet can miss a change, and would not look again for a minute or more. That is
+    likelier with lanes, whose changes come close together, so their stops are repeated too.
     """
     log, written_at = worker.log, worker.queue.written_at
+    is_stopping = any(trial.status.attempts[-1].stop_cause for trial in trials)
+    if written_at and is_stopping and worker.is_listening and worker.job.lanes > 1:
+        return written_at + _STOP_TIME
     keys = (attempt_id(t.metadata.name, t.status.attempts[-1].number) for t in trials)
     is_idle = worker.is_listening and not worker.busy_since
     if not (is_idle and written_at and any(key not in log.frames for key in keys)):
