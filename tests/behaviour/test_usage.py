@@ -68,6 +68,7 @@ def test_a_pod_counts_what_its_node_sets_aside_from_placement_to_its_end(
         assert world.trial().usage.amount == pytest.approx(usage.amount, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_dropped_attempts_and_deleted_trials_stay_in_the_total_and_in_what_was_lost():
     with World(takes(30)) as world:
         apply(world, **grid(2), podsPerTrial=2, keepJobs=0)
@@ -144,6 +145,7 @@ def test_counting_costs_no_write_for_each_trial():
     assert count_writes(GPU) == count_writes({})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "trials"),
     [
@@ -164,6 +166,7 @@ def test_no_trial_starts_that_is_expected_to_pass_the_budget(spec, trials):
         assert 0.15 < world.finish().usage.gpu_hours <= 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scheduler",
     [
@@ -187,9 +190,19 @@ def test_a_scheduler_stays_within_the_hours(scheduler):
         assert 0.15 < status.usage.gpu_hours <= 0.25
 
 
+@pytest.mark.slow
+def test_asha_over_repeats_gives_its_best_point_every_seed_within_the_hours():
+    with World(takes(36)) as world:
+        search(world, {"gpuHours": 0.15}, search={"repeats": 4, "scheduler": {"name": "ASHA"}})
+        status = world.finish()
+        assert (status.reason, status.best.repeats) == ("HoursSpent", 4)
+        assert status.usage.gpu_hours <= 0.15
+
+
+@pytest.mark.slow
 def test_hours_that_a_running_trial_has_used_keep_others_from_starting():
     async def train(process):
-        await takes(1000 if process.trial == "exp-1" else 20)(process)
+        await takes(500 if process.trial == "exp-1" else 20)(process)
 
     with World(train) as world:
         search(world, {"cpuHours": 0.1}, resources={"requests": {"cpu": 1}}, parallelism=2)

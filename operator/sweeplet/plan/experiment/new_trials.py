@@ -12,6 +12,8 @@ from sweeplet.api.search import BLIND_SAMPLERS
 from sweeplet.api.trial import Parent
 from sweeplet.plan.experiment.budget import TrialBudget, count_trial_budget
 from sweeplet.plan.experiment.grid import list_untried_indexes
+from sweeplet.plan.experiment.hours_budget import find_allowance
+from sweeplet.plan.experiment.meter import read_meter
 from sweeplet.plan.experiment.promotions import describe_remaining, update_ledger
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.search import Point, Slot, make_sampler
@@ -32,7 +34,8 @@ class _Proposal(NamedTuple):
 def suggest_trials(snapshot: Snapshot, count: int) -> list[Json]:
     """Return manifests for at most `count` Trials, to be created in this order."""
     experiment, space = snapshot.experiment, build_space(snapshot.experiment.spec)
-    budget = count_trial_budget(snapshot, target_reached=False)
+    allowance = find_allowance(snapshot, read_meter(snapshot).usage.amount, update_ledger(snapshot))
+    budget = count_trial_budget(snapshot, target_reached=False, allowance=allowance)
     proposals = _propose_children(snapshot, budget)
     if experiment.spec.halves_repeats:
         proposals = _propose_further_seeds(snapshot, budget, count)
