@@ -26,7 +26,7 @@ def test_a_row_has_the_progress_best_hours_and_warnings(server, sweeplet, client
     server.put("experiments", manifest("new", objectives=None))
     _, first, second = (line.split() for line in sweeplet("list", "-A").out.splitlines())
     assert server.calls[-1][2]["namespace"] == ""
-    assert first[:7] == ["ml", "exp", "Running", "3/12", "loss=0.25", "1.50", "-"]
+    assert first[:7] == ["ml", "exp", "Running", "3/12", "loss=0.25", "1.5", "-"]
     assert first[8:] == ["ada", "Silent"]
     assert second[:7] + second[8:] == ["ml", "new", "Pending", "0", "-", "-", "-", "-"]
     row = json.loads(sweeplet("list", "-ojson").out)[0]

@@ -15,6 +15,7 @@ from sweeplet.cli.views.terminal import make_table, print_json, render_phase, re
 from sweeplet.formatting import format_elapsed, format_value
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.list_ import SearchSummary, list_searches
+from sweeplet.results.hours import format_hours
 
 _COLUMNS = ("NAME", "PHASE", "TRIALS", "BEST", "GPU-H", "CPU-H", "AGE", "STARTED BY", "WARNINGS")
 
@@ -49,7 +50,7 @@ def _render(search: SearchSummary, now: datetime) -> list[Text]:
     cells = (
         f"{search.ended}/{search.trials}" if search.trials else search.ended,
         "-" if search.best is None else f"{search.metric}={format_value(search.best)}",
-        *(f"{hours:.2f}" if hours else "-" for hours in (search.gpu_hours, search.cpu_hours)),
+        *(format_hours(hours) if hours else "-" for hours in (search.gpu_hours, search.cpu_hours)),
         format_elapsed(now - (search.created_at or now)),
         search.started_by or "-",
     )
