@@ -16,7 +16,6 @@ from sweeplet.results.best import NOTHING_COUNTS, describe_missing_seeds
 from sweeplet.results.confirmation import format_interval
 from sweeplet.results.contenders import describe_ties, would_confirming_help
 from sweeplet.results.hours import (
-    describe_hours,
     describe_improvement,
     find_usage,
     format_hours,
@@ -166,11 +165,12 @@ def _hours(results: Results) -> list[Json]:
     lost = first.of(usage.lost)
     details = [
         f"{format_hours(lost)} lost to disruptions and failures" if lost else "None lost",
-        *(describe_hours(experiment, each, results.trials) for each in resources[1:]),
+        *(f"{format_hours(each.of(usage))} {each.label}" for each in resources[1:]),
     ]
     cap = first.find_cap(experiment)
     return [
         {
+            "kind": "hours",
             "title": first.label,
             "value": format_hours(first.of(usage)),
             "limit": None if cap is None else format_hours(cap),

@@ -59,9 +59,9 @@ def format_hours(hours: float) -> str:
     return f"{Decimal(f'{hours:.3g}'):f}"
 
 
-def describe_hours(experiment: Experiment, resource: Resource, trials: Sequence[Trial] = ()) -> str:
+def describe_hours(experiment: Experiment, resource: Resource) -> str:
     """Return text such as `12.5 of 200 GPU-hours (0.4 lost)`."""
-    usage, cap = find_usage(experiment, trials), resource.find_cap(experiment)
+    usage, cap = find_usage(experiment), resource.find_cap(experiment)
     text = format_hours(resource.of(usage)) + ("" if cap is None else f" of {format_hours(cap)}")
     lost = resource.of(usage.lost)
     return f"{text} {resource.label}" + (f" ({format_hours(lost)} lost)" if lost else "")

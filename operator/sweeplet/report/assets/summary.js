@@ -52,7 +52,7 @@ function trialsCard({ ended, planned, phases }) {
   );
 }
 
-function factCard({ title, value, limit, detail }) {
+function factCard({ kind = "", title, value, limit, detail }) {
   const outOf = limit ? element("small", {}, ` of ${limit}`) : null;
-  return summaryCard("", title, figure(value, outOf), quiet(detail));
+  return summaryCard(kind, title, figure(value, outOf), quiet(detail));
 }
