@@ -119,6 +119,8 @@ class Search:
             case "operator":
                 self.lab.kill_operator()
                 ticket.unlink()
+            case "ECC":
+                ticket.write_text("CUDA error: uncorrectable ECC error encountered")
             case "calm" | "burst":
                 ticket.unlink()
 

@@ -17,6 +17,8 @@ from tests.e2e.receiver import Receiver
 
 _AT_ONCE = 6
 _PART = choose_part(build_cases())
+# The deletions have met every other value, so these do too, without making the sample larger.
+_WITH_A_BAD_GPU = [case._replace(fault="ECC") for case in build_cases() if case.fault == "deletion"]
 _CASES = [
     pytest.param(
         f"case{number:02}",
@@ -24,7 +26,7 @@ _CASES = [
         id="-".join([f"case{number:02}", *case]),
         marks=[pytest.mark.sampled] * (case in _PART),
     )
-    for number, case in enumerate(build_cases())
+    for number, case in enumerate([*build_cases(), *_WITH_A_BAD_GPU])
 ]
 
 

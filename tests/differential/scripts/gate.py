@@ -46,7 +46,7 @@ def before_epoch(epoch, x, must_stop):
     if _is_target() and epoch == _GATE["epoch"] and (_FOLDER / "armed").exists():
         ticket = _FOLDER / f"waiting-{uuid.uuid4().hex}-{_POD}"
         ticket.touch()
-        _wait(lambda: must_stop() or not ticket.exists())
+        _wait(lambda: must_stop() or _is_released(ticket))
 
 
 def before_exit(last_epoch, x, must_stop):
@@ -59,6 +59,17 @@ def print_batches(epoch, last_epoch):
     if _GATE["burst"] and _is_target() and epoch == last_epoch == _GATE["last"]:
         sys.stdout.write(f"epoch={epoch} loss=999\n" * _BURST_LINES)
         sys.stdout.flush()
+
+
+def _is_released(ticket):
+    """Whether the ticket is gone. If the test has written an error in it, crash with that."""
+    try:
+        error = ticket.read_text()
+    except FileNotFoundError:
+        return True
+    if error:
+        raise RuntimeError(error)
+    return False
 
 
 def _is_target():
