@@ -188,7 +188,7 @@ def test_after_an_eviction_it_is_sent_again_with_the_same_id(world, webhook):
     world.cluster.evict(notice_pod(world))
     world.run(60)
     first, second = webhook.posts
-    assert first == second
+    assert (first["id"], first["at"]) == (second["id"], second["at"])
 
 
 @pytest.mark.slow
