@@ -120,7 +120,8 @@ def test_in_an_object_store_the_runner_copies_with_the_trials_credentials(world)
     source = f"{store['url']}/{child.spec.parent.path}"
     assert copier["command"][-3:] == ["inherit", source, child.status.checkpoint.address]
     assert (copier["image"], key in copier["env"]) == ("copier:1", True)
-    assert len(pod["volumes"]) == len(copier["volumeMounts"]) == 1
+    assert [each["name"] for each in pod["volumes"]] == ["sweeplet-runner", "sweeplet-shm"]
+    assert len(copier["volumeMounts"]) == 1
 
 
 @pytest.mark.slow
