@@ -39,6 +39,7 @@ class _Container(_Named):
     env: list[_Named] | None = None
     resources: _Resources | None = None
     volumeMounts: list[Json] | None = None
+    securityContext: Json | None = None
 
 
 class _InitContainer(BaseModel):
@@ -54,6 +55,7 @@ class _PodSpec(BaseModel):
     initContainers: list[_InitContainer] | None = None
     restartPolicy: Literal["Never"] = "Never"
     tolerations: list[Json] | None = None
+    securityContext: Json | None = None
     volumes: list[_Volume] | None = None
 
 
