@@ -1,7 +1,6 @@
 """A search without a cluster: how soon it starts, and how many no-op trials it runs a second."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.cluster.ray_tune import time_ray_tune
 
-_TRIALS, _AT_ONCE, _STARTS = int(os.environ.get("WORKER_TRIALS", "3000")), 2, 5
+_TRIALS, _AT_ONCE, _STARTS = 2000, 2, 5
 _SPACE = [f"{name}~uniform(0,1)" for name in "wxyz"]
 _NO_OP = """
 from sweeplet import trial

@@ -133,11 +133,19 @@ def test_a_snapshot_leaves_out_what_would_be_refused(tmp_path, monkeypatch, has_
     if not has_git:
         monkeypatch.setenv("PATH", str(tmp_path))
     assert pack(tmp_path, snapshot=True).files == ()
-    kept = {".gitignore": "*.log\nout/", ".sweepletignore": "src/cache/", "src/a.py": "1" * 200}
-    kept |= {"src/.gitignore": "!kept.log", "src/kept.log": ""}
+    kept = {".gitignore": "*.bak\nout/", ".sweepletignore": "src/cache/", "src/a.py": "1" * 200}
+    kept |= {"src/.gitignore": "!kept.bak", "src/kept.bak": ""}
     omitted = {"big": "1" * 301, "login.py": TOKENS[0], "locked": ""}
     omitted |= dict.fromkeys(["models/a", "models/b"], "1" * 200)
-    for place in ("data/{}", "{}.jpg", "src/cache/{}", "out/{}", "src/.sweeplet/{}", "{}.log"):
+    for place in (
+        "data/{}",
+        "{}.jpg",
+        "src/cache/{}",
+        "out/{}",
+        "src/.sweeplet/{}",
+        "{}.bak",
+        "{}.log",
+    ):
         omitted |= {place.format(number): "" for number in range(9)}
     write(tmp_path, kept | omitted | {".env": "", "py/pyvenv.cfg": ""})
 
