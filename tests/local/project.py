@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -62,7 +63,11 @@ class Project:
         }
         self.write("exp.json", json.dumps(manifest(**grid | spec)))
 
-    def start(self, verb, *arguments):
+    def start(self, verb, *arguments, on_hangup=signal.SIG_DFL):
+        def as_from_a_terminal():  # Tests that run in the background inherit ignored signals.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, on_hangup)
+
         process = subprocess.Popen(
             [SWEEPLET, verb, "--local", *arguments],
             cwd=self.path,
@@ -71,6 +76,7 @@ class Project:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            preexec_fn=as_from_a_terminal,
         )
         self._started.append(process)
         return process

@@ -43,9 +43,9 @@ SCRIPT = """
 COMMAND = ("--minimize=loss", "--", "python", "train.py", "--x~int(1,3)")
 
 
-def start_and_hold(project, *flags):
+def start_and_hold(project, *flags, **options):
     project.write("train.py", SCRIPT)
-    process = project.start("run", *flags, *COMMAND)
+    process = project.start("run", *flags, *COMMAND, **options)
     until((project.outside / "waits").exists)
     return process
 
@@ -79,7 +79,8 @@ def test_the_same_command_goes_on(project, how, flags):
 
 def test_a_second_run_is_refused_while_reading_and_retry_work(project):
     (project.outside / "break-1").touch()
-    process = start_and_hold(project, "--name=exp")
+    process = start_and_hold(project, "--name=exp", on_hangup=signal.SIG_IGN)
+    process.send_signal(signal.SIGHUP)  # Under nohup, it goes on.
     assert f"process {process.pid} already runs" in project.sweeplet("run", *COMMAND, code=1)
     assert "Nothing runs" not in project.sweeplet("status")
     (project.outside / "break-1").unlink()

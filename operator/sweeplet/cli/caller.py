@@ -40,6 +40,7 @@ def in_cluster_or_archive(command: Command, **more_options: Any) -> Command:
 def interrupt_on_termination() -> Iterator[None]:
     """Treat SIGTERM and SIGHUP as Ctrl-C, so that a pod or a Job that was started is removed."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]  # As by nohup.
 
     def interrupt(*_: object) -> NoReturn:
         # `timeout` and a closing terminal signal twice, and the second would stop the removal.

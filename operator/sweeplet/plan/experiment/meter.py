@@ -130,9 +130,10 @@ def _list_pods_in_use(snapshot: Snapshot) -> set[str]:
     seen = {pod.holding.id for pod in pods if pod and pod.holding}
     unseen = (
         name
-        for number, attempt in snapshot.attempts.items()
-        if not all(each.pod for each in attempt.pods)
-        for name in snapshot.live[number].status.attempts[-1].pod_names
+        for number, trial in snapshot.live.items()
+        if (attempt := trial.status.open_attempt) and number in snapshot.attempts
+        if not all(each.pod for each in snapshot.attempts[number].pods)
+        for name in attempt.pod_names
     )
     return seen.union(map(identify_pod, filter(None, unseen)))
 
