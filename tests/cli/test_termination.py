@@ -9,6 +9,14 @@ from sweeplet.cli.caller import interrupt_on_termination
 SIGNALS = [signal.SIGTERM, signal.SIGHUP]
 
 
+@pytest.fixture(autouse=True)
+def _heed_hangups():
+    """The tests may run under nohup, which a command respects."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.mark.parametrize("first", SIGNALS)
 @pytest.mark.parametrize("second", SIGNALS)
 def test_a_second_signal_does_not_cut_the_tidying_short(first, second):
