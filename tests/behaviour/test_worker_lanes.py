@@ -4,7 +4,7 @@ import pytest
 
 from tests.behaviour.workers import all_brief_but, apply, brief, count_costs, endless
 from tests.sim import worker as simulated
-from tests.sim.world import World
+from tests.sim.world import World, template
 
 pytestmark = pytest.mark.slow
 
@@ -77,3 +77,14 @@ def test_a_full_gpu_is_a_failure_only_for_a_trial_that_has_it_alone():
         assert outcomes == [
             ["Unproven", end] for end in ("Completed", "OutOfGPUMemory", "Completed")
         ]
+
+
+@pytest.mark.parametrize(("before", "after", "share"), [(4, 1, 1 / 4), (1, 4, 1)])
+def test_a_trials_hours_are_its_share_of_the_worker_that_ran_it(before, after, share):
+    with World(train := Counting()) as world:
+        on_gpu = template(command=["train"], resources={"limits": {"nvidia.com/gpu": 1}})
+        apply(world, template=on_gpu, workers={"concurrency": before})
+        world.until(lambda: train.running)
+        world.edit(workers={"concurrency": after})
+        world.finish()
+        assert world.trial().usage.gpu_hours * 3600 == pytest.approx(13 * share, rel=0.1)

@@ -79,7 +79,8 @@ def _measure_open(trial: Trial, snapshot: Snapshot) -> Amount:
     pods = [(pod, pod.holding) for each in observed.pods if (pod := each.pod) and pod.holding]
     if attempt.worker:
         span = (snapshot.now - (attempt.started_at or snapshot.now)).total_seconds()
-        share = max(0, span) / snapshot.experiment.spec.concurrency
+        job = observed.pods[0].job
+        share = max(0, span) / (job.lanes if job else snapshot.experiment.spec.concurrency)
         return add_up(held.rate for _, held in pods).times(share / HOUR)
     return add_up(
         held.rate.times(held.count_seconds(snapshot.now, gone=pod.gone, counted=0) / HOUR)

@@ -21,7 +21,8 @@ def charge_attempt(
         rate = pods[0].holding.rate if pods[0] and pods[0].holding else last_seen
         began = attempt.started_at
         span = ((attempt.finished_at or state.now) - began).total_seconds() if began else 0
-        seconds = rate.times(max(0, span) / state.spec.concurrency)
+        job = observed.pods[0].job
+        seconds = rate.times(max(0, span) / (job.lanes if job else state.spec.concurrency))
     else:
         named = zip(pods, attempt.pod_names, strict=False)
         seconds = add_up(_measure(pod, name, last_seen, state) for pod, name in named)
