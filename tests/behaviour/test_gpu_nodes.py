@@ -197,7 +197,7 @@ def test_a_user_who_is_not_root_makes_its_own_folders_on_the_claim(world, tmp_pa
     job = first_job(world, template=own, checkpoints={"claimName": "c"}, **spec)
     pod = job["spec"]["template"]["spec"]
     (first,), (container,) = pod["initContainers"], pod["containers"]
-    (mount,) = first["volumeMounts"]
+    mount = first["volumeMounts"][-1]
     assert ("subPath" in mount, first["securityContext"]) == (False, {"runAsUser": 1000})
     tmp_path.chmod(0o775)
     words = [word.replace(mount["mountPath"], str(tmp_path)) for word in first["command"]]
@@ -212,3 +212,39 @@ def test_an_image_with_no_python_runs_without_making_folders(world):
     world.apply(template=own, checkpoints={"claimName": "c"})
     assert world.finish().images_without_python == (NO_PYTHON,)
     assert world.outcomes() == ["Completed"]
+
+
+def test_folders_are_made_with_the_python_that_the_template_provides(world):
+    tools, path = {"name": "tools", "mountPath": "/tools"}, {"name": "PATH", "value": "/tools/bin"}
+    own = template(
+        command=["train"], securityContext={"runAsUser": 1000}, env=[path], volumeMounts=[tools]
+    )
+    own["spec"] |= {
+        "volumes": [{"name": "tools", "emptyDir": {}}],
+        "initContainers": [{"name": "unpack", "image": "tools:1", "volumeMounts": [tools]}],
+    }
+    job = first_job(world, template=own, checkpoints={"claimName": "c"})
+    unpack, folders = job["spec"]["template"]["spec"]["initContainers"]
+    assert (unpack["name"], folders["name"]) == ("unpack", "sweeplet-folders")
+    assert (path in folders["env"], tools in folders["volumeMounts"]) == (True, True)
+    assert not any("subPath" in mount for mount in folders["volumeMounts"])
+
+
+@pytest.mark.parametrize("gpu_is_missing", [False, True])
+def test_a_python_that_cannot_make_folders_costs_the_trial_nothing(world, gpu_is_missing):
+    bad, _ = world.cluster.nodes
+
+    async def fail(process):
+        if gpu_is_missing and process.node != bad:
+            return 0
+        process.print(
+            "nvidia-container-cli: device error" if gpu_is_missing else "pyenv: no python"
+        )
+        return 127
+
+    world.initialize_with(fail)
+    own = {"spec": ON_GPU["spec"] | {"securityContext": {"runAsUser": 1000}}}
+    world.apply(template=own, checkpoints={"claimName": "c"})
+    assert world.finish().phase == "Succeeded"
+    attempts = world.trial().attempts
+    assert (bool(attempts[-1].bare), count_faults(world)) == (not gpu_is_missing, gpu_is_missing)

@@ -4,6 +4,8 @@ The kubelet would make a missing `subPath` as root. A user could then not write 
 claim's root is writable for others, and a server that squashes root refuses to make it at all.
 """
 
+from itertools import takewhile
+
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.names import FOLDERS_CONTAINER, LOCAL_NAMESPACE
@@ -14,7 +16,8 @@ from sweeplet.workload.storage import CHECKPOINT_DIR, experiment_folder
 
 _ROOT = "/sweeplet/claim"
 # With the trial's own resources, the pod keeps its size and its class of service.
-_FIELDS = ("image", "imagePullPolicy", "securityContext", "resources")
+# Its variables and volumes may be what provides `python3`.
+_FIELDS = ("image", "imagePullPolicy", "securityContext", "resources", "env", "envFrom")
 # The folders get the root's mode, as the kubelet's do. What cannot be made is left to the kubelet.
 _IN_PYTHON = """
 import contextlib, os, sys
@@ -43,8 +46,7 @@ def make_folders_first(pod: Json, experiment: Experiment, *, has_shell: bool = F
     mounts = [
         mount
         for each in (*inits, own)
-        for mount in each.get("volumeMounts") or ()
-        if str(mount.get("subPath")).partition("/")[0] == experiment_folder(experiment)
+        for mount in _list_folder_mounts(each, experiment)
         if not (inherits and mount["mountPath"] == CHECKPOINT_DIR)  # The copy makes that one.
     ]
     if not mounts:
@@ -52,10 +54,18 @@ def make_folders_first(pod: Json, experiment: Experiment, *, has_shell: bool = F
     volume = mounts[0]["name"]
     paths = sorted({mount["subPath"] for mount in mounts if mount["name"] == volume})
     program = ["python3", "-Ic", _IN_PYTHON] if has_python else ["sh", "-c", _IN_A_SHELL]
+    folders = _list_folder_mounts(own, experiment)
+    others = [mount for mount in own.get("volumeMounts") or () if mount not in folders]
     container = {key: own[key] for key in _FIELDS if key in own} | {
         "name": FOLDERS_CONTAINER,
         "command": [*map(escape_dollars, [*program, _ROOT, *paths])],
-        "volumeMounts": [{"name": volume, "mountPath": _ROOT}],
+        "volumeMounts": [*others, {"name": volume, "mountPath": _ROOT}],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    pod["initContainers"] = [container, *inits]
+    earlier = [*takewhile(lambda each: not _list_folder_mounts(each, experiment), inits)]
+    pod["initContainers"] = [*earlier, container, *inits[len(earlier) :]]
+
+
+def _list_folder_mounts(container: Json, experiment: Experiment) -> list[Json]:
+    folder, mounts = experiment_folder(experiment), container.get("volumeMounts") or ()
+    return [mount for mount in mounts if str(mount.get("subPath")).partition("/")[0] == folder]

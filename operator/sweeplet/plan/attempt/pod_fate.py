@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sweeplet.api.attempt import Attempt, BareCause, StopCause
-from sweeplet.api.names import INSTALL_CONTAINER
+from sweeplet.api.names import FOLDERS_CONTAINER, INSTALL_CONTAINER
 from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
@@ -83,6 +83,9 @@ def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
         return None
     if pod.lacks_python:
         return BareCause.NO_PYTHON
+    if (init := pod.failed_init) and init.container == FOLDERS_CONTAINER:
+        is_the_nodes = init.vanished or says_gpu_is_missing(init.message)
+        return None if is_the_nodes else BareCause.RUNNER_FAILED
     if end is None or end.is_runners_word or end.vanished or says_gpu_is_missing(end.message):
         return None
     has_no_mark = log is not None and log.whole and log.mark is None and end.code != 0
