@@ -11,7 +11,9 @@ from tests.sim.world import five_epochs, grid, prints, template, traceback
 
 ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 NO_GPU = "RuntimeError: No CUDA GPUs are available"
+NO_BACKEND = "RuntimeError: Unable to initialize backend 'cuda': no supported devices found"
 ON_GPU = template(command=["train"], resources={"limits": {"nvidia.com/gpu": 1}})
+PINNED = {"spec": ON_GPU["spec"] | {"nodeName": "n"}}
 
 
 def fails_on(node, error=ECC):
@@ -96,8 +98,18 @@ def test_an_image_that_fails_on_every_node_halts_the_search(world, spec):
     ("output", "spec", "reason", "message"),
     [
         (traceback(NO_GPU), template(), "NoUsableGPU", "asks for no GPU"),
-        (traceback(ECC), {"spec": ON_GPU["spec"] | {"nodeName": "n"}}, "NoUsableGPU", "no other"),
+        (traceback(ECC), PINNED, "NoUsableGPU", "no other"),
         (f"W: {NO_GPU}\n{traceback('KeyError: 1')}", ON_GPU, "Error", "KeyError"),
+        (f"ecc_uncorrectable=0\n{traceback('KeyError: 1')}", ON_GPU, "Error", "KeyError"),
+        (f"Uncorrectable ECC errors: 0\n{traceback('KeyError: 1')}", ON_GPU, "Error", "KeyError"),
+        (
+            "INFO:xla_bridge: Unable to initialize backend 'rocm': AttributeError",
+            ON_GPU,
+            "Error",
+            "",
+        ),
+        (traceback(NO_BACKEND), template(), "NoUsableGPU", "asks for no GPU"),
+        (traceback("RuntimeError: cudaErrorECCUncorrectable"), PINNED, "NoUsableGPU", "no other"),
         (traceback("RuntimeError: CUDA error: device-side assert triggered"), ON_GPU, "Error", ""),
     ],
 )

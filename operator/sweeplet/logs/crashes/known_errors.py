@@ -44,9 +44,10 @@ _GPU_IS_FULL = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# Errors that a bug in the script can cause too, such as an illegal memory access, are left out.
+# Errors that a bug in the script can cause too, such as an illegal memory access, are left out,
+# and so are the counters that a health check prints.
 _GPU_IS_BROKEN = re.compile(
-    r"""uncorrectable\ (?:ECC|NVLink)\ error | (?:ECC|NVLINK)_?UNCORRECTABLE
+    r"""uncorrectable\ (?:ECC|NVLink)\ error\b | ERROR_?(?:ECC|NVLINK)_?UNCORRECTABLE
       | GPU\ has\ fallen\ off\ the\ bus | GPU\ is\ lost | GPU_IS_LOST
       | invalid\ access\ of\ peer\ GPU\ memory\ over\ nvlink
     """,
@@ -59,7 +60,7 @@ _GPU_IS_MISSING = re.compile(
       | CUDA\ driver\ (?:version\ is\ insufficient|initialization\ failed) | CUDA\ unknown\ error
       | Unexpected\ error\ from\ cudaGetDeviceCount | system\ not\ yet\ initialized
       | CUDA-capable\ device.{0,15}\ busy\ or\ unavailable | No\ supported\ gpu\ backend\ found
-      | Failed\ to\ initialize\ NVML | Unable\ to\ initialize\ backend\ '(?:cuda|rocm)'
+      | Failed\ to\ initialize\ NVML | Error:\ Unable\ to\ initialize\ backend\ '(?:cuda|rocm)'
       | nvidia-container-cli:\ (?:device|initialization|detection)\ error
     """,
     re.VERBOSE | re.IGNORECASE,
