@@ -132,15 +132,17 @@ def find_shared_memory(job):
     volumes = {each["name"]: each for each in pod.get("volumes", ())}
     return [
         [volumes[m["name"]] for m in each.get("volumeMounts", ()) if m["mountPath"] == "/dev/shm"]
-        for each in pod["containers"]
+        for each in (*pod["containers"], *pod.get("initContainers", ()))
     ]
 
 
 @pytest.mark.parametrize("spec", [{}, {"workers": {}}])
 def test_all_containers_share_memory_with_no_limit_of_its_own(world, spec):
     pod = {"containers": [*ON_GPU["spec"]["containers"], {"name": "cache", "image": "cache:1"}]}
-    (own,), (other,) = find_shared_memory(job := first_job(world, template={"spec": pod}, **spec))
-    assert own == other
+    pod["initContainers"] = [{"name": "fetch", "image": "fetch:1"}]
+    job = first_job(world, template={"spec": pod}, **spec)
+    (own,), (other,), (of_init,) = find_shared_memory(job)
+    assert own == other == of_init
     assert own["emptyDir"] == {"medium": "Memory"}
     assert "/dev/shm" not in str(job["spec"]["template"]["spec"]["containers"][0]["command"])
 

@@ -2,12 +2,14 @@
 
 from pathlib import PurePosixPath
 
-from sweeplet.api.containers import is_sidecar
 from sweeplet.api.model import Json
+from sweeplet.api.names import INSTALL_CONTAINER
 from sweeplet.api.spec import ExperimentSpec
+from sweeplet.workload.inheritance import INHERIT_CONTAINER
 
 SHARED_MEMORY_VOLUME, _SHARED_MEMORY = "sweeplet-shm", PurePosixPath("/dev/shm")
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+_OURS = (INSTALL_CONTAINER, INHERIT_CONTAINER)
 
 
 def add_gpu_defaults(template: Json, spec: ExperimentSpec) -> None:
@@ -19,11 +21,12 @@ def add_gpu_defaults(template: Json, spec: ExperimentSpec) -> None:
 def _enlarge_shared_memory(pod: Json) -> None:
     """Replace the runtime's /dev/shm of 64 MB, which is too small for DataLoader and NCCL.
 
-    The containers that run together go on sharing it. What it holds counts against memory limits.
+    The template's containers go on sharing it. What it holds counts against memory limits.
     """
-    running = [*pod["containers"], *filter(is_sidecar, pod.get("initContainers") or ())]
-    lacking = [each for each in running if not _mounts_shared_memory(each)]
-    if pod.get("hostIPC") or _mounts_shared_memory(running[0]):
+    inits = (each for each in pod.get("initContainers") or () if each.get("name") not in _OURS)
+    containers = [*pod["containers"], *inits]
+    lacking = [each for each in containers if not _mounts_shared_memory(each)]
+    if pod.get("hostIPC") or _mounts_shared_memory(containers[0]):
         return
     volume = {"name": SHARED_MEMORY_VOLUME, "emptyDir": {"medium": "Memory"}}
     pod["volumes"] = [*(pod.get("volumes") or ()), volume]

@@ -44,6 +44,7 @@ class _Container(_Named):
 
 class _InitContainer(BaseModel):
     env: list[_Named] | None = None
+    volumeMounts: list[Json] | None = None
 
 
 class _Volume(_Named):
