@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from sweeplet.client import Client
 from tests.local.project import until
 
 pytestmark = pytest.mark.slow
@@ -140,3 +141,16 @@ def test_a_programs_forked_child_holds_nothing_up(project):
     project.write("program.py", program)
     where = {"cwd": project.path, "env": project.environment}
     subprocess.run([sys.executable, "program.py"], **where, check=True, timeout=100)
+
+
+def test_no_hours_are_used_between_a_kill_and_the_next_command(project):
+    process = start_and_hold(project, "--name=exp", "--cpu=1")
+    os.killpg(process.pid, signal.SIGKILL)
+    killed_at = time.time()
+    project.finish(process, -signal.SIGKILL)
+    time.sleep(3)
+    (project.outside / "go").touch()
+    project.sweeplet("run", "--name=exp", "--cpu=1", *COMMAND)
+    status = Client.local(project.path).trials("exp")[1].status
+    lost = status.attempts[0]
+    assert status.usage.lost.cpu_hours * 3600 < killed_at - lost.opened_at.timestamp() + 2

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import closing, suppress
 from io import FileIO
 from pathlib import Path
@@ -18,7 +19,7 @@ from sweeplet.local.folder import Folder
 from sweeplet.local.gpus import read_limit
 from sweeplet.local.pod_log import LogWriter
 from sweeplet.local.processes import kill_processes, uses_more_memory
-from sweeplet.local.store import Store, find_grace, format_time
+from sweeplet.local.store import Store, find_grace, format_time, name_search
 from sweeplet.protocol.pod import START_ERROR_CODE
 
 _NODE = "localhost"
@@ -92,12 +93,22 @@ class LocalPod:
             shutil.rmtree(self.root, ignore_errors=True)
 
     def record_loss(self) -> None:
-        """Record that the operator that ran it ended before it could say how the pod did."""
-        statuses = []
+        """Record that the operator that ran it ended before it could say how the pod did.
+
+        The pod ended with that operator's last heartbeat, and has used no hours since.
+        """
+        statuses, at = [], format_time()
+        with suppress(FileNotFoundError):
+            beat = (self._folder.served / name_search(self.body)).stat().st_mtime
+            at = min(at, format_time(beat + 1 - time.time()))
         for each in self.body["status"].get("containerStatuses", ()):
-            end = {"exitCode": 137, "reason": "ContainerStatusUnknown", "finishedAt": format_time()}
+            end = {"exitCode": 137, "reason": "ContainerStatusUnknown", "finishedAt": at}
             statuses.append(each | {"state": {"terminated": each["state"]["running"] | end}})
-        self._record(phase="Failed", containerStatuses=statuses)
+        conditions = [
+            each | {"lastTransitionTime": min(at, each["lastTransitionTime"])}
+            for each in self.body["status"].get("conditions", ())
+        ]
+        self._record(phase="Failed", containerStatuses=statuses, conditions=conditions)
 
     async def _run(
         self, spec: Json, inherited: dict[str, str], devices: dict[str, str], *, is_init: bool
