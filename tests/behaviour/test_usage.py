@@ -134,6 +134,19 @@ def test_a_restore_keeps_the_hours(calls):
         assert seconds(world.finish().usage) == seconds(usage)
 
 
+@pytest.mark.parametrize("way", [{}, {"workers": {}}], ids=["pods", "workers"])
+def test_the_time_in_an_archive_is_no_trials_time(way):
+    with World(takes(30)) as world:
+        apply(world, **grid(1), **way)
+        world.run(15)
+        saved = backup.back_up(world)
+        backup.lose_the_namespace(world)
+        world.run(3600)
+        backup.replay(world, backup.sweeplet_restore(world, saved))
+        total = world.finish().usage
+        assert 0 < world.trials()[0].status.usage.gpu_hours <= total.gpu_hours < 0.1
+
+
 def test_counting_costs_no_write_for_each_trial():
     def count_writes(resources):
         with World(takes(5)) as world:

@@ -21,6 +21,9 @@ def charge_attempt(
         rate = pods[0].holding.rate if pods[0] and pods[0].holding else last_seen
         began = attempt.started_at
         span = ((attempt.finished_at or state.now) - began).total_seconds() if began else 0
+        if began and pods[0] is None:  # It ended unseen, as before a restore: count what was seen.
+            counted = find_counted_by_name(attempt.pod or "", state.experiment.status)
+            span = min(span, counted, ((attempt.reported_at or began) - began).total_seconds())
         job = observed.pods[0].job
         seconds = rate.times(max(0, span) / (job.lanes if job else state.spec.concurrency))
     else:
