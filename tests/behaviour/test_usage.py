@@ -147,6 +147,20 @@ def test_the_time_in_an_archive_is_no_trials_time(way):
         assert 0 < world.trials()[0].status.usage.gpu_hours <= total.gpu_hours < 0.1
 
 
+def test_a_meter_that_starts_late_counts_the_attempt_that_a_worker_has_begun():
+    with World(takes(600)) as world:
+        apply(world, **grid(2), workers={})
+        world.run(1000)
+        world.operator.stop()
+        as_before_an_upgrade = {"status": {"meter": None, "usage": None}}
+        world.store.change(
+            EXPERIMENT, world.store.get(EXPERIMENT, "ml", "exp"), as_before_an_upgrade
+        )
+        world.operator.start()
+        total = world.finish().usage.gpu_hours
+        assert total >= 0.99 * sum(trial.status.usage.gpu_hours for trial in world.trials())
+
+
 def test_counting_costs_no_write_for_each_trial():
     def count_writes(resources):
         with World(takes(5)) as world:

@@ -28,7 +28,8 @@ def test_a_drain_and_then_a_reboot(kubectl, cluster):
     kubectl.apply(experiment(WAITS_ONCE, pod=prefers(node)))
     assert kubectl.reporting()["node"] == node
     try:
-        kubectl.run("drain", node, "--pod-selector=sweeplet.dev/experiment=exp")
+        ours = "--pod-selector=sweeplet.dev/experiment=exp"
+        kubectl.run("drain", node, ours, "--delete-emptydir-data")
     finally:
         kubectl.run("uncordon", node)
     kubectl.apply(experiment(WAITS_ONCE, name="reboot", pod=prefers(node)))

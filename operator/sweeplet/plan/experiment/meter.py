@@ -84,8 +84,14 @@ def start_meter(snapshot: Snapshot) -> ExperimentStatus:
     if status.meter and status.usage:
         return status
     in_use = _list_pods_in_use(snapshot)
+    # A Trial records an attempt only at its end, so a worker's time since that began is to come.
+    running = filter(None, (trial.status.open_attempt for trial in snapshot.live.values()))
+    starts = sorted(
+        ((a.started_at, a.pod) for a in running if a.started_at and a.pod), reverse=True
+    )
+    recorded_until = {name: at for at, name in starts}
     seconds = {
-        held.id: held.count_seconds(now, gone=pod.gone, counted=0)
+        held.id: held.count_seconds(recorded_until.get(pod.name, now), gone=pod.gone, counted=0)
         for pod in snapshot.pods
         if (held := pod.holding) and index.hours and (pod.is_worker or held.id not in in_use)
     }
