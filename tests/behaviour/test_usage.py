@@ -157,6 +157,7 @@ def test_a_meter_that_starts_late_counts_the_attempt_that_a_worker_has_begun():
             EXPERIMENT, world.store.get(EXPERIMENT, "ml", "exp"), as_before_an_upgrade
         )
         world.operator.start()
+        world.edit(keepJobs=5)  # The first write of the status starts the meter.
         total = world.finish().usage.gpu_hours
         assert total >= 0.99 * sum(trial.status.usage.gpu_hours for trial in world.trials())
 

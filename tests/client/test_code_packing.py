@@ -137,17 +137,9 @@ def test_a_snapshot_leaves_out_what_would_be_refused(tmp_path, monkeypatch, has_
     kept |= {"src/.gitignore": "!kept.bak", "src/kept.bak": ""}
     omitted = {"big": "1" * 301, "login.py": TOKENS[0], "locked": ""}
     omitted |= dict.fromkeys(["models/a", "models/b"], "1" * 200)
-    for place in (
-        "data/{}",
-        "{}.jpg",
-        "src/cache/{}",
-        "out/{}",
-        "src/.sweeplet/{}",
-        "{}.bak",
-        "{}.log",
-    ):
+    for place in ("data/{}", "{}.jpg", "src/cache/{}", "out/{}", "src/.sweeplet/{}", "{}.bak"):
         omitted |= {place.format(number): "" for number in range(9)}
-    write(tmp_path, kept | omitted | {".env": "", "py/pyvenv.cfg": ""})
+    write(tmp_path, kept | omitted | {".env": "", "py/pyvenv.cfg": "", "src/run.log": ""})
 
     def open_unless_locked(path, *arguments, open=Path.open):  # Root could read it.
         if path.name == "locked":
