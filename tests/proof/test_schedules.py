@@ -3,6 +3,7 @@ import pytest
 from tests.proof.faults import (
     delete_a_trial,
     delete_pod,
+    drop_events,
     evict,
     fail_reads,
     lose_the_api_server,
@@ -40,6 +41,12 @@ def test_an_error_at_the_start_of_a_restore_does_not_displace_the_saved_status()
 def test_a_job_goes_though_the_watch_missed_the_deletion_of_its_pod():
     faults = [(0, evict, 0), (0, evict, 0), (5, lose_the_api_server, 0), (0, delete_pod, 0)]
     play(Setup("Random", 3, checkpoints=True, sigterm_exit_code=143), faults)
+
+
+@pytest.mark.slow
+def test_a_finished_search_counts_no_more_hours_though_the_watch_missed_a_pods_end():
+    setup = Setup("LongGrid", 2, True, 143, workers=True, epoch_seconds=0.1)
+    play(setup, [(1.7, drop_events, 3), (1.7, evict, 0)])
 
 
 @pytest.mark.slow

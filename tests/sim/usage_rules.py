@@ -65,6 +65,8 @@ class UsageRules:
     def check_write(self, uid, old, new):
         """The total grows by just the seconds that were not in it before."""
         meter, counted = _read_meter(new), self._counted[uid]
+        for key, seconds in _read_meter(old).items():  # A backup may have brought these.
+            counted.setdefault(key, seconds)
         is_restoring = any(c["reason"] == "Restoring" for c in new.get("conditions", ()))
         if "usage" in old and not is_restoring and meter.keys() <= self._pods.keys():
             added = sum(self._pods[k].gpus * (n - counted[k]) for k, n in meter.items())

@@ -77,7 +77,8 @@ class CacheSync:
         experiment = self.experiment
         if self._is_forced or not (experiment and experiment.status.holds("Finished")):
             return False
-        return not self._is_cleaning_up()
+        # A pod that seems to run goes on counting as hours, so its end must not be missed for long.
+        return not self._is_cleaning_up() and all(pod.is_over for pod in self.cache.pods)
 
     @property
     def resync_at(self) -> float:
