@@ -51,6 +51,7 @@ def test_the_best_keep_their_files_and_the_rest_say_that_theirs_are_gone(world, 
     assert world.store.version == version
 
 
+@pytest.mark.slow
 def test_one_job_serves_the_trials_of_half_a_minute(world):
     world.apply(**grid(16), **keep(1), parallelism=4)
     settle(world)

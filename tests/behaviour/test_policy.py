@@ -216,6 +216,7 @@ def test_a_trial_that_the_nodes_refuse_keeps_its_slot_and_its_turn(world):
     assert world.outcomes(1) == ["Preempted"] * 4 + ["Completed"]
 
 
+@pytest.mark.slow
 def test_back_offs_do_not_let_a_bug_spend_the_budget(world):
     world.train_with(fails_if(lambda _: True, ""))
     world.apply(**grid(100), failurePolicy={"retries": 1, "backoff": "10m"})

@@ -37,6 +37,7 @@ def test_a_pushed_fix_outdates_the_results_of_the_old_image(world, stale, worker
     assert (world.trial(8).withdrawn, status.trials.repeats) == (None, 3)
 
 
+@pytest.mark.slow
 def test_an_old_image_that_is_seen_second_is_not_taken_for_the_new_one(world):
     push(world, "10", stale=["node2"])
     begin(world)

@@ -225,6 +225,7 @@ def test_a_full_quota_is_named_and_waited_for(world):
     assert world.outcomes() == ["Completed"]
 
 
+@pytest.mark.slow
 def test_a_forbidden_job_is_named_and_asked_for_again(world):
     def refuse(verb, kind, name):
         if name == "exp-1-1":

@@ -39,6 +39,7 @@ def test_a_trial_that_waits_for_events_can_be_stopped(world):
     assert world.trial().phase == "Cancelled"
 
 
+@pytest.mark.slow
 def test_slow_starts_do_without_events(world):
     world.operator.api.fail("read", EVENT, NO)
     world.cluster.start_seconds = 40
@@ -48,6 +49,7 @@ def test_slow_starts_do_without_events(world):
     assert world.finish().trials.succeeded == 3
 
 
+@pytest.mark.slow
 def test_a_pod_that_cannot_be_looked_for_is_not_lost(world):
     world.apply(**grid(2), parallelism=2)
     world.await_running(2)
@@ -78,6 +80,7 @@ def test_a_denial_by_admission_leaves_no_hole(world, denial, after):
     assert "frozen" not in str(world.store.list(TRIAL) + world.store.list(EXPERIMENT))
 
 
+@pytest.mark.slow
 def test_a_denial_does_not_hide_an_invalid_template_for_good(world):
     world.operator.api.fail("create", JOB, Invalid(DENIALS[0]), seconds=60)
     world.apply(template=template(imagePullPolicy="never"))

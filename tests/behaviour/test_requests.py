@@ -96,6 +96,7 @@ def test_a_malformed_retry_starts_nothing_and_is_answered_with_the_forms(failed,
     assert (failed.outcomes(), failed.status().phase) == (["Error"], "Failed")
 
 
+@pytest.mark.slow
 def test_a_running_or_succeeded_trial_refuses_a_retry(world):
     world.apply()
     world.await_running()

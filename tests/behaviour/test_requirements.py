@@ -44,6 +44,7 @@ def index(world):
 
 
 @pytest.mark.parametrize(("way", "pods"), [({}, 3), ({"workers": {}}, 2), ({"podsPerTrial": 2}, 6)])
+@pytest.mark.slow
 def test_every_pod_gets_the_same_versions_and_no_timeout_counts_the_install(
     world, index, way, pods
 ):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from sweeplet.api.experiment import Experiment
 from sweeplet.kube.api import EXPERIMENT, JOB
 from sweeplet.operations.rerun import build_rerun
@@ -15,6 +17,7 @@ def read_container(world, job):
     return container["image"], container["resources"], env
 
 
+@pytest.mark.slow
 def test_the_runs_get_what_a_retry_gave_the_trial_except_its_seed(world):
     world.train_with(prints("", exit_code=1))
     world.apply(template=template(env=[{"name": "MODE", "value": "old"}]), timeouts={"run": "5s"})

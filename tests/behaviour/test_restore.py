@@ -125,6 +125,7 @@ def test_the_time_without_an_experiment_is_not_spent(world, calls):
     assert 40 < status.clock.seconds < 80
 
 
+@pytest.mark.slow
 def test_after_an_orphaning_delete_the_running_pod_goes_on(world):
     world.apply(**grid(3))
     world.await_running(2)
@@ -133,6 +134,7 @@ def test_after_an_orphaning_delete_the_running_pod_goes_on(world):
     assert len(world.cluster.processes) == 3
 
 
+@pytest.mark.slow
 def test_an_experiment_that_is_being_deleted_adopts_nothing_though_its_watch_lags(world):
     world.apply(**grid(2))
     world.finish()
@@ -174,6 +176,7 @@ def test_a_backup_whose_trials_are_newer_than_its_experiment_keeps_the_budget(wo
     assert results(world) == without_faults(ASHA)
 
 
+@pytest.mark.slow
 def test_the_jobs_and_pods_that_velero_makes_again_give_no_result(world):
     world.train_with(prints("", exit_code=1))
     world.apply(**grid(2))
@@ -227,6 +230,7 @@ def test_trials_that_do_not_fit_are_left_alone_and_nobody_is_told_to_delete_them
     assert "delet" not in world.status().message
 
 
+@pytest.mark.slow
 def test_an_annotation_cannot_name_the_folder_of_another(world):
     world.apply(**RANDOM)
     annotate(world, {"sweeplet.dev/identity": '{"folder": "../other-12345678"}'})
@@ -236,6 +240,7 @@ def test_an_annotation_cannot_name_the_folder_of_another(world):
     }
 
 
+@pytest.mark.slow
 def test_annotations_that_kubectl_replace_drops_come_back_from_the_trials(world):
     world.apply(**RANDOM)
     world.await_running(2)
@@ -246,6 +251,7 @@ def test_annotations_that_kubectl_replace_drops_come_back_from_the_trials(world)
     assert (world.finish().seed, folders(world)) == (seed, before)
 
 
+@pytest.mark.slow
 def test_a_search_runs_though_the_operator_may_not_annotate_it(world):
     world.operator.api.fail("patch", EXPERIMENT, Forbidden("no"))
     world.apply(**grid(2))
@@ -296,6 +302,7 @@ def test_a_backup_of_release_84d0c46_carries_on_and_can_be_backed_up_again(world
     assert_carried_on(world, bodies)
 
 
+@pytest.mark.slow
 def test_an_upgrade_makes_what_was_stored_fit_for_a_backup(world):
     world.apply(**RANDOM)
     world.await_running(3)

@@ -31,6 +31,7 @@ def pause_asha(world):
 
 
 @CALLS
+@pytest.mark.slow
 def test_it_ends_as_the_original_did_though_that_ran_on(world, calls):
     backup = pause_asha(world)
     world.edit(suspend=False)

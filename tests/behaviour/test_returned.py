@@ -36,6 +36,7 @@ def test_it_counts_only_where_nothing_was_reported(world, workers, output, value
 
 
 @pytest.mark.parametrize("store", [{}, rungs.CLAIM])
+@pytest.mark.slow
 def test_under_asha_it_is_the_value_at_the_granted_step(world, store):
     async def trainer(process):
         await process.work(3)
@@ -51,6 +52,7 @@ def test_under_asha_it_is_the_value_at_the_granted_step(world, store):
 
 @pytest.mark.parametrize("fault", ["evicted", "node deleted"])
 @pytest.mark.parametrize("reports", [True, False])
+@pytest.mark.slow
 def test_after_a_resume_it_does_not_stand_in_for_an_earlier_report(world, fault, reports):
     async def trainer(process):
         if not process.files.get("done"):

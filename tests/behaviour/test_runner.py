@@ -40,6 +40,7 @@ def test_there_is_no_runner_if_it_is_declined_or_there_is_no_command(world, spec
     assert world.trial().logs is None
 
 
+@pytest.mark.slow
 def test_every_template_that_ran_is_stored(world):
     world.apply(**grid(2), template=template(args=["one"]))
     world.await_running(1)
@@ -51,6 +52,7 @@ def test_every_template_that_ran_is_stored(world):
         assert stored["template"] == template(args=[word])
 
 
+@pytest.mark.slow
 def test_a_quota_on_config_maps_holds_only_trials_that_need_the_runner(world):
     world.operator.api.fail("create", CONFIG_MAP, Forbidden("exceeded quota"), seconds=100)
     world.apply("plain", **grid(2))

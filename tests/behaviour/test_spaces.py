@@ -97,6 +97,7 @@ def test_repeats_share_their_seeds_and_the_mean_decides(world, parallelism):
     assert (best.trial, best.value, best.repeats) == ("exp-4", pytest.approx(2.5 / 3), 3)
 
 
+@pytest.mark.slow
 def test_a_lucky_seed_is_neither_the_best_nor_the_target(world):
     world.train_with(second_has_one_lucky_seed)
     objective = {"metric": "loss", "direction": "Minimize", "target": 0.6}

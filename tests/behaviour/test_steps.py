@@ -46,6 +46,7 @@ def warnings(status):
 
 
 @pytest.mark.parametrize("scheduler", ["ASHA", "Hyperband"])
+@pytest.mark.slow
 def test_a_script_that_ignores_its_fidelity_is_labelled_and_charged_for_all_it_trained(
     world, scheduler
 ):
@@ -120,6 +121,7 @@ def test_counting_from_zero_is_no_mismatch_with_reports_every_few_steps(world, s
     assert (status.best.fidelity, status.warnings) == (12, ())
 
 
+@pytest.mark.slow
 def test_a_trial_whose_only_report_is_its_last_step_from_zero_is_not_pruned(world):
     async def reports_then_uploads(process):
         await trains(lambda _: [8])(process)

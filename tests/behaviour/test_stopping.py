@@ -31,6 +31,7 @@ def test_the_pods_own_deadline_is_a_timeout_even_with_exit_0(world):
     assert world.outcomes() == ["TimedOut"]
 
 
+@pytest.mark.slow
 def test_a_trial_that_hangs_while_printing_has_made_no_progress(world):
     async def hangs(process):
         process.print("loss=3")
@@ -44,6 +45,7 @@ def test_a_trial_that_hangs_while_printing_has_made_no_progress(world):
     assert world.trial().failure.reason == "NoProgress"
 
 
+@pytest.mark.slow
 def test_reports_made_while_the_operator_was_down_count_as_progress(world):
     world.train_with(endless)
     world.apply(timeouts={"progress": "30s"})
@@ -55,6 +57,7 @@ def test_reports_made_while_the_operator_was_down_count_as_progress(world):
     assert world.outcomes() == [None]
 
 
+@pytest.mark.slow
 def test_an_image_that_cannot_be_pulled_is_named_and_then_fails(world):
     world.apply(template=template(image=BAD_IMAGE))
     world.run(590)
@@ -66,6 +69,7 @@ def test_an_image_that_cannot_be_pulled_is_named_and_then_fails(world):
     assert world.trial().failure.cause == "2cb40863"  # It follows from Kubernetes' reason alone.
 
 
+@pytest.mark.slow
 def test_a_pull_that_is_under_way_is_no_error(world):
     world.cluster.start_seconds = 1800
     world.apply()
@@ -94,6 +98,7 @@ def test_a_pod_with_no_node_waits_until_the_schedule_timeout(world):
     assert world.trial().failure.reason == "Unschedulable"
 
 
+@pytest.mark.slow
 def test_suspending_stops_trials_and_resuming_is_free(world):
     world.apply(**grid(3), parallelism=2, checkpoints={"claimName": "store"})
     world.await_running(2, step=2).process.sigterm_exit_code = 0
@@ -118,6 +123,7 @@ def test_when_the_time_is_up_no_trial_starts_and_open_ones_finish(world):
     assert "The time is up" in status.message
 
 
+@pytest.mark.slow
 def test_suspended_and_finished_time_is_not_counted(world):
     world.apply(**grid(100), budget={"duration": "30s"})
     world.until(lambda: world.status().trials.succeeded == 1)

@@ -21,6 +21,7 @@ def warning(status, reason="ResultsOutdated"):
 
 
 @pytest.mark.parametrize("workers", [None, {}])
+@pytest.mark.slow
 def test_a_version_that_disagrees_outdates_the_results_and_says_how_to_undo_it(world, workers):
     start(world, workers=workers)
     status = deploy(world, "10")
@@ -233,6 +234,7 @@ def test_an_old_trial_that_ends_after_the_edit_is_checked_then(world):
     assert (world.values()[:2], marks(world)[:2]) == ([1, 12], [OUTDATED, None])
 
 
+@pytest.mark.slow
 def test_a_trial_that_is_under_way_starts_afresh(world):
     async def slow(process):
         if process.params["x"] == 2 and process.container["image"] == "train:0":
@@ -339,6 +341,7 @@ def test_a_restore_checks_and_outdates_nothing_again(world, restore):
     ]
 
 
+@pytest.mark.slow
 def test_an_upgrade_checks_nothing_and_the_next_edit_is_checked(world):
     start(world)
     world.operator.stop()

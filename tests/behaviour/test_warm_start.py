@@ -70,6 +70,7 @@ def test_the_first_trials_already_know_where_to_look(world):
     assert statistics.median(list_points(world, imported=False)) < 0.15
 
 
+@pytest.mark.slow
 def test_what_does_not_fit_is_left_out_with_its_reason(world):
     run_old(world, **grid(3))
     parameters = [
@@ -100,6 +101,7 @@ def test_nothing_starts_until_a_missing_source_is_taken_out(world):
     assert world.finish().trials.succeeded == 1
 
 
+@pytest.mark.slow
 def test_repeats_keep_their_seeds_together_and_show_their_spread(world):
     run_old(world, **grid(1))
 
@@ -115,6 +117,7 @@ def test_repeats_keep_their_seeds_together_and_show_their_spread(world):
     assert (best.value, best.standard_deviation) == pytest.approx((2.2, 0.2))
 
 
+@pytest.mark.slow
 def test_imported_results_take_no_part_in_rungs(world):
     search = {"sampler": {"name": "Random"}, "scheduler": {"name": "ASHA", "eta": 2}, "seed": 3}
     run_old(world, **ASHA, search=search)

@@ -60,6 +60,7 @@ def test_a_bad_expression_stalls_the_search_until_it_is_corrected(world, where, 
     assert points(world) == [(1, 1), (3,)]
 
 
+@pytest.mark.slow
 def test_a_loosened_expression_runs_exactly_the_new_points(world):
     world.apply(parameters=[whole("x", 1, 5)], search=grid(1)["search"] | {"where": "x % 2 == 0"})
     world.finish()

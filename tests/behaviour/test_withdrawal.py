@@ -48,6 +48,7 @@ def test_an_annotation_that_is_neither_true_nor_false_is_refused(world):
     assert "invalidate=true, or =false" in world.trial(1).last_request.message
 
 
+@pytest.mark.slow
 def test_a_grid_with_budget_left_tries_a_withdrawn_point_again(world):
     world.apply(**grid(3))
     world.finish()
@@ -182,6 +183,7 @@ def test_deleting_a_withdrawn_trial_reopens_nothing(world):
     assert (world.finish().best.value, world.trials()) == (before.best.value, [])
 
 
+@pytest.mark.slow
 def test_a_best_whose_trial_was_deleted_can_still_be_withdrawn(world):
     world.apply(**grid(3), objectives=[{"metric": "loss", "direction": "Minimize", "target": 1}])
     world.finish()
@@ -193,6 +195,7 @@ def test_a_best_whose_trial_was_deleted_can_still_be_withdrawn(world):
     assert world.finish().best.trial == world.trials()[0].metadata.name
 
 
+@pytest.mark.slow
 def test_a_warm_start_takes_only_the_repeats_that_stand_in(world):
     three(world)
     repeat(world, 1, purpose=RepeatPurpose.CONFIRMATION, seed=1)
@@ -203,6 +206,7 @@ def test_a_warm_start_takes_only_the_repeats_that_stand_in(world):
     assert (world.finish("new").warm_start[0].imported, world.values("new")) == (2, [1])
 
 
+@pytest.mark.slow
 def test_a_withdrawal_is_noticed_though_another_is_undone_with_it(world):
     world.train_with(rungs.to_fidelity)
     rungs.apply(world, size=4, high=3, budget={"trials": 4})
@@ -218,6 +222,7 @@ def test_a_withdrawal_is_noticed_though_another_is_undone_with_it(world):
 
 
 @pytest.mark.parametrize(("scheduler", "top"), [(None, 6), ({"name": "ASHA"}, 27)])
+@pytest.mark.slow
 def test_a_stand_in_trains_on_when_the_fidelity_is_raised(world, scheduler, top):
     world.train_with(rungs.to_fidelity)
     search = {"sampler": {"name": "Grid"}, "scheduler": scheduler}

@@ -105,12 +105,14 @@ def test_a_model_that_trains_on_from_trial_to_trial_is_found_out(world, schedule
 
 
 @pytest.mark.parametrize(("noise", "reruns"), [(0, 1), (0.1, 2)])
+@pytest.mark.slow
 def test_a_script_that_keeps_no_state_is_checked_once_and_stays_loaded(world, noise, reruns):
     random = Random(1)
     serve_twelve(world, lambda _: random.gauss(0, noise), parallelism=2)
     assert (count_runs(world), count_own_pods(world), reasons(world)) == (12 + reruns, 0, [])
 
 
+@pytest.mark.slow
 def test_a_hang_that_an_earlier_trial_caused_fails_no_other(world):
     async def holds_a_lock(process):
         await (endless if process.is_reused else brief)(process)

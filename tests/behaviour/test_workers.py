@@ -16,6 +16,7 @@ from tests.behaviour.workers import (
 from tests.sim.world import World, grid, prints, template
 
 
+@pytest.mark.slow
 def test_a_grid_runs_on_as_many_workers_as_its_parallelism_and_none_remain(world):
     apply(world, 8, parallelism=2)
     assert world.finish().holds("Complete")

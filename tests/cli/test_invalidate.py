@@ -175,6 +175,7 @@ def answer(server, world, value):
     return status
 
 
+@pytest.mark.slow
 def test_a_result_that_counts_again_keeps_its_version_and_makes_no_noise(sweeplet, server):
     with World() as world:
         start(world)
@@ -185,6 +186,7 @@ def test_a_result_that_counts_again_keeps_its_version_and_makes_no_noise(sweeple
     assert out.endswith("Version: v1\n")
 
 
+@pytest.mark.slow
 def test_a_search_with_nothing_left_says_what_to_do(sweeplet, server):
     with World() as world:
         start(world)

@@ -99,6 +99,7 @@ if __name__ == "__main__":
         "raise ExceptionGroup('a', [ExceptionGroup('b', [caught(wrapped)]), OSError('c')])",
     ],
 )
+@pytest.mark.slow
 def test_against_this_interpreters_real_output(tmp_path, statement):
     script = tmp_path / "model.py"
     script.write_text(PROGRAM.format(statement))

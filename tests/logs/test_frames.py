@@ -297,6 +297,7 @@ def test_it_wakes_for_marks_and_milestones_but_not_for_repeats_or_other_text():
 
 
 @pytest.mark.parametrize(("query", "skips"), [(LAST, True), (QUERY, False)])
+@pytest.mark.slow
 def test_far_behind_after_the_exit_it_skips_what_cannot_matter(query, skips):
     worker = Worker().run("t1", ["loss=9", *(["x" * 30] * 5000 + ["loss=5"]) * 2, "loss=1"])
     observed = follow(worker.lines, query=query, delay=5)

@@ -48,6 +48,7 @@ def test_noise_is_not_parsed_line_by_line():
     assert calls_made_by(lambda: transcribed(QUERY, noise)) < 500
 
 
+@pytest.mark.slow
 def test_a_new_leader_does_not_parse_everything_again():
     log = stamped(*(f"epoch={n} loss={n}.5 {'.' * 40}" for n in range(20_000)), every=1)
     stored = transcribed(QUERY, log[:-1]).reports
@@ -55,6 +56,7 @@ def test_a_new_leader_does_not_parse_everything_again():
     assert calls_made_by(lambda: transcribed(QUERY, log, stored)) < afresh / 5
 
 
+@pytest.mark.slow
 def test_the_curve_is_the_same_if_it_is_stored_after_every_report():
     rng, step, texts = random.Random(0), 0, []
     for _ in range(1500):

@@ -142,6 +142,7 @@ def test_a_mean_has_its_seeds_and_a_point_that_one_seed_rules_out_has_a_reason()
     assert f"Trial {worst.spec.number} rules out this point. Infeasible: size" in sibling["Message"]
 
 
+@pytest.mark.slow
 def test_a_member_of_a_population_names_its_parent():
     case = cases.bred()
     parents = [trial.spec.parent and trial.spec.parent.number for trial in case.trials]

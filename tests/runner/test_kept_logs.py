@@ -79,6 +79,7 @@ def test_one_stream_does_not_break_into_a_line_of_the_other(pods, logs):
     assert sorted(logs().out.splitlines()) == ["a", "b", "loss=1", "note"]
 
 
+@pytest.mark.slow
 def test_an_evicted_attempt_is_kept_to_its_last_words(pods, logs):
     with pods.start("trap 'echo saved; exit 0' TERM; echo ready; sleep 9999 & wait") as process:
         assert b"ready\n" in process.stdout

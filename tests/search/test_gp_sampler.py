@@ -88,6 +88,7 @@ def test_it_closes_in_on_a_narrow_well_in_a_plain():
     assert max(map(depth, points)) > 0.9
 
 
+@pytest.mark.slow
 def test_when_stalled_it_tries_in_the_best_point_a_value_that_did_badly_elsewhere():
     def train(a, **others):
         total = sum(others.values())

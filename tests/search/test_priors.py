@@ -92,6 +92,7 @@ def changes_of_the_incumbent(history, **fields):
     return mean(mean(abs(x - 0.9) for x in point.values()) < 0.125 for point in points)
 
 
+@pytest.mark.slow
 def test_priorband_leaves_the_incumbent_alone_until_a_bracket_of_trials_has_reported():
     running = Observation(number=9, point=dict.fromkeys(NAMES, 0.1), state=TrialState.RUNNING)
     assert changes_of_the_incumbent([*bracket(trials=8), running], prior=0.1) == 0
@@ -190,6 +191,7 @@ def share_below_the_incumbent(history):
     return mean(point["x"] < 0.5 for point in changes)
 
 
+@pytest.mark.slow
 def test_priorband_passes_over_changes_that_resemble_running_trials():
     reported = [(0.5, loss) for loss in range(9)]
     assert share_below_the_incumbent(results(reported)) == pytest.approx(0.5, abs=0.1)

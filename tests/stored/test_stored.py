@@ -55,6 +55,7 @@ async def train(process):
     process.print("loss=7 speed=7")
 
 
+@pytest.mark.slow
 def test_each_experiment_carries_on_with_its_results(world, bodies):
     world.operator.stop()
     world.train_with(train)

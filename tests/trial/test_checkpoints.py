@@ -12,6 +12,7 @@ from tests.trial.checkpoints import VERBS, loaded
 FROZEN = Path(__file__).with_name("format-1")
 
 
+@pytest.mark.slow
 def test_only_the_last_one_is_kept_even_if_its_step_is_lower(trial):
     trial.run(VERBS + "assert trial.restore() is None; save(9); save(10); save(2)")
     assert trial.stored == ["attempt-1", "checkpoint-1-3"]
@@ -58,6 +59,7 @@ for count in itertools.count(1):
     assert list(outcomes) == sorted(outcomes)
 
 
+@pytest.mark.slow
 def test_everything_is_synced_before_it_counts_and_before_any_pruning(trial):
     log = trial.run(
         VERBS
@@ -76,11 +78,13 @@ save(2)
     assert rest.split() == [str(folder.parent.stat().st_ino), "trash"]
 
 
+@pytest.mark.slow
 def test_a_block_that_raises_saves_nothing(trial):
     trial.run(VERBS + "save(1)\nwith trial.save(2): 1 / 0", exits=1)
     assert trial.stored == ["attempt-1", "checkpoint-1-1"]
 
 
+@pytest.mark.slow
 def test_a_replaced_attempt_saves_nothing_and_never_exits_with_0(trial):
     old = trial.start(VERBS + "save(1)\ntry: save(8, wait=True)\nexcept BaseException: pass")
     old.until("saving")
@@ -89,6 +93,7 @@ def test_a_replaced_attempt_saves_nothing_and_never_exits_with_0(trial):
     assert loaded(trial) == 1
 
 
+@pytest.mark.slow
 def test_a_replaced_attempt_that_cannot_see_its_successor_does_no_harm(trial):
     # A network volume may serve a listing that is a minute old.
     old = trial.start(
@@ -111,6 +116,7 @@ save(9)
     assert loaded(trial) == 1
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_is_pruned_as_it_is_adopted_gives_way_to_the_newer(trial):
     pause = "before('os.rename', lambda: input('paused\\n')"
     old = trial.start(VERBS + f"save(1); {pause}, count=2); save(2)").until("paused")
@@ -125,6 +131,7 @@ def test_an_attempt_that_starts_after_its_successor_takes_nothing_from_it(trial)
     trial.run(VERBS + "assert load(trial.restore()) == 1", attempt=11)
 
 
+@pytest.mark.slow
 def test_processes_of_one_attempt_restore_the_same_checkpoint(trial):
     trial.run(VERBS + "save(1)")
     pause = "before('os.rename', lambda: input('paused\\n'))"
@@ -141,16 +148,19 @@ def test_resuming_at_the_last_step_gives_the_result_without_passing_for_progress
     assert (progress.step, progress.latest) == (4, {"loss": 0.25, "test_loss": 0.75})
 
 
+@pytest.mark.slow
 def test_a_kill_between_save_and_report_does_not_pass_the_step_before_for_the_last(trial):
     trial.run("trial.report(2, loss=0.5)\nwith trial.save(3): pass")
     assert trial.run("assert trial.restore().step == 3").left("loss").latest == {}
 
 
+@pytest.mark.slow
 def test_a_save_with_nowhere_to_go_says_so_once(trial):
     log = trial.run(VERBS + "save(1); save(2)", checkpoint_dir="").log
     assert log.count(NOT_SAVED) == 1
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_format_1_still_opens(trial):
     shutil.copytree(FROZEN, trial.checkpoints, dirs_exist_ok=True)
     code = "saved = trial.restore(); print(saved.step, (saved.path / 'model').read_text().strip())"
@@ -160,6 +170,7 @@ def test_a_checkpoint_of_format_1_still_opens(trial):
     assert (progress.curve, progress.diverged) == (((11, 0.25),), {"loss"})
 
 
+@pytest.mark.slow
 def test_a_later_format_is_refused_and_left_alone(trial):
     (trial.checkpoints / "sweeplet-v2").mkdir()
     for code in ("trial.restore()", "with trial.save(1): pass"):

@@ -20,6 +20,7 @@ TRAINING = """
 """
 
 
+@pytest.mark.slow
 def test_a_parameter_has_the_type_of_its_default(trial):
     given = {"lr": 1, "layers": 3.0, "amp": True, "betas": [0.9, 0.99], "opt": "7", "depth": None}
     defaults = {"lr": 0.1, "layers": 1, "amp": False, "betas": (), "opt": "", "depth": None, "x": 2}
@@ -30,16 +31,19 @@ def test_a_parameter_has_the_type_of_its_default(trial):
 
 
 @pytest.mark.parametrize(("value", "default"), [(0.5, 1), (True, 1.0), ("no", False), (None, 1)])
+@pytest.mark.slow
 def test_a_parameter_is_never_bent_to_fit(trial, value, default):
     failed = trial.run(f"trial.param('x', {default})", params=json.dumps({"x": value}), exits=1)
     assert failed.diagnosis.message.startswith(f"TypeError: parameter x is {value!r}, but")
 
 
+@pytest.mark.slow
 def test_a_script_takes_its_parameters_seed_and_fidelity(trial):
     ran = trial.run(TRAINING, params='{"lr": 2}', seed=10, fidelity=2)
     assert ran.logged("total").curve == ((1, 12), (2, 14))
 
 
+@pytest.mark.slow
 def test_outside_a_cluster_it_runs_with_its_defaults_and_leaves_nothing(trial):
     code = TRAINING + "    assert not folder.exists() and sys.excepthook is sys.__excepthook__"
     ran = trial.run(code, in_cluster=False)
@@ -47,11 +51,13 @@ def test_outside_a_cluster_it_runs_with_its_defaults_and_leaves_nothing(trial):
     assert not list(trial.checkpoints.iterdir())
 
 
+@pytest.mark.slow
 def test_a_promoted_trial_goes_on_from_its_rung(trial):
     trial.run(TRAINING, fidelity=2)
     assert trial.run(TRAINING, fidelity=4).logged("total").curve == ((3, 1.5), (4, 2))
 
 
+@pytest.mark.slow
 def test_a_run_by_hand_resumes_from_a_trial_and_from_itself(trial):
     trial.run(TRAINING, fidelity=1, attempt=4)
     for epoch in (2, 3):
@@ -61,6 +67,7 @@ def test_a_run_by_hand_resumes_from_a_trial_and_from_itself(trial):
         assert ran.logged("total").curve == ((epoch - 1, (epoch - 1) / 2), (epoch, epoch / 2))
 
 
+@pytest.mark.slow
 def test_outside_a_worker_serve_calls_its_function_once(trial):
     assert trial.run("trial.seed(); trial.serve(lambda: print(1)); print(2)").log == "1\n2\n"
 
@@ -83,6 +90,7 @@ def test_a_name_that_is_no_parameter_is_told_of_only_beside_one_that_has_no_use(
     assert (NAMES_DIFFER + '[["learning_rate"], ["lr"]]' in log) == (NAMES_DIFFER in log) == is_told
 
 
+@pytest.mark.slow
 def test_the_file_stays_small_and_its_names_stay_put(trial):
     names = trial.run("print(*trial.__all__)").log
     assert names == "Checkpoint fidelity param repeat report restore save seed serve should_stop\n"

@@ -124,6 +124,7 @@ def test_shards_that_do_not_make_a_whole_are_not_committed(trial, mistake, compl
     assert log.endswith("[2, 2, 2]\n")
 
 
+@pytest.mark.slow
 def test_shards_of_a_replaced_attempt_are_dropped_and_no_rank_is_left_waiting(trial):
     code = """
 begin()

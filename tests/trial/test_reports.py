@@ -108,6 +108,7 @@ def test_a_kill_while_the_message_shrinks_leaves_it_whole(trial):
     assert json.loads(killed.message) == {"sweeplet": 1, "step": 2, "loss": 5, "other": 6}
 
 
+@pytest.mark.slow
 def test_threads_report_whole_lines(trial):
     ran = trial.run("""
         def work(name):
@@ -123,6 +124,7 @@ def test_a_message_that_cannot_be_written_does_not_stop_training(trial):
     assert ran.logged("loss").latest == {"loss": 2}
 
 
+@pytest.mark.slow
 def test_only_the_numbers_that_a_served_function_returns_are_passed_on(trial):
     trial.python = [sys.executable]
     script = """
