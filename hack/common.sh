@@ -44,6 +44,9 @@ provide() { # NAME PACKAGE...: put these conda-forge packages on the PATH, and t
 }
 
 provide_clients() {
+  # conda-forge lags behind Kubernetes, so a cluster after 1.34 gets the nearest kubectl there is.
+  local minor=${KUBERNETES_VERSION#1.} kubectl="=$KUBERNETES_VERSION"
+  ((minor <= 34)) || kubectl=">=1.34,<1.$((minor + 1))"
   # Helm 3.19 is the release that supports all of Kubernetes 1.31 to 1.34.
-  provide clients "kubernetes-client=$KUBERNETES_VERSION" kubernetes-helm=3.19
+  provide clients "kubernetes-client$kubectl" kubernetes-helm=3.19
 }

@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        kubernetes: ["1.31", "1.34"]
+        kubernetes: ["1.31", "1.34", "1.36"]
     env:
       KUBERNETES_VERSION: ${{ matrix.kubernetes }}
     steps:

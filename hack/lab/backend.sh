@@ -12,6 +12,9 @@ source "$ROOT/hack/lab/network.sh"
 DEBIAN_PACKAGES=(buildah busybox-static conntrack containerd containernetworking-plugins iproute2
   iptables mmdebstrap openssl procps runc socat)
 
+# It can run any version that conda-forge has, and backend_tools fails for the others.
+backend_check_version() { :; }
+
 backend_tools() {
   local installed
   installed=$(dpkg-query -Wf '${db:Status-Status}\n' "${DEBIAN_PACKAGES[@]}" 2>&1 | sort -u) || true
