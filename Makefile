@@ -6,7 +6,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 PIN_EXAMPLE = printf '%s\n' $(2) | $(COMPILE) $(if $(UPGRADE),--upgrade) - -o examples/$(1)/requirements.txt
 NOT_IN_THE_IMAGE := cloudpickle fsspec narwhals pandas plotly psutil
 
-.PHONY: help demo demo-ddp test test-fast soak bench lint generate install pins down clean venv
+.PHONY: help demo demo-ddp test test-fast soak bench lint generate install release pins down clean venv
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -43,12 +43,16 @@ lint: $(VENV) ## Check style, types, imports, generated files, scripts and the c
 	hack/tool shellcheck --external-sources --check-sourced --source-path hack $(SCRIPTS)
 	hack/tool helm lint --quiet --strict --kube-version 1.31.0 charts/sweeplet
 
-generate: $(VENV) ## Regenerate the CRDs and the API reference from the models
+generate: $(VENV) ## Regenerate the CRDs, the API reference and the chart's version
 	$(BIN)/python hack/generate.py
 
 install: ## Start a local cluster (KUBERNETES_VERSION=1.34) and install this checkout on it
 	@hack/cluster up
 	@hack/install
+
+release: $(VENV) ## Build the wheel, the chart, install.yaml and checksums in dist/ (IMAGE=REGISTRY/sweeplet)
+	@rm -rf dist
+	@$(BIN)/python hack/release.py $(if $(IMAGE),--image='$(IMAGE)') $(if $(TAG),--tag='$(TAG)')
 
 pins: $(VENV) ## Pin the dependencies after a change to pyproject.toml (UPGRADE=1: to the newest)
 	echo uv | $(COMPILE) $(if $(UPGRADE),--upgrade) pyproject.toml - --group dev --all-extras \
@@ -66,7 +70,7 @@ down: ## Remove the local cluster
 
 clean: ## Remove the local cluster, the downloaded tools and the virtual environment
 	@hack/cluster purge
-	rm -rf .venv .hypothesis .import_linter_cache .mypy_cache .ruff_cache
+	rm -rf dist .venv .hypothesis .import_linter_cache .mypy_cache .ruff_cache
 
 venv: $(VENV) ## Make .venv, with the pinned dependencies
 

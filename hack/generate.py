@@ -1,7 +1,9 @@
-"""Write the files that derive from the models. With --check, fail if any is out of date."""
+"""Write the files that derive from the models and the version. --check fails if any is stale."""
 
 import json
+import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -93,12 +95,20 @@ def _reference(crds: list[Json]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _with_version(chart: str) -> str:
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    return re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {version}", chart)
+
+
 def generated() -> dict[str, str]:
     crds = [experiment_crd(), trial_crd()]
     files = {f"crds/{crd['metadata']['name']}.yaml": f"# {NOTICE}\n{_yaml(crd)}" for crd in crds}
     chart = "---\n".join(_yaml(_kept(crd)) for crd in crds)
     chart = "{{- if .Values.crds.install }}\n" + f"# {NOTICE}\n{chart}" + "{{- end }}\n"
     return files | {
+        "charts/sweeplet/Chart.yaml": _with_version(
+            (ROOT / "charts/sweeplet/Chart.yaml").read_text()
+        ),
         "charts/sweeplet/templates/crds.yaml": chart,
         "docs/reference/api.md": _reference(crds),
     }

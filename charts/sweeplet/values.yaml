@@ -1,11 +1,6 @@
-# No image is published. Build one at the root of the repository, push it to your registry, and
-# name it here:
-#
-#   docker build -t REGISTRY/sweeplet:0.1.0 .
-#   docker push REGISTRY/sweeplet:0.1.0
-#   helm install sweeplet charts/sweeplet -n sweeplet --create-namespace \
-#     --set image.repository=REGISTRY/sweeplet
 image:
+  # A packaged chart names its release's image. For a chart from the source, build and push one,
+  # and name it here: see docs/tasks/operating.md#installing.
   repository: sweeplet
   # Empty means the chart's appVersion.
   tag: ""
@@ -48,6 +43,19 @@ prometheusRule:
   # The `job` label of the operator's metrics. Empty means the release's name, which the
   # ServiceMonitor gives.
   job: ""
+
+networkPolicy:
+  # Lets the operator's pod reach only the API server and DNS. It does not apply to trials.
+  enabled: false
+  # Who may read /metrics, as a NetworkPolicy's `from`. Empty means nobody.
+  # For example: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  metricsFrom: []
+  # The API server's own ports and addresses, not its Service's. This shows them:
+  #   kubectl get endpointslice kubernetes -n default
+  apiServerPorts: [443, 6443]
+  # Empty means any address. Leave it so if the addresses change, or under Cilium, whose CIDR rules
+  # by default match no node.
+  apiServerCIDRs: []
 
 # Memory grows with the number of Trials in the cluster.
 resources:

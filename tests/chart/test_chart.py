@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -115,9 +116,23 @@ def test_probes_ask_the_port_that_is_served(chart: Rendered, probe: str, path: s
     assert f"--image={operator['image']}" in operator["args"]
 
 
-def test_the_default_image_has_the_packages_version(chart: Rendered) -> None:
+def test_the_default_image_and_the_docs_have_the_packages_version(chart: Rendered) -> None:
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert container(chart)["image"] == f"sweeplet:{version}"
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
+        shown = re.findall(r"(?:sweeplet[-:]|refs/tags/v)(\d+\.\d+\.\d+)", page.read_text())
+        assert set(shown) <= {version}, page
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [("--tag=v0.0.1", "pyproject.toml has the version"), ("--image=Team/sweeplet", "lower case")],
+)
+def test_a_wrong_release_is_refused(option: str, complaint: str, tmp_path: Path) -> None:
+    command = [sys.executable, "hack/release.py", option, f"--output={tmp_path}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert complaint in done.stderr
 
 
 def test_every_value_takes_effect() -> None:
@@ -138,6 +153,10 @@ def test_every_value_takes_effect() -> None:
         "podDisruptionBudget.enabled=true",
         "serviceMonitor.enabled=true",
         "serviceMonitor.labels.release=prometheus",
+        "networkPolicy.enabled=true",
+        "networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus",
+        "networkPolicy.apiServerPorts={8443}",
+        "networkPolicy.apiServerCIDRs={10.0.0.1/32,fd00::1/128}",
     )
     deployment = chart["Deployment/tuner"]["spec"]
     assert deployment["replicas"] == 2
@@ -159,6 +178,28 @@ def test_every_value_takes_effect() -> None:
         monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     )
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    policy = chart["NetworkPolicy/tuner"]["spec"]
+    served = {"protocol": "TCP", "port": container(chart)["ports"][0]["containerPort"]}
+    prometheus = {"podSelector": {"matchLabels": {"app": "prometheus"}}}
+    assert policy["ingress"] == [{"from": [prometheus], "ports": [served]}]
+    assert policy["egress"][0] == {
+        "ports": [{"protocol": "TCP", "port": 8443}],
+        "to": [{"ipBlock": {"cidr": cidr}} for cidr in ("10.0.0.1/32", "fd00::1/128")],
+    }
+
+
+@pytest.mark.parametrize("values", [(), ("networkPolicy.apiServerPorts=null",)])
+def test_the_network_policy_leaves_only_the_api_server_and_dns(
+    chart: Rendered, values: tuple[str, ...]
+) -> None:
+    """A value is missing after `helm upgrade --reuse-values` from a chart that lacked it."""
+    assert "NetworkPolicy/tuner" not in chart
+    policy = render("networkPolicy.enabled=true", *values)["NetworkPolicy/tuner"]["spec"]
+    assert policy["podSelector"] == chart["Deployment/tuner"]["spec"]["selector"]
+    assert policy["policyTypes"] == ["Ingress", "Egress"]
+    assert "ingress" not in policy
+    ports = [{f"{p['protocol']}/{p['port']}" for p in rule["ports"]} for rule in policy["egress"]]
+    assert ports == [{"TCP/443", "TCP/6443"}, {"UDP/53", "TCP/53", "UDP/5353", "TCP/5353"}]
 
 
 def test_a_tag_that_yaml_reads_as_a_number_stays_whole(tmp_path: Path) -> None:
@@ -180,6 +221,10 @@ def test_the_namespaced_mode_can_do_without_any_cluster_wide_object(chart: Rende
         ("image.pullPolicy=never", "must be one of"),
         ("watchNamespaces=ml", "want array"),
         ("podDisruptionBudget.enabled=true", "set replicas to 2"),
+        ("networkPolicy.enabled=true,serviceMonitor.enabled=true", "keep Prometheus out"),
+        ("networkPolicy.apiServerCIDRs={10.0.0.1}", "does not match pattern"),
+        # The API server would drop the unknown field, and the empty selector would match all.
+        ("networkPolicy.metricsFrom[0].namespaceSelector.name=monitoring", "'name' not allowed"),
     ],
 )
 def test_a_wrong_value_is_refused(value: str, complaint: str) -> None:

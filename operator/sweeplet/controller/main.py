@@ -8,6 +8,7 @@ import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import metadata
 from typing import Any
 
 import kopf
@@ -68,6 +69,7 @@ async def run(options: Options) -> None:
         kopf.on.startup(registry=registry)(process.start)
         kopf.on.cleanup(registry=registry)(process.stop)
         async with _serve_http(process, options.port):
+            logger.info("Sweeplet %s has started", metadata.version("sweeplet"))
             while not await _watch(registry, options.namespaces):
                 await process.stop()
                 await asyncio.sleep(2)

@@ -1,0 +1,111 @@
+# Publishes the release of a tag. docs/contributing.md#making-a-release says what it needs.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions: {}
+
+env:
+  IMAGE: ${{ vars.IMAGE }}
+
+defaults:
+  run:
+    shell: bash # Named, it has pipefail.
+
+jobs:
+  # The jobs that run the project's code and its dependencies can neither publish nor sign.
+  files:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make release IMAGE="${IMAGE:?Set the repository variable IMAGE}" TAG="$GITHUB_REF_NAME"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: dist
+          if-no-files-found: error
+
+  test:
+    needs: files
+    permissions:
+      contents: read
+    uses: ./.github/workflows/test.yaml
+
+  registry:
+    needs: test
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+      packages: write
+      id-token: write # For signing without a key.
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          name: dist
+          path: dist
+      - uses: docker/setup-qemu-action@29109295f81e9208d7d86ff1c6c12d2833863392 # v3.6.0
+      - uses: sigstore/cosign-installer@faadad0cce49287aee09b3a48701e75088a2c6ad # v4.0.0
+      - name: Log in
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          docker login "${IMAGE%%/*}" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          helm registry login "${IMAGE%%/*}" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+      - name: Push and sign the image, with its SBOM and provenance
+        run: |
+          docker buildx create --use
+          docker buildx build --push --platform linux/amd64,linux/arm64 \
+            --sbom=true --provenance=mode=max --metadata-file "$RUNNER_TEMP/image.json" \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            --label "org.opencontainers.image.revision=$GITHUB_SHA" \
+            --label "org.opencontainers.image.version=${GITHUB_REF_NAME#v}" \
+            --tag "$IMAGE:${GITHUB_REF_NAME#v}" .
+          digest=$(jq --exit-status --raw-output '."containerimage.digest"' "$RUNNER_TEMP/image.json")
+          cosign sign --yes --recursive "$IMAGE@$digest"
+      - name: Push and sign the chart
+        run: |
+          helm push dist/sweeplet-*.tgz "oci://${IMAGE%/*}/charts" 2>&1 | tee "$RUNNER_TEMP/chart.log"
+          digest=$(grep --only-matching --max-count 1 'sha256:[0-9a-f]*' "$RUNNER_TEMP/chart.log")
+          cosign sign --yes "${IMAGE%/*}/charts/sweeplet@$digest"
+
+  # Last, so that no release names an image that is not there.
+  release:
+    needs: registry
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+      id-token: write # For signing without a key.
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: dist
+          path: dist
+      - uses: sigstore/cosign-installer@faadad0cce49287aee09b3a48701e75088a2c6ad # v4.0.0
+      - run: cosign sign-blob --yes --bundle dist/checksums.txt.sigstore.json dist/checksums.txt
+      - name: Publish the files
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag \
+            --title "Sweeplet $version" --notes-file - <<END
+          The [changelog]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/CHANGELOG.md) has the upgrade steps.
+
+          - Image: \`$IMAGE:$version\`
+          - Chart: \`oci://${IMAGE%/*}/charts/sweeplet\`
+          END
