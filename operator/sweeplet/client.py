@@ -851,7 +851,7 @@ class Client:
 
         Args:
             name: The Experiment.
-            source: A CSV file, an archive or a table.
+            source: A CSV file, an archive, a file of Katib's trials, or a table.
             columns: The title of the column of each parameter, metric or fidelity that differs.
             decimal: The decimal mark, if a CSV file leaves doubt.
             dry_run: Only count them.

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 
 from sweeplet.api.model import Json
@@ -14,6 +15,8 @@ UNBOUNDED_FIDELITY = 1_000_000
 """Stands in for `fidelity.max`, where trials decide for themselves how long they train."""
 REPORT_COUNT_FIDELITY = "reports"
 """Both tools count reports. So does Sweeplet, when no trial prints its fidelity's name."""
+GENERATION_FIDELITY = "generation"
+"""Under Katib's PBT, one run of the command is one generation."""
 
 
 def convert_budget(fields: Fields, key: str, *, is_grid: bool) -> Json:
@@ -56,16 +59,23 @@ def round_range(low: float, high: float, step: float, *, log: bool) -> tuple[flo
 
 def rename_parameters(parameters: list[Json], source: Fields) -> dict[str, str]:
     """Replace the names that Sweeplet cannot take. Returns the input's name for each new one."""
-    taken, originals = {parameter["name"] for parameter in parameters}, {}
+    names, originals = choose_names([parameter["name"] for parameter in parameters]), {}
     for parameter in parameters:
-        name = original = parameter["name"]
-        if not is_parameter_name(original):
-            plain = re.sub(r"[^\w./-]+", "_", re.sub(r"^\W+", "", original), flags=re.ASCII)
-            name = stem = re.sub(r"^(?![A-Za-z_])", "_", plain)[:_MAX_STEM]
-            number = 1
-            while name in taken:
-                name = f"{stem}_{(number := number + 1)}"
-            taken.add(name)
+        original = parameter["name"]
+        if (name := names[original]) != original:
             source.warn("parameters", f"{original} is now {name} in results and SWEEPLET_PARAMS")
         parameter["name"], originals[name] = name, original
     return originals
+
+
+def choose_names(originals: Sequence[str]) -> dict[str, str]:
+    """Return the name that each of another tool's parameters has in Sweeplet."""
+    names = {original: original for original in originals}
+    for original in [each for each in names if not is_parameter_name(each)]:
+        plain = re.sub(r"[^\w./-]+", "_", re.sub(r"^\W+", "", original), flags=re.ASCII)
+        name = stem = re.sub(r"^(?![A-Za-z_])", "_", plain)[:_MAX_STEM]
+        number = 1
+        while name in names.values():
+            name = f"{stem}_{(number := number + 1)}"
+        names[original] = name
+    return names

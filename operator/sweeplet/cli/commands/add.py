@@ -16,7 +16,9 @@ from sweeplet.operations.caller import Caller
 def command(
     caller: Caller,
     name: RequiredName,
-    source: Annotated[str, option("FILE", "A CSV file, or what export wrote.", "--from")],
+    source: Annotated[
+        str, option("FILE", "A CSV file, an archive or Katib's trials, or - for stdin.", "--from")
+    ],
     column: Annotated[
         list[str] | None, option("NAME=TITLE", "The column of a parameter, metric or fidelity.")
     ] = None,
@@ -25,7 +27,10 @@ def command(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be added.")] = False,
 ) -> None:
-    """The CSV may come from sweeplet results, Optuna, W&B, Ray, scikit-learn or a spreadsheet."""
+    """The CSV may come from sweeplet results, Optuna, W&B, Ray, scikit-learn or a spreadsheet.
+
+    Katib's trials are what kubectl get trials.kubeflow.org -o json prints.
+    """
     if wrong := [each for each in column or () if "=" not in each]:
         fail(f"--column {wrong[0]} has no title. Write as in --column 'lr=Learning rate'", 2)
     columns = dict(each.split("=", 1) for each in column or ())

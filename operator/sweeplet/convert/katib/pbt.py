@@ -5,6 +5,7 @@ import math
 import re
 
 from sweeplet.api.model import Json
+from sweeplet.convert.common import GENERATION_FIDELITY
 from sweeplet.convert.fields import Fields
 
 _MAX_GENERATIONS = 1000
@@ -16,7 +17,7 @@ def convert_pbt(source: Fields, settings: Fields, spec: Json, *, name: str) -> N
     trials = spec["budget"]["trials"]
     generations = min(max(2, math.ceil(trials / population)), _MAX_GENERATIONS)
     spec["search"]["scheduler"] = {"name": "PBT", "population": population, "interval": 1}
-    spec["fidelity"] = {"name": "generation", "min": 1, "max": generations}
+    spec["fidelity"] = {"name": GENERATION_FIDELITY, "min": 1, "max": generations}
     spec["checkpoints"] = {"claimName": f"{name}-checkpoints"}
     settings.warn(
         "n_population",

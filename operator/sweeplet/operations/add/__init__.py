@@ -1,8 +1,10 @@
-"""`add`: earlier results from a CSV file or an archive, as imported Trials.
+"""`add`: earlier results from a CSV file, an archive or Katib's Trials, as imported Trials.
 
 It needs only a user's ordinary rights. If it is interrupted, it can simply be repeated.
 """
 
+import json
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,6 +16,9 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Trial
 from sweeplet.formatting import as_text, format_count
 from sweeplet.kube.api import TRIAL
+from sweeplet.manifests import Source
+from sweeplet.operations.add.katib import read_trials
+from sweeplet.operations.add.katib_trials import find_trials, is_manifest
 from sweeplet.operations.add.table import MAX_BYTES, Table, read_table
 from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.archive.reader import Archive
@@ -39,10 +44,12 @@ def add(
     decimal: str | None,
     dry_run: bool,
 ) -> Selection:
-    """Add the results in a file, or in a table that is given as the bytes of a CSV file."""
+    """Add the results in a file, in standard input for `-`, or in the bytes of a CSV file."""
     if decimal not in (None, ".", ","):
         raise UsageError(f"decimal must be '.' or ',', not {decimal!r:.40}")
-    label, data = (source, _read_file(source)) if isinstance(source, str) else ("DataFrame", source)
+    label, data = _read_file(source) if isinstance(source, str) else ("DataFrame", source)
+    if data.startswith(_GZIP) and source == "-":
+        raise UsageError("an archive cannot be read from standard input. Name its file")
     if data.startswith(_GZIP) and (columns or decimal):
         raise UsageError(f"{label} is an archive, and --column and --decimal are for CSV files")
     session = caller.session
@@ -50,10 +57,15 @@ def add(
     _check_can_add(experiment)
     if data.startswith(_GZIP):
         table = _read_archive(label)
+    elif is_manifest(text := _decode(label, data)):
+        if decimal:
+            raise UsageError(f"{label} is JSON or YAML, and --decimal is for CSV files")
+        trials = find_trials(Source(label, text), experiment.metadata.name, caller.warn)
+        table = read_trials(label, trials, experiment.spec, columns)
     else:
-        table = read_table(label, data, experiment.spec, columns, decimal)
-    for assumption in _list_assumptions(table, experiment.spec, columns):
-        caller.warn(assumption)
+        table = read_table(label, text, experiment.spec, columns, decimal)
+    for warning in (*_list_defaults(table, experiment.spec), *table.warnings):
+        caller.warn(warning)
     if others := [f"{key} from {title}" for key, title in table.columns.items() if key != title]:
         caller.say(f"Reading {', '.join(others)}.")
     selection = _select_new(session, experiment, Path(label).name, table.rows)
@@ -81,17 +93,28 @@ def _check_can_add(experiment: Experiment) -> None:
         raise SweepletError(f"{name} has no parameter and no objective, so it has no results")
 
 
-def _read_file(path: str) -> bytes:
+def _read_file(path: str) -> tuple[str, bytes]:
+    """Return the file's name for messages, and its bytes."""
+    if path == "-":
+        return "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
     try:
         with expand_home(path).open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return path, file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise SweepletError(f"{path}: {error.strerror}. Name a CSV file or an archive") from None
+        raise SweepletError(
+            f"{path}: {error.strerror}. Name a CSV file, an archive or a file of Katib's trials"
+        ) from None
 
 
-def _list_assumptions(
-    table: Table, spec: ExperimentSpec, renamed: Mapping[str, str]
-) -> Iterator[str]:
+def _decode(name: str, data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        raise SweepletError(f"{name} is larger than {MAX_BYTES // 2**20} MiB. Split it")
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise SweepletError(f"{name} is a workbook or a ZIP file. Save its sheet as CSV")
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def _list_defaults(table: Table, spec: ExperimentSpec) -> Iterator[str]:
     space, results = build_space(spec), [r for r in table.rows if isinstance(r, EarlierResult)]
     defaulted = Counter(n for r in results for n in space.complete(r.point) if n not in r.point)
     for dimension in (d for d in space.dimensions if d.name in defaulted):
@@ -101,12 +124,6 @@ def _list_assumptions(
         else:
             count = format_count(defaulted[name], "result")
             yield f"{name} has no value in {count}, and there {default}."
-    if table.columns and spec.fidelity and spec.fidelity.name not in {*table.columns, *renamed}:
-        name = spec.fidelity.name
-        yield (
-            f"{name} has no column, so each finished row counts as fully trained. "
-            f"Name one with --column {name}=TITLE."
-        )
 
 
 def _read_archive(path: str) -> Table:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -31,16 +30,13 @@ class Table(NamedTuple):
     rows: list[Row]
     columns: dict[str, str]
     """The title of the column that each parameter and metric, and the fidelity, was read from."""
+    warnings: tuple[str, ...] = ()
 
 
 def read_table(
-    name: str, data: bytes, spec: ExperimentSpec, renamed: Mapping[str, str], mark: str | None
+    name: str, text: str, spec: ExperimentSpec, renamed: Mapping[str, str], mark: str | None
 ) -> Table:
-    if len(data) > MAX_BYTES:
-        raise SweepletError(f"{name} is larger than {MAX_BYTES // 2**20} MiB. Split it")
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise SweepletError(f"{name} is a workbook or a ZIP file. Save its sheet as CSV")
-    text, space = data.decode(json.detect_encoding(data), errors="replace"), build_space(spec)
+    space = build_space(spec)
     csv.field_size_limit(MAX_BYTES)
     header, delimiter, start = _find_header(name, text, spec, renamed)
     _check_header(name, header, spec, space, renamed)
@@ -54,9 +50,16 @@ def read_table(
         except ValueError as error:
             rows.append(LeftOut(f"line {number}", str(error)))
     found = header.parameters | header.metrics
+    warnings = []
     if spec.fidelity and header.step is not None:
         found[spec.fidelity.name] = header.step
-    return Table(rows, {wanted: header.titles[index] for wanted, index in found.items()})
+    elif spec.fidelity and (unit := spec.fidelity.name) not in {*found, *renamed}:
+        warnings.append(
+            f"{unit} has no column, so each finished row counts as fully trained. "
+            f"Name one with --column {unit}=TITLE."
+        )
+    titles = {wanted: header.titles[index] for wanted, index in found.items()}
+    return Table(rows, titles, tuple(warnings))
 
 
 def _split(name: str, text: str, delimiter: str, *, strict: bool = True) -> Iterator[_Line]:
