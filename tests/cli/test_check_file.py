@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.cli.checking import check
+from tests.runner.events import losses, write
 from tests.sim.world import manifest, template
 
 HISTORY = [
@@ -101,3 +102,14 @@ def test_a_long_history_keeps_its_best_and_its_last(tmp_path):
 )
 def test_what_cannot_be_read(tmp_path, content, error):
     assert error in read(tmp_path, content)[0]["errors"][0]
+
+
+def test_a_folder_of_tensorboard_logs_is_read(tmp_path):
+    write(tmp_path / "train", *losses(9, 8))
+    write(tmp_path / "validation", *losses(0.25, 0.5))
+    objectives = [{"metric": "validation/loss", "direction": "Minimize"}]
+    body = manifest(
+        objectives=objectives, metrics={"file": "logs"}, template=template(command=["train"])
+    )
+    result = check(body, "--metrics-file", str(tmp_path), "-o", "json")
+    assert json.loads(result.stdout)["experiments"][0]["log"]["curve"] == FROM_ONE

@@ -88,7 +88,7 @@ class Metrics(SpecModel):
     patterns: Annotated[tuple[MetricPattern, ...], Field(max_length=16)] = ()
     """How to read a metric that the default reader misses."""
     file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
-    """JSON, JSON lines or CSV to read when the command ends. The image needs `python3`."""
+    """JSON, JSON lines, CSV or a folder of TensorBoard logs, read at the end. Needs `python3`."""
     rank: Annotated[int, Field(ge=0, le=MAX_PODS_PER_TRIAL - 1)] | None = None
     """With `podsPerTrial`, the pod whose output and metrics file are read. By default 0."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict
@@ -25,13 +25,13 @@ _NAMES_SHOWN, _NAMES_KEPT = 12, 200
 _USUAL_STEPS = ("step", "epoch")
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     row: int
     step: float | None
     value: float
-    rank: int
+    rank: int = 0
     """That of its row's split."""
-    fold: str
+    fold: str = ""
 
 
 class Wanted(TypedDict):
@@ -78,7 +78,7 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     if len(data) > MAX_FILE_BYTES:
         limit = f"{MAX_FILE_BYTES // 1024**2} MiB"
         raise Unreadable(f"is larger than {limit}", "Write fewer rows, or the results alone")
-    old: dict[str, list[_Point]] = {}
+    old: dict[str, list[Point]] = {}
     with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
         old, _ = _collect(read_rows(data[:old_bytes], wanted["metrics"]), wanted)
     every, names = _collect(read_rows(data, wanted["metrics"]), wanted)
@@ -87,6 +87,13 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
         for name, points in every.items()
         if (new := _drop_old(points, old.get(name, [])))
     }
+    return summarize_series(series, wanted, names, old)
+
+
+def summarize_series(
+    series: dict[str, list[Point]], wanted: Wanted, names: list[str], old: Container[str]
+) -> Summary:
+    """Sum up each metric's reports. `names` are all that were seen, and `old` had old reports."""
     shown = ", ".join(names[:_NAMES_SHOWN])
     has, fix = (f". It has: {shown}", "Use one of these names") if names else ("", "Write it there")
     lacks = {
@@ -121,7 +128,7 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
     )
 
 
-def _drop_old(points: list[_Point], old: list[_Point]) -> list[_Point]:
+def _drop_old(points: list[Point], old: list[Point]) -> list[Point]:
     """Drop the old points, if the new begin with them. NaN equals itself only as text.
 
     Bytes cannot tell, since a new 0.55 begins like an old 0.5.
@@ -129,7 +136,7 @@ def _drop_old(points: list[_Point], old: list[_Point]) -> list[_Point]:
     return points[len(old) :] if repr(points[: len(old)]) == repr(old) else points
 
 
-def _choose_rows(name: str, points: list[_Point]) -> list[_Point]:
+def _choose_rows(name: str, points: list[Point]) -> list[Point]:
     """Keep the rows of the highest split, and of several folds only their summary, as in a log."""
     top = max(each.rank for each in points)
     chosen = [each for each in points if each.rank == top]
@@ -148,9 +155,9 @@ def _choose_rows(name: str, points: list[_Point]) -> list[_Point]:
     return chosen
 
 
-def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point]], list[str]]:
+def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[Point]], list[str]]:
     """The reports of the wanted metrics, and the first names that have numbers."""
-    series: dict[str, list[_Point]] = {}
+    series: dict[str, list[Point]] = {}
     names: dict[str, None] = {}
     choices = [wanted["step"].lower()] if wanted["step"] else _USUAL_STEPS
     of_any_split = {name for name in wanted["metrics"] if not names_its_split(name)}
@@ -168,7 +175,7 @@ def _collect(rows: Iterable[Row], wanted: Wanted) -> tuple[dict[str, list[_Point
             if name in numbers:
                 points = series.setdefault(name, [])
                 at = points[-1].step if points and step is None else step
-                points.append(_Point(index, at, numbers[name], rank * (name in of_any_split), fold))
+                points.append(Point(index, at, numbers[name], rank * (name in of_any_split), fold))
             elif name in others:
                 raise Unreadable(
                     f"has {others[name]!r:.40} for {name}", "Write a plain number, such as 0.25"
@@ -192,7 +199,7 @@ def _find_fold(row: Row, step_names: Sequence[str]) -> str:
 
 
 def _draw_curve(
-    points: list[_Point], positions: dict[int, int], limit: int
+    points: list[Point], positions: dict[int, int], limit: int
 ) -> list[tuple[float, float]]:
     """Return the thinned curve. With no steps, a row has the first metric's count."""
     curve, last = ThinnedCurve((), limit), (0, 0.0)

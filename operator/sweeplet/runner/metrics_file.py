@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sweeplet.protocol.event_folder import holds_events, list_event_files, summarize_events
 from sweeplet.protocol.metric_rows import Unreadable
 from sweeplet.protocol.metric_summary import (
     MAX_FILE_BYTES,
@@ -28,6 +29,8 @@ from sweeplet.protocol.pod import (
 from sweeplet.protocol.store_layout import INHERITED_ROWS
 
 _CLOCK_TICK_SECONDS = 0.02
+_QUIET_SECONDS, _QUIET_TRIES = 0.1, 20
+_TAIL_BYTES = 256
 _WRITE_IT = "Have the command write it, or correct spec.metrics.file"
 
 
@@ -45,6 +48,10 @@ class _Prefix(NamedTuple):
         return _Prefix.of(data[: self.size]) == self
 
 
+_EventFiles = dict[str, tuple[int, int]]
+"""Each file's size, and the checksum of its last bytes, which hold the time of writing."""
+
+
 class MetricsFile:
     """The file as it was before the command started, so that new rows can be told from old.
 
@@ -60,30 +67,65 @@ class MetricsFile:
         with suppress(OSError, ValueError):
             self._old_time, data = self._read()
             self._old = _Prefix.of(data)
-        self._foreign = self._old
+        self._old_events = self._measure_events()
+        self._foreign, self._foreign_events = self._old, self._old_events
+        self._granted = int(variables.get("SWEEPLET_FIDELITY") or 0)
         directory = Path(variables.get("SWEEPLET_CHECKPOINT_DIR", ""))
-        if directory.is_absolute() and directory.resolve() in self._path.resolve().parents:
-            self._foreign = _Prefix()
+        if directory.is_absolute() and self._path.resolve().is_relative_to(directory.resolve()):
+            self._foreign, self._foreign_events = _Prefix(), {}
             if INHERITS_VARIABLE in variables:
-                self._foreign = self._recall_inherited(directory, variables["SWEEPLET_TRIAL"])
+                self._recall_inherited(directory, variables["SWEEPLET_TRIAL"])
         if abs(time.time() - self._old_time) < _CLOCK_TICK_SECONDS:
             time.sleep(_CLOCK_TICK_SECONDS)  # Or else a rewrite could get the same time.
 
     def report(self) -> str:
         """The line that tells the operator, once the command has succeeded."""
-        beginning, summary = self._summarize()
+        summarize_path = self._summarize_events if holds_events(self._path) else self._summarize
+        beginning, summary = summarize_path()
         return beginning + json.dumps(vars(summary), separators=(",", ":"))
 
-    def _recall_inherited(self, directory: Path, trial: str) -> _Prefix:
-        """What the file held when this trial first ran, which its first attempt writes down."""
+    def _recall_inherited(self, directory: Path, trial: str) -> None:
+        """Take what this trial's first attempt found for the parent's. That one writes it down."""
+        self._foreign, self._foreign_events = self._old, self._old_events
         record = directory / INHERITED_ROWS
         with suppress(OSError, ValueError):
-            owner, *prefix = json.loads(record.read_bytes())
+            owner, size, checksum, *events = json.loads(record.read_bytes())
             if owner == trial:
-                return _Prefix(*prefix)
+                self._foreign = _Prefix(size, checksum)
+                self._foreign_events = events[0] if events else self._old_events
+                return
         with suppress(OSError):
-            record.write_text(json.dumps([trial, *self._old]))
-        return self._old
+            record.write_text(json.dumps([trial, *self._old, self._old_events]))
+
+    def _measure_events(self) -> _EventFiles:
+        files = {}
+        for path in list_event_files(self._path):
+            with suppress(OSError):
+                size = path.stat().st_size
+                files[str(path.relative_to(self._path))] = size, _check_tail(path, size)
+        return files
+
+    def _find_kept(self, files: _EventFiles) -> dict[Path, int]:
+        """Return the sizes that these files had, if they have at most grown since."""
+        kept = {}
+        for name, (size, checksum) in files.items():
+            with suppress(OSError):
+                if _check_tail(self._path / name, size) == checksum:
+                    kept[self._path / name] = size
+        return kept
+
+    def _summarize_events(self) -> tuple[str, Summary]:
+        # In a script that stays loaded, the thread of a writer that is left open may be behind.
+        for _ in range(_QUIET_TRIES):
+            before = self._measure_events()
+            time.sleep(_QUIET_SECONDS)
+            if self._measure_events() == before:
+                break
+        old, foreign = map(self._find_kept, (self._old_events, self._foreign_events))
+        summary, is_old = summarize_events(self._wanted, self._granted, old, foreign)
+        if is_old and summary.is_counted:
+            return self._refuse("is from before this attempt")
+        return METRICS_UNCHANGED if is_old else METRICS_READ, summary
 
     def _summarize(self) -> tuple[str, Summary]:
         try:
@@ -112,6 +154,12 @@ class MetricsFile:
             raise ValueError("it is not a regular file")
         with self._path.open("rb") as file:
             return written_at, file.read(MAX_FILE_BYTES + 1)
+
+
+def _check_tail(path: Path, size: int) -> int:
+    with path.open("rb") as file:
+        start = file.seek(max(0, size - _TAIL_BYTES))
+        return zlib.crc32(file.read(size - start))
 
 
 def watch_metrics_file(variables: Mapping[str, str]) -> MetricsFile | None:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeplet.protocol.event_folder import is_event_file
 from sweeplet.protocol.pod import WANTED_VARIABLE
 from sweeplet.runner.child import Child
 from sweeplet.runner.invocation import Invocation
@@ -75,7 +76,11 @@ class Script:
         if not (wanted := self.invocation.own.get(WANTED_VARIABLE)):
             return False
         path = os.path.realpath(json.loads(wanted)["path"])
-        return path in map(os.path.realpath, Path(f"/proc/{self.channel.pid}/fd").glob("*"))
+        held = map(Path, map(os.path.realpath, Path(f"/proc/{self.channel.pid}/fd").glob("*")))
+        return any(
+            str(each) == path or (each.is_relative_to(path) and is_event_file(each))
+            for each in held
+        )
 
 
 def _holds_files(directory: str) -> bool:

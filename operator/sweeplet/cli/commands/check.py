@@ -24,7 +24,7 @@ def command(
     ] = None,
     metrics_file: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A sample of metrics.file: show what would be read."),
+        typer.Option(metavar="PATH", help="A sample of metrics.file: show what would be read."),
     ] = None,
     output: Output = "text",
     local: Annotated[

@@ -7,6 +7,7 @@ from sweeplet.api.model import Json
 from sweeplet.convert.fields import Fields
 
 _DEFAULT_FILE = "/var/log/katib/metrics.log"
+_DEFAULT_EVENTS = "/var/log/katib/tfevent"
 _LINK_AND_RUN = 'ln -sf /dev/stdout "$0" && exec "$@"'
 _VOLUME = "metrics-file"
 _SHELL_SYNTAX = re.compile(r"""[\s;&|<>*?`"'\\~]|\$(?!\{(params|trial)\.|\()""")
@@ -19,7 +20,7 @@ def convert_collector(source: Fields, metrics: list[str], spec: Json) -> Json:
     template, file = spec.get("template"), None
     collector, origin = source.get_object("collector"), source.get_object("source")
     kind = collector.get("kind", str, "StdOut")
-    if kind not in ("StdOut", "File"):
+    if kind not in ("StdOut", "File", "TensorFlowEvent"):
         collector.refuse(
             "kind", f"{kind} has no equivalent. Print {metrics[0]}=VALUE, and use StdOut"
         )
@@ -28,6 +29,8 @@ def convert_collector(source: Fields, metrics: list[str], spec: Json) -> Json:
         if kind == "File":
             is_followed = "scheduler" in spec["search"]
             file = _convert_file(origin.get_object("fileSystemPath"), template["spec"], is_followed)
+        elif kind == "TensorFlowEvent":
+            file = _convert_events(origin.get_object("fileSystemPath"), template["spec"])
     filters = origin.get_object("filter")
     patterns = []
     for regex in filters.get_strings("metricsFormat"):
@@ -66,16 +69,9 @@ def _convert_file(source: Fields, pod: Json, is_followed: bool) -> str | None:
     path = source.get("path", str, _DEFAULT_FILE)
     source.get_enum("kind", {"File": None}, "File")
     is_json = source.get_enum("format", {"TEXT": False, "JSON": True}, "TEXT")
-    container, folder = pod["containers"][0], str(PurePosixPath(path).parent)
-    lists = (container.get("command"), container.get("volumeMounts", []), pod.get("volumes", []))
-    if not all(isinstance(each, list) for each in lists):
-        source.refuse("path", "to read this file, the container needs a command, as a list")
+    container = pod["containers"][0]
+    if not _mount_folder(source, pod, str(PurePosixPath(path).parent)):
         return None
-    # Katib mounts a folder there, which the image may lack.
-    mounts = container.setdefault("volumeMounts", [])
-    if not any(isinstance(each, dict) and each.get("mountPath") == folder for each in mounts):
-        mounts.append({"name": _VOLUME, "mountPath": folder})
-        pod.setdefault("volumes", []).append({"name": _VOLUME, "emptyDir": {}})
     if is_json and not is_followed:
         source.warn("path", f"{path} is read when the command ends. The image needs python3")
         return str(path)
@@ -86,6 +82,32 @@ def _convert_file(source: Fields, pod: Json, is_followed: bool) -> str | None:
         "the file back, and if it writes the file anew, its reports are counted again",
     )
     return None
+
+
+def _convert_events(source: Fields, pod: Json) -> str | None:
+    """Return the folder of TensorBoard's logs, for `metrics.file`."""
+    path = str(PurePosixPath(source.get("path", str, _DEFAULT_EVENTS)))
+    source.get_enum("kind", {"Directory": None}, "Directory")
+    source.warn(
+        "path",
+        f"{path} is read when the command ends. The image needs python3. A metric must be a whole "
+        "tag, and needs its folder's name if several have it, as in test/accuracy",
+    )
+    return path if _mount_folder(source, pod, path) else None
+
+
+def _mount_folder(source: Fields, pod: Json, folder: str) -> bool:
+    """Mount an emptyDir as Katib does, since the image may lack the folder. False if refused."""
+    container = pod["containers"][0]
+    lists = (container.get("command"), container.get("volumeMounts", []), pod.get("volumes", []))
+    if not all(isinstance(each, list) for each in lists):
+        source.refuse("path", "to read this file, the container needs a command, as a list")
+        return False
+    mounts = container.setdefault("volumeMounts", [])
+    if not any(isinstance(each, dict) and each.get("mountPath") == folder for each in mounts):
+        mounts.append({"name": _VOLUME, "mountPath": folder})
+        pod.setdefault("volumes", []).append({"name": _VOLUME, "emptyDir": {}})
+    return True
 
 
 def _convert_filter(regex: str, metric: str) -> str | None:

@@ -10,6 +10,7 @@ from sweeplet.api.spec import ExperimentSpec
 from sweeplet.logs import MetricQuery, ReportedMetrics, read_chunks
 from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.errors import SweepletError
+from sweeplet.protocol.event_folder import holds_events, summarize_events
 from sweeplet.protocol.metric_summary import MAX_FILE_BYTES, Summary, summarize
 from sweeplet.workload.inputs import describe_wanted
 
@@ -55,6 +56,8 @@ class SampleLog:
 class SampleFile:
     def __init__(self, path: str) -> None:
         self._path = path
+        if holds_events(Path(path)):
+            return
         try:
             with Path(path).open("rb") as file:
                 self._data = file.read(MAX_FILE_BYTES + 1)
@@ -68,4 +71,7 @@ class SampleFile:
             raise SweepletError(
                 f"no trial would read {self._path}. Set spec.metrics.file, or use --log"
             )
-        return summarize(self._data, describe_wanted(spec, self._path))
+        wanted = describe_wanted(spec, self._path)
+        if holds_events(Path(self._path)):
+            return summarize_events(wanted, spec.fidelity and spec.fidelity.max, {}, {})[0]
+        return summarize(self._data, wanted)
