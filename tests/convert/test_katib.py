@@ -59,6 +59,12 @@ def test_a_json_file_is_read_at_the_end_unless_trials_are_stopped_early():
     assert "/dev/stdout" in json.dumps(spec)
 
 
+def test_tensorboard_logs_are_read_from_the_folder_that_katib_mounts():
+    spec, _ = converted({"metricsCollectorSpec": {"collector": {"kind": "TensorFlowEvent"}}})
+    (mount,) = spec["template"]["spec"]["containers"][0]["volumeMounts"]
+    assert spec["metrics"]["file"] == mount["mountPath"] == "/var/log/katib/tfevent"
+
+
 def test_a_key_added_anywhere_is_kept_or_reported():
     for path, value in nodes(SAMPLE["spec"]):
         if isinstance(value, dict):

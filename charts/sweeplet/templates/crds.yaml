@@ -615,8 +615,8 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: JSON, JSON lines or CSV to read when the command ends. The image needs
-                      `python3`.
+                    description: JSON, JSON lines, CSV or a folder of TensorBoard logs, read at the end.
+                      Needs `python3`.
                   rank:
                     maximum: 63
                     minimum: 0

@@ -73,5 +73,6 @@ class SampleFile:
             )
         wanted = describe_wanted(spec, self._path)
         if holds_events(Path(self._path)):
-            return summarize_events(wanted, spec.fidelity and spec.fidelity.max, {}, {})[0]
+            granted = spec.fidelity.max if spec.fidelity else None
+            return summarize_events(wanted, granted, {}, {})[0]
         return summarize(self._data, wanted)
