@@ -72,7 +72,8 @@ def build_manifest(case, name, *, pod, container, url):
         place = {"url": url} if case.store == "url" else {"claimName": "files"}
         spec["checkpoints"] = place | ({"keep": 1} if case.files == "cleaned" else {})
     if case.script == "tabulating":
-        spec["metrics"] = {"file": f"{_find_folder(case)}/metrics.csv"}
+        file = "logs" if case.parallelism == "serial" else "metrics.csv"
+        spec["metrics"] = {"file": f"{_find_folder(case)}/{file}"}
     container = _build_container(case, name, container)
     return experiment(name=name, pod=pod, container=container, **spec)
 
