@@ -107,6 +107,7 @@ def test_a_name_is_a_tag_after_as_many_folders_as_tell_it_apart(begin, logs, nam
         ("epoch", losses(5, 4, start=0), [[0, 5], [1, 4]]),
         ("epoch", [(50, {"loss": 5, "lr": 1, "train/epoch": 2})], [[2, 5]]),
         ("epoch", [(50, {"loss": 5}), (100, {"loss": 4})], [[1, 5], [2, 4]]),
+        ("epoch", [(2, {"loss": 5, "Accuracy/epoch": 0.5, "time/epoch": 3})], [[2, 5]]),
         ("steps", [(50, {"loss": 5}), (100, {"loss": 4})], [[50, 5], [100, 4]]),
         ("percent", losses(5, start=2), [[1, 5]]),
         (None, [(50, {"loss": 5, "epoch": 1})], [[50, 5]]),
@@ -144,6 +145,11 @@ def test_damage_fails_its_own_attempt_but_not_the_next(begin, logs, harm, proble
     end = begin(CHECKPOINT_DIR=logs)
     write(logs, *losses(4, start=2))
     assert end()["curve"] == [[1, 1], [2, 4]]
+
+
+@pytest.mark.parametrize("path", ["tfevents" * 40, "a\0b"])
+def test_a_path_that_cannot_be_looked_at_is_no_crash(path):
+    assert "cannot be read" in metrics_file.watch_metrics_file(describe(path)).report()
 
 
 def test_only_what_this_attempt_wrote_is_read(begin, logs):

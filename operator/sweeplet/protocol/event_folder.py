@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from sweeplet.protocol.event_file import CutShort, Damaged, read_events
 from sweeplet.protocol.metric_labels import COUNTER, may_count_batches
-from sweeplet.protocol.metric_records import find_counter
 from sweeplet.protocol.metric_rows import Unreadable
 from sweeplet.protocol.metric_summary import (
     Point,
@@ -52,15 +51,17 @@ class _Series:
 
 
 def is_event_file(path: Path) -> bool:
-    return "tfevents" in path.name and not path.name.endswith(".profile-empty") and path.is_file()
+    is_named = "tfevents" in path.name and not path.name.endswith(".profile-empty")
+    return is_named and os.path.isfile(path)  # noqa: PTH113  Unlike Path's, it never raises.
 
 
 def holds_events(path: Path) -> bool:
-    return path.is_dir() or is_event_file(path)
+    return os.path.isdir(path) or is_event_file(path)  # noqa: PTH112
 
 
 def list_event_files(path: Path) -> list[Path]:
-    below = (Path(top, name) for top, _, names in os.walk(path) for name in names)
+    tree = os.walk(path) if holds_events(path) else ()
+    below = (Path(top, name) for top, _, names in tree for name in names)
     return sorted(filter(is_event_file, [path, *below]))
 
 
@@ -147,9 +148,10 @@ class _Reader:
             raise Unreadable(f"has more than {_MOST_VALUES:,} values", "Log less often")
         if len(self._tags) < _MOST_TAGS:
             self._tags[folder, tag] = None
-        if (counter := find_counter({tag: value}, self._step_name)) is not None:
-            self._counters[self._row] = counter
-        return counter is not None
+        # Not in any section, as in a table: `Loss/epoch` is a usual tag for a loss.
+        if is_counter := tag.lower() in (self._step_name, f"train/{self._step_name}"):
+            self._counters[self._row] = value
+        return is_counter
 
     def _is_wanted(self, folder: Path, tag: str) -> bool:
         return any(_is_named(name, folder, tag) for name in self._wanted["metrics"])
