@@ -1,9 +1,14 @@
 import gc
 import os
+import resource
 
 import pytest
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the operator does.
+# macOS allows 256 open files, and some tests hold both ends of over a hundred connections.
+_SOFT, _HARD = resource.getrlimit(resource.RLIMIT_NOFILE)
+if 0 < _SOFT < 1024:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, _HARD))
 pytest.register_assert_rewrite(
     "tests.proof.schedules", "tests.contract.suite", "tests.stores.suite"
 )

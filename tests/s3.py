@@ -36,8 +36,8 @@ class Server:
 
 
 @contextmanager
-def serve_s3(folder: Path, *, unix_socket: Path | None = None) -> Iterator[Server]:
-    """It has one bucket, BUCKET. It also answers on the Unix socket, if one is given."""
+def serve_s3(folder: Path) -> Iterator[Server]:
+    """It has one bucket, BUCKET."""
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     identity = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -53,10 +53,10 @@ def serve_s3(folder: Path, *, unix_socket: Path | None = None) -> Iterator[Serve
         "master.volumeSizeLimitMB": 64,
         "volume.max": 64,
         "volume.minFreeSpace": "64MiB",
-        "filer.localSocket": folder / "filer.sock",
+        "filer.localSocket": "filer.sock",  # The whole path may be too long for a socket.
         "s3": "true",
         "s3.config": folder / "s3.json",
-        "s3.localSocket": unix_socket or folder / "s3.sock",
+        "s3.localSocket": "s3.sock",
         "s3.port.iceberg": 0,
     }
     weed, log = [ROOT / "hack/tool", "weed"], folder / "log"

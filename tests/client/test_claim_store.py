@@ -4,6 +4,7 @@ import asyncio
 import io
 import os
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,12 @@ def claim(tmp_path, monkeypatch):
         yield subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
 
     (root := tmp_path / "claim").mkdir()
+    # What macOS needs to act like a pod: the sizes from `stat -c %s`, and only files from tar.
+    if sys.platform == "darwin":
+        (tmp_path / "stat").write_text('#!/bin/sh\nshift 2; exec /usr/bin/stat -f %z "$@"')
+        (tmp_path / "stat").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+        monkeypatch.setenv("COPYFILE_DISABLE", "1")
     monkeypatch.setattr("sweeplet.operations.stores.claim.CLAIM_DIR", str(root))
     session = SimpleNamespace(namespace="ml", stream=iter, api=SimpleNamespace(execute=execute))
     return ClaimStore(session, "files", "pod"), root

@@ -3,33 +3,22 @@
 import compileall
 import secrets
 import shutil
+import subprocess
+import sys
 import sysconfig
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.e2e.kubectl import execute, find_operator_image
+from tests.e2e import tunnel
+from tests.e2e.kubectl import cluster_environment, execute, find_operator_image
 from tests.s3 import Bucket, environment, serve_s3
 
 DRIVER = ("s3fs", "fsspec", "aiobotocore", "aioitertools", "botocore", "jmespath", "wrapt")
-
-# Pods have no route to this machine, but share a folder with it, and so a Unix socket.
-RELAY = """
-import asyncio
-async def pipe(source, sink):
-    while data := await source.read(65536):
-        sink.write(data)
-        await sink.drain()
-    sink.close()
-async def relay(reader, writer):
-    answers, requests = await asyncio.open_unix_connection("/driver/s3")
-    await asyncio.gather(pipe(reader, requests), pipe(answers, writer))
-async def main():
-    await (await asyncio.start_server(relay, port=8333)).serve_forever()
-asyncio.run(main())
-"""
+_PORT = 8333
 
 
 @dataclass(frozen=True)
@@ -57,21 +46,41 @@ def reach_bucket(kubectl, folder):
     }
     relay = container | {
         "name": "relay",
-        "command": ["python", "-c", RELAY],
-        "securityContext": {"runAsUser": 0},
-        "readinessProbe": {"tcpSocket": {"port": 8333}, "periodSeconds": 1},
+        "command": ["sleep", "86400"],
+        "readinessProbe": {"tcpSocket": {"port": _PORT}, "periodSeconds": 1},
     }
     spec = pod | {"containers": [relay], "terminationGracePeriodSeconds": 0}
     kubectl.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "s3"}, "spec": spec})
     try:
         with (
-            serve_s3(folder, unix_socket=shared / "s3") as server,
+            serve_s3(folder) as server,
+            _open_tunnel(kubectl, urlsplit(server.endpoint).port),
             pytest.MonkeyPatch.context() as monkeypatch,
         ):
             kubectl.run("wait", "pod/s3", "--for=condition=Ready", "--timeout=90s")
             address = kubectl.get("pod", "s3")["status"]["podIP"]
-            env = environment(f"http://{address}:8333") | {"PYTHONPATH": "/driver"}
+            env = environment(f"http://{address}:{_PORT}") | {"PYTHONPATH": "/driver"}
             container["env"] = [{"name": name, "value": value} for name, value in env.items()]
             yield ReachableBucket(Bucket.open(server, monkeypatch), pod, container)
     finally:
         shutil.rmtree(shared)
+
+
+@contextmanager
+def _open_tunnel(kubectl, port):
+    """Have the pod `s3` answer as this machine's `port` does."""
+    kubectl.until(lambda: kubectl.get("pod", "s3")["status"]["phase"] == "Running", "the relay")
+    listen = ["python", "-c", Path(tunnel.__file__).read_text(), "listen", str(_PORT)]
+    far = ["kubectl", f"--namespace={kubectl.namespace}", "exec", "--stdin", "s3", "--", *listen]
+    near = [sys.executable, "-I", tunnel.__file__, "connect", str(port)]
+    with (
+        subprocess.Popen(near, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as here,
+        subprocess.Popen(
+            far, stdin=here.stdout, stdout=here.stdin, env=cluster_environment()
+        ) as there,
+    ):
+        try:
+            yield
+        finally:
+            there.kill()
+            here.kill()

@@ -4,6 +4,7 @@ import builtins
 import json
 import shlex
 import subprocess
+import sys
 import sysconfig
 import threading
 import time
@@ -54,8 +55,9 @@ def execute(
 @cache
 def cluster_environment() -> dict[str, str]:
     """This process's environment, with KUBECONFIG and PATH set for the local cluster."""
-    entries = execute("bash", "-ec", 'exports=$(hack/cluster env); eval "$exports"; env -0')
-    return dict(entry.split("=", 1) for entry in entries.split("\0") if entry)
+    script = 'exports=$(hack/cluster env); eval "$exports"; exec "$@"'
+    show = (sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))")
+    return json.loads(execute("bash", "-ec", script, "bash", *show))
 
 
 class Kubectl:

@@ -36,6 +36,8 @@ def run(project, script, **spec):
 def test_attempts_that_run_at_once_have_their_own_files_logs_and_gpus(project):
     project.write("model.pt", "shipped")
     project.environment["CUDA_VISIBLE_DEVICES"] = "5,7"
+    (too_long_for_a_socket := project.outside / ("T" * 48)).mkdir()  # As it is on macOS.
+    project.environment["TMPDIR"] = str(too_long_for_a_socket)
     script = """
     x = trial.param("x", 0)
     folders = ".", tempfile.gettempdir(), os.environ["SWEEPLET_CHECKPOINT_DIR"]

@@ -14,6 +14,8 @@ from sweeplet.workload.validation import build_sample_job
 from tests.sim.world import manifest, template
 
 _MARK = re.compile(rb"(?m)^sweeplet runner: pod-uid (.*)\n")
+ADDED_BY_THE_SYSTEM = {"LC_CTYPE", "__CF_USER_TEXT_ENCODING"} if sys.platform == "darwin" else set()
+"""Python sets these as it starts, and only /proc tells what the variables were before."""
 
 
 def mount_runner(root, experiment):

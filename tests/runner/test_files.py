@@ -101,7 +101,8 @@ def test_a_parents_rows_are_never_the_childs_whatever_its_first_attempt_wrote(po
     assert find_summary(out.splitlines())["extremes"]["loss"] == [lowest, 0.9]
 
 
-def test_a_script_that_keeps_the_file_open_is_ended_before_the_file_is_read(worker):
+def test_a_script_that_keeps_the_file_open_is_ended_before_the_file_is_read(any_worker):
+    worker = any_worker
     command = worker.script("""
         file = open("m.csv", "w")
         trial.serve(lambda: file.write("epoch,loss\\n1,%s\\n" % trial.param("x", 0)))

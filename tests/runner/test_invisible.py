@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from sweeplet.protocol.pod import CANNOT_START
+from tests.runner.pods import ADDED_BY_THE_SYSTEM
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +37,8 @@ def test_arguments_pass_as_they_are(pods):
 
 def test_the_environment_gains_only_a_path_for_the_helper(pods):
     found = dict(line.split("=", 1) for line in pods.run(["env"])[1].splitlines())
-    assert found.keys() == {"PATH", "SWEEPLET_ATTEMPT", "SWEEPLET_TERMINATION_LOG", "PYTHONPATH"}
+    expected = {"PATH", "SWEEPLET_ATTEMPT", "SWEEPLET_TERMINATION_LOG", "PYTHONPATH"}
+    assert found.keys() - ADDED_BY_THE_SYSTEM == expected
     code = "from sweeplet import trial; trial.report(1, loss=2)"
     assert '"loss":2' in pods.run([sys.executable, "-S", "-c", code])[1]
 

@@ -3,12 +3,16 @@
 import errno
 import os
 import re
+import resource
 import shutil
 import sys
 import time
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from subprocess import PIPE
 
+import psutil
 import pytest
 
 from sweeplet.protocol.pod import LOG_NOT_KEPT, POD_VARIABLE
@@ -138,10 +142,9 @@ def test_where_no_log_was_kept_it_says_how_to_keep_the_next(server, sweeplet, st
 
 
 def test_a_full_store_costs_one_warning_after_the_last_line(pods):
-    (pods.logs / FIRST_SEGMENT).parent.mkdir(parents=True)
-    (pods.logs / FIRST_SEGMENT).symlink_to("/dev/full")
-    warning = f"{LOG_NOT_KEPT}cannot write to the claim: No space left on device\n"
-    assert pods.run("printf loss=1") == (0, "loss=1\n" + warning, "")
+    no_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, 0))
+    warning = f"{LOG_NOT_KEPT}cannot write to the claim: File too large\n"
+    assert pods.run("printf loss=1", preexec_fn=no_room) == (0, "loss=1\n" + warning, "")
 
 
 def test_a_missing_driver_is_named(pods):
@@ -176,15 +179,17 @@ def test_a_hanging_store_holds_up_neither_the_output_nor_the_exit_and_takes_litt
     (pods.logs / FIRST_SEGMENT).parent.mkdir(parents=True)
     os.mkfifo(pods.logs / FIRST_SEGMENT)
     loud = "for _ in range(3000): print('x' * 99999)"
-    script = f'echo a; read x; {sys.executable} -c "{loud}"; grep VmHWM /proc/$PPID/status >&2'
+    script = f'echo a; read x; {sys.executable} -c "{loud}"'
     with pods.start(script, stdin=PIPE) as process:
         assert any(b"does not answer" in line for line in process.stdout)
+        runner = psutil.Process(process.pid)
+        before = runner.memory_info().rss
         process.stdin.write(b"\n")
         process.stdin.close()
-        [peak] = [line for line in process.stdout if line.startswith(b"VmHWM")]
-        process.wait()
+        peak = max(runner.memory_info().rss for _ in islice(process.stdout, 0, 2900, 20))
+        process.stdout.read()
     assert process.returncode == 0
-    assert int(peak.split()[1]) < 32_000
+    assert peak - before < 16_000_000
 
 
 @pytest.mark.slow

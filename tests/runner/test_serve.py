@@ -174,6 +174,14 @@ def test_what_a_shell_runs_after_the_script_is_part_of_each_attempt(worker, shap
 
 
 @pytest.mark.slow
+def test_a_shell_is_noticed_on_any_system(any_worker):
+    worker = any_worker
+    run = shlex.join(worker.script(SERVES))
+    worker.run(*(do(x, f"{run}; echo eval") for x in "ab"))
+    assert worker.output("b")[0].startswith(SCRIPT_RELOADED + "a shell may run more after it")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["set -e\ncd .\n{run} \\\n  --name 'a b'\n", "exec {run} $PWD"])
 def test_a_shells_last_command_stays_loaded(worker, shape):
     run = shlex.join(worker.script(SERVES))

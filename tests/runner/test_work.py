@@ -1,19 +1,29 @@
 """A worker with commands that know nothing of it."""
 
 import json
+import shlex
 import signal
-from pathlib import Path
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from sweeplet.protocol.pod import LOG_NOT_KEPT
 from sweeplet.protocol.references import expand
 from sweeplet.workload.worker import build_worker_job
 from tests.behaviour.workers import on_workers
+from tests.local.project import until
+from tests.runner.pods import ADDED_BY_THE_SYSTEM
 from tests.runner.workers import PREFIX, attempt
 
 HANG = "echo ready; exec sleep 60"
 AWAIT_GO = "echo ready; until [ -e go ]; do sleep 0.01; done"
+
+
+def is_alive(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_attempts_run_in_order_each_with_its_output_code_and_message(worker):
@@ -63,7 +73,7 @@ def test_a_command_sees_its_own_variables_and_none_of_the_runners(worker):
     seen = dict(line.split("=", 1) for line in worker.output("b"))
     assert seen.pop("PYTHONPATH") == f"x:{worker.root}/runner/lib"
     own = {"TRIAL", "ATTEMPT", "PARAMS", "TERMINATION_LOG", "WORKER_SOCKET", "WORKER_VERSION"}
-    assert set(seen) == {"PATH", *(f"SWEEPLET_{name}" for name in own)}
+    assert set(seen) - ADDED_BY_THE_SYSTEM == {"PATH", *(f"SWEEPLET_{name}" for name in own)}
 
 
 def test_a_mark_breaks_no_line_and_is_repeated_while_its_id_is_listed(worker):
@@ -112,11 +122,17 @@ def test_an_attempt_that_is_no_longer_listed_is_killed_after_the_grace(worker):
 
 
 @pytest.mark.slow
-def test_what_a_command_leaves_running_is_killed(worker):
-    script = "setsid sh -c 'sleep 60 & echo $!; touch go; wait' & " + AWAIT_GO
-    worker.run(attempt("a", script))
-    (pid,) = filter(str.isdigit, worker.output("a"))
-    assert not Path("/proc", pid).exists()
+def test_what_a_command_leaves_running_is_killed(any_worker):
+    command = any_worker.script("""
+        os.setsid()
+        if pid := os.fork():
+            print(pid, flush=True)
+            open("go", "w")
+        time.sleep(60)
+    """)
+    any_worker.run(attempt("a", f"{shlex.join(command)} & {AWAIT_GO}"))
+    (pid,) = filter(str.isdigit, any_worker.output("a"))
+    until(lambda: not is_alive(int(pid)), seconds=10)
 
 
 @pytest.mark.slow

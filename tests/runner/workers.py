@@ -21,6 +21,7 @@ class Worker:
     def __init__(self, root):
         self.root, self.process, self.python = root, None, sys.executable
         self.lines, self.marks = [], []
+        self.flags = ["-S"] if sys.platform == "linux" else []  # Elsewhere it needs psutil.
         self.message = root / "termination-log"
         self.message.touch()
         (root / "queue").mkdir()
@@ -40,7 +41,7 @@ class Worker:
         }
         options = [f"--grace={grace}", f"--home={self.root}", f"--cgroups={self.root}/cgroup"]
         options += [f"--shared={path}" for path in shared]
-        command = [self.python, "-S", self.root / "runner", "work", *options]
+        command = [self.python, *self.flags, self.root / "runner", "work", *options]
         self.process = subprocess.Popen(
             command, env=environment, cwd=self.root / cwd, stdout=subprocess.PIPE
         )

@@ -19,6 +19,7 @@ from weakref import WeakSet
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.names import LOCAL_FOLDER
 
+_LONGEST_TMPDIR = 40
 _unshared: WeakSet[IO[str]] = WeakSet()
 
 
@@ -35,6 +36,12 @@ def _close_unshared() -> None:
 os.register_at_fork(after_in_child=_close_unshared)
 
 
+def _choose_temporary_folder() -> Path:
+    """Return one that leaves room for a socket's path, which the default of macOS does not."""
+    usual = tempfile.gettempdir()
+    return Path(usual) if len(os.fsencode(usual)) <= _LONGEST_TMPDIR else Path("/tmp").resolve()
+
+
 class Folder:
     def __init__(self, project: Path) -> None:
         self.project = project
@@ -43,7 +50,7 @@ class Folder:
         self.claims, self.logs = self.state / "claims", self.state / "pods"
         self.served = self.state / "served"
         # It is the same at every start, since checkpoints may hold paths that lead through it.
-        self.scratch = Path(tempfile.gettempdir(), f"sweeplet-{fingerprint(str(project))}")
+        self.scratch = _choose_temporary_folder() / f"sweeplet-{fingerprint(str(project))}"
 
     def create(self) -> None:
         for each in (self.claims, self.logs, self.served):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from sweeplet.protocol.pod import PACKAGES_VARIABLE, POD_UID_VARIABLE, POD_VARIABLE, SHELLS
+from sweeplet.runner.processes import find_program
 
 STREAMS = (1, 2)
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGQUIT}
@@ -63,8 +64,7 @@ class Child:
         A shell would pass nothing on, so with one the whole group gets the signal.
         """
         with suppress(OSError):
-            program = os.readlink(f"/proc/{self.process.pid}/exe")  # noqa: PTH115
-            if program.rpartition("/")[2] not in (*SHELLS, "busybox"):
+            if find_program(self.process.pid).rpartition("/")[2] not in (*SHELLS, "busybox"):
                 os.kill(self.process.pid, number)
                 return
         self.send(number)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import json
 import os
 import re
-import signal
 from contextlib import suppress
 from pathlib import Path
 
 _MESSAGE_BYTES = 4096
 _COSTLY_IN_JSON = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 def read_message(path: str) -> str:
@@ -34,27 +32,6 @@ def point_at(link: Path, directory: str | None) -> None:
     if directory:
         Path(directory).mkdir(parents=True, exist_ok=True)
         link.symlink_to(directory)
-
-
-def adopt_orphans() -> None:
-    """Become the parent of orphans, even in a pod where another process is number 1."""
-    if os.getpid() != 1:
-        with suppress(ImportError, AttributeError):
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def kill_children() -> None:
-    """Kill the runner's children, and so adopt theirs. A probe or a `kubectl exec` is spared."""
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            if find_parent(int(path.name)) == os.getpid():
-                os.kill(int(path.name), signal.SIGKILL)
-
-
-def find_parent(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
 
 
 class OomWatch:

@@ -18,7 +18,7 @@ from sweeplet.protocol.pod import (
     TERMINATED_CODE,
     VERSION,
 )
-from sweeplet.runner import container
+from sweeplet.runner import container, processes
 from sweeplet.runner.child import STREAMS, CannotStart, Child, Supervisor
 from sweeplet.runner.invocation import Invocation
 from sweeplet.runner.kept_log import keep_log
@@ -56,11 +56,12 @@ class Executor:
         self._script: Script | None = None
         self._scope = scope
         self._at_start = self._after_load = Inventory(scope)
+        self._address = self._home / "worker.sock"
         self._reload_cause: str | None = None
         self.is_spoilt = False
         """An attempt has changed its files for good, so no other may begin."""
         self._has_served = self._is_unfit = self._is_stopped = self._has_sent_kill = False
-        container.adopt_orphans()
+        processes.adopt_orphans()
 
     def must_leave(self) -> bool:
         return self._supervisor.is_terminated or self.is_broken()
@@ -201,10 +202,9 @@ class Executor:
         if self._reload_cause:
             self._say(SCRIPT_RELOADED + self._reload_cause)
             self._reload_cause = None
-        address = self._home / "worker.sock"
-        channel = ServeChannel(address, self._note_load)
+        channel = ServeChannel(self._address, self._note_load)
         environment = invocation.build_environment()
-        environment |= {SOCKET_VARIABLE: bytes(address), VERSION_VARIABLE: b"%d" % VERSION}
+        environment |= {SOCKET_VARIABLE: bytes(self._address), VERSION_VARIABLE: b"%d" % VERSION}
         try:
             child = self._supervisor.start(invocation.command, environment)
         except CannotStart:
@@ -272,7 +272,7 @@ class Executor:
 
         def is_clear() -> bool:
             if is_any_left := self._supervisor.reap():
-                container.kill_children()
+                processes.kill_children()
             return not is_any_left
 
         assert self._script
@@ -280,6 +280,7 @@ class Executor:
         self._script.child.send(signal.SIGKILL)
         if not self._is_unfit:
             self._is_unfit = not self._wait(is_clear, _KILL_SECONDS)
+        processes.kill_unadopted(SOCKET_VARIABLE.decode(), str(self._address))
         self._supervisor.finish(self._script.child, self._output.write)
         self._script.channel.close()
         self._script = None

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sweeplet.protocol.pod import LOCAL_POD_VARIABLE, TERMINATED_CODE, find_message_file, lane_tag
 from sweeplet.protocol.queue import Launch
-from sweeplet.runner import container
+from sweeplet.runner import container, processes
 from sweeplet.runner.child import STREAMS, Supervisor
 from sweeplet.runner.leftovers import Scope
 from sweeplet.runner.pod_log import PodLog
@@ -179,7 +179,7 @@ class _Pipe:
 def _supervise(pipes: dict[int, _Pipe], log: PodLog, oom: container.OomWatch) -> int:
     """Relay until all lanes have left. If one breaks, all end, and the pod's fate decides."""
     supervisor, code = Supervisor(), 0
-    container.adopt_orphans()
+    processes.adopt_orphans()
     while pipes:
         ready = supervisor.select(list(pipes), 0.5)
         while supervisor.early_signals:
@@ -193,6 +193,6 @@ def _supervise(pipes: dict[int, _Pipe], log: PodLog, oom: container.OomWatch) ->
                 code = code or (ended if ended >= 0 else 128 - ended)
         code = code or (KILLED if oom.has_killed() else 0)
         if code and not supervisor.is_terminated:
-            container.kill_children()
+            processes.kill_children()
     log.await_delivery()
     return TERMINATED_CODE if supervisor.is_terminated else code

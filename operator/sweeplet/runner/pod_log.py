@@ -9,6 +9,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import stat
 import sys
 import termios
 import time
@@ -97,6 +98,9 @@ class PodLog:
 
 def _count_unread() -> int:
     with suppress(OSError):
+        if sys.platform == "darwin":  # There the ioctl answers only at a pipe's reading end.
+            found = os.fstat(STREAMS[0])
+            return found.st_size if stat.S_ISFIFO(found.st_mode) else 0
         if not os.isatty(STREAMS[0]):
             count = fcntl.ioctl(STREAMS[0], termios.FIONREAD, bytes(4))
             return int.from_bytes(count, sys.byteorder)

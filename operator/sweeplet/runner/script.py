@@ -15,6 +15,7 @@ from sweeplet.protocol.event_folder import is_event_file
 from sweeplet.protocol.pod import WANTED_VARIABLE
 from sweeplet.runner.child import Child
 from sweeplet.runner.invocation import Invocation
+from sweeplet.runner.processes import list_open_files
 from sweeplet.runner.serve_channel import ServeChannel
 
 _VARYING = re.compile(r"SWEEPLET_(?:PARAMS|TRIAL|ATTEMPT|SEED|REPEAT|FIDELITY|CHECKPOINT_DIR)")
@@ -75,11 +76,12 @@ class Script:
     def _holds_metrics_file(self) -> bool:
         if not (wanted := self.invocation.own.get(WANTED_VARIABLE)):
             return False
-        path = os.path.realpath(json.loads(wanted)["path"])
-        held = map(Path, map(os.path.realpath, Path(f"/proc/{self.channel.pid}/fd").glob("*")))
+        path, held = os.path.realpath(json.loads(wanted)["path"]), []
+        with suppress(OSError):
+            held = list_open_files(self.channel.pid) if self.channel.pid else []
         return any(
             str(each) == path or (each.is_relative_to(path) and is_event_file(each))
-            for each in held
+            for each in map(Path, held)
         )
 
 

@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sweeplet.protocol.pod import SHELLS
-from sweeplet.runner.container import find_parent
+from sweeplet.runner.processes import find_parent, read_command
 
 SOCKET_VARIABLE = b"SWEEPLET_WORKER_SOCKET"
 VERSION_VARIABLE = b"SWEEPLET_WORKER_VERSION"
@@ -121,7 +121,7 @@ def _may_run_more_after(pid: int) -> bool:
     """Whether a shell has, or may have, another command to run once this process has ended."""
     with suppress(OSError):
         while (parent := find_parent(pid)) != os.getpid():
-            program, *arguments = _read_command(parent)
+            program, *arguments = read_command(parent)
             if Path(program).name in SHELLS and not _ends_with(arguments, pid):
                 return True
             pid = parent
@@ -130,14 +130,10 @@ def _may_run_more_after(pid: int) -> bool:
 
 def _ends_with(shell_arguments: list[str], pid: int) -> bool:
     """Whether a shell's `-c` text ends in this process's arguments. A shim may change its name."""
-    program, *words = _read_command(pid)
+    program, *words = read_command(pid)
     words = words or [program]
     for option, text in zip(shell_arguments, shell_arguments[1:]):
         if re.fullmatch(r"-[a-z]*c[a-z]*", option):
             with suppress(ValueError):
                 return shlex.split(text.replace("\\\n", ""))[-len(words) :] == words
     return False
-
-
-def _read_command(pid: int) -> list[str]:
-    return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).removesuffix("\0").split("\0")
