@@ -3,8 +3,9 @@
 import pytest
 
 from sweeplet.controller.reconcile.admission_reader import WORKLOADS
-from sweeplet.kube.api import JOB, Forbidden, NotServed
-from tests.sim.world import NAMESPACE, template
+from sweeplet.kube.api import CONFIG_MAP, JOB, Forbidden, NotServed
+from tests.behaviour.cleanups import folders, keep
+from tests.sim.world import NAMESPACE, grid, template
 
 NO_QUEUE = "LocalQueue reserch doesn't exist"
 NO_QUOTA = {"conditions": [{"type": "QuotaReserved", "status": "False", "message": NO_QUEUE}]}
@@ -14,20 +15,28 @@ CHECKED = {
 }
 
 
-def queue_a_job(world, status=None, kind=WORKLOADS[0]):
-    """Suspend each new Job as Kueue's webhook does, and give the first a Workload."""
+def in_queue(name):
+    labels = {"kueue.x-k8s.io/queue-name": name}
+    return {"template": template(command=["train"]) | {"metadata": {"labels": labels}}}
+
+
+def queue_a_job(world, status=None, kind=WORKLOADS[0], **spec):
+    world.apply(**in_queue("reserch"), **spec)
+    return hold_next_job(world, status, kind)
+
+
+def hold_next_job(world, status, kind=WORKLOADS[0]):
+    """Suspend the Jobs of the misspelt queue as Kueue's webhook does, and give one a Workload."""
     admit = world.store.admit
 
     def suspend(kind, body):
         admit(kind, body)
-        if kind == JOB:
+        if kind == JOB and "reserch" in body["metadata"]["labels"].values():
             body["spec"]["suspend"] = True
 
     world.store.admit = suspend
-    labels = {"kueue.x-k8s.io/queue-name": "reserch"}
-    world.apply(template=template() | {"metadata": {"labels": labels}})
-    world.until(world.jobs)
-    (job,) = world.store.list(JOB)
+    world.until(lambda: any(job["spec"].get("suspend") for job in world.store.list(JOB)))
+    (job,) = (job for job in world.store.list(JOB) if job["spec"].get("suspend"))
     if status:
         labels = {"kueue.x-k8s.io/job-uid": job["metadata"]["uid"]}
         metadata = {"name": "job-exp", "namespace": NAMESPACE, "labels": labels}
@@ -68,3 +77,26 @@ def test_a_workload_that_cannot_be_read_holds_nothing_up(world):
     assert "cannot read its Workload: forbidden" in world.trial().message
     world.cluster.resume(job)
     assert world.finish().holds("Complete")
+
+
+def test_an_install_says_why_it_waits_and_heeds_the_limit_on_that(world):
+    world.store.create(CONFIG_MAP, {"metadata": {"name": "one", "namespace": NAMESPACE}})
+    code = {"configMap": "one", "requirements": "requirements.txt"}
+    queue_a_job(world, NO_QUOTA, code=code, timeouts={"schedule": "2m"})
+    world.run(40)
+    assert f"Queue reserch has not admitted its Job: {NO_QUEUE}" in world.status().message
+    world.run(100)
+    assert "could not be installed: Queue reserch" in world.status().message
+
+
+def test_a_clean_up_keeps_its_place_says_why_and_follows_a_corrected_queue(world):
+    world.apply(**grid(2), checkpoints={"claimName": "store"}, **in_queue("reserch"))
+    world.finish()
+    world.edit(**keep(1))
+    job = hold_next_job(world, NO_QUOTA)
+    world.run(1200)
+    assert any(NO_QUEUE in each.message for each in world.status().warnings)
+    assert job["metadata"]["uid"] in [each["metadata"]["uid"] for each in world.store.list(JOB)]
+    world.edit(**in_queue("research"))
+    world.run(120)
+    assert folders(world) == ["1-1"]

@@ -116,7 +116,7 @@ class Observer:
             pending_imports=pending,
             earlier_results=earlier_results,
             attempts=attempts,
-            jobs=list(cache.jobs),
+            jobs=[await self._explain_helper(job) for job in list(cache.jobs)],
             pods=list(cache.pods),
             workers=workers,
             new_quota_refusals=len(self._quota_refusals - earlier),
@@ -130,6 +130,11 @@ class Observer:
 
     async def close(self) -> None:
         await self._drop_followers_except(set())
+
+    async def _explain_helper(self, job: Job) -> Job:
+        """Add why a helper Job waits in a queue. An attempt's Job is explained with the attempt."""
+        is_helper = job.owner_uid == self._sync.cache.uid and not job.worker_template
+        return await self._admission.explain(job, self._now()) if is_helper else job
 
     async def _confirm(self, experiment: Experiment) -> None:
         """Read the Experiment again before adopting Trials.

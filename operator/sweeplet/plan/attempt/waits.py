@@ -42,10 +42,8 @@ def explain_slow_start(observed: ObservedPod, state: ExperimentState) -> str | N
             if observed.create_error
             else None
         )
-    if pod is None and job.not_admitted:
-        return f"Queue {job.queue} has not admitted its Job: {job.not_admitted}"
     if pod is None and job.suspended:
-        return "Its Job is suspended, as by a queue that has not admitted it yet"
+        return job.explain_suspension()
     if find_start_error(observed) or pod is None:
         reason = (pod and pod.waiting_reason) or observed.warning
         return str(reason) if reason else None

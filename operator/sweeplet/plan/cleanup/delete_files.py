@@ -67,7 +67,12 @@ def find_cleanup_warnings(snapshot: Snapshot) -> Iterator[StatusWarning]:
         experiment
     ):
         yield warn(f"Cannot read the annotation {CLEAN_ANNOTATION}. Remove it: use sweeplet clean")
-    if helper and (why := _explain_failure(helper, snapshot.now)):
+    if helper and helper.job.suspended:
+        if snapshot.now >= helper.job.created_at + _RETRY_AFTER:
+            yield warn(
+                f"Files are not deleted yet. {one_line(helper.job.explain_suspension(), 512)}"
+            )
+    elif helper and (why := _explain_failure(helper, snapshot.now)):
         yield warn(
             f"Job {helper.job.name} cannot delete files: {one_line(why, 512)}. "
             "It runs again every 15 minutes, or at once if you delete it"
@@ -133,6 +138,11 @@ def _start_job(snapshot: Snapshot, state: ExperimentState) -> Iterator[TrialPlan
 
 def _wait_or_replace(helper: HelperJob, snapshot: Snapshot) -> TrialPlan:
     job = helper.job
+    if helper.is_in_old_queue(snapshot.experiment.spec):
+        return TrialPlan(DeleteJob(job))
+    if job.suspended:  # A new one would go to the back of the queue.
+        warn_at = job.created_at + _RETRY_AFTER
+        return TrialPlan(requeue_at=warn_at if warn_at > snapshot.now else None)
     if _explain_failure(helper, snapshot.now):
         replace_at = job.created_at + _RETRY_AFTER
     elif job.failure:  # The cluster has taken its pod away.

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
+from sweeplet.api.spec import ExperimentSpec
 from sweeplet.plan.attempt.pod_fate import classify_pod
 from sweeplet.plan.attempt.verdict import Disruption
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.workload.helper_jobs import HelperTask
-from sweeplet.workload.observed.job import Job
+from sweeplet.workload.observed.job import QUEUE_LABEL, Job
 from sweeplet.workload.observed.pod import Pod
 
 SLOW_START = timedelta(minutes=2)
@@ -47,11 +48,19 @@ class HelperJob:
             return pod.exit.message.strip().rpartition("\n")[2] or f"exit code {pod.exit.code}"
         return self.job.failure or None
 
+    def is_in_old_queue(self, spec: ExperimentSpec) -> bool:
+        """Whether it waits in a queue other than the one that the template names by now."""
+        named = ((spec.template.get("metadata") or {}).get("labels") or {}).get(QUEUE_LABEL)
+        is_plain = isinstance(named, str) and "$" not in named
+        return self.job.suspended and is_plain and named != self.job.queue
+
     def explain_slow_start(self, now: datetime) -> str | None:
         """Return why its pod has yet to start, if it has had time to."""
         job, pod = self.job, self.pod
-        if self.has_succeeded or job.failure or job.suspended or (pod and pod.started_at):
+        if self.has_succeeded or job.failure or (pod and pod.started_at):
             return None
         if now < job.created_at + SLOW_START:
             return None
+        if job.suspended:
+            return job.explain_suspension()
         return str((pod and pod.waiting_reason) or "its pod has not started")

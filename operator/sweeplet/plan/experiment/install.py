@@ -20,7 +20,7 @@ from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod
 from sweeplet.workload.runner import build_runner_config_map
 
-_PAUSE_AFTER_DISRUPTION = timedelta(seconds=10)
+_PAUSE_AFTER_DISRUPTION = _LOOK_AT_QUEUE = timedelta(seconds=10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,12 +101,18 @@ def _explain_own_failure(pod: Pod) -> str | None:
 
 
 def _await_start(job: Job, pod: Pod | None, snapshot: Snapshot) -> InstallPlan:
-    if pod is None or pod.waiting_reason is None:
-        return InstallPlan(wait="A queue has not admitted it yet" if job.suspended else None)
-    timeouts, why = snapshot.experiment.spec.timeouts, str(pod.waiting_reason)
-    if (limit := timeouts.start if pod.node else timeouts.schedule) is None:
-        return InstallPlan(wait=why)
-    deadline = (pod.placed_at or pod.created_at) + parse_duration(limit)
-    if snapshot.now >= deadline:
+    timeouts = snapshot.experiment.spec.timeouts
+    if pod and pod.waiting_reason:
+        why, since = str(pod.waiting_reason), pod.placed_at or pod.created_at
+    elif job.suspended:
+        why, since = job.explain_suspension(), job.created_at
+    else:
+        return InstallPlan()
+    limit = timeouts.start if pod and pod.node else timeouts.schedule
+    deadline = since + parse_duration(limit) if limit else None
+    if deadline and snapshot.now >= deadline:
         return InstallPlan(failure=why)
-    return InstallPlan(wait=why, step=TrialPlan(requeue_at=deadline))
+    # A queue gives its reason in an object that is not watched.
+    look_at = snapshot.now + _LOOK_AT_QUEUE if job.suspended else None
+    again_at = min(filter(None, [deadline, look_at]), default=None)
+    return InstallPlan(wait=why, step=TrialPlan(requeue_at=again_at))

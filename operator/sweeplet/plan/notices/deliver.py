@@ -105,5 +105,5 @@ def _follow(helper: HelperJob, now: datetime) -> TrialPlan | _Failure:
     if now < deadline and not (pod and pod.node and waiting):
         return TrialPlan(requeue_at=deadline)
     if job.suspended:
-        return _Failure("a queue has not admitted its Job")
+        return _Failure(job.explain_suspension())
     return _Failure(waiting or "its pod did not run to its end in 2 minutes")

@@ -52,7 +52,7 @@ def plan_check(snapshot: Snapshot) -> Check | None:
     job, pod = helper.job, helper.pod
     if job.deleting:
         return Check() if trials else None
-    if not trials:
+    if not trials or helper.is_in_old_queue(experiment.spec):
         return Check((DeleteJob(job),))
     if failure := helper.failure:
         return _give_up(snapshot, trials, failure)

@@ -13,6 +13,8 @@ from sweeplet.api.names import (
 )
 from sweeplet.api.ownership import owner_uid
 
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Job:
@@ -47,6 +49,11 @@ class Job:
     runner_version: int = 0
     """The protocol of the runner in its pods, or 0."""
 
+    def explain_suspension(self) -> str:
+        if self.not_admitted:
+            return f"Queue {self.queue} has not admitted its Job: {self.not_admitted}"
+        return "Its Job is suspended, as by a queue that has not admitted it yet"
+
     @classmethod
     def from_api(cls, body: Mapping[str, Any]) -> Self:
         metadata, status = body["metadata"], body.get("status") or {}
@@ -62,7 +69,7 @@ class Job:
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
             deleting="deletionTimestamp" in metadata,
             suspended=bool(body["spec"].get("suspend")),
-            queue=metadata.get("labels", {}).get("kueue.x-k8s.io/queue-name"),
+            queue=metadata.get("labels", {}).get(QUEUE_LABEL),
             resuming="Suspended" in conditions and not body["spec"].get("suspend"),
             resumed_at=datetime.fromisoformat(resumed_at) if resumed_at else None,
             lost_a_pod=bool(status.get("failed") or status.get("succeeded") or failure),
