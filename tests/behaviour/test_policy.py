@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from sweeplet.kube.api import TRIAL
+from sweeplet.kube.api import JOB, TRIAL
 from tests.sim.kubelet import BAD_COMMAND
 from tests.sim.process import OutOfMemory
 from tests.sim.world import five_epochs, grid, prints, template, traceback
@@ -35,15 +35,22 @@ def test_automatic_retries_back_off_and_then_give_up(world):
     assert world.trial().phase == "Failed"
 
 
-def test_memory_grows_up_to_its_cap_and_no_further(world):
+@pytest.mark.parametrize("holder", ["container", "pod"])
+def test_memory_grows_up_to_its_cap_and_no_further(world, holder):
     async def hungry(process):
         raise OutOfMemory
 
     world.train_with(hungry)
     rule = {"reason": "OutOfMemory", "retries": 9, "memoryFactor": 2, "maxMemory": "3Gi"}
-    world.apply(**rules(rule), template=template(resources={"limits": {"memory": "512Mi"}}))
+    pod = template()["spec"]
+    (pod if holder == "pod" else pod["containers"][0])["resources"] = {
+        "limits": {"memory": "512Mi"}
+    }
+    world.apply(**rules(rule), template={"spec": pod})
     world.finish()
-    assert [p.memory for p in world.cluster.processes] == ["512Mi", "1Gi", "2Gi", "3Gi"]
+    assert [p.memory for p in world.cluster.processes[1:]] == ["1Gi", "2Gi", "3Gi"]
+    assert world.trial().attempts[0].message == "Killed at its memory limit of 512Mi"
+    assert not world.store.list(JOB)[-1]["spec"]["template"]["spec"].get("resources")
 
 
 def test_the_timeout_grows(world):

@@ -81,6 +81,11 @@ def test_a_grid_and_its_rungs():
     assert "ASHA, with rungs at epoch 1, 3, 9" in check(body).stdout
 
 
+def with_init(**fields):
+    inits = [{"name": "first", "image": "first:1", **fields}]
+    return manifest(template={"spec": running()["spec"] | {"initContainers": inits}})
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -89,6 +94,14 @@ def test_a_grid_and_its_rungs():
         (manifest(template=running(command=["sleep", 5])), "command[1]: must be text"),
         (manifest(template=running(command="sleep 5")), "command: must be a list"),
         (manifest(template={}), "spec.template.spec"),
+        (manifest(template=running(restartPolicy="OnFailure")), "restartPolicy: Sweeplet starts"),
+        (with_init(restartPolicy="OnFailure"), "initContainers[0].restartPolicy: Sweeplet starts"),
+        (
+            with_init(
+                restartPolicy="Always", restartPolicyRules=[{"action": "RestartAllContainers"}]
+            ),
+            "initContainers[0].restartPolicyRules: Sweeplet starts",
+        ),
         (manifest() | {"apiVersion": "sweeplet.dev/v1"}, "apiVersion: must be"),
         (manifest() | {"apiVersion": "kubeflow.org/v1beta1"}, "sweeplet import"),
         ("a: [", "standard input, line"),

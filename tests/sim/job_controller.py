@@ -85,7 +85,7 @@ class JobController:
         status, suspended = _count_ends(progress), bool(job["spec"].get("suspend"))
         if suspended != any(c["status"] == "True" for c in job["status"].get("conditions", ())):
             status["conditions"] = [{"type": "Suspended", "status": str(suspended)}]
-            status |= {} if suspended else {"startTime": self.loop.stamp()}
+            status["startTime"] = None if suspended else self.loop.stamp()  # Cleared from 1.36.
         self.store.change(JOB, job, {"status": status})
 
     def _delete_active_pods(self, progress):

@@ -17,3 +17,14 @@ def memory_of(resources: Mapping[str, Any] | None) -> str | None:
         if amount := ((resources or {}).get(kind) or {}).get("memory"):
             return str(amount)
     return None
+
+
+def find_resources(pod: Mapping[str, Any], container: Mapping[str, Any]) -> Json:
+    """Return a container's resources, with the pod's own for each that it does not name."""
+    own: Json = dict(container.get("resources") or {})
+    limited = own.get("limits") or {}  # Its own limit stands in for its request too.
+    for kind in ("requests", "limits"):
+        of_pod = (pod.get("resources") or {}).get(kind) or {}
+        if added := {name: amount for name, amount in of_pod.items() if name not in limited}:
+            own[kind] = added | (own.get(kind) or {})
+    return own

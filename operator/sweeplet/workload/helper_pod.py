@@ -8,6 +8,7 @@ import secrets
 from dataclasses import dataclass
 
 from sweeplet.api import names
+from sweeplet.api.containers import find_resources
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Trial
@@ -76,7 +77,7 @@ def build_helper_pod(
     if credentials or like_a_trial:
         _copy_credentials(pod, spec, claims=like_a_trial)
     if like_a_trial:
-        helper["resources"] = _pick(own.get("resources") or {}, "requests", "limits")
+        helper["resources"] = _pick(find_resources(pod, own), "requests", "limits")
     labels = (metadata.get("labels") or {}) | {names.EXPERIMENT_LABEL: experiment.metadata.name}
     annotations = _retarget_annotations(metadata.get("annotations") or {}, own["name"], container)
     stripped = {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}

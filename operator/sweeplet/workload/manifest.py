@@ -5,7 +5,7 @@ from typing import Any
 
 from sweeplet.api import names
 from sweeplet.api.attempt import Attempt
-from sweeplet.api.containers import is_sidecar
+from sweeplet.api.containers import find_resources, is_sidecar
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.model import Json
@@ -127,7 +127,7 @@ def _build_pod_template(spec: ExperimentSpec, trial: Trial, attempt: Attempt) ->
     labels = {names.EXPERIMENT_LABEL: trial.spec.experiment, names.TRIAL_LABEL: trial.metadata.name}
     complete_template(template, spec, labels=labels, variables=inputs.variables)
     pod, container = template["spec"], template["spec"]["containers"][0]
-    _apply_overrides(container, overrides)
+    _apply_overrides(pod, overrides)
     _avoid_nodes(pod, overrides.avoid_nodes)
     if trial.status.checkpoint:
         mount(pod, container, trial.status.checkpoint, CHECKPOINT_DIR)
@@ -178,7 +178,7 @@ def override_template(template: Json, overrides: Overrides) -> Json:
     """Return a copy of the template that gives every trial these overrides."""
     template = deepcopy(template)
     container = template["spec"]["containers"][0]
-    _apply_overrides(container, overrides)
+    _apply_overrides(template["spec"], overrides)
     if env := overrides.env:
         container["env"] = merge_environment(container.get("env") or [], env)
         for entry in (each for each in container["env"] if each["name"] in env):
@@ -186,7 +186,12 @@ def override_template(template: Json, overrides: Overrides) -> Json:
     return template
 
 
-def _apply_overrides(container: Json, overrides: Overrides) -> None:
+def _apply_overrides(pod: Json, overrides: Overrides) -> None:
+    container = pod["containers"][0]
+    if (overrides.memory or overrides.cpu) and pod.get("resources"):
+        # A container may not have more than its pod, so the pod's amounts move to the container.
+        container["resources"] = find_resources(pod, container)
+        del pod["resources"]
     if overrides.image:
         container["image"] = overrides.image
     for resource, amount in (("memory", overrides.memory), ("cpu", overrides.cpu)):

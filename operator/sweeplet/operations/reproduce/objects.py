@@ -77,6 +77,8 @@ def build_objects(source: Source, original: Original, namespace: str) -> Objects
     # The command deletes the Job, unless it is killed outright.
     job["spec"]["ttlSecondsAfterFinished"] = _SECONDS_KEPT
     own, *installers = list_own_containers(pod)
+    if original.attempt.resources:  # They include the pod's own.
+        pod.pop("resources", None)
     differences = _pin_container(own, original)
     for installer in installers:
         _pin_container(installer, original)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from sweeplet.api.attempt import Attempt
-from sweeplet.api.containers import is_sidecar
+from sweeplet.api.containers import find_resources, is_sidecar
 from sweeplet.api.model import Json
 from sweeplet.api.names import (
     COMPLETION_INDEX_ANNOTATION,
@@ -178,7 +178,7 @@ class Pod:
                 (_condition(conditions, "PodScheduled", "True") or {}).get("lastTransitionTime")
             ),
             image_id=own.get("imageID") or None,
-            resources=container.get("resources") or None,
+            resources=find_resources(spec, container) or None,
             waiting_reason=_waiting_reason(conditions, statuses),
             started_at=_time(
                 (state.get("running") or state.get("terminated") or {}).get("startedAt")

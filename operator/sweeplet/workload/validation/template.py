@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from sweeplet.api.containers import memory_of
+from sweeplet.api.containers import find_resources, is_sidecar, memory_of
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import FieldError, Json, find_first_error
 from sweeplet.api.spec import ExperimentSpec, RunnerUse
@@ -55,6 +55,7 @@ class _PodSpec(BaseModel):
     containers: list[_Container] = Field(min_length=1)
     initContainers: list[_InitContainer] | None = None
     restartPolicy: Literal["Never"] = "Never"
+    resources: _Resources | None = None
     tolerations: list[Json] | None = None
     securityContext: Json | None = None
     volumes: list[_Volume] | None = None
@@ -111,13 +112,15 @@ def find_template_errors(experiment: Experiment) -> Iterator[FieldError]:
         yield error.error
     else:
         yield from find_code_errors(spec)
+        yield from _find_restart_errors(spec.template["spec"])
         for index, variable in enumerate(template.spec.containers[0].env or ()):
             if variable.name.startswith("SWEEPLET_"):
                 yield FieldError(
                     f"spec.template.spec.containers[0].env[{index}]",
                     f"names that begin with SWEEPLET_ are the operator's. Rename {variable.name}",
                 )
-        resources = job["spec"]["template"]["spec"]["containers"][0].get("resources")
+        pod = job["spec"]["template"]["spec"]
+        resources = find_resources(pod, pod["containers"][0])
         for index, rule in enumerate(spec.failure_policy.rules):
             if rule.memory_factor and memory_of(resources) is None:
                 yield FieldError(
@@ -125,6 +128,19 @@ def find_template_errors(experiment: Experiment) -> Iterator[FieldError]:
                     "there is nothing to "
                     "multiply. Give the trial's container a memory limit or request",
                 )
+
+
+def _find_restart_errors(pod: Json) -> Iterator[FieldError]:
+    """Refuse what has the kubelet restart the trial in place, which would mix two runs in one."""
+    why = "Sweeplet starts each attempt in a new container. Use failurePolicy to run a trial again"
+    for key in ("containers", "initContainers"):
+        for index, each in enumerate(pod.get(key) or ()):
+            path, rules = f"spec.template.spec.{key}[{index}]", each.get("restartPolicyRules")
+            runs_beside = index > 0 if key == "containers" else is_sidecar(each)
+            if rules and (not runs_beside or "RestartAllContainers" in as_text(rules)):
+                yield FieldError(f"{path}.restartPolicyRules", why)
+            elif not runs_beside and each.get("restartPolicy") not in (None, "Never"):
+                yield FieldError(f"{path}.restartPolicy", why)
 
 
 def find_container_errors(spec: ExperimentSpec) -> Iterator[FieldError]:
