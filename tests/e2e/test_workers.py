@@ -69,3 +69,12 @@ def test_a_placeholder_that_cannot_vary_is_refused_at_apply(kubectl):
         manifest["spec"]["workers"] = {}
         refusal = kubectl.refusal(*apply, stdin=json.dumps(manifest))
         assert f"containers[0].{field}: a placeholder cannot vary" in refusal
+
+
+def test_lanes_start_in_a_folder_that_their_user_cannot_write(kubectl):
+    container = {"image": "localhost/sweeplet:dev", "workingDir": "/etc/apt"}
+    script = "test -d apt.conf.d && ! touch new && echo loss=1"
+    kubectl.apply(
+        experiment(script, container=container, parallelism=2, workers={"concurrency": 2})
+    )
+    assert (kubectl.finish()["phase"], kubectl.outcomes()) == ("Succeeded", ["Completed"])

@@ -60,12 +60,13 @@ class SharedFiles:
                 (target / entry.name).symlink_to(entry.path)
             top, target = top / name, target / name
         pending, room = deque([(str(folder), target)]), _COPIED_BYTES
+        target.mkdir(parents=True)
         while pending:
             source, copy = pending.popleft()
-            copy.mkdir(parents=True)
             for entry in list_folder(source):
                 own, version = copy / entry.name, self._versions.get(entry.path)
                 if entry.path in self._names:
+                    own.mkdir()  # Now, since its parent may become read-only.
                     pending.append((entry.path, own))
                     continue
                 if version and (entry.is_symlink() or (entry.is_file() and version[1] <= room)):
