@@ -4,6 +4,8 @@ A `site` has `namespace`, `call(method, ...)` for the `Api`, `until(predicate)`,
 `pod_states`, which holds what a watch has delivered, deletions included.
 """
 
+from contextlib import suppress
+
 import pytest
 
 from sweeplet.kube.api import JOB, POD, TRIAL, Conflict, Invalid, NotFound
@@ -301,6 +303,34 @@ class Contract(EverywhereContract):
         resumed = Job.from_api(site.call("get", JOB, site.namespace, "j"))
         assert not resumed.lost_a_pod
         assert resumed.resumed_at >= first.started_at
+
+    def test_a_job_that_a_queue_holds_has_no_pod_and_may_be_changed(self, site):
+        """Kueue suspends a Job as it is created, and adds a placement as it admits it."""
+        held, at = job(site), {"name": "j", "namespace": site.namespace}
+        held["spec"]["suspend"] = True
+        site.call("create", JOB, held)
+        seen = job_when_counted(site)
+        assert (seen.suspended, seen.resumed_at, names(site, POD)) == (True, None, [])
+        template = {"spec": {"tolerations": [{"key": "flavor", "operator": "Exists"}]}}
+        site.call("patch", JOB, {"metadata": at, "spec": {"suspend": False, "template": template}})
+        assert pod_when(site, lambda pod: pod.finished).exit.code == 0
+        assert Job.from_api(site.call("get", JOB, site.namespace, "j")).resumed_at
+
+    def test_a_rule_on_exit_codes_fails_even_a_suspended_job(self, site):
+        """So a Job that has one loses its place in a queue, if its stopped pod is seen in time."""
+        body, at = job(site, "exits 143 on SIGTERM"), {"name": "j", "namespace": site.namespace}
+        rule = {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}}
+        body["spec"]["podFailurePolicy"]["rules"].append(rule)
+        body["spec"]["template"]["metadata"]["finalizers"] = ["example.com/seen"]
+        site.call("create", JOB, body)
+        pod = pod_when(site, lambda pod: pod.started_at)
+        try:
+            site.until(lambda: "up" in log(site, pod))
+            site.call("patch", JOB, {"metadata": at, "spec": {"suspend": True}})
+            site.until(lambda: Job.from_api(site.call("get", JOB, site.namespace, "j")).failure)
+        finally:
+            with suppress(NotFound):
+                site.call("patch", POD, {"metadata": at | {"name": pod.name, "finalizers": None}})
 
     def test_a_suspended_job_deletes_its_pod(self, site):
         running(site, "exits 0 on SIGTERM")

@@ -46,7 +46,7 @@ class JobController:
         del progress.pods[life.index]
         if life.is_tracked and life.body["status"]["phase"] == "Succeeded":
             progress.succeeded.add(life.index)
-        elif life.is_tracked:
+        elif life.is_tracked or _matches_exit_rule(life):
             progress.failed.add(life.index)
             progress.failure = progress.failure or _find_job_failure(life)
         self._sync(life.job)
@@ -85,7 +85,9 @@ class JobController:
         status, suspended = _count_ends(progress), bool(job["spec"].get("suspend"))
         if suspended != any(c["status"] == "True" for c in job["status"].get("conditions", ())):
             status["conditions"] = [{"type": "Suspended", "status": str(suspended)}]
-            status["startTime"] = None if suspended else self.loop.stamp()  # Cleared from 1.36.
+            status["startTime"] = (
+                None if suspended else self.loop.stamp()
+            )  # As from 1.36, and by Kueue.
         self.store.change(JOB, job, {"status": status})
 
     def _delete_active_pods(self, progress):
@@ -113,6 +115,12 @@ class JobController:
 
 def _count_ends(progress):
     return {"succeeded": len(progress.succeeded) or None, "failed": len(progress.failed) or None}
+
+
+def _matches_exit_rule(life):
+    """Such a rule is put to every failed pod, even to one that a suspension has deleted."""
+    rules = life.job["spec"].get("podFailurePolicy", {}).get("rules", ())
+    return life.body["status"]["phase"] == "Failed" and any("onExitCodes" in r for r in rules)
 
 
 def _find_job_failure(life):

@@ -77,7 +77,6 @@ def build_job(experiment: Experiment, trial: Trial, attempt: Attempt) -> Json:
 
 def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Json) -> Json:
     """Return a Job that runs the pod template once, and never replaces the pod."""
-    container = template["spec"]["containers"][0]["name"]
     add_gpu_defaults(template, experiment.spec)
     make_folders_first(template["spec"], experiment)
     for_queues = {
@@ -99,20 +98,13 @@ def wrap_in_job(template: Json, experiment: Experiment, *, name: str, owner: Jso
             # A Job's own replacement pod waits longer each time, and hides which run is which.
             "backoffLimit": 0,
             "podReplacementPolicy": "Failed",
-            # These keep the cause in the Job's condition, for when the pod has gone unseen.
+            # This keeps the cause in the Job's condition, for when the pod has gone unseen. A rule
+            # on exit codes would also match the pod that a queue has stopped, and end the Job.
             "podFailurePolicy": {
                 "rules": [
                     {
                         "action": "FailJob",
                         "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
-                    },
-                    {
-                        "action": "FailJob",
-                        "onExitCodes": {
-                            "containerName": container,
-                            "operator": "NotIn",
-                            "values": [0],
-                        },
                     },
                 ]
             },

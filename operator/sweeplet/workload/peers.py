@@ -85,8 +85,6 @@ def spread_over_pods(job: Json, experiment: str, pods: int) -> None:
         "parallelism": pods,
         "backoffLimitPerIndex": 0,
     }
-    policy = spec["podFailurePolicy"]
-    policy["rules"] = [rule for rule in policy["rules"] if "onExitCodes" not in rule]
 
     pod["subdomain"] = names.service_name(experiment)
     if pod.get("hostNetwork") and pod.get("dnsPolicy") != "None":

@@ -38,7 +38,7 @@ class Job:
     pod_was_disrupted: bool
     """Its failure came from the `FailJob` rule for the DisruptionTarget condition."""
     failure: str
-    """The message of its failure, which the Job's `FailJob` rules fill with the pod's cause."""
+    """The message of its failure, which the Job's `FailJob` rule fills with a disruption."""
     succeeded: bool
     deletes: frozenset[str]
     """For a clean-up Job, the checkpoint paths that it was made to delete."""
