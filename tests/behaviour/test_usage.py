@@ -162,6 +162,26 @@ def test_a_meter_that_starts_late_counts_the_attempt_that_a_worker_has_begun():
         assert total >= 0.99 * sum(trial.status.usage.gpu_hours for trial in world.trials())
 
 
+def test_an_orphaning_delete_keeps_the_hours_of_the_attempt_that_a_worker_has_begun():
+    with World(takes(300)) as world:
+        apply(world, **grid(2), workers={})
+        world.run(500)
+        world.store.create(EXPERIMENT, backup.delete_keeping_trials(world))
+        total = seconds(world.finish().usage)
+        assert total == pytest.approx(
+            sum(count_seconds(w.life) for w in world.cluster.workers), abs=3
+        )
+
+
+def test_kept_pods_have_a_bound_so_that_the_meter_has_one(monkeypatch):
+    monkeypatch.setattr("sweeplet.plan.experiment.job_cleanup._MAX_KEPT_PODS", 5)
+    with World(takes(5)) as world:
+        apply(world, **grid(3), podsPerTrial=2, keepJobs=1000)
+        world.finish()
+        world.run(5)
+        assert len(world.jobs()) == 2
+
+
 def test_counting_costs_no_write_for_each_trial():
     def count_writes(resources):
         with World(takes(5)) as world:

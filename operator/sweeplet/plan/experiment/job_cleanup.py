@@ -14,6 +14,8 @@ from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.workload.observed.job import Job
 
 _NUMBERS = re.compile(r"-([0-9]+)-([0-9]+)$")
+_MAX_KEPT_PODS = 4000
+"""Each pod that exists takes 16 bytes of `status.meter`, which is written with every change."""
 _KeepOrder = tuple[bool, bool, datetime, int]
 """Whether it ran a failed trial, and the best one; when it ended; and a tie-breaker."""
 
@@ -72,7 +74,8 @@ def find_jobs_to_delete(snapshot: Snapshot, state: ExperimentState) -> list[Job]
         else:
             surplus.append(job)
     worth_keeping.sort(key=lambda entry: entry[0], reverse=True)
-    keep = max(0, min(state.spec.keep_jobs, len(worth_keeping) - snapshot.new_quota_refusals))
+    most = min(state.spec.keep_jobs, _MAX_KEPT_PODS // (state.spec.pods_per_trial or 1))
+    keep = max(0, min(most, len(worth_keeping) - snapshot.new_quota_refusals))
     surplus += [job for _, job in worth_keeping[keep:]]
     uncounted = {p.job_uid for p in snapshot.pods if not is_counted(p, state.experiment.status)}
     return [job for job in surplus if job.uid not in uncounted]

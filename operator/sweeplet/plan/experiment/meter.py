@@ -91,7 +91,10 @@ def start_meter(snapshot: Snapshot) -> ExperimentStatus:
     )
     recorded_until = {name: at for at, name in starts}
     seconds = {
-        held.id: held.count_seconds(recorded_until.get(pod.name, now), gone=pod.gone, counted=0)
+        held.id: min(
+            held.count_seconds(now, gone=pod.gone, counted=0),
+            held.measure(recorded_until.get(pod.name, now)),
+        )
         for pod in snapshot.pods
         if (held := pod.holding) and index.hours and (pod.is_worker or held.id not in in_use)
     }

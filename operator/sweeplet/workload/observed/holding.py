@@ -50,12 +50,12 @@ class Holding:
         without an end counts for as long as it is known to have been there.
         """
         if self.until:
-            return self._measure(self.until)
+            return self.measure(self.until)
         if gone:
-            return max(counted, self._measure(self.deleted_at or self.since))
-        return self._measure(min(now, self.deleted_at + self.grace) if self.deleted_at else now)
+            return max(counted, self.measure(self.deleted_at or self.since))
+        return self.measure(min(now, self.deleted_at + self.grace) if self.deleted_at else now)
 
-    def _measure(self, until: datetime) -> int:
+    def measure(self, until: datetime) -> int:
         return max(0, int((until - self.since).total_seconds()))
 
 
