@@ -2,18 +2,17 @@
 
 import os
 import subprocess
-from importlib.resources import files
 
 import pytest
 
 from sweeplet.runner.store_commands import check
+from sweeplet.workload.scripts import CHECK_SCRIPT
 
 THEN = 1_700_000_000
 
 
 def on_claim(folder, answers, questions):
-    script = (files("sweeplet.workload") / "check.sh").read_text()
-    return subprocess.call(["sh", "-c", script, "check", folder, answers, *questions])
+    return subprocess.call(["sh", "-c", CHECK_SCRIPT, "check", folder, answers, *questions])
 
 
 def at_url(folder, answers, questions):

@@ -10,6 +10,7 @@ import pytest
 
 import sweeplet
 from sweeplet.runner.store_commands import inherit
+from sweeplet.workload.scripts import CHECK_SCRIPT, INHERIT_SCRIPT
 
 PACKAGE = Path(sweeplet.__file__).parent
 SAVE = """
@@ -28,7 +29,7 @@ def train(directory, attempt):
 
 
 def on_claim(root, parent="1-1", child="2-1", **env):
-    command = ["sh", PACKAGE / "workload/inherit.sh", root, parent, child]
+    command = ["sh", "-c", INHERIT_SCRIPT, "inherit", root, parent, child]
     return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
 
 
@@ -94,7 +95,8 @@ def test_of_several_pods_only_rank_0_copies_and_the_others_wait_for_it(tmp_path)
     (root / "1-1").mkdir(parents=True)
     (root / "1-1/model").write_text("weights")
     tools.mkdir()
-    script = PACKAGE / "workload/inherit.sh"
+    script = tmp_path / "inherit.sh"
+    script.write_text(INHERIT_SCRIPT)
     # Rank 0 runs while rank 1 sleeps.
     (tools / "sleep").write_text(
         f"#!/bin/sh\necho waited\nSWEEPLET_RANK=0 sh {script} {root} 1-1 2-1\n"
@@ -147,7 +149,7 @@ def test_a_claim_that_refuses_to_set_times_still_gets_the_files_in_their_order(t
     (tools / "cp").chmod(0o755)
     path = f"{tools}:{os.environ['PATH']}"
     assert on_claim(root, PATH=path).returncode == 0
-    check = ["sh", PACKAGE / "workload/check.sh", root, tmp_path / "out", "1-1,1,0,3-1"]
+    check = ["sh", "-c", CHECK_SCRIPT, "check", root, tmp_path / "out", "1-1,1,0,3-1"]
     subprocess.run(check, env=os.environ | {"PATH": path}, check=True)
     for copy in (root / "2-1", root / "3-1"):
         assert sorted(sorted(names), key=lambda name: (copy / name).stat().st_mtime) == names

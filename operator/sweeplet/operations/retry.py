@@ -31,9 +31,9 @@ from sweeplet.operations.cluster.requests import (
     send_requests,
 )
 from sweeplet.operations.cluster.session import Session
+from sweeplet.operations.code.local_files import take_new_snapshot
 from sweeplet.operations.code.shipping import note_sent, pack_code, replace_code, require_store
 from sweeplet.operations.errors import SweepletError
-from sweeplet.operations.locally import take_new_snapshot
 from sweeplet.results.best import reaches_target
 from sweeplet.results.hours import RESOURCES
 from sweeplet.search.repeats import count_missing_seeds

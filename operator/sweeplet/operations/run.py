@@ -11,6 +11,7 @@ from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.editing import Applied
 from sweeplet.operations.code.bundle import Bundle, format_names
 from sweeplet.operations.code.changes import find_earlier_search
+from sweeplet.operations.code.local_files import warn_of_shared_files
 from sweeplet.operations.code.requirements import (
     STOCK_IMAGE,
     add_requirements,
@@ -21,12 +22,7 @@ from sweeplet.operations.code.requirements import (
 from sweeplet.operations.code.shipping import apply_with_code, note_sent, pack_code, require_store
 from sweeplet.operations.continuing import continuing
 from sweeplet.operations.errors import SweepletError, UsageError
-from sweeplet.operations.locally import (
-    add_local_defaults,
-    find_same_search,
-    prepare_local_run,
-    warn_of_shared_files,
-)
+from sweeplet.operations.locally import add_local_defaults, find_same_search, prepare_local_run
 
 
 def read_manifest_file(caller: Caller, path: str) -> Json:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
-from importlib.resources import files
 from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
@@ -17,11 +16,11 @@ from sweeplet.workload.helper_pod import build_helper_pod
 from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.requirements import PACKAGES_DIR, add_packages_volume
 from sweeplet.workload.runner import build_runner_config_map, with_runner
+from sweeplet.workload.scripts import CHECK_SCRIPT
 from sweeplet.workload.storage import mount
 
 _FOLDER_DIR = "/sweeplet/files"
 _DEADLINE_SECONDS = 3600
-_CHECK_SCRIPT = (files("sweeplet.workload") / "check.sh").read_text(encoding="utf-8")
 _ANSWERS_FILE = "/dev/termination-log"
 _ANSWER = re.compile(f"^([0-9]+)=({SAME}|{COPIED}|{CHANGED}|{MISSING})$", re.MULTILINE)
 
@@ -57,7 +56,7 @@ def build_check_job(
 ) -> HelperManifests:
     """Return the Job that finds out whether restored directories have changed since the backup."""
     task, arguments = HelperTask.CHECK, [_ANSWERS_FILE, *(each.to_text() for each in questions)]
-    command = ["sh", "-c", _CHECK_SCRIPT, task.value, _FOLDER_DIR, *arguments]
+    command = ["sh", "-c", CHECK_SCRIPT, task.value, _FOLDER_DIR, *arguments]
     return _build_job(experiment, trial, folder, task, on_claim=command, at_url=arguments)
 
 

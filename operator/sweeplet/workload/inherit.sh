@@ -20,17 +20,6 @@ has_saved() {
   [ ! -r "$1" ] # Then the copy says what is wrong.
 }
 
-# Azure Files lets only the owner set times. The order of the files is then kept by touching each,
-# since a script may resume from its newest.
-copy_folder() {
-  cp -a "$1" "$2" 2>/dev/null && return
-  rm -rf "$2"
-  cp -RP "$1" "$2" || return
-  (cd "$1" && find . -type f -exec ls -1tr {} +) | while IFS= read -r file; do
-    touch -c "$2/$file" && sleep 0.01 || true
-  done
-}
-
 check_parent() {
   if [ ! -d "$parent" ]; then
     echo "The parent's checkpoint directory is missing from the claim. Put it back and retry" >&2

@@ -1,7 +1,5 @@
 """The init container that starts a PBT member's directory from its parent's checkpoint."""
 
-from importlib.resources import files
-
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.trial import Checkpoint, Trial
@@ -9,10 +7,10 @@ from sweeplet.protocol.pod import RUNNER_COMMAND
 from sweeplet.protocol.queue import FILES_DIR
 from sweeplet.workload.placeholders import escape_dollars
 from sweeplet.workload.runner import with_runner
+from sweeplet.workload.scripts import INHERIT_SCRIPT
 from sweeplet.workload.storage import locate, mount
 
 INHERIT_CONTAINER = "sweeplet-inherit"
-_SCRIPT = (files("sweeplet.workload") / "inherit.sh").read_text(encoding="utf-8")
 # With the trial's own resources, the pod keeps its size and its class of service.
 _FIELDS = ("image", "imagePullPolicy", "securityContext", "resources")
 _CREDENTIALS = ("env", "envFrom", "volumeMounts")
@@ -52,5 +50,5 @@ def build_inherit_command(parent_path: str, place: Checkpoint) -> list[str]:
         command = [*RUNNER_COMMAND, "inherit", locate(place, parent_path).address, place.address]
     else:
         source, target = (path.partition("/")[2] for path in (parent_path, place.path))
-        command = ["sh", "-c", _SCRIPT, "inherit", FILES_DIR, source, target]
+        command = ["sh", "-c", INHERIT_SCRIPT, "inherit", FILES_DIR, source, target]
     return [*map(escape_dollars, command)]

@@ -1,6 +1,5 @@
 """The Job that posts a notice. Only its pod sees the Secret, as a file."""
 
-from importlib.resources import files
 from typing import NamedTuple
 
 from sweeplet.api.experiment import Experiment
@@ -10,9 +9,9 @@ from sweeplet.api.names import CONTAINER_ANNOTATION, EXPERIMENT_LABEL
 from sweeplet.workload.helper_jobs import wrap_helper_pod
 from sweeplet.workload.helper_pod import HELPER_RESOURCES, build_helper_pod
 from sweeplet.workload.placeholders import escape_dollars
+from sweeplet.workload.scripts import NOTICE_SCRIPT
 from sweeplet.workload.validation.sample_job import build_sample_trial
 
-_SCRIPT = (files("sweeplet.workload") / "post_notice.py").read_text(encoding="utf-8")
 _CONTAINER, _VOLUME, _SECRET_DIR = "notify", "sweeplet-notify", "/sweeplet/notify"
 _NOBODY = 65532
 
@@ -55,7 +54,7 @@ def build_notice_job(experiment: Experiment, kind: PodKind, body: str) -> Json:
     pod, (container,) = template["spec"], template["spec"]["containers"]
     if kind.image:
         container |= {"image": kind.image, "imagePullPolicy": "IfNotPresent"}
-    command = ["python3", "-I", "-S", "-c", _SCRIPT, f"{_SECRET_DIR}/url", body]
+    command = ["python3", "-I", "-S", "-c", NOTICE_SCRIPT, f"{_SECRET_DIR}/url", body]
     container["command"] = [*map(escape_dollars, command)]
     container["volumeMounts"].append({"name": _VOLUME, "mountPath": _SECRET_DIR, "readOnly": True})
     # As it is optional, the pod starts without it, and can say what is missing.

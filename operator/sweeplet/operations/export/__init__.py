@@ -11,12 +11,12 @@ from sweeplet.formatting import format_count
 from sweeplet.operations.arguments import expand_home
 from sweeplet.operations.caller import Caller
 from sweeplet.operations.cluster.lookup import find_experiment, list_all_trials
+from sweeplet.operations.code.local_files import warn_of_unsent_files
 from sweeplet.operations.errors import SweepletError, UsageError
 from sweeplet.operations.export import mlflow, tensorboard
 from sweeplet.operations.export.archive import export_archive
 from sweeplet.operations.export.files import Wanted
 from sweeplet.operations.export.runs import Tally
-from sweeplet.operations.locally import warn_of_unsent_files
 
 Destination = Literal["archive", "mlflow", "tensorboard"]
 
