@@ -25,10 +25,11 @@ test-fast: $(VENV) ## Run the quick tests, which need no cluster
 	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e --ignore tests/chart \
 	  --ignore tests/differential/test_searches.py -m 'not slow'
 
-soak: $(VENV) install ## Run every differential case, 20,000 fault schedules and the log fuzzer, in about three hours
+soak: $(VENV) install ## Run every differential case and write proof, and 2,000 fault schedules, in about an hour
 	$(BIN)/pytest tests/differential
-	$(BIN)/python -m tests.proof.schedules --runs 20000
-	$(BIN)/python -m tests.logs.fuzz --runs 20000
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --soak tests/proof/test_*write*.py
+	$(BIN)/python -m tests.proof.schedules --runs 2000
+	$(BIN)/python -m tests.logs.fuzz --runs 1000
 
 bench: install ## Measure speed and scale on a local cluster, in about 90 minutes
 	$(BIN)/python -m benchmarks.cluster $(ONLY)

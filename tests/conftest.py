@@ -20,6 +20,10 @@ from tests.s3 import Bucket, serve_s3  # noqa: E402
 from tests.sim.world import World  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="let every write meet every mishap")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def state_folder(tmp_path_factory):
     """Sweeplet notes there which files it has written, and tests must not fill the user's own."""

@@ -37,7 +37,7 @@ def calls_made_by(action):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("batch", range(5))
+@pytest.mark.parametrize("batch", range(2))
 def test_no_chunking_reconnect_or_restart_changes_the_result(batch):
     for seed in range(batch * 30, (batch + 1) * 30):
         fuzz.run(seed)

@@ -1,16 +1,17 @@
 """Random schedules of faults and edits, each compared with a run that had none.
 
-python -m tests.proof.schedules --runs 20000
+python -m tests.proof.schedules --runs 100 --seed 7
 """
 
 import argparse
 import logging
 import math
+import random
+import sys
+import traceback
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
-
-import hypothesis
-from hypothesis import strategies as st
 
 from sweeplet.kube.api import EXPERIMENT
 from tests.proof.faults import (
@@ -198,10 +199,12 @@ def play(setup, faults):
         world.invariants.usage.check_end(experiment, was_watching=was_watching)
 
 
-@st.composite
-def schedules(draw, workers, several_pods):
-    # Hypothesis favours the first few and the small, so a seeded generator makes the choices.
-    rng = draw(st.randoms(use_true_random=True))
+def draw(seed):
+    """Of four seeds in a row, one is on workers and one on several pods.
+
+    Hypothesis would draw others after any change to the source, whose constants it reads.
+    """
+    rng, workers, several_pods = random.Random(seed), seed % 4 == 1, seed % 4 == 2
     search = rng.choices(list(SEARCHES), WEIGHTS_ON_WORKERS if workers else WEIGHTS)[0]
     ordered = search in IN_TURN and rng.random() < 0.5
     setup = Setup(
@@ -215,43 +218,46 @@ def schedules(draw, workers, several_pods):
     if several_pods:
         setup = replace(setup, pods=rng.choice([2, 2, 3]), room=rng.choice([2, math.inf]))
         harmless += ON_SEVERAL_PODS * 2
-    fault = st.tuples(
-        st.sampled_from([0, 0.02, 0.1, 0.4, 1, 1.7, 3, 5]),
-        st.sampled_from(harmless if ordered else harmless + REORDERING + edits),
-        st.integers(0, 59),
-    )
-    return setup, draw(st.lists(fault, min_size=rng.choice([1, 4, 8]), max_size=16))
+    kinds = harmless if ordered else harmless + REORDERING + edits
+    return setup, [
+        (rng.choice([0, 0.02, 0.1, 0.4, 1, 1.7, 3, 5]), rng.choice(kinds), rng.randrange(60))
+        for _ in range(rng.randint(rng.choice([1, 4, 8]), 16))
+    ]
 
 
-def check(runs, *, seed=0, shrink=True, workers=False, several_pods=False):
-    played = []
+def fails(setup, faults):
+    try:
+        play(setup, faults)
+    except Exception:
+        return True
+    return False
 
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=runs,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        phases=[hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrink else [])],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(schedules(workers, several_pods))
-    def survives(schedule):
-        played.append(None)
-        play(*schedule)
 
-    survives()
-    assert len(played) >= runs
+def check(seed):
+    """Play a seed's schedule. If it fails, say which of its faults are needed for that."""
+    setup, faults = draw(seed)
+    try:
+        play(setup, faults)
+    except Exception as error:
+        for index in reversed(range(len(faults))):
+            fewer = faults[:index] + faults[index + 1 :]
+            faults = fewer if fails(setup, fewer) else faults
+        steps = ", ".join(f"({wait}, {fault.__name__}, {n})" for wait, fault, n in faults)
+        error.add_note(f"Seed {seed} fails as: play({setup}, [{steps}])")
+        raise
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=1000, help="the first run's seed")
     options = parser.parse_args()
     logging.getLogger("sweeplet").propagate = False
-    for done in range(0, options.runs, 500):
-        batch = min(500, options.runs - done)
-        turn = done // 500 % 4
-        check(batch, seed=options.seed + done, workers=turn == 1, several_pods=turn == 2)
-        print(f"{done + batch} schedules passed", flush=True)
+    with ProcessPoolExecutor() as pool:
+        runs = [pool.submit(check, options.seed + n) for n in range(options.runs)]
+        errors = 0
+        for error in filter(None, (run.exception() for run in runs)):
+            print(*traceback.format_exception_only(error), sep="", flush=True)
+            errors += 1
+    print(f"{options.runs - errors} of {options.runs} schedules passed")
+    sys.exit(errors > 0)

@@ -10,7 +10,7 @@ from sweeplet.plan.trial import next_step as trial
 from sweeplet.plan.trial.start_attempt import Slot
 from sweeplet.workload.observed import pod
 from tests.proof.faults import start_a_second_operator
-from tests.proof.schedules import Setup, check, play
+from tests.proof.schedules import Setup, draw, play
 from tests.sim import runner
 
 
@@ -60,9 +60,13 @@ def take_exit_0_for_a_result(patch):
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, rule, break_it, complaint):
+    def play_many():
+        for seed in range(0, 2000, 4):
+            play(*draw(seed))
+
     break_it(monkeypatch)
     with pytest.raises(AssertionError, match=complaint):
-        check(500, seed=rule, shrink=False)
+        play_many()
 
 
 def test_a_write_with_no_precondition_is_caught(monkeypatch):

@@ -4,7 +4,6 @@ import pytest
 
 from tests.behaviour.cleanups import folders, keep, settle
 from tests.behaviour.rungs import apply, epochs_trained, to_fidelity
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 
 
@@ -25,9 +24,8 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert expected == (["1-1"], [5.5, 6.5, 12, 13], 7, 7)
-    for index in range(writes):
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(range(writes)):
+        assert story(mishap)[0] == expected, mishap

@@ -4,7 +4,6 @@ import pytest
 
 from tests.behaviour.cleanups import folders, keep, settle
 from tests.behaviour.confirmations import repeats, start
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 
 
@@ -22,13 +21,12 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert (expected[0], expected[2], len(expected[3])) == ("exp-2", 2, 2)
     own = [i for i, (verb, kind, _) in enumerate(writes) if (verb, kind) == ("create", "Trial")]
     stored = [i for i, (_, kind, _) in enumerate(writes) if kind == "Experiment"]
     assert len(own) == 2
     # The choice of contenders, the repeats with their numbers, and the verdict.
-    for index in sorted({*own, *stored[:3], *stored[-1:]}):
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(sorted({*own, *stored[:3], *stored[-1:]})):
+        assert story(mishap)[0] == expected, mishap

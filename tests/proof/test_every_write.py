@@ -4,7 +4,6 @@ import pytest
 
 from sweeplet.kube.api import EXPERIMENT
 from tests.proof.schedules import Setup, results
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 
 SETUP = Setup(checkpoints=True)
@@ -34,10 +33,9 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert writes > 80
     assert expected[1] == 4, "the requested retry acts once, and has one automatic retry"
-    for index in range(writes):
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(range(writes)):
+        assert story(mishap)[0] == expected, mishap

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World, grid, prints
 
 
@@ -17,9 +16,8 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert expected == ("exp-1", 2, [(1, None), (2, None), (1, 1)])
-    for index in range(writes // 2, writes):  # Until then it is a search like any other.
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(range(writes // 2, writes)):  # Until then it is a search like any other.
+        assert story(mishap)[0] == expected, mishap

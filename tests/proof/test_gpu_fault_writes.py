@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World, grid, prints, template, traceback
 
 ECC = traceback("RuntimeError: CUDA error: uncorrectable ECC error encountered")
@@ -21,9 +20,8 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert expected == ([True], ["NodeFault", "Completed"], ["Completed"])
-    for index in range(writes // 4, writes * 2 // 3):  # From the fault to the next trial.
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(range(writes // 4, writes * 2 // 3)):  # From the fault to the next trial.
+        assert story(mishap)[0] == expected, mishap

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World, prints
 
 
@@ -22,9 +21,8 @@ def story(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mishap", MISHAPS)
-def test_each_write_in_turn(mishap):
+def test_each_write_in_turn(spoil):
     expected, writes = story({})
     assert expected == (["Ended"], 2, None, ["exp-1-1"])
-    for index in range(writes):
-        assert story({index: mishap})[0] == expected, f"write {index}"
+    for mishap in spoil(range(writes)):
+        assert story(mishap)[0] == expected, mishap

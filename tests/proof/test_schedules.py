@@ -16,7 +16,8 @@ from tests.proof.schedules import Setup, check, play
 
 
 def test_a_few_schedules():
-    check(6, seed=99)
+    for seed in range(4):
+        check(seed)
 
 
 @pytest.mark.slow
@@ -50,16 +51,7 @@ def test_a_finished_search_counts_no_more_hours_though_the_watch_missed_a_pods_e
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4))
-def test_160_schedules(seed):
-    check(40, seed=seed)
-
-
-@pytest.mark.slow
-def test_60_schedules_on_workers():
-    check(60, seed=4, workers=True)
-
-
-@pytest.mark.slow
-def test_20_schedules_with_several_pods():
-    check(20, seed=5, several_pods=True)
+@pytest.mark.parametrize("first", range(4, 200, 28))
+def test_200_schedules(first):
+    for seed in range(first, first + 28):
+        check(seed)

@@ -41,6 +41,6 @@ def hold_back_second_pod(node_for):
 
 
 @pytest.mark.slow
-def test_a_crash_after_each_write_in_turn():
-    for index in range(story({})):
-        story({index: "crash after"})
+def test_each_write_in_turn(spoil):
+    for mishap in spoil(range(story({}))):
+        story(mishap)

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.behaviour.versions import built, deploy, marks, push, start, verdicts
-from tests.sim.connection import MISHAPS
 from tests.sim.world import World
 
 
@@ -39,7 +38,7 @@ def story(change, mishaps):
         (push_again, (11, ["Outdated", None], [2, None])),
     ],
 )
-def test_each_write_in_turn(change, outcome):
+def test_each_write_in_turn(change, outcome, spoil):
     expected, writes = story(change, {})
     assert expected[:3] == outcome
     chosen = [
@@ -47,6 +46,5 @@ def test_each_write_in_turn(change, outcome):
         for i, (verb, kind, name) in enumerate(writes)
         if name in ("exp", "exp-1", "exp-2") or (verb, kind) == ("create", "Trial")
     ]
-    for index in chosen:
-        mishap = MISHAPS[index % len(MISHAPS)]
-        assert story(change, {index: mishap})[0] == expected, f"write {index}, {mishap}"
+    for mishap in spoil(chosen):
+        assert story(change, mishap)[0] == expected, mishap

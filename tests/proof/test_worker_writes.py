@@ -51,15 +51,9 @@ def story_of_lanes(mishaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("story", "mishap"),
-    [
-        *((story, each) for each in ("crash before", "crash after", "reply lost")),
-        (story_of_lanes, "crash after"),
-    ],
-)
-def test_each_write_in_turn(story, mishap):
+@pytest.mark.parametrize("story", [story, story_of_lanes])
+def test_each_write_in_turn(story, spoil):
     has_happened, writes = story({})
     assert has_happened
-    for index in range(writes):
-        story({index: mishap})
+    for mishap in spoil(range(writes)):
+        story(mishap)
