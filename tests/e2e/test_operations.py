@@ -1,20 +1,18 @@
-"""Installing, upgrading, watching and running the operator."""
+"""Installing, watching and running the operator."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.e2e.kubectl import (
     OPERATOR_PODS,
-    ROOT,
     Kubectl,
     cluster_environment,
     execute,
     operator_metrics,
 )
-from tests.e2e.manifests import WAITS_ONCE, experiment
+from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
 RELEASE = ("sweeplet", "--namespace=sweeplet")
@@ -41,28 +39,6 @@ def test_metrics_and_logs_tell_what_happened(kubectl):
     ours = [x for x in lines if (x.get("namespace"), x.get("name")) == (kubectl.namespace, "exp-1")]
     decisions = [line["decision"] for line in ours if line["decision"] != "Running"]
     assert decisions == ["Created", "Opened", "Diverged"]
-
-
-def test_an_upgrade_and_a_reinstall_in_the_middle_lose_nothing(kubectl, cluster, tmp_path):
-    kubectl.apply(experiment(WAITS_ONCE, **grid(2), parallelism=2))
-    attempts = [kubectl.reporting(f"exp-{number}") for number in (1, 2)]
-    later = shutil.copytree(ROOT / "charts/sweeplet", tmp_path / "chart")
-    crds = later / "templates/crds.yaml"
-    crds.write_text(crds.read_text().replace("The lowest value", "The very lowest value"))
-    try:
-        cluster.helm("upgrade", *RELEASE, str(later), IMAGE, "--wait")
-        assert "The very lowest" in json.dumps(kubectl.get("crd", "experiments.sweeplet.dev"))
-        kubectl.evict(attempts[0]["pod"])
-        kubectl.until(lambda: kubectl.status()["phase"] == "Succeeded", "the upgraded operator")
-        cluster.helm("uninstall", *RELEASE, "--wait")
-        for kind in ("validatingadmissionpolicy", "validatingadmissionpolicybinding"):
-            assert kubectl.get(kind, "sweeplet.sweeplet.sweeplet.dev")
-        assert kubectl.status("exp-2")["attempts"][0]["pod"] == attempts[1]["pod"]
-        kubectl.evict(attempts[1]["pod"])
-    finally:
-        cluster.helm("upgrade", "--install", *RELEASE, "charts/sweeplet", IMAGE, "--wait")
-    kubectl.finish()
-    assert [trial["status"]["value"] for trial in kubectl.trials()] == [1, 2]
 
 
 def test_the_namespaced_mode_and_then_the_operator_outside_the_cluster(kubectl, cluster):

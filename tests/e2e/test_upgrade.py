@@ -1,11 +1,13 @@
 """An upgrade from the last release to this checkout, in the middle of several searches."""
 
+import json
+
 import pytest
 
 from tests.differential.cases import PLAIN
 from tests.differential.lab import Lab
 from tests.differential.search import Search
-from tests.e2e.kubectl import OPERATOR_PODS, execute
+from tests.e2e.kubectl import OPERATOR_PODS, ROOT, execute
 from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
@@ -131,6 +133,9 @@ def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster, t
 
     execute("hack/install")
     await_operator(cluster, "dev")
+    for file in ROOT.glob("crds/*.yaml"):
+        ours = kubectl.run("replace", f"--filename={file}", "--dry-run=server", "--output=json")
+        assert kubectl.get("crd", file.stem)["spec"] == json.loads(ours)["spec"]
     (folder / "go-on").touch()
     for other, ticket in tickets.items():
         other.strike(ticket)
