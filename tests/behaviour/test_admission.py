@@ -13,6 +13,12 @@ CHECKED = {
     "conditions": [{"type": "QuotaReserved", "status": "True", "message": "Quota reserved"}],
     "admissionChecks": [{"name": "gpus", "state": "Pending", "message": "No capacity"}],
 }
+EVICTED = {
+    "conditions": [
+        {"type": "QuotaReserved", "status": "True", "message": "Quota reserved"},
+        {"type": "Evicted", "status": "True", "message": "Preempted"},
+    ]
+}
 
 
 def in_queue(name):
@@ -46,7 +52,11 @@ def hold_next_job(world, status, kind=WORKLOADS[0]):
 
 @pytest.mark.parametrize(
     ("status", "why"),
-    [(NO_QUOTA, NO_QUEUE), (CHECKED, "admission check gpus is Pending: No capacity")],
+    [
+        (NO_QUOTA, NO_QUEUE),
+        (CHECKED, "admission check gpus is Pending: No capacity"),
+        (EVICTED, "Preempted"),
+    ],
 )
 def test_the_trial_and_the_experiment_quote_the_workload(world, status, why):
     job = queue_a_job(world, status)

@@ -61,9 +61,10 @@ class AdmissionReader:
 def _explain_workload(workload: Json) -> str:
     """Say what a Workload waits for: first quota, and then its admission checks."""
     status = workload.get("status") or {}
-    for condition in status.get("conditions") or ():
-        if (condition["type"], condition["status"]) == ("QuotaReserved", "False"):
-            return str(condition.get("message", ""))
+    conditions = {(c["type"], c["status"]): c for c in status.get("conditions") or ()}
+    # One that is evicted keeps its quota until its pods have gone.
+    if found := conditions.get(("QuotaReserved", "False")) or conditions.get(("Evicted", "True")):
+        return str(found.get("message", ""))
     return "; ".join(
         f"admission check {check['name']} is {check['state']}"
         + (f": {check['message']}" if check.get("message") else "")
