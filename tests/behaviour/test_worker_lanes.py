@@ -79,6 +79,20 @@ def test_a_full_gpu_is_a_failure_only_for_a_trial_that_has_it_alone():
         ]
 
 
+@pytest.mark.parametrize("workers", [{"concurrency": 2}, {}], ids=["beside", "after"])
+def test_a_penalty_that_the_script_gives_for_a_full_gpu_counts_only_if_it_ran_alone(workers):
+    async def train(process):
+        await process.work(1)
+        if process.parent and process.params["x"] == 2:
+            process.print("Skipping: CUDA out of memory. Tried to allocate 30.00 GiB\nloss=999")
+        else:
+            process.print(f"loss={-process.params['x']}")
+
+    with World(train) as world:
+        apply(world, 2, parallelism=workers.get("concurrency", 1), workers=workers)
+        assert world.finish().best.value == -2
+
+
 @pytest.mark.parametrize(("before", "after", "share"), [(4, 1, 1 / 4), (1, 4, 1)])
 def test_a_trials_hours_are_its_share_of_the_worker_that_ran_it(before, after, share):
     with World(train := Counting()) as world:

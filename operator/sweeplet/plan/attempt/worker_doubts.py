@@ -15,6 +15,7 @@ from sweeplet.api.outcomes import OWN_FAILURES, Outcome
 from sweeplet.api.trial import StatusWarning, Trial, TrialStatus, WarningReason
 from sweeplet.formatting import format_value
 from sweeplet.logs import ReportedMetrics
+from sweeplet.logs.crashes.known_errors import says_gpu_is_full
 from sweeplet.plan.attempt.spot_check import (
     INCONCLUSIVE,
     doubt_sample,
@@ -70,6 +71,12 @@ def doubt_verdict(
         return Unproven(
             Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
         )
+    is_shared = turn.is_in_a_lane or turn.count > 1
+    is_judged = isinstance(verdict, Result | Failure)
+    if is_judged and is_shared and turn.frame and says_gpu_is_full(turn.frame.tail):
+        # A script may catch that, and report a penalty or go on with a smaller batch.
+        message = f"It found the memory full on a GPU that other trials had used, {_ALONE}"
+        return Unproven(Doubt.WORKER_FAILURE, message, from_scratch=True)
     if isinstance(verdict, Result):
         values = list_reported(reports.latest, state.spec)
         if turn.is_stale:
