@@ -57,6 +57,30 @@ def test_the_end_is_told_once_with_the_best_the_usage_and_the_failures(world, we
     assert len(world.operator.api.writes) == writes
 
 
+@pytest.mark.parametrize("obstacle", ["quota", "image"])
+def test_a_search_whose_trials_cannot_start_is_told_of_as_stalled(world, webhook, obstacle):
+    if obstacle == "quota":
+        world.cluster.quota_is_full = True
+    image = {"image": BAD_IMAGE} if obstacle == "image" else {}
+    world.apply(**grid(4), **NOTIFY, template=template(**image))
+    world.run(50)
+    assert not world.status().holds("Stalled")
+    world.run(100)
+    assert (world.status().reason, world.status().holds("Stalled")) == ("CannotStart", True)
+    world.cluster.quota_is_full = False
+    world.until(lambda: webhook.posts)
+    assert (webhook.posts[0]["event"], webhook.posts[0]["reason"]) == ("Stalled", "CannotStart")
+    assert obstacle in webhook.posts[0]["text"].lower()
+
+
+def test_a_wait_for_a_node_is_no_stall(world):
+    for node in world.cluster.nodes.values():
+        node.room = 0
+    world.apply()
+    world.run(300)
+    assert (world.trial().phase, world.status().holds("Stalled")) == ("Pending", False)
+
+
 def test_a_halt_is_told_and_a_trials_words_stay_text(world, webhook):
     error = "ValueError: <!channel> @here <https://x.test|go> $(HOME) s3://me:hunter2@x.test"
     world.train_with(prints(traceback(error), exit_code=1))

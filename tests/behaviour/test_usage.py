@@ -239,6 +239,24 @@ def test_a_scheduler_stays_within_the_hours(scheduler):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("checkpoints", [None, {"claimName": "store"}], ids=["anew", "resuming"])
+@pytest.mark.parametrize(("start", "hours"), [(0, 0.02), (3, 0.025), (3, 0.04), (20, 0.07)])
+def test_asha_takes_a_trial_to_the_top_whatever_a_start_costs(start, hours, checkpoints):
+    async def train(process):
+        await process.work(start)
+        await takes(1 + int(process.trial.rpartition("-")[2]) / 100)(process)
+
+    with World(train) as world:
+        asha, epochs = {"scheduler": {"name": "ASHA"}}, {"name": "epoch", "min": 1, "max": 27}
+        spec = {"fidelity": epochs, "checkpoints": checkpoints, "parallelism": 2}
+        search(world, {"gpuHours": hours}, search=asha, **spec)
+        status = world.finish()
+        assert status.best.fidelity == 27
+        # The longest run is priced from short ones, whose times are in whole seconds.
+        assert status.usage.gpu_hours == pytest.approx(0.95 * hours, abs=0.15 * hours)
+
+
+@pytest.mark.slow
 def test_asha_over_repeats_gives_its_best_point_every_seed_within_the_hours():
     with World(takes(36)) as world:
         search(world, {"gpuHours": 0.15}, search={"repeats": 4, "scheduler": {"name": "ASHA"}})

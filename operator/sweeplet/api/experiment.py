@@ -42,6 +42,7 @@ class ExperimentReason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     UNREADABLE = "Unreadable"
     WARM_START_UNREAD = "WarmStartUnread"
+    CANNOT_START = "CannotStart"
     RECONCILE_ERROR = "ReconcileError"
 
     TOO_MANY_FAILURES = "TooManyFailures"

@@ -65,6 +65,11 @@ def _explain_end(experiment: Experiment, *, more_fidelity: bool, more_hours: boo
     is_short = ExperimentReason.HOURS_SPENT in reasons and not more_hours
     if spent := [r for r, cap in caps.items() if is_short or r.of(find_usage(experiment)) >= cap]:
         return f"the hours are spent. Add {' or '.join(each.flag for each in spent)}"
+    if ExperimentReason.HOURS_SPENT in reasons and status.last_trial_number and not spec.pauses:
+        for resource, cap in caps.items():
+            used = resource.of(find_usage(experiment))
+            if cap - used < (price := used / status.last_trial_number):
+                return f"a trial takes about {price:.2g} hours. Add more with {resource.flag}"
     if budget.fidelity is not None and spec.fidelity and status.fidelity:
         left, scheduler = budget.fidelity - status.fidelity.spent, spec.search.scheduler
         needed = (scheduler and scheduler.interval) or (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from sweeplet.api.experiment import Experiment
+from sweeplet.api.experiment import Experiment, ExperimentPhase
 from sweeplet.api.model import Json
 from sweeplet.kube.api import EXPERIMENT
 from sweeplet.operations.caller import Caller
@@ -61,6 +61,14 @@ def _read(caller: Caller, *, all_namespaces: bool) -> Iterator[tuple[Experiment,
             caller.warn(str(error))
 
 
+def _name_phase(experiment: Experiment) -> str:
+    status = experiment.status
+    if is_invalid(experiment):
+        return "Invalid"
+    is_stalled = status.holds("Stalled") and status.phase is not ExperimentPhase.HALTED
+    return "Stalled" if is_stalled else status.phase.value
+
+
 def _summarize(experiment: Experiment, body: Json, now: datetime) -> SearchSummary:
     metadata, status, objectives = (
         experiment.metadata,
@@ -71,7 +79,7 @@ def _summarize(experiment: Experiment, body: Json, now: datetime) -> SearchSumma
     return SearchSummary(
         namespace=metadata.namespace,
         name=metadata.name,
-        phase="Invalid" if is_invalid(experiment) else status.phase.value,
+        phase=_name_phase(experiment),
         ended=progress.ended,
         trials=progress.total,
         metric=objectives[0].metric if objectives else None,

@@ -206,7 +206,7 @@ def _allocate(snapshot: Snapshot, state: ExperimentState, *, slots: int) -> list
         state.ledger,
         last_number=budget.last_number,
         trials=budget.ready,
-        steps=budget.steps,
+        allowance=budget.allowance,
         slots=slots,
     )
     if state.versions.is_pending:  # A promotion would build on training that may be outdated.

@@ -93,6 +93,7 @@ class TrialSummary:
     """Fidelity that it was granted and did not use."""
     untrained: int = 0
     """Fidelity that it stays charged for, though it failed or was cancelled before using it."""
+    attempts: int = 0
     hours: Amount = NOTHING
     lost: Amount = NOTHING
     warnings: tuple[tuple[str, str], ...]
@@ -173,6 +174,7 @@ class TrialSummary:
             spent=status.spent_fidelity or 0,
             refunded=_count_refunded(status, spec) if is_charged else 0,
             untrained=count_steps_left(trial) if is_cut_short else 0,
+            attempts=status.counters.attempts,
             hours=usage.amount if usage else NOTHING,
             lost=(usage and usage.lost.amount) or NOTHING,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),

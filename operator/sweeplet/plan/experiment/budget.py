@@ -40,8 +40,8 @@ class TrialBudget:
     expires_at: datetime | None
     is_out_of_time: bool
     """`budget.duration` or a budget of hours is used up."""
-    steps: int | None
-    """How much more fidelity the hours are expected to pay for, if trials pause."""
+    allowance: Allowance
+    """What a budget of hours is expected to pay for."""
     grid: GridProgress | None
 
 
@@ -91,7 +91,7 @@ def count_trial_budget(
         limit=limit,
         grid=grid,
         is_out_of_time=limits[ExperimentReason.DURATION_ELAPSED] == 0 or allowance.is_spent,
-        steps=allowance.steps,
+        allowance=allowance,
         expires_at=snapshot.now + left if left and left > timedelta() else None,
     )
 

@@ -74,7 +74,8 @@ def find_end_of_wait(attempt: Attempt, since: datetime, snapshot: Snapshot) -> d
 
 def find_node_warnings(nodes: tuple[FaultyNode, ...]) -> Iterator[StatusWarning]:
     if nodes:
+        error = nodes[-1].message.partition(": ")[2]
         yield WarningReason.FAULTY_NODE.warn(
             f"A GPU failed on {', '.join(node.name for node in nodes)}. Trials avoid such a node "
-            f"for 30 minutes. Have it repaired or cordoned. The last said: {nodes[-1].message}"
+            f"for 30 minutes. Have it repaired or cordoned. The last error: {error}"
         )

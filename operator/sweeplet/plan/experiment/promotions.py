@@ -12,6 +12,7 @@ from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityL
 from sweeplet.api.search import SamplerName, SchedulerName
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import REPEAT_NUMBERS, TrialSpec
+from sweeplet.plan.experiment.hours_budget import Allowance
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.results.trial_index import TrialIndex
 from sweeplet.search import Allocation, Observation, RemainingBudget, TrialState
@@ -91,12 +92,12 @@ def allocate(
     *,
     last_number: int,
     trials: int,
-    steps: int | None,
+    allowance: Allowance,
     slots: int,
 ) -> list[Allocation]:
     """Return what to do with the free slots: continue, promote or create trials.
 
-    `steps` is the fidelity that a budget of hours leaves, which works as `budget.fidelity` does.
+    The steps that a budget of hours allows work as `budget.fidelity` does.
     """
     spec, status = snapshot.experiment.spec, snapshot.experiment.status
     # Deleting a trial makes room in its rung, but tidying up a finished search starts nothing.
@@ -104,17 +105,19 @@ def allocate(
     # An operator that could not read the spec has observed its generation, but not acted on it.
     if has_ended and not snapshot.has_new_terms and status.reason != ExperimentReason.UNREADABLE:
         return []
-    if ledger and steps is not None:
-        limit = min(ledger.spent + steps, spec.budget.fidelity or ledger.spent + steps)
-        spec = spec.but(budget=spec.budget.but(fidelity=limit))
-    slots = min(slots, MAX_ALLOCATIONS)
+    slots, overhead = min(slots, MAX_ALLOCATIONS), None
+    if ledger and allowance.steps is not None:
+        limit, stated = ledger.spent + allowance.steps, spec.budget.fidelity
+        if stated is None or limit < stated + (slots + 1) * allowance.overhead:
+            spec = spec.but(budget=spec.budget.but(fidelity=min(limit, stated or limit)))
+            overhead = allowance.overhead
     continued: list[Allocation] = []
     if ledger:
         continued = _continue_trials(
             snapshot, _remaining_fidelity(ledger, spec), ledger, slots=slots
         )
         ledger = add_grants(ledger, continued)
-    budget = describe_remaining(spec, ledger, trials=trials)
+    budget = replace(describe_remaining(spec, ledger, trials=trials), overhead=overhead)
     history = (
         _apply_pending_grants(snapshot.index.history, ledger) if ledger and spec.pauses else ()
     )

@@ -112,7 +112,7 @@ class ExperimentState:
                     ledger,
                     last_number=last,
                     trials=trials,
-                    steps=allowance.steps,
+                    allowance=allowance,
                     slots=1,
                 )
             )

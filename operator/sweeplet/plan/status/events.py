@@ -13,6 +13,7 @@ _STALLS = (
     ExperimentReason.INVALID_SPEC,
     ExperimentReason.UNREADABLE,
     ExperimentReason.WARM_START_UNREAD,
+    ExperimentReason.CANNOT_START,
 )
 
 

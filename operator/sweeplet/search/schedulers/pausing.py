@@ -19,6 +19,8 @@ from sweeplet.search.schedulers.block_cache import BlockCache
 from sweeplet.search.schedulers.rung_standings import RankedBlock, Standings
 from sweeplet.search.schedulers.scheduler import Allocation, RemainingBudget, Scheduler
 
+_MARGIN = 1.25
+"""An estimate moves with each result, and must not put the top out of reach at the last moment."""
 _Block = tuple[dict[int, RankedBlock], list[Observation], int]
 
 
@@ -75,7 +77,9 @@ class PausingScheduler(Scheduler, ABC):
         *lower, highest = ladder.standings
         top_reached = any(self._granted(trial) == top and has_result(trial) for trial in highest)
         spending = _Budget(self.rungs, budget, top_reached=top_reached)
-        runs_out = budget.fidelity is not None and budget.fidelity <= (slots + 1) * top
+        runs_out = budget.fidelity is not None and budget.fidelity <= (slots + 1) * (
+            top + (budget.overhead or 0)
+        )
         finalists = self._list_finalists(ladder) if runs_out and budget.trials else []
         spending.reserve_for(self.rungs[0] if finalists else 0)
         if budget.fidelity is not None:
@@ -166,7 +170,9 @@ class _Budget:
     def __init__(self, rungs: Sequence[int], budget: RemainingBudget, *, top_reached: bool) -> None:
         self.allocations: list[Allocation] = []
         self._lowest, self._top = rungs[0], rungs[-1]
-        self._left, self._resumes = budget.fidelity, budget.resumes
+        self._left: float | None = budget.fidelity
+        self._resumes, self._overhead = budget.resumes, budget.overhead or 0
+        self._margin = 1 if budget.overhead is None else _MARGIN
         self._top_reached, self.furthest = top_reached, 0
 
     def reserve_for(self, fidelity: int) -> None:
@@ -182,9 +188,10 @@ class _Budget:
         """Add the allocation if it leaves the reserve intact, and return whether it was added."""
         cost = self._cost(start, fidelity)
         if self._left is not None:
-            if cost + (0 if fidelity == self._top else self._reserve(self._left)) > self._left:
+            left = self._left - cost - self._overhead
+            if left < (0 if fidelity == self._top else self._reserve(self._left)):
                 return False
-            self._left -= cost
+            self._left = left
         self.reserve_for(fidelity)
         self.allocations.append(Allocation(number=number, fidelity=fidelity, cost=cost))
         return True
@@ -192,9 +199,9 @@ class _Budget:
     def _cost(self, start: int, fidelity: int) -> int:
         return fidelity - start if self._resumes else fidelity
 
-    def _reserve(self, left: int) -> int:
-        out_of_reach = left < self._cost(self.furthest, self._top)
+    def _reserve(self, left: float) -> float:
+        out_of_reach = left < self._cost(self.furthest, self._top) + self._overhead
         if not self.furthest or out_of_reach:
             return 0
         # From the lowest rung, because the trials that are further on may yet fail.
-        return self._cost(self._lowest, self._top)
+        return (self._cost(self._lowest, self._top) + self._overhead) * self._margin

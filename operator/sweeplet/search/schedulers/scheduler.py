@@ -19,6 +19,8 @@ class RemainingBudget:
     """How much fidelity may still be granted, or None if there is no limit."""
     resumes: bool
     """Whether a promotion goes on from a checkpoint, and so pays only the increment."""
+    overhead: float | None = None
+    """If `fidelity` is an estimate from hours, how much of it each start costs by itself."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
