@@ -413,9 +413,9 @@ spec:
                     required:
                     - name
                     type: object
-                    description: What chooses each trial's parameters. By default GP, or PriorBand with
-                      priors under ASHA, Hyperband or ASHAStopping, or Random with no objective. `status.sampler`
-                      says which.
+                    description: What chooses each trial's parameters. By default GP, or Random with no
+                      objective, or PriorBand with priors, one objective and a `fidelity` under ASHA,
+                      Hyperband or ASHAStopping. `status.sampler` says which.
                   scheduler:
                     properties:
                       name:

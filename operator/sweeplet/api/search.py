@@ -246,8 +246,9 @@ class Confirm(Model):
 
 class Search(SpecModel):
     sampler: Sampler | None = None
-    """What chooses each trial's parameters. By default GP, or PriorBand with priors under ASHA,
-    Hyperband or ASHAStopping, or Random with no objective. `status.sampler` says which."""
+    """What chooses each trial's parameters. By default GP, or Random with no objective, or
+    PriorBand with priors, one objective and a `fidelity` under ASHA, Hyperband or ASHAStopping.
+    `status.sampler` says which."""
     scheduler: Scheduler | None = None
     """What decides how far each trial trains. By default all go to `fidelity.max`."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
