@@ -73,12 +73,34 @@ def test_a_search_whose_trials_cannot_start_is_told_of_as_stalled(world, webhook
     assert obstacle in webhook.posts[0]["text"].lower()
 
 
-def test_a_wait_for_a_node_is_no_stall(world):
+@pytest.mark.slow
+@pytest.mark.parametrize("start", [0, 70])
+def test_trials_that_take_turns_under_a_quota_are_not_stalled(world, start):
+    async def train(process):
+        await process.work(70)
+        process.print("loss=1")
+
+    world.train_with(train)
+    world.initialize_with(lambda process: process.work(start))
+    world.cluster.pod_quota = 1
+    pod = template()["spec"] | {"initContainers": [{"name": "fetch", "image": "other:1"}]}
+    world.apply(**grid(2), parallelism=2, template={"spec": pod})
+    world.finish()
+    assert "CannotStart" not in str(world.events("exp"))
+
+
+def test_a_wait_for_a_node_is_no_stall_and_an_error_after_it_must_last_to_be_one(world):
     for node in world.cluster.nodes.values():
         node.room = 0
-    world.apply()
-    world.run(300)
+    world.apply(template=template(image=BAD_IMAGE))
+    world.run(100)
     assert (world.trial().phase, world.status().holds("Stalled")) == ("Pending", False)
+    for node in world.cluster.nodes.values():
+        node.room = 1
+    world.run(40)
+    assert ("Pull" in world.status().message, world.status().holds("Stalled")) == (True, False)
+    world.run(40)
+    assert world.status().holds("Stalled")
 
 
 def test_a_halt_is_told_and_a_trials_words_stay_text(world, webhook):

@@ -257,6 +257,36 @@ def test_asha_takes_a_trial_to_the_top_whatever_a_start_costs(start, hours, chec
 
 
 @pytest.mark.slow
+def test_a_search_spends_its_fidelity_and_ends_if_the_hours_only_just_pay_for_it():
+    async def train(process):
+        await process.work(20)
+        await takes(1)(process)
+
+    with World(train) as world:
+        spec = {"fidelity": {"name": "epoch", "min": 1, "max": 3}, "parallelism": 8}
+        search(
+            world, {"gpuHours": 1, "fidelity": 6}, search={"scheduler": {"name": "ASHA"}}, **spec
+        )
+        hours = world.finish().usage.gpu_hours + 100 / 3600
+        world.edit(budget={"gpuHours": hours, "fidelity": 7})
+        status = world.finish(within=100)
+        assert (status.reason, status.fidelity.spent) == ("FidelitySpent", 7)
+
+
+@pytest.mark.slow
+def test_a_preempted_trial_does_not_make_steps_look_free():
+    with World(takes(20)) as world:
+        spec = {"fidelity": {"name": "epoch", "min": 1, "max": 9}, "parallelism": 1}
+        search(world, {"gpuHours": 0.11}, search={"scheduler": {"name": "Hyperband"}}, **spec)
+        world.until(lambda: world.pod(3) and world.pod(3).is_running)
+        world.run(19)
+        world.cluster.evict(world.pod(3))
+        status = world.finish()
+        assert status.best.fidelity == 9
+        assert status.usage.gpu_hours <= 0.11
+
+
+@pytest.mark.slow
 def test_asha_over_repeats_gives_its_best_point_every_seed_within_the_hours():
     with World(takes(36)) as world:
         search(world, {"gpuHours": 0.15}, search={"repeats": 4, "scheduler": {"name": "ASHA"}})

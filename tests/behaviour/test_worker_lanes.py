@@ -4,7 +4,7 @@ import pytest
 
 from tests.behaviour.workers import all_brief_but, apply, brief, count_costs, endless
 from tests.sim import worker as simulated
-from tests.sim.world import World, template
+from tests.sim.world import World, prints, template
 
 pytestmark = pytest.mark.slow
 
@@ -77,6 +77,16 @@ def test_a_full_gpu_is_a_failure_only_for_a_trial_that_has_it_alone():
         assert outcomes == [
             ["Unproven", end] for end in ("Completed", "OutOfGPUMemory", "Completed")
         ]
+
+
+def test_a_full_gpu_is_believed_on_a_worker_once_the_trial_has_had_it_alone():
+    with World(prints("torch.OutOfMemoryError: CUDA out of memory", exit_code=1)) as world:
+        apply(world, 1, parallelism=2, workers={"concurrency": 2})
+        world.finish()
+        world.annotate(1, retry="true")
+        world.until(lambda: world.trial().counters.attempts > 2)
+        world.finish()
+        assert world.outcomes() == ["Unproven", "OutOfGPUMemory", "OutOfGPUMemory"]
 
 
 @pytest.mark.parametrize("workers", [{"concurrency": 2}, {}], ids=["beside", "after"])

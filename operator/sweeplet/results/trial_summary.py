@@ -93,7 +93,8 @@ class TrialSummary:
     """Fidelity that it was granted and did not use."""
     untrained: int = 0
     """Fidelity that it stays charged for, though it failed or was cancelled before using it."""
-    attempts: int = 0
+    runs: int = 0
+    """How many attempts it took, if each of them trained a whole grant. Otherwise 0."""
     hours: Amount = NOTHING
     lost: Amount = NOTHING
     warnings: tuple[tuple[str, str], ...]
@@ -174,7 +175,7 @@ class TrialSummary:
             spent=status.spent_fidelity or 0,
             refunded=_count_refunded(status, spec) if is_charged else 0,
             untrained=count_steps_left(trial) if is_cut_short else 0,
-            attempts=status.counters.attempts,
+            runs=len(good) if len(good) == status.counters.attempts else 0,
             hours=usage.amount if usage else NOTHING,
             lost=(usage and usage.lost.amount) or NOTHING,
             warnings=tuple((last.template_hash, w.reason) for w in status.warnings if last),

@@ -106,4 +106,6 @@ def says_shared_memory_is_full(text: str) -> bool:
 
 
 def says_gpu_is_full(text: str) -> bool:
-    return _GPU_IS_FULL.search(text) is not None
+    # The pattern takes 0.1 s over a whole tail, so it sees only the lines that could match.
+    lines = (line for line in text.lower().split("\n") if "memory" in line or "alloc" in line)
+    return any(map(_GPU_IS_FULL.search, lines))

@@ -72,8 +72,10 @@ def doubt_verdict(
             Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
         )
     is_shared = turn.is_in_a_lane or turn.count > 1
-    is_judged = isinstance(verdict, Result | Failure)
-    if is_judged and is_shared and turn.frame and says_gpu_is_full(turn.frame.tail):
+    may_have_caught = isinstance(verdict, Result) or (
+        isinstance(verdict, Failure) and verdict.outcome is not Outcome.OUT_OF_GPU_MEMORY
+    )
+    if may_have_caught and is_shared and turn.frame and says_gpu_is_full(turn.frame.tail):
         # A script may catch that, and report a penalty or go on with a smaller batch.
         message = f"It found the memory full on a GPU that other trials had used, {_ALONE}"
         return Unproven(Doubt.WORKER_FAILURE, message, from_scratch=True)

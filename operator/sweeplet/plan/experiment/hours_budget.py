@@ -77,15 +77,16 @@ def _fit_overhead(snapshot: Snapshot, full: int) -> tuple[float, float]:
     """Return what a start costs in steps, by least squares, and the starts for each step.
 
     Until grants of two lengths have run, a start cannot be told from a step, and counts as nothing.
+    A trial that lost an attempt is left out, since the lost steps would pass for a costly start.
     """
     recent = snapshot.index.searched[-_RECENT_TRIALS:]
-    done = [each for each in recent if each.has_result and each.hours and each.attempts]
-    lengths = [each.spent / each.attempts for each in done]
+    done = [each for each in recent if each.has_result and each.hours and each.runs]
+    lengths = [each.spent / each.runs for each in done]
     if snapshot.experiment.spec.breeds or len(set(lengths)) < 2:
         return 0, 0
-    step, start = linear_regression(lengths, [sum(each.hours) / each.attempts for each in done])
+    step, start = linear_regression(lengths, [sum(each.hours) / each.runs for each in done])
     overhead = max(0, start / step) if start < full * step else full
-    return overhead, sum(each.attempts for each in done) / sum(each.spent for each in done)
+    return overhead, sum(each.runs for each in done) / sum(each.spent for each in done)
 
 
 def _count_units(trial: Trial, spec: ExperimentSpec) -> int:

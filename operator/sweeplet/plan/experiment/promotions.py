@@ -105,19 +105,20 @@ def allocate(
     # An operator that could not read the spec has observed its generation, but not acted on it.
     if has_ended and not snapshot.has_new_terms and status.reason != ExperimentReason.UNREADABLE:
         return []
-    slots, overhead = min(slots, MAX_ALLOCATIONS), None
-    if ledger and allowance.steps is not None:
-        limit, stated = ledger.spent + allowance.steps, spec.budget.fidelity
-        if stated is None or limit < stated + (slots + 1) * allowance.overhead:
-            spec = spec.but(budget=spec.budget.but(fidelity=min(limit, stated or limit)))
-            overhead = allowance.overhead
+    slots, steps = min(slots, MAX_ALLOCATIONS), allowance.steps
+    if ledger and steps is not None:
+        limit = min(ledger.spent + steps, spec.budget.fidelity or ledger.spent + steps)
+        spec = spec.but(budget=spec.budget.but(fidelity=limit))
     continued: list[Allocation] = []
     if ledger:
         continued = _continue_trials(
             snapshot, _remaining_fidelity(ledger, spec), ledger, slots=slots
         )
         ledger = add_grants(ledger, continued)
-    budget = replace(describe_remaining(spec, ledger, trials=trials), overhead=overhead)
+    budget = describe_remaining(spec, ledger, trials=trials)
+    if steps is not None:
+        estimate = steps - sum(each.cost + allowance.overhead for each in continued)
+        budget = replace(budget, estimate=estimate, overhead=allowance.overhead)
     history = (
         _apply_pending_grants(snapshot.index.history, ledger) if ledger and spec.pauses else ()
     )

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from sweeplet.api.experiment import ExperimentPhase, ExperimentReason, FidelityLedger, TrialCounts
 from sweeplet.api.names import format_namespace_flag
 from sweeplet.api.spec import MAX_TRIALS
-from sweeplet.api.trial import ENDED, Phase, Trial, Withdrawal
+from sweeplet.api.trial import ENDED, Trial, Withdrawal
 from sweeplet.formatting import format_count
 from sweeplet.plan.attempt.judge import find_execution
-from sweeplet.plan.attempt.waits import find_start_error
 from sweeplet.plan.experiment.failure_limits import CORRECT_OBJECTIVE, lacks_its_objective
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.snapshot import Snapshot
+from sweeplet.plan.status.cannot_start import find_blocked_trial
 from sweeplet.plan.status.experiment_warnings import may_repeat_points
 from sweeplet.plan.trial.next_step import find_hold
 from sweeplet.results.best import (
@@ -27,7 +26,6 @@ from sweeplet.results.confirmation import describe_confirmation
 from sweeplet.results.constraints import explain_infeasible
 from sweeplet.terminal_text import one_line
 
-_LASTING_ERROR = timedelta(minutes=1)
 _END_MESSAGES = {
     ExperimentReason.TARGET_REACHED: "The target was reached",
     ExperimentReason.SPACE_EXHAUSTED: "Every point was tried",
@@ -100,11 +98,11 @@ def _summarize_valid(
             message=one_line(state.warm_start.wait or "", 1024),
             stalled=True,
         )
-    if blocked := _find_lasting_start_error(snapshot, state, work):
+    if blocked := find_blocked_trial(snapshot, work):
         return PhaseSummary(
             phase=ExperimentPhase.RUNNING,
             reason=ExperimentReason.CANNOT_START,
-            message=one_line(blocked, 1024),
+            message=one_line(_explain_first_wait(snapshot, state, [blocked]), 1024),
             stalled=True,
         )
     message = (
@@ -179,10 +177,10 @@ def _summarize_end(snapshot: Snapshot, state: ExperimentState, counts: TrialCoun
 
 def _is_short_of_hours(state: ExperimentState, ledger: FidelityLedger) -> bool:
     """Whether a budget of hours leaves less training than `budget.fidelity` does."""
-    allowed, steps = state.spec.budget.fidelity, state.budget.allowance.steps
-    if steps is None:
+    allowed, hours = state.spec.budget.fidelity, state.budget.allowance
+    if hours.steps is None:
         return allowed is None and state.budget.limit is ExperimentReason.HOURS_SPENT
-    return allowed is None or steps < allowed - ledger.spent
+    return allowed is None or max(0, hours.steps - hours.overhead) < allowed - ledger.spent
 
 
 def _describe_winner(state: ExperimentState) -> Iterator[str]:
@@ -211,23 +209,6 @@ def _explain_none_feasible(snapshot: Snapshot) -> str:
         if why := explain_infeasible(snapshot.experiment.spec, trial.status):
             return f"No trial meets the constraints. The closest is {trial.metadata.name} ({why})"
     return "No trial meets the constraints"
-
-
-def _find_lasting_start_error(
-    snapshot: Snapshot, state: ExperimentState, work: Sequence[Trial]
-) -> str | None:
-    """Return the error that has kept a trial from starting, if none runs. A wait is no error."""
-    if any(trial.status.phase is Phase.RUNNING for trial in work):
-        return None
-    for trial in work:
-        attempt, observed = trial.status.open_attempt, snapshot.attempts.get(trial.spec.number)
-        if not (attempt and observed) or attempt.started_at:
-            continue
-        pods = (each for each in observed.pods if each.pod is None or each.pod.node)
-        is_blocked = any(each.create_error or find_start_error(each) for each in pods)
-        if is_blocked and state.now - attempt.opened_at >= _LASTING_ERROR:
-            return _explain_first_wait(snapshot, state, [trial])
-    return None
 
 
 def _explain_first_wait(snapshot: Snapshot, state: ExperimentState, work: Sequence[Trial]) -> str:

@@ -77,9 +77,7 @@ class PausingScheduler(Scheduler, ABC):
         *lower, highest = ladder.standings
         top_reached = any(self._granted(trial) == top and has_result(trial) for trial in highest)
         spending = _Budget(self.rungs, budget, top_reached=top_reached)
-        runs_out = budget.fidelity is not None and budget.fidelity <= (slots + 1) * (
-            top + (budget.overhead or 0)
-        )
+        runs_out = spending.runs_out_within(slots + 1)
         finalists = self._list_finalists(ladder) if runs_out and budget.trials else []
         spending.reserve_for(self.rungs[0] if finalists else 0)
         if budget.fidelity is not None:
@@ -164,16 +162,29 @@ def _find_start(history: Sequence[Observation], number: int, rung: int) -> int:
     return 0 if trial.restarts else rung
 
 
+@dataclass
+class _Limit:
+    """One limit on fidelity: a stated one, or what a budget of hours is expected to pay for."""
+
+    left: float
+    overhead: float = 0
+    margin: float = 1
+
+
 class _Budget:
     """The fidelity that is left, and the allocations that it has paid for."""
 
     def __init__(self, rungs: Sequence[int], budget: RemainingBudget, *, top_reached: bool) -> None:
         self.allocations: list[Allocation] = []
         self._lowest, self._top = rungs[0], rungs[-1]
-        self._left: float | None = budget.fidelity
-        self._resumes, self._overhead = budget.resumes, budget.overhead or 0
-        self._margin = 1 if budget.overhead is None else _MARGIN
-        self._top_reached, self.furthest = top_reached, 0
+        self._resumes, self._top_reached, self.furthest = budget.resumes, top_reached, 0
+        self._limits = [] if budget.fidelity is None else [_Limit(budget.fidelity)]
+        if budget.estimate is not None:
+            self._limits.append(_Limit(budget.estimate, budget.overhead, _MARGIN))
+
+    def runs_out_within(self, trials: int) -> bool:
+        """Whether so many trials at the top rung could use it up."""
+        return any(each.left <= trials * (self._top + each.overhead) for each in self._limits)
 
     def reserve_for(self, fidelity: int) -> None:
         """Note a trial at this fidelity, for which enough must be kept to reach the top.
@@ -187,11 +198,13 @@ class _Budget:
     def allocate(self, number: int, start: int, fidelity: int) -> bool:
         """Add the allocation if it leaves the reserve intact, and return whether it was added."""
         cost = self._cost(start, fidelity)
-        if self._left is not None:
-            left = self._left - cost - self._overhead
-            if left < (0 if fidelity == self._top else self._reserve(self._left)):
+        reserve = 0 if fidelity == self._top else self._find_reserve()
+        for limit in self._limits:
+            kept = reserve and (reserve + limit.overhead) * limit.margin
+            if cost + limit.overhead + kept > limit.left:
                 return False
-            self._left = left
+        for limit in self._limits:
+            limit.left -= cost + limit.overhead
         self.reserve_for(fidelity)
         self.allocations.append(Allocation(number=number, fidelity=fidelity, cost=cost))
         return True
@@ -199,9 +212,10 @@ class _Budget:
     def _cost(self, start: int, fidelity: int) -> int:
         return fidelity - start if self._resumes else fidelity
 
-    def _reserve(self, left: float) -> float:
-        out_of_reach = left < self._cost(self.furthest, self._top) + self._overhead
+    def _find_reserve(self) -> int:
+        needed = self._cost(self.furthest, self._top)
+        out_of_reach = any(each.left < needed + each.overhead for each in self._limits)
         if not self.furthest or out_of_reach:
             return 0
         # From the lowest rung, because the trials that are further on may yet fail.
-        return (self._cost(self._lowest, self._top) + self._overhead) * self._margin
+        return self._cost(self._lowest, self._top)

@@ -19,8 +19,10 @@ class RemainingBudget:
     """How much fidelity may still be granted, or None if there is no limit."""
     resumes: bool
     """Whether a promotion goes on from a checkpoint, and so pays only the increment."""
-    overhead: float | None = None
-    """If `fidelity` is an estimate from hours, how much of it each start costs by itself."""
+    estimate: float | None = None
+    """How much fidelity a budget of hours is expected to pay for. `fidelity` is never more."""
+    overhead: float = 0
+    """How much of the estimate each start costs by itself."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
