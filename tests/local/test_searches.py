@@ -313,3 +313,13 @@ def test_this_machine_is_the_only_node_and_keeps_its_shared_memory(project):
     failures = project.sweeplet("failures")
     assert "NoUsableGPU" in failures
     assert "available dev/shm/x" in " ".join(failures.split())
+
+
+def test_clean_deletes_files_though_nothing_runs_the_search(project):
+    save = "open(os.environ['SWEEPLET_CHECKPOINT_DIR'] + '/model', 'w').close()\n"
+    project.write("train.py", READS_X + save + "print(f'loss={x}')")
+    project.sweeplet(
+        "run", "--name=a", "--minimize=loss", "--", "python", "train.py", "--x~int(1,2)"
+    )
+    assert "Deleted the files of 1 trial" in project.sweeplet("clean", "a", "--keep=1")
+    assert len([*project.path.glob(".sweeplet/**/model")]) == 1

@@ -61,7 +61,7 @@ class LocalOperator:
         """The last version of the store that it has acted on."""
 
     def serve(self, names: set[str], *, runs_trials: bool) -> None:
-        """Serve these searches too. Without `runs_trials`, their Jobs wait for a later operator."""
+        """Serve these searches too. Without `runs_trials`, their trials wait for a later one."""
         self._asked |= names
         self._runs_trials |= runs_trials
         self._woken.set()
@@ -119,7 +119,7 @@ class LocalOperator:
         for name in new:
             with suppress(NotFound):
                 self._deliver(Change(EXPERIMENT, self._restart_clock(name), False))
-        opens = self._runs_trials and self._leave_at is None and not self._node.is_open
+        opens = self._runs_trials and not self._node.is_open
         self._node.is_open |= opens
         for job in self._store.find(JOB) if new or opens else ():
             if name_search(job) in self._served:

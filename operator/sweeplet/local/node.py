@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from sweeplet.api.model import Json
+from sweeplet.api.names import DELETES_ANNOTATION
 from sweeplet.api.ownership import owner_uid
 from sweeplet.kube.api import JOB, POD, Conflict, NotFound
 from sweeplet.local import processes
@@ -34,8 +35,9 @@ class Node:
         """Those that have not ended, by their Job's UID."""
         self._free_gpus: list[str] | None = None
         self._janitor: subprocess.Popen[str] | None = None
+        self._is_drained = False
         self.is_open = False
-        """Whether pods may start."""
+        """Whether trials may start. Files are deleted in any case, since `clean` waits for that."""
 
     @property
     def is_busy(self) -> bool:
@@ -76,7 +78,8 @@ class Node:
     def offer(self, job: Json) -> None:
         """Start the Job's pod, unless it has had one."""
         metadata, template = job["metadata"], job["spec"]["template"]
-        if job["status"] or metadata["uid"] in self._pods or not self.is_open:
+        is_wanted = self.is_open or DELETES_ANNOTATION in metadata.get("annotations", {})
+        if job["status"] or metadata["uid"] in self._pods or self._is_drained or not is_wanted:
             return
         owner = {"apiVersion": JOB.api_version, "kind": JOB.name, "controller": True}
         placement = {
@@ -97,7 +100,7 @@ class Node:
 
     def drain(self) -> None:
         """Start no more pods, and stop those that run as an eviction would."""
-        self.is_open = False
+        self._is_drained = True
         for pod in self._pods.values():
             if pod.is_stopping:
                 pod.kill()
