@@ -106,6 +106,48 @@ def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
     assert (best.value, curve.steps) == (1, tuple(range(1, 10)))
 
 
+def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1):
+    """Trial 2 has its best at epoch 2, and is evicted after epoch 3, when these rows get lost."""
+    left = [evictions]
+
+    async def trainer(process):
+        is_target, rows = process.params["x"] == 2, process.files.setdefault("rows", {})
+        for epoch in range(process.files.get("epoch", 0) + 1, 7):
+            await process.work(1)
+            rows[epoch] = (1 if epoch == 2 else 9) if is_target else 5
+            process.files["epoch"] = epoch
+            if is_target and epoch == 3 and left[0]:
+                left[0] -= 1
+                process.files["rows"] = {k: v for k, v in rows.items() if k not in lost}
+                world.cluster.evict(world.pod(2))
+                await process.work(100)
+        lines = [header, *(f"{epoch * every},{loss}" for epoch, loss in rows.items())]
+        wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
+        process.print(METRICS_READ + json.dumps(vars(summarize("\n".join(lines).encode(), wanted))))
+
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("options", "outcomes"),
+    [
+        ({"lost": ()}, ["Completed"]),
+        ({"lost": (), "every": 500}, ["Completed"]),
+        ({"lost": (1, 2, 3)}, ["Unproven", "Completed"]),
+        ({"lost": (1, 2, 3), "header": "other,loss"}, ["Unproven", "Completed"]),
+        ({"lost": (2, 3), "every": 500}, ["Unproven", "Completed"]),
+        ({"lost": (2, 3), "evictions": 3}, ["Unproven", "Unproven", "NoMetrics"]),
+    ],
+)
+def test_the_best_over_a_file_that_lost_rows_in_an_eviction_is_no_result(world, options, outcomes):
+    world.train_with(resuming(world, **options))
+    world.apply(**FILE, **grid(2), objectives=BEST, checkpoints={"claimName": "files"})
+    world.finish()
+    trial = world.trial(2)
+    assert [a.outcome for a in trial.attempts if a.outcome != "Preempted"] == outcomes
+    assert trial.value == 1 or "flush it before each save" in trial.failure.message
+
+
 def test_a_scheduler_that_needs_printed_reports_warns(world):
     world.train_with(writes(lambda _: "epoch,loss\n9,1"))
     world.apply(**FILE | ASHA | {"search": {"scheduler": {"name": "MedianStopping"}}})

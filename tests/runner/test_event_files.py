@@ -130,6 +130,20 @@ def test_writers_may_follow_each_other_but_not_write_at_once(begin, logs):
     assert "has loss from several writers at once" in end()["problem"]
 
 
+def test_folds_that_follow_each_other_in_one_folder_are_not_one_run(begin, logs):
+    end = begin()
+    write(logs, *losses(5, 1))
+    write(logs, *losses(5, 4))
+    assert "has loss from several runs" in end()["problem"]
+
+
+def test_the_files_of_other_ranks_are_not_read(begin, logs):
+    end = begin(PODS=2, RANK=0)
+    write(logs / "events.out.tfevents.1.exp-5-1-0.7.0", *losses(5))
+    write(logs / "events.out.tfevents.2.exp-5-1-1.7.0", *losses(1, start=2))
+    assert end()["last"] == {"loss": 5}
+
+
 @pytest.mark.parametrize(
     ("harm", "problem"),
     [
@@ -175,6 +189,14 @@ def test_a_resumed_trial_keeps_its_history(begin, logs, folder):
     assert end(METRICS_UNCHANGED)["curve"] == [[1, 1], [2, 5]]
     write(logs / folder, *losses(4, 3, start=2))
     assert end()["curve"] == [[1, 1], [2, 4], [3, 3]]
+
+
+@pytest.mark.parametrize("folder", ["version_0", "version_1"])
+def test_history_counts_though_the_steps_begin_again(begin, logs, folder):
+    write(logs / "version_0", *losses(1, 5))
+    end = begin(CHECKPOINT_DIR=logs.parent)
+    write(logs / folder, *losses(4, 3))
+    assert end()["extremes"] == {"loss": [1, 5]}
 
 
 def test_a_resume_does_not_make_training_the_history_of_validation(begin, logs):

@@ -78,7 +78,7 @@ def summarize_events(
             fix = "Name a file, or the folder of TensorBoard's logs"
             raise Unreadable("is a folder with no event files", fix)
         reader = _Reader(wanted, granted)
-        if not (own := [path for path in paths if path.stat().st_size != foreign.get(path)]):
+        if not (own := [path for path in paths if path.stat().st_size > foreign.get(path, -1)]):
             raise Unreadable("is from before this attempt", "Write it in every attempt")
         for path in own:
             reader.read(path, old.get(path, 0), foreign.get(path, 0))
@@ -170,7 +170,7 @@ class _Reader:
         """Return a metric's scalars in the order of writing, unless it is unclear whose they are.
 
         Lightning and Hugging Face make a new folder for each attempt. So other folders count as
-        history, if they were written one after another, for the steps that this one follows.
+        history, if they were written one after another.
         """
         every = [each for each in self._series if _is_named(name, each.folder, each.tag)]
         real = [
@@ -191,8 +191,9 @@ class _Reader:
             if at_once and last.is_new:
                 fix = "Write it from one rank only, to a folder of the trial's own"
                 raise Unreadable(f"has {name} from several writers at once", fix)
-            if each.folder != last.folder:
-                scalars = [one for one in scalars if one.step < each.scalars[0].step]
+            if last.is_new and each.scalars[0].step <= last.scalars[0].step < last.scalars[-1].step:
+                fix = "Give each fold or run a folder, and log their mean under another tag"
+                raise Unreadable(f"has {name} from several runs, one after another", fix)
             scalars += each.scalars
         return scalars
 

@@ -21,6 +21,8 @@ from sweeplet.protocol.metric_records import BLANKS, Row, find_counter, list_spe
 from sweeplet.protocol.metric_rows import Unreadable, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
+GAP_FACTOR = 1.5
+"""Steps that are this much further apart than their neighbours have lost a report between them."""
 _NAMES_SHOWN, _NAMES_KEPT = 12, 200
 _USUAL_STEPS = ("step", "epoch")
 
@@ -54,6 +56,10 @@ class Summary:
     """Thinned evenly."""
     other_curves: dict[str, Sequence[tuple[float, float]]] = field(default_factory=dict)
     """The same for each other metric, unless it has just one value and no step."""
+    spacing: float = 0
+    """How far apart the curve's first two steps are, before it is thinned."""
+    has_gap: bool = False
+    """Two of its steps are further apart than those before and after them."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
     counters: Sequence[str] = ()
@@ -109,7 +115,12 @@ def summarize_series(
     is_counted = all(each.step is None for each in points)
     others = wanted["metrics"][1:]
     positions = {point.row: position for position, point in enumerate(points, 1)}
+    steps = sorted({each.step for each in points if each.step is not None})
+    spacings = [after - before for before, after in zip(steps, steps[1:])]
+    neighbours = map(max, [0, *spacings], [*spacings[1:], 0])
     return Summary(
+        spacing=spacings[0] if spacings else 0,
+        has_gap=any(0 < GAP_FACTOR * near < own for own, near in zip(spacings, neighbours)),
         last={name: each[-1].value for name, each in series.items()},
         extremes={
             name: (min(finite), max(finite))

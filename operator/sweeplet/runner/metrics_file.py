@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import sys
 import time
 import zlib
 from collections.abc import Mapping
@@ -69,12 +71,15 @@ class MetricsFile:
             self._old = _Prefix.of(data)
         self._old_events = self._measure_events()
         self._foreign, self._foreign_events = self._old, self._old_events
+        self._rank, trial = variables.get("SWEEPLET_RANK"), variables.get("SWEEPLET_TRIAL", "")
+        hosts = re.compile(rf"\.{re.escape(trial)}-\d+-(?P<rank>\d+)(\.|$)")
+        self._hosts = hosts if int(variables.get("SWEEPLET_PODS") or 1) > 1 else None
         self._granted = int(variables.get("SWEEPLET_FIDELITY") or 0)
         directory = Path(variables.get("SWEEPLET_CHECKPOINT_DIR", ""))
         if directory.is_absolute() and self._path.resolve().is_relative_to(directory.resolve()):
             self._foreign, self._foreign_events = _Prefix(), {}
             if INHERITS_VARIABLE in variables:
-                self._recall_inherited(directory, variables["SWEEPLET_TRIAL"])
+                self._recall_inherited(directory, trial)
         if abs(time.time() - self._old_time) < _CLOCK_TICK_SECONDS:
             time.sleep(_CLOCK_TICK_SECONDS)  # Or else a rewrite could get the same time.
 
@@ -114,6 +119,11 @@ class MetricsFile:
                     kept[self._path / name] = size
         return kept
 
+    def _is_a_peers(self, path: Path) -> bool:
+        """Whether another pod of the trial wrote it. Every writer puts its host into the name."""
+        host = self._hosts and self._hosts.search(path.name)
+        return bool(host and host["rank"] != self._rank)
+
     def _summarize_events(self) -> tuple[str, Summary]:
         # In a script that stays loaded, the thread of a writer that is left open may be behind.
         for _ in range(_QUIET_TRIES):
@@ -122,6 +132,9 @@ class MetricsFile:
             if self._measure_events() == before:
                 break
         old, foreign = map(self._find_kept, (self._old_events, self._foreign_events))
+        foreign |= dict.fromkeys(
+            filter(self._is_a_peers, list_event_files(self._path)), sys.maxsize
+        )
         summary, is_old = summarize_events(self._wanted, self._granted, old, foreign)
         if is_old and summary.is_counted:
             return self._refuse("is from before this attempt")

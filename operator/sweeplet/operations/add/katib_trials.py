@@ -82,7 +82,8 @@ class KatibTrial(_Part):
     @property
     def experiment(self) -> tuple[str, str]:
         """The namespace and the name of its experiment."""
-        return self.metadata.namespace, self.metadata.labels.get(_EXPERIMENT_LABEL, "")
+        labels = self.metadata.labels  # Early releases of Katib used the shorter one.
+        return self.metadata.namespace, labels.get(_EXPERIMENT_LABEL, labels.get("experiment", ""))
 
     @property
     def assignments(self) -> dict[str, str]:

@@ -38,7 +38,7 @@ def apply_doubts(
 ) -> Verdict:
     """Return the verdict on a container that ended by itself, once its doubts are weighed."""
     log = log or ObservedLog(reports=reports)
-    was_granted = [each.doubt for each in _list_recent(status)].count
+    was_granted = [each.doubt for each in list_recent(status)].count
     if REPLACED in log.notes and end.code in (0, TERMINATED_CODE):
         message = "Its checkpoint directory held the files of a later attempt"
         if was_granted(Doubt.REPLACED):
@@ -97,12 +97,12 @@ def _doubt_missing_value(
 
 def _has_resumed(status: TrialStatus) -> bool:
     """Whether it resumed from an unfinished attempt's files, and has had no rerun for that yet."""
-    earlier = list(_list_recent(status))
+    earlier = list(list_recent(status))
     is_excused = any(each.doubt is Doubt.NOTHING_REPORTED for each in earlier)
     return bool(status.checkpoint and earlier) and not is_excused
 
 
-def _list_recent(status: TrialStatus) -> Iterator[Attempt]:
+def list_recent(status: TrialStatus) -> Iterator[Attempt]:
     """Yield the attempts since the last result, the latest first.
 
     The doubts of those before a user's retry are left out, so a retry brings new free reruns.

@@ -15,6 +15,7 @@ from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
 from sweeplet.plan.attempt.doubts import apply_doubts
 from sweeplet.plan.attempt.execution import Execution
+from sweeplet.plan.attempt.file_gap import doubt_file_gap
 from sweeplet.plan.attempt.gpu_fault import blame_gpu
 from sweeplet.plan.attempt.on_worker import OnWorker
 from sweeplet.plan.attempt.own_pod import OwnPod
@@ -105,6 +106,7 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             evidence = replace(evidence, of_init=True)
         else:
             verdict = apply_doubts(verdict, fate.exit, status, reports, log, execution.state.spec)
+            verdict = doubt_file_gap(verdict, status, execution)
     elif end and execution.has_exited_well and finished_before_pruning(attempt, reports):
         verdict = classify_exit(end, status, reports, evidence, execution.state.spec)
     else:
