@@ -71,6 +71,8 @@ def test_a_search_whose_trials_cannot_start_is_told_of_as_stalled(world, webhook
     world.until(lambda: webhook.posts)
     assert (webhook.posts[0]["event"], webhook.posts[0]["reason"]) == ("Stalled", "CannotStart")
     assert obstacle in webhook.posts[0]["text"].lower()
+    made = [name for *call, name in world.operator.api.writes if call == ["create", "Job"]]
+    assert sum("-tell-" in name for name in made) == 1, "the first pod that posts gets through"
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from sweeplet.api.experiment import ExperimentReason
 from sweeplet.api.notices import Delivery, Notices
 from sweeplet.plan.actions import CreateJob, DeleteJob, TrialPlan
 from sweeplet.plan.cleanup.helper_job import SLOW_START, HelperJob
@@ -68,7 +69,7 @@ def _start(snapshot: Snapshot, sending: Delivery) -> TrialPlan | _Failure:
         return TrialPlan(requeue_at=sending.next_try_at)
     if refusal and (refusal.final or snapshot.now >= sending.next_try_at + SLOW_START):
         return _Failure(f"its Job was refused: {refusal.message}")
-    kinds, body = _list_promising_kinds(snapshot), build_body(experiment, sending)
+    kinds, body = _list_promising_kinds(snapshot, sending), build_body(experiment, sending)
     try:
         job = build_notice_job(experiment, kinds[sending.pod % len(kinds)], body)
     except Exception:
@@ -78,16 +79,17 @@ def _start(snapshot: Snapshot, sending: Delivery) -> TrialPlan | _Failure:
     return TrialPlan(CreateJob(None, job, is_notice=True))
 
 
-def _list_promising_kinds(snapshot: Snapshot) -> list[PodKind]:
+def _list_promising_kinds(snapshot: Snapshot, sending: Delivery) -> list[PodKind]:
     """Return the kinds of pod, with those that are known to be in trouble last."""
     experiment = snapshot.experiment
     image = experiment.spec.template["spec"]["containers"][0].get("image")
     lacks_python = image in experiment.status.images_without_python
+    is_broken = bool(snapshot.spec_error) or sending.reason == ExperimentReason.CANNOT_START
     return sorted(
         list_pod_kinds(snapshot.operator_image),
         key=lambda kind: (
             lacks_python and not kind.image,
-            bool(snapshot.spec_error) and not kind.is_plain,
+            is_broken and not kind.is_plain,
         ),
     )
 
