@@ -51,6 +51,12 @@ def test_a_finished_search_counts_no_more_hours_though_the_watch_missed_a_pods_e
 
 
 @pytest.mark.slow
+def test_a_worker_whose_end_the_watch_missed_counts_no_longer_than_it_ran():
+    setup = Setup("LongGrid", 3, False, 143, workers=True, epoch_seconds=0.1)
+    play(setup, [(0.02, drop_events, 59)])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(4, 200, 28))
 def test_200_schedules(first):
     for seed in range(first, first + 28):
