@@ -55,9 +55,8 @@ class UsageRules:
             name = metadata.get("labels", {}).get("sweeplet.dev/experiment")
             owner = self.store.find(EXPERIMENT, metadata["namespace"], name)
             life = self.cluster.pods.get(metadata["name"])
-            is_own = (
-                owner and life and life.job and "velero.io/restore-name" not in metadata["labels"]
-            )
+            makers = (metadata, life.job["metadata"]) if owner and life and life.job else ()
+            is_own = makers and not any("velero.io/restore-name" in m["labels"] for m in makers)
             self._pods[key] = _Pod(life, gpus, owner["metadata"]["uid"] if is_own else None)
         if deleted and (pod := self._pods.get(key)):
             pod.gone_at, pod.is_kept = self.store.loop.time(), key in self._tidied
