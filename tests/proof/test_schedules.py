@@ -1,6 +1,7 @@
 import pytest
 
 from tests.proof.faults import (
+    change_the_template,
     delete_a_trial,
     delete_pod,
     drop_events,
@@ -51,9 +52,11 @@ def test_a_finished_search_counts_no_more_hours_though_the_watch_missed_a_pods_e
 
 
 @pytest.mark.slow
-def test_a_worker_whose_end_the_watch_missed_counts_no_longer_than_it_ran():
-    setup = Setup("LongGrid", 3, False, 143, workers=True, epoch_seconds=0.1)
-    play(setup, [(0.02, drop_events, 59)])
+def test_a_pod_whose_end_the_watch_missed_counts_no_longer_than_it_ran():
+    on_workers = Setup("LongGrid", 3, False, 143, workers=True, epoch_seconds=0.1)
+    play(on_workers, [(0.02, drop_events, 59)])
+    faults = [(5, change_the_template, 58), (1, start_a_second_operator, 2), (0.4, drop_events, 3)]
+    play(Setup("ASHA", 1, True, 143, pods=2), faults)
 
 
 @pytest.mark.slow

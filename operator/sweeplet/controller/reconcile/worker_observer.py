@@ -1,7 +1,6 @@
 """Observing workers, whose logs have a frame for each of their attempts."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from operator import attrgetter
 
 from sweeplet.api.experiment import Experiment
@@ -17,7 +16,6 @@ from sweeplet.plan.observed.attempt import ObservedAttempt, ObservedPod, Observe
 from sweeplet.plan.observed.log import FramedLog
 from sweeplet.plan.observed.worker import Worker
 from sweeplet.results.reported_metrics import build_query, load_reports
-from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import Pod, is_being_killed
 
 Follow = Callable[[Pod, OpenAttempts], Follower]
@@ -46,9 +44,10 @@ class WorkerObserver:
         }
         self._last_pass.experiment = experiment
         self._last_pass.trials = {key: live[number] for number, (key, _) in seen.items()}
+        cache = self._sync.cache
         newest = {
-            job: await self._find_newest_pod(job)
-            for job in list(self._sync.cache.jobs)
+            job: max(cache.pods.find(job.uid), key=attrgetter("created_at"), default=None)
+            for job in cache.jobs
             if job.worker_template and job.owner_uid == experiment.metadata.uid
         }
         needed = [observed.pod for _, observed in seen.values()]
@@ -73,21 +72,6 @@ class WorkerObserver:
             for job, pod in newest.items()
         ]
         return workers, turns
-
-    async def _find_newest_pod(self, job: Job) -> Pod | None:
-        """If the Job has ended and the watch has missed its pod's end, that is read again.
-
-        The worker would otherwise be deleted for not leaving, and its hours counted until then.
-        """
-
-        def find() -> Pod | None:
-            pods = self._sync.cache.pods.find(job.uid)
-            return max(pods, key=attrgetter("created_at"), default=None)
-
-        if (job.succeeded or job.failure) and (pod := find()) and not pod.is_over:
-            with suppress(ApiError):
-                await self._sync.refetch(POD, pod.name)
-        return find()
 
     def _read(self, pod: Pod, follow: Follow) -> FramedLog:
         last = self._last_pass

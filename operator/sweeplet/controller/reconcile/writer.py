@@ -77,6 +77,7 @@ class Writer:
             case CreateTrial(manifest):
                 await self.create(TRIAL, manifest)
             case DeleteJob(job):
+                await self._look_again(self._sync.cache.pods.find(job.uid))
                 with contextlib.suppress(NotFound, Conflict):
                     await self._api.delete(JOB, self._sync.namespace, job.name, uid=job.uid)
                 self._sync.cache.jobs.remove(job.uid)
@@ -141,6 +142,12 @@ class Writer:
         if action.service:
             await self._prerequisites.ensure_service(action.service)
         await self.create(JOB, manifest)
+
+    async def _look_again(self, pods: Iterable[Pod]) -> None:
+        """Read those that seem to run. Once deleted, an end that the watch missed is lost."""
+        for name in [pod.name for pod in pods if not pod.is_over]:
+            with contextlib.suppress(ApiError):
+                await self._sync.refetch(POD, name)
 
     async def _delete_pods(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
