@@ -29,7 +29,7 @@ soak: $(VENV) install ## Run every differential case and write proof, and 2,000 
 	$(BIN)/pytest tests/differential
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --soak tests/proof/test_*write*.py
 	$(BIN)/python -m tests.proof.schedules --runs 2000
-	$(BIN)/python -m tests.logs.fuzz --runs 1000
+	$(BIN)/python -m tests.logs.fuzz --runs 5000
 
 bench: install ## Measure speed and scale on a local cluster, in about 90 minutes
 	$(BIN)/python -m benchmarks.cluster $(ONLY)

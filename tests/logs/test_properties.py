@@ -37,10 +37,14 @@ def calls_made_by(action):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("batch", range(2))
+@pytest.mark.parametrize("batch", range(5))
 def test_no_chunking_reconnect_or_restart_changes_the_result(batch):
     for seed in range(batch * 30, (batch + 1) * 30):
         fuzz.run(seed)
+
+
+def test_chunking_does_not_move_the_place_where_the_epochs_begin_again():
+    fuzz.run(202)
 
 
 def test_noise_is_not_parsed_line_by_line():

@@ -6,6 +6,7 @@ These are only noted on the report. Whether a heading counts is for `SourceHisto
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from sweeplet.logs.metrics.counters import CounterReader
 from sweeplet.logs.metrics.reports import MetricQuery, Report, Source
@@ -20,6 +21,7 @@ _HEADING = re.compile(
         (?P<number> \d{{1,20}} ) (?:(?:\ ?/\ ?|\ of\ )\d{{1,20}})?
     ) [^\w\n]{{0,200}}+ (?=\n)""".encode()
 )
+_EPOCHS_TRIED = 4
 _EPOCH_NUMBER = re.compile(rb"epoch\D{0,20}\d+")
 
 Reports = Iterable[tuple[int, Report]]
@@ -76,28 +78,36 @@ class Headings:
         return Source(split, fold, heading)
 
 
+def _list_last_epochs(lines: list[bytes]) -> list[bytes]:
+    """Return the last few lines that may name an epoch, the latest first."""
+    return [*islice(filter(_EPOCH_NUMBER.search, reversed(lines)), _EPOCHS_TRIED)]
+
+
 class EpochWatch:
     """Notes where the epoch goes back, for a search that counts reports and so reads no step."""
 
     def __init__(self, metric: str) -> None:
         self._metric, self._epochs = metric, CounterReader(EPOCH)
         self._reported, self._last_words = 0, b""
+        self._unread: list[bytes] = []
+        """The last lines with an epoch since the last report, so that chunking changes nothing."""
 
     def mark(self, block: bytes, reports: Reports) -> Iterator[tuple[int, Report]]:
         lowered, start = block.lower(), 0
         lines = lowered.split(b"\n") if EPOCH.encode() in lowered else []
         for index, report in reports:
             if self._metric in report.values and not report.from_helper:
-                self._read_last(lines[start : index + 1])
+                self._read_last(self._unread + lines[start : index + 1])
+                self._unread = []
                 start, epoch = index + 1, self._epochs.current or 0
                 if epoch < self._reported:
                     report = report._replace(epochs_before_restart=self._reported)
                 self._reported = epoch
             yield index, report
-        self._read_last(lines[start:])
+        self._unread = _list_last_epochs(self._unread + lines[start:])[::-1]
 
     def _read_last(self, lines: list[bytes]) -> None:
-        for line in reversed(lines):
+        for line in _list_last_epochs(lines):
             if (words := _EPOCH_NUMBER.search(line)) and (
                 words[0] == self._last_words
                 or self._epochs.read(line.decode(errors="replace"), beside_report=True)
