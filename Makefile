@@ -25,8 +25,9 @@ test-fast: $(VENV) ## Run the quick tests, which need no cluster
 	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e --ignore tests/chart \
 	  --ignore tests/differential/test_searches.py -m 'not slow'
 
-soak: $(VENV) install ## Run every differential case and write proof, and 2,000 fault schedules, in about an hour
+soak: $(VENV) install ## Run the long tests, every differential case and 2,000 fault schedules, in about an hour
 	$(BIN)/pytest tests/differential
+	$(BIN)/pytest tests/e2e -m soak
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --soak tests/proof/test_*write*.py
 	$(BIN)/python -m tests.proof.schedules --runs 2000
 	$(BIN)/python -m tests.logs.fuzz --runs 5000

@@ -15,6 +15,7 @@ def _restricted(kubectl):
     kubectl.run("label", "ns", kubectl.namespace, "pod-security.kubernetes.io/enforce=restricted")
 
 
+@pytest.mark.soak
 def test_bohb_through_evictions_and_a_killed_operator(kubectl, cluster):
     shutil.copy(ROOT / "operator/sweeplet/trial.py", EXAMPLES / "checkpoints")
     execute("hack/cluster", "build", str(EXAMPLES / "checkpoints"), "localhost/checkpoints:1")
@@ -41,7 +42,7 @@ def test_bohb_through_evictions_and_a_killed_operator(kubectl, cluster):
     assert status["best"]["value"] == min(t["value"] for t in trials if t["fidelity"] == 9)
 
 
-@pytest.mark.starts_first
+@pytest.mark.soak
 def test_priorband_with_a_raised_budget_a_crash_and_a_fix(kubectl):
     def run(command, **spec):
         template = kubectl.get("swexp", "priorband")["spec"]["template"]

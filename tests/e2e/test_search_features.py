@@ -182,6 +182,7 @@ echo epoch=${trial.fidelity} loss=$(($(cat grant-* | tr '\\n' +) 0))
     assert len({a["pod"] for t in kubectl.trials(name) for a in t["status"]["attempts"]}) < 6
 
 
+@pytest.mark.soak
 def test_every_feature_through_an_eviction_and_a_killed_operator(kubectl, cluster):
     def held(name):
         selector = f"--selector=sweeplet.dev/experiment={name}"
