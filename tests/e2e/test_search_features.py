@@ -8,6 +8,8 @@ faults are over and the Experiment has finished, to make its checks.
 import json
 import tempfile
 
+import pytest
+
 from tests.e2e.command import sweeplet
 from tests.e2e.manifests import experiment
 
