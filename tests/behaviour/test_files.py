@@ -12,12 +12,18 @@ from tests.sim.world import NAMESPACE, grid, prints, template
 SPEC = {"template": template(command=["train", "${trial.paramsFile}"])}
 FILE = SPEC | {"metrics": {"file": "out/${trial.name}.csv"}}
 BEST = [{"metric": "loss", "direction": "Minimize", "take": "Best"}]
+RESUMES = {"checkpoints": {"claimName": "files"}}
 ASHA = {
     "search": {"scheduler": {"name": "ASHA"}},
     "fidelity": {"name": "epoch", "min": 1, "max": 9},
     "checkpoints": {"claimName": "files"},
     "budget": {"trials": 9},
 }
+
+
+def print_summary(process, content):
+    wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
+    process.print(METRICS_READ + json.dumps(vars(summarize(content.encode(), wanted))))
 
 
 def writes(content, *, printing=lambda _: ""):
@@ -27,9 +33,7 @@ def writes(content, *, printing=lambda _: ""):
         await process.work(1)
         process.print(printing(process))
         await process.work(15)
-        wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
-        summary = summarize(content(process).encode(), wanted)
-        process.print(METRICS_READ + json.dumps(vars(summary)))
+        print_summary(process, content(process))
 
     return trainer
 
@@ -106,24 +110,29 @@ def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
     assert (best.value, curve.steps) == (1, tuple(range(1, 10)))
 
 
-def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1):
-    """Trial 2 has its best at epoch 2, and is evicted after epoch 3, when these rows get lost."""
-    left = [evictions]
+def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1, target=2, crashes=False):
+    """The target has its best at epoch 2, and is cut short after the last of the rows that it loses.
+
+    `speed` is written in every row, and `loss` only in those that are not lost.
+    """
+    left, last = [evictions], max(lost, default=3)
 
     async def trainer(process):
-        is_target, rows = process.params["x"] == 2, process.files.setdefault("rows", {})
+        is_target, rows = process.params["x"] == target, process.files.setdefault("rows", {})
         for epoch in range(process.files.get("epoch", 0) + 1, 7):
             await process.work(1)
             rows[epoch] = (1 if epoch == 2 else 9) if is_target else 5
             process.files["epoch"] = epoch
-            if is_target and epoch == 3 and left[0]:
+            if is_target and epoch == last and left[0]:
                 left[0] -= 1
                 process.files["rows"] = {k: v for k, v in rows.items() if k not in lost}
-                world.cluster.evict(world.pod(2))
+                if crashes:
+                    return 1
+                world.cluster.evict(world.pod(target))
                 await process.work(100)
-        lines = [header, *(f"{epoch * every},{loss}" for epoch, loss in rows.items())]
-        wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
-        process.print(METRICS_READ + json.dumps(vars(summarize("\n".join(lines).encode(), wanted))))
+        lines = [f"{epoch * every},{rows.get(epoch, '')},1" for epoch in range(1, 7)]
+        print_summary(process, "\n".join([f"{header},speed", *lines]))
+        return 0
 
     return trainer
 
@@ -132,20 +141,58 @@ def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1):
     ("options", "outcomes"),
     [
         ({"lost": ()}, ["Completed"]),
-        ({"lost": (), "every": 500}, ["Completed"]),
+        ({"lost": (), "every": 500, "target": 1}, ["Completed"]),
+        ({"lost": (), "header": "other,loss"}, ["Completed"]),
         ({"lost": (1, 2, 3)}, ["Unproven", "Completed"]),
         ({"lost": (1, 2, 3), "header": "other,loss"}, ["Unproven", "Completed"]),
+        ({"lost": (1, 2, 3), "header": "other,loss", "target": 1}, ["Unproven", "Completed"]),
+        ({"lost": (1, 2, 3, 4, 5), "target": 1}, ["Unproven", "Completed"]),
+        ({"lost": (2, 3, 4, 5), "target": 1}, ["Unproven", "Completed"]),
         ({"lost": (2, 3), "every": 500}, ["Unproven", "Completed"]),
+        ({"lost": (2, 3), "crashes": True}, ["Error", "Unproven", "Completed"]),
         ({"lost": (2, 3), "evictions": 3}, ["Unproven", "Unproven", "NoMetrics"]),
     ],
 )
-def test_the_best_over_a_file_that_lost_rows_in_an_eviction_is_no_result(world, options, outcomes):
+def test_the_best_over_a_file_that_lost_rows_is_no_result(world, options, outcomes):
     world.train_with(resuming(world, **options))
-    world.apply(**FILE, **grid(2), objectives=BEST, checkpoints={"claimName": "files"})
+    retries = {"retries": int("crashes" in options)}
+    world.apply(**FILE, **grid(2), **RESUMES, objectives=BEST, failurePolicy=retries)
     world.finish()
-    trial = world.trial(2)
+    trial = world.trial(options.get("target", 2))
     assert [a.outcome for a in trial.attempts if a.outcome != "Preempted"] == outcomes
     assert trial.value == 1 or "flush it before each save" in trial.failure.message
+
+
+def test_rows_that_only_a_second_objective_lost_are_missed_too(world):
+    world.train_with(resuming(world, lost=(2, 3)))
+    objectives = [{"metric": "speed", "direction": "Maximize"}, *BEST]
+    world.apply(**FILE, **grid(2), **RESUMES, objectives=objectives)
+    world.finish()
+    assert world.trial(2).values == (1, 1)
+
+
+def test_a_file_that_always_has_one_row_is_whole_after_an_eviction(world):
+    log = "epoch=1 loss=7\nepoch=2 loss=6"
+    world.train_with(writes(lambda _: '{"loss": 1}', printing=lambda _: log))
+    world.apply(**FILE, **grid(2), **RESUMES, objectives=BEST)
+    world.await_running(2)
+    world.cluster.evict(world.pod(2))
+    world.finish()
+    assert world.outcomes(2) == ["Preempted", "Completed"]
+
+
+def test_the_best_spans_the_files_of_a_trial_that_trains_further(world):
+    def content(process):
+        return "epoch,loss\n1,1\n2,5" if process.fidelity == 2 else "epoch,loss\n3,6\n4,7"
+
+    world.train_with(writes(content))
+    spec = ASHA | {"budget": {"trials": 1}, "fidelity": {"name": "epoch", "min": 1, "max": 2}}
+    world.apply(**FILE | spec | {"search": {}}, objectives=BEST)
+    world.finish()
+    world.edit(fidelity={"max": 4})
+    world.run(5)
+    world.finish()
+    assert (world.trial().step, world.trial().value) == (4, 1)
 
 
 def test_a_scheduler_that_needs_printed_reports_warns(world):

@@ -2203,6 +2203,11 @@ spec:
                 description: Each other metric by step, thinned to at most 64 points, and to 256 for all
                   together.
                 x-kubernetes-preserve-unknown-fields: true
+              fileRows:
+                type: object
+                description: 'For each objective with `take: Best`, what `metrics.file` held at the last
+                  result.'
+                x-kubernetes-preserve-unknown-fields: true
               fidelity:
                 type: integer
                 description: The fidelity that the trial may train to.

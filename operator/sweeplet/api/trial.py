@@ -278,6 +278,13 @@ class Rung(Model):
     """For a final rung, how far the trial had really trained, if that differs."""
 
 
+class FileRows(Model):
+    count: int
+    """How many reports of the metric the file held."""
+    first_step: float | None = None
+    """The step of the first, if they had steps."""
+
+
 class Reading(Model):
     cursor: str | None = None
     """The timestamp in the open attempt's log up to which reports are recorded."""
@@ -395,6 +402,8 @@ class TrialStatus(Model):
     """The first metric by step, thinned to at most 64 points."""
     other_curves: dict[str, Curve] | None = None
     """Each other metric by step, thinned to at most 64 points, and to 256 for all together."""
+    file_rows: dict[str, FileRows] | None = None
+    """For each objective with `take: Best`, what `metrics.file` held at the last result."""
     fidelity: int | None = None
     """The fidelity that the trial may train to."""
     reached_fidelity: int | None = None

@@ -36,6 +36,18 @@ class Point(NamedTuple):
     fold: str = ""
 
 
+class Span(NamedTuple):
+    """What shows whether a metric's reports are all there."""
+
+    rows: int
+    first: float | None = None
+    """The step of the first, if they have steps."""
+    spacing: float = 0
+    """How far apart the first two steps are."""
+    has_gap: bool = False
+    """Two steps are further apart than those before and after them."""
+
+
 class Wanted(TypedDict):
     path: str
     metrics: Sequence[str]
@@ -56,10 +68,8 @@ class Summary:
     """Thinned evenly."""
     other_curves: dict[str, Sequence[tuple[float, float]]] = field(default_factory=dict)
     """The same for each other metric, unless it has just one value and no step."""
-    spacing: float = 0
-    """How far apart the curve's first two steps are, before it is thinned."""
-    has_gap: bool = False
-    """Two of its steps are further apart than those before and after them."""
+    spans: dict[str, Span] = field(default_factory=dict)
+    """Where each metric's reports lie, before they are thinned."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
     counters: Sequence[str] = ()
@@ -115,12 +125,8 @@ def summarize_series(
     is_counted = all(each.step is None for each in points)
     others = wanted["metrics"][1:]
     positions = {point.row: position for position, point in enumerate(points, 1)}
-    steps = sorted({each.step for each in points if each.step is not None})
-    spacings = [after - before for before, after in zip(steps, steps[1:])]
-    neighbours = map(max, [0, *spacings], [*spacings[1:], 0])
     return Summary(
-        spacing=spacings[0] if spacings else 0,
-        has_gap=any(0 < GAP_FACTOR * near < own for own, near in zip(spacings, neighbours)),
+        spans={name: _measure_span(each) for name, each in series.items()},
         last={name: each[-1].value for name, each in series.items()},
         extremes={
             name: (min(finite), max(finite))
@@ -137,6 +143,15 @@ def summarize_series(
         counters=list(filter(COUNTER.fullmatch, names))[:_NAMES_SHOWN] if is_counted else (),
         lacks={k: describe_problem(wanted, what).problem for k, what in lacks.items()},
     )
+
+
+def _measure_span(points: list[Point]) -> Span:
+    if not (steps := sorted({each.step for each in points if each.step is not None})):
+        return Span(len(points))
+    spacings = [after - before for before, after in zip(steps, steps[1:])]
+    neighbours = map(max, [0, *spacings], [*spacings[1:], 0])
+    has_gap = any(0 < GAP_FACTOR * near < own for own, near in zip(spacings, neighbours))
+    return Span(len(steps), steps[0], spacings[0] if spacings else 0, has_gap)
 
 
 def _drop_old(points: list[Point], old: list[Point]) -> list[Point]:

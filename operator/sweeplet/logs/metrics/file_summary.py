@@ -51,6 +51,7 @@ def add_summary(
         best={k: v for k, v in reports.best.items() if k not in last}
         | {k: v for k, v in best.items() if k in last},
         file_best=best,
+        file_spans={k: v for k, v in summary.spans.items() if k in query.take_best},
         file_counters=tuple(summary.counters),
         incomplete=reports.incomplete.difference(last),
         ambiguous={k: v for k, v in reports.ambiguous.items() if k not in last},

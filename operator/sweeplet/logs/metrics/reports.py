@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Never
 
 from sweeplet.protocol.curves import Curve
+from sweeplet.protocol.metric_summary import Span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,8 @@ class ReportedMetrics:
     """The best finite value of each metric, leaving out redraws of an unfinished bar."""
     file_best: Mapping[str, float] = field(default_factory=dict)
     """The same, of the metrics files of this attempt and those that it resumes."""
+    file_spans: Mapping[str, Span] = field(default_factory=dict)
+    """Where this attempt's metrics file has the reports of each `take_best` metric."""
     diverged: frozenset[str] = frozenset()
     """The metrics whose last report was NaN or infinite."""
     unsure: frozenset[str] = frozenset()

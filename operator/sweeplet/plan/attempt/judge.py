@@ -106,11 +106,11 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             evidence = replace(evidence, of_init=True)
         else:
             verdict = apply_doubts(verdict, fate.exit, status, reports, log, execution.state.spec)
-            verdict = doubt_file_gap(verdict, status, execution)
     elif end and execution.has_exited_well and finished_before_pruning(attempt, reports):
         verdict = classify_exit(end, status, reports, evidence, execution.state.spec)
     else:
         verdict = fate
+    verdict = doubt_file_gap(verdict, status, reports, execution)
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
         verdict = _judge_stop(attempt, attempt.stop_cause)
         verdict = blame_gpu(verdict, evidence.tail, status, execution)

@@ -7,7 +7,7 @@ from sweeplet.api.attempt import Doubt, NextAttempt, StopCause, Trigger
 from sweeplet.api.outcomes import DISRUPTIONS, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import Failure as StoredFailure
-from sweeplet.api.trial import Phase, Reading, TrialStatus
+from sweeplet.api.trial import FileRows, Phase, Reading, TrialStatus
 from sweeplet.logs import excerpt
 from sweeplet.plan.attempt.judge import Judgement, finished_before_pruning
 from sweeplet.plan.attempt.partial_placement import choose_next_try
@@ -112,7 +112,9 @@ def _take_result(
         *find_leak_warnings(status, state),
         *find_bare_warnings(attempt),
     ]
-    status = note_infeasible(complete_trial(add_warnings(status, warnings), training, spec), spec)
+    rows = {k: FileRows(count=v.rows, first_step=v.first) for k, v in reports.file_spans.items()}
+    status = add_warnings(status, warnings).but(file_rows=rows or None)
+    status = note_infeasible(complete_trial(status, training, spec), spec)
     is_unwanted = status.phase is Phase.PAUSED and attempt.stop_cause is StopCause.REQUESTED
     return cancel_trial(status, STOPPED_ON_REQUEST) if is_unwanted else status
 

@@ -130,7 +130,5 @@ def _keep_result(status: TrialStatus, spec: ExperimentSpec) -> TrialStatus:
     rungs = [rung for rung in status.rungs if rung.fidelity != level]
     rungs.append(final.but(step=None if step == level else step))
     best = {o.metric: values[o.metric] for o in spec.objectives if o.take is Take.BEST}
-    status = status.but(
-        rungs=tuple(rungs), full_fidelity=None, reading=Reading(best=best) if best else None
-    )
-    return clear_rungs(status, spec)
+    reading = Reading(best=best, file_best=best if spec.metrics.file else None) if best else None
+    return clear_rungs(status.but(rungs=tuple(rungs), full_fidelity=None, reading=reading), spec)
