@@ -33,7 +33,7 @@ def test_extend_adds_to_what_was_used(server, sweeplet):
 def test_extend_says_if_the_hours_will_not_pay_for_a_trial(server, sweeplet):
     ended = {"type": "Finished", "status": "True", "reason": "HoursSpent", "message": ""}
     ended |= {"lastTransitionTime": "2030-01-01T00:00:00Z", "observedGeneration": 1}
-    status = {"lastTrialNumber": 5, "usage": USAGE, "conditions": [ended]}
+    status = {"lastTrialNumber": 3, "trials": {"repeats": 2}, "usage": USAGE, "conditions": [ended]}
     server.experiment(status=status, budget={"gpuHours": 13})
     assert "a trial takes about 2.5 hours" in sweeplet("extend", "exp", "--gpu-hours", 1).err
     assert "no new trial" not in sweeplet("extend", "exp", "--gpu-hours", 1).err

@@ -66,9 +66,10 @@ def _explain_end(experiment: Experiment, *, more_fidelity: bool, more_hours: boo
     if spent := [r for r, cap in caps.items() if is_short or r.of(find_usage(experiment)) >= cap]:
         return f"the hours are spent. Add {' or '.join(each.flag for each in spent)}"
     if ExperimentReason.HOURS_SPENT in reasons and status.last_trial_number and not spec.pauses:
+        trained = status.last_trial_number + (status.trials.repeats or 0)
         for resource, cap in caps.items():
             used = resource.of(find_usage(experiment))
-            if cap - used < (price := used / status.last_trial_number):
+            if cap - used < (price := used / trained):
                 return f"a trial takes about {price:.2g} hours. Add more with {resource.flag}"
     if budget.fidelity is not None and spec.fidelity and status.fidelity:
         left, scheduler = budget.fidelity - status.fidelity.spent, spec.search.scheduler
