@@ -31,14 +31,18 @@ class _Decoder(Reader):
         """Accept any character, since JSON allows some that YAML does not."""
 
 
+def read_up_to(limit: int, path_or_dash: str) -> bytes:
+    """Read a file, or standard input for `-`. One byte past the limit shows that there is more."""
+    if path_or_dash == "-":
+        return sys.stdin.buffer.read(limit + 1)
+    with Path(path_or_dash).open("rb") as file:
+        return file.read(limit + 1)
+
+
 def read_source(path_or_dash: str) -> Source:
     name = "standard input" if path_or_dash == "-" else path_or_dash
     try:
-        if path_or_dash == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with Path(path_or_dash).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
+        data = read_up_to(MAX_BYTES, path_or_dash)
     except OSError as error:
         raise ManifestError(
             f"{name}: {error.strerror}. Name a YAML or JSON file, or - for standard input"

@@ -4,7 +4,6 @@ It needs only a user's ordinary rights. If it is interrupted, it can simply be r
 """
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -17,6 +16,7 @@ from sweeplet.api.trial import Trial
 from sweeplet.formatting import as_text, format_count
 from sweeplet.kube.api import TRIAL
 from sweeplet.manifests import Source
+from sweeplet.manifests.source import read_up_to
 from sweeplet.operations.add.katib import read_trials
 from sweeplet.operations.add.katib_trials import find_trials, is_manifest
 from sweeplet.operations.add.table import MAX_BYTES, Table, read_table
@@ -95,15 +95,13 @@ def _check_can_add(experiment: Experiment) -> None:
 
 def _read_file(path: str) -> tuple[str, bytes]:
     """Return the file's name for messages, and its bytes."""
-    if path == "-":
-        return "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
     try:
-        with expand_home(path).open("rb") as file:
-            return path, file.read(MAX_BYTES + 1)
+        data = read_up_to(MAX_BYTES, str(expand_home(path)))
     except OSError as error:
         raise SweepletError(
             f"{path}: {error.strerror}. Name a CSV file, an archive or a file of Katib's trials"
         ) from None
+    return "standard input" if path == "-" else path, data
 
 
 def _decode(name: str, data: bytes) -> str:

@@ -1,13 +1,12 @@
 """Samples of what a trial writes, as given to `check`: its log, and its file of metrics."""
 
 import codecs
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.logs import MetricQuery, ReportedMetrics, read_chunks
+from sweeplet.manifests.source import read_up_to
 from sweeplet.operations.archive.layout import Progress
 from sweeplet.operations.errors import SweepletError
 from sweeplet.protocol.event_folder import holds_events, summarize_events
@@ -25,8 +24,7 @@ class SampleLog:
     def __init__(self, path: str, progress: Progress) -> None:
         self._progress = progress
         try:
-            with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-                data = file.read(_MAX_BYTES + 1)
+            data = read_up_to(_MAX_BYTES, path)
         except OSError as error:
             raise SweepletError(
                 f"{path}: {error.strerror}. Give --log a file that holds a trial's output"
