@@ -28,7 +28,12 @@ jobs:
       - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
         with:
           python-version: "3.11"
-      - run: make release IMAGE="${IMAGE:?Set the repository variable IMAGE}" TAG="$GITHUB_REF_NAME"
+      - name: Check the image's address before the tests, which take long
+        run: |
+          [[ $IMAGE == */*/* && $IMAGE != *:* ]] && exit
+          echo "::error::Set the repository variable IMAGE to REGISTRY/OWNER/NAME, with no tag"
+          exit 1
+      - run: make release IMAGE="$IMAGE" TAG="$GITHUB_REF_NAME"
       - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: dist

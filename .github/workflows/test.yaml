@@ -32,6 +32,7 @@ jobs:
       - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
         with:
           python-version: "3.11"
+      - run: sudo apt-get update # hack/tool downloads promtool, and the image's lists are old.
       - run: make test
       - run: make demo
       - if: always()

@@ -111,7 +111,7 @@ def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
 
 
 def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1, target=2, crashes=False):
-    """The target has its best at epoch 2, and is cut short after the last of the rows that it loses.
+    """The target has its best at epoch 2, and is cut short after the last row that it loses.
 
     `speed` is written in every row, and `loss` only in those that are not lost.
     """

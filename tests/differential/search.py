@@ -120,7 +120,11 @@ class Search:
                 self.lab.kill_operator()
                 ticket.unlink()
             case "ECC":
-                ticket.write_text("CUDA error: uncorrectable ECC error encountered")
+                error = (
+                    self.gate / "error"
+                )  # The ticket is the pod's user's, and not ours to write.
+                error.write_text("CUDA error: uncorrectable ECC error encountered")
+                error.replace(ticket)
             case "calm" | "burst":
                 ticket.unlink()
 

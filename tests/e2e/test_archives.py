@@ -104,7 +104,7 @@ def test_a_restore_onto_the_claim_on_which_the_original_ran_on(
     sweeplet(kubectl, "restore", archive)
     restored, theirs = train_to(2), root / original["checkpoint"]["path"]
     assert (restored["value"], restored["metrics"]["started_at"]) == (8, started_at)
-    assert (theirs / "last").read_text() == "3\n"
+    assert str((theirs / "last").readlink()) == "epoch-3"
     kubectl.finish()
     sweeplet(kubectl, "cp", "best", tmp_path / "model")
     assert str((tmp_path / "model/last").readlink()) == "epoch-2"
