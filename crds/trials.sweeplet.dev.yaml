@@ -3,6 +3,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: trials.sweeplet.dev
+  annotations:
+    sweeplet.dev/release: 0.2.0
 spec:
   group: sweeplet.dev
   scope: Namespaced

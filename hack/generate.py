@@ -13,6 +13,7 @@ from sweeplet.api.crd import experiment_crd, trial_crd
 from sweeplet.api.model import Json
 
 ROOT = Path(__file__).parent.parent
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 NOTICE = "Generated from operator/sweeplet/api by `make generate`. Do not edit."
 INTRODUCTION = """\
 The API version is `sweeplet.dev/v1alpha1`, and the short names are `swexp` and `swtrial`. An
@@ -52,10 +53,14 @@ def _yaml(crd: Json) -> str:
     return yaml.dump(crd, Dumper=_Dumper, sort_keys=False, width=100)
 
 
+def _annotate(crd: Json, key: str, value: str) -> Json:
+    annotations = crd["metadata"].get("annotations", {}) | {key: value}
+    return crd | {"metadata": crd["metadata"] | {"annotations": annotations}}
+
+
 def _kept(crd: Json) -> Json:
     """Helm never upgrades a chart's crds/ folder, and deleting a CRD deletes users' objects."""
-    annotations = {"helm.sh/resource-policy": "keep"}
-    return crd | {"metadata": crd["metadata"] | {"annotations": annotations}}
+    return _annotate(crd, "helm.sh/resource-policy", "keep")
 
 
 def _fields(schema: Json, path: str) -> Iterator[str]:
@@ -96,12 +101,14 @@ def _reference(crds: list[Json]) -> str:
 
 
 def _with_version(chart: str) -> str:
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    return re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {version}", chart)
+    return re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {VERSION}", chart)
 
 
 def generated() -> dict[str, str]:
-    crds = [experiment_crd(), trial_crd()]
+    # The chart's admission policy reads the release, to refuse older CRDs.
+    crds = [
+        _annotate(crd(), "sweeplet.dev/release", VERSION) for crd in (experiment_crd, trial_crd)
+    ]
     files = {f"crds/{crd['metadata']['name']}.yaml": f"# {NOTICE}\n{_yaml(crd)}" for crd in crds}
     chart = "---\n".join(_yaml(_kept(crd)) for crd in crds)
     chart = "{{- if .Values.crds.install }}\n" + f"# {NOTICE}\n{chart}" + "{{- end }}\n"

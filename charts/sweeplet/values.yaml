@@ -20,8 +20,9 @@ admissionPolicy:
   # Requires the right to create Jobs from whoever creates or changes an Experiment or a Trial.
   # Without it, they can run any pod in their namespace through the operator.
   # It also refuses a placeholder in the image or the resources of workers, at apply.
-  # Like the CRDs, it outlasts an uninstall. Turning this off later does not delete it either.
-  # Where the cluster has mutating policies, a second one records who creates each Experiment.
+  # A second policy refuses the CRDs of an earlier release, which would erase stored fields.
+  # Like the CRDs, both outlast an uninstall. Turning this off later does not delete them either.
+  # Where the cluster has mutating policies, a third records who creates each Experiment.
   enabled: true
 
 # One replica holds a Lease and works. The others wait to take over.
@@ -45,13 +46,15 @@ prometheusRule:
   job: ""
 
 networkPolicy:
-  # Lets the operator's pod reach only the API server and DNS. It does not apply to trials.
+  # Lets the operator's pod reach only the ports of DNS and of the API server, at any address
+  # unless apiServerCIDRs is set. It does not apply to trials.
   enabled: false
   # Who may read /metrics, as a NetworkPolicy's `from`. Empty means nobody.
   # For example: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
   metricsFrom: []
-  # The API server's own ports and addresses, not its Service's. This shows them:
-  #   kubectl get endpointslice kubernetes -n default
+  # The API server's ports and addresses. Network plugins see either its Service's or its own, so
+  # give both. This shows them:
+  #   kubectl get service,endpointslice kubernetes -n default
   apiServerPorts: [443, 6443]
   # Empty means any address. Leave it so if the addresses change, or under Cilium, whose CIDR rules
   # by default match no node.

@@ -24,7 +24,8 @@ WHEEL, CHART = f"sweeplet-{VERSION}-py3-none-any.whl", f"sweeplet-{VERSION}.tgz"
 RELEASE = ("sweeplet", "--namespace=sweeplet")
 ROLLOUT = ("rollout", "status", "deployment/sweeplet", "--timeout=120s")
 POLICY = [
-    f"{kind}/sweeplet.sweeplet.sweeplet.dev"
+    f"{kind}/{prefix}sweeplet.sweeplet.sweeplet.dev"
+    for prefix in ("", "crds.")
     for kind in ("validatingadmissionpolicy", "validatingadmissionpolicybinding")
 ]
 # As in docs/tasks/operating.md#uninstalling.
@@ -108,7 +109,7 @@ def test_each_file_installs_and_a_search_outlasts_every_change(kubectl, cluster,
         # A client-side apply copies each object into an annotation, which may have 256 kB.
         created = operator.run("apply", f"--filename={dist}/install.yaml", "--output=name").split()
         assert created[0] == "namespace/sweeplet"
-        assert all(name.startswith("validatingadmissionpolicy") for name in created[1:3])
+        assert all(name.startswith("validatingadmissionpolicy") for name in created[1:5])
         assert not any(name.startswith(("pod/", "experiment.")) for name in created)
         assert not operator.list("deployment", "--selector=app.kubernetes.io/managed-by")
         finish_trial(1)

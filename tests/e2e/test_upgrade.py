@@ -12,6 +12,7 @@ from tests.e2e.manifests import experiment
 from tests.sim.world import grid
 
 RELEASE = "693249f"
+CRD_GUARD = "validatingadmissionpolicybinding/crds.sweeplet.sweeplet.sweeplet.dev"
 
 # Every start and every epoch goes into a ledger, which the operator has no part in.
 SCRIPT = """
@@ -75,6 +76,10 @@ def _release_installed(release_tree, cluster):
     image = f"--set=image.repository=localhost/sweeplet,image.tag={RELEASE},image.pullPolicy=Never"
     chart = str(release_tree / "charts/sweeplet")
     try:
+        # The policy would keep the later CRDs, and the upgrade is to begin with the release's own.
+        cluster.operator.run("delete", CRD_GUARD)
+        replace = ("replace", "--dry-run=server", f"--filename={release_tree}/crds")
+        cluster.operator.until(lambda: cluster.operator.run(*replace, check=False), "no refusal")
         cluster.helm("upgrade", "sweeplet", chart, "--namespace=sweeplet", image, "--wait")
         await_operator(cluster, RELEASE)
         yield
@@ -157,3 +162,12 @@ def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster, t
     assert results(kubectl, "undisturbed", folder) == expected
     for other in others:
         other.check()
+
+
+@pytest.mark.parametrize("crd", ["crd/experiments.sweeplet.dev", "crd/trials.sweeplet.dev"])
+def test_the_crds_of_an_earlier_release_are_refused(kubectl, crd):
+    annotate = ("annotate", "--overwrite", "--dry-run=server", crd)
+    for earlier in ("sweeplet.dev/release=0.1.11", "sweeplet.dev/release-"):
+        assert "would erase stored fields" in kubectl.refusal(*annotate, earlier)
+    for later in ("sweeplet.dev/release=100.0.0", "note=the same release"):
+        assert "annotated" in kubectl.run(*annotate, later)

@@ -72,4 +72,44 @@ spec:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
   {{- end }}
+---
+# The API server drops the fields that a CRD lacks, so older CRDs would erase stored data for good.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: crds.{{ $name }}
+  labels: {{- include "sweeplet.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [apiextensions.k8s.io]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [customresourcedefinitions]
+      resourceNames: [experiments.sweeplet.dev, trials.sweeplet.dev]
+  variables:
+  - name: releases
+    expression: >-
+      [oldObject, object]
+      .map(crd, crd.metadata.?annotations[?'sweeplet.dev/release'].orValue('0.0.0').split('.'))
+      .map(n, (int(n[0]) * 1000 + int(n[1])) * 1000 + int(n[2]))
+  validations:
+  - expression: variables.releases[0] <= variables.releases[1]
+    message: >-
+      This CRD is of an earlier release than the installed one, and would erase stored fields.
+      To go back, keep the CRDs: helm upgrade to the earlier chart with --set crds.install=false
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: crds.{{ $name }}
+  labels: {{- include "sweeplet.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  policyName: crds.{{ $name }}
+  validationActions: [Deny]
 {{- end }}

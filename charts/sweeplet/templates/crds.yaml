@@ -5,6 +5,7 @@ kind: CustomResourceDefinition
 metadata:
   name: experiments.sweeplet.dev
   annotations:
+    sweeplet.dev/release: 0.2.0
     helm.sh/resource-policy: keep
 spec:
   group: sweeplet.dev
@@ -1862,6 +1863,7 @@ kind: CustomResourceDefinition
 metadata:
   name: trials.sweeplet.dev
   annotations:
+    sweeplet.dev/release: 0.2.0
     helm.sh/resource-policy: keep
 spec:
   group: sweeplet.dev
