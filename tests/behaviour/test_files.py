@@ -110,65 +110,129 @@ def test_the_best_spans_the_files_of_a_promoted_trial(world, has_steps):
     assert (best.value, curve.steps) == (1, tuple(range(1, 10)))
 
 
-def resuming(world, lost, *, header="epoch,loss", evictions=1, every=1, target=2, crashes=False):
-    """The target has its best at epoch 2, and is cut short after the last row that it loses.
+def resuming(world, lost, *, cuts=(3,), steps=range(1, 9), best=2, target=3, crashes=False):
+    """The target has its best at one epoch, and loses rows when it is cut short after others.
 
     `speed` is written in every row, and `loss` only in those that are not lost.
     """
-    left, last = [evictions], max(lost, default=3)
+    left = list(cuts)
 
     async def trainer(process):
         is_target, rows = process.params["x"] == target, process.files.setdefault("rows", {})
-        for epoch in range(process.files.get("epoch", 0) + 1, 7):
+        for epoch in range(process.files.get("epoch", 0) + 1, 9):
             await process.work(1)
-            rows[epoch] = (1 if epoch == 2 else 9) if is_target else 5
+            rows[epoch] = (1 if epoch == best else 9) if is_target else 5
             process.files["epoch"] = epoch
-            if is_target and epoch == last and left[0]:
-                left[0] -= 1
+            if is_target and left[:1] == [epoch]:
+                left.pop(0)
                 process.files["rows"] = {k: v for k, v in rows.items() if k not in lost}
                 if crashes:
                     return 1
                 world.cluster.evict(world.pod(target))
                 await process.work(100)
-        lines = [f"{epoch * every},{rows.get(epoch, '')},1" for epoch in range(1, 7)]
-        print_summary(process, "\n".join([f"{header},speed", *lines]))
+        lines = [
+            f"{rows.get(epoch, '')},1,{step}" for epoch, step in enumerate(steps or [""] * 8, 1)
+        ]
+        print_summary(process, "\n".join([f"loss,speed,{'epoch' if steps else 'note'}", *lines]))
         return 0
 
     return trainer
 
 
+AT_ONCE, AGAIN = ["Completed"], ["Unproven", "Completed"]
+
+
 @pytest.mark.parametrize(
     ("options", "outcomes"),
     [
-        ({"lost": ()}, ["Completed"]),
-        ({"lost": (), "every": 500, "target": 1}, ["Completed"]),
-        ({"lost": (), "header": "other,loss"}, ["Completed"]),
-        ({"lost": (1, 2, 3)}, ["Unproven", "Completed"]),
-        ({"lost": (1, 2, 3), "header": "other,loss"}, ["Unproven", "Completed"]),
-        ({"lost": (1, 2, 3), "header": "other,loss", "target": 1}, ["Unproven", "Completed"]),
-        ({"lost": (1, 2, 3, 4, 5), "target": 1}, ["Unproven", "Completed"]),
-        ({"lost": (2, 3, 4, 5), "target": 1}, ["Unproven", "Completed"]),
-        ({"lost": (2, 3), "every": 500}, ["Unproven", "Completed"]),
-        ({"lost": (2, 3), "crashes": True}, ["Error", "Unproven", "Completed"]),
-        ({"lost": (2, 3), "evictions": 3}, ["Unproven", "Unproven", "NoMetrics"]),
+        ({"lost": ()}, AT_ONCE),
+        ({"lost": (), "steps": range(500, 4001, 500), "target": 1}, AT_ONCE),
+        ({"lost": (), "steps": range(8)}, AT_ONCE),
+        ({"lost": (), "steps": [2**n for n in range(8)]}, AT_ONCE),
+        ({"lost": (), "steps": None}, AT_ONCE),
+        ({"lost": (1, 2, 3)}, AGAIN),
+        ({"lost": (1, 2, 3), "steps": None}, AGAIN),
+        ({"lost": (1, 2, 3), "steps": None, "target": 1}, AGAIN),
+        ({"lost": (1,), "cuts": (1,), "best": 1, "steps": range(8)}, AGAIN),
+        ({"lost": range(1, 8), "cuts": (7,), "target": 1}, AGAIN),
+        ({"lost": range(1, 8), "cuts": (7,), "target": 1, "steps": None}, AGAIN),
+        ({"lost": range(2, 8), "cuts": (7,), "target": 1}, AGAIN),
+        ({"lost": (2, 3), "steps": range(500, 4001, 500)}, AGAIN),
+        ({"lost": (3, 5), "cuts": (3, 5), "best": 3}, AGAIN),
+        ({"lost": (2, 3), "crashes": True}, ["Error", *AGAIN]),
+        ({"lost": (2, 3), "cuts": (3, 3, 3), "target": 1}, ["Unproven", "Unproven", "NoMetrics"]),
     ],
 )
 def test_the_best_over_a_file_that_lost_rows_is_no_result(world, options, outcomes):
     world.train_with(resuming(world, **options))
     retries = {"retries": int("crashes" in options)}
-    world.apply(**FILE, **grid(2), **RESUMES, objectives=BEST, failurePolicy=retries)
+    world.apply(**FILE, **grid(3), **RESUMES, objectives=BEST, failurePolicy=retries)
     world.finish()
-    trial = world.trial(options.get("target", 2))
+    trial = world.trial(options.get("target", 3))
     assert [a.outcome for a in trial.attempts if a.outcome != "Preempted"] == outcomes
     assert trial.value == 1 or "flush it before each save" in trial.failure.message
 
 
 def test_rows_that_only_a_second_objective_lost_are_missed_too(world):
-    world.train_with(resuming(world, lost=(2, 3)))
+    world.train_with(resuming(world, lost=(2, 3), target=2))
     objectives = [{"metric": "speed", "direction": "Maximize"}, *BEST]
     world.apply(**FILE, **grid(2), **RESUMES, objectives=objectives)
     world.finish()
     assert world.trial(2).values == (1, 1)
+
+
+def test_as_many_rows_as_epochs_prove_nothing_if_other_trials_have_more(world):
+    world.train_with(resuming(world, lost=(2,), steps=None))
+    world.apply(**FILE, **grid(3), **RESUMES, objectives=BEST, fidelity={"name": "n", "max": 7})
+    world.finish()
+    assert world.trial(3).value == 1
+
+
+def test_a_trial_that_went_on_from_its_result_does_not_show_where_files_begin(world):
+    async def trainer(process):
+        """Its file is in the pod. Trial 2 has its best at first, and is evicted once."""
+        lines, is_second = ["epoch,loss"], process.params["x"] == 2
+        for epoch in range(process.files.get("epoch", 0) + 1, process.fidelity + 1):
+            await process.work(1)
+            lines.append(f"{epoch},{epoch if is_second else 2}")
+            process.files["epoch"] = epoch
+            if is_second and epoch == 3 and len(world.trial(2).attempts) == 1:
+                world.cluster.evict(world.pod(2))
+                await process.work(100)
+        print_summary(process, "\n".join(lines))
+
+    world.train_with(trainer)
+    first = {"budget": {"trials": 1}, "fidelity": {"name": "epoch", "max": 4}}
+    world.apply(**FILE | grid(2) | first, **RESUMES, objectives=BEST)
+    for edit in ({"fidelity": {"max": 8}}, {"budget": {"trials": 2}}):
+        world.finish()
+        world.edit(**edit)
+        world.run(5)
+    world.finish()
+    assert world.trial(2).value == 1
+
+
+def test_an_attempt_that_began_afresh_has_lost_no_rows(world):
+    world.train_with(writes(lambda p: "loss\n" + "3\n" * int(p.params["x"]) + "1\n"))
+    world.apply(**FILE, **grid(4), **RESUMES, workers={}, objectives=BEST)
+    world.finish()
+    doubts = {each.doubt for number in (2, 3, 4) for each in world.trial(number).attempts}
+    assert doubts == {None, "WorkerTie"}
+
+
+def test_a_lone_row_is_the_result_once_two_runs_have_given_no_more(world):
+    async def trainer(process):
+        await process.work(5)
+        if not process.files.get("saved"):
+            process.files["saved"] = True
+            world.cluster.evict(world.pod(1))
+            await process.work(100)
+        print_summary(process, '{"loss": 1}')
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(1), **RESUMES, objectives=BEST)
+    world.finish()
+    assert world.outcomes(1) == ["Preempted", "Unproven", "Preempted", "Completed"]
 
 
 def test_a_file_that_always_has_one_row_is_whole_after_an_eviction(world):

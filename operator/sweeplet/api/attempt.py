@@ -119,6 +119,8 @@ class Attempt(Model):
     """The version that was current when it opened. Its node may have had another image."""
     pulls: bool | None = None
     """True if its node was made to pull the image, since the tag has named several."""
+    resumes: bool | None = None
+    """True if an earlier attempt had run with the same checkpoint directory."""
     builds_on_earlier: bool | None = None
     """True if it went on from a checkpoint, a rung or a PBT parent."""
     objectives_hash: str | None = None

@@ -403,7 +403,7 @@ class TrialStatus(Model):
     other_curves: dict[str, Curve] | None = None
     """Each other metric by step, thinned to at most 64 points, and to 256 for all together."""
     file_rows: dict[str, FileRows] | None = None
-    """For each objective with `take: Best`, what `metrics.file` held at the last result."""
+    """For each objective with `take: Best`, what `metrics.file` held when it was last read."""
     fidelity: int | None = None
     """The fidelity that the trial may train to."""
     reached_fidelity: int | None = None

@@ -22,7 +22,7 @@ from sweeplet.protocol.metric_rows import Unreadable, read_rows
 
 MAX_FILE_BYTES = 16 * 1024**2
 GAP_FACTOR = 1.5
-"""Steps that are this much further apart than their neighbours have lost a report between them."""
+"""Steps that are this much further apart than usual have lost a report between them."""
 _NAMES_SHOWN, _NAMES_KEPT = 12, 200
 _USUAL_STEPS = ("step", "epoch")
 
@@ -43,9 +43,9 @@ class Span(NamedTuple):
     first: float | None = None
     """The step of the first, if they have steps."""
     spacing: float = 0
-    """How far apart the first two steps are."""
+    """How far apart its steps usually are: the lower median."""
     has_gap: bool = False
-    """Two steps are further apart than those before and after them."""
+    """Two steps are much further apart than that."""
 
 
 class Wanted(TypedDict):
@@ -149,9 +149,8 @@ def _measure_span(points: list[Point]) -> Span:
     if not (steps := sorted({each.step for each in points if each.step is not None})):
         return Span(len(points))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
-    neighbours = map(max, [0, *spacings], [*spacings[1:], 0])
-    has_gap = any(0 < GAP_FACTOR * near < own for own, near in zip(spacings, neighbours))
-    return Span(len(steps), steps[0], spacings[0] if spacings else 0, has_gap)
+    usual = sorted(spacings)[(len(spacings) - 1) // 2] if spacings else 0
+    return Span(len(steps), steps[0], usual, max(spacings, default=0) > GAP_FACTOR * usual)
 
 
 def _drop_old(points: list[Point], old: list[Point]) -> list[Point]:

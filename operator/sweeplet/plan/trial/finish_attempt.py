@@ -94,6 +94,9 @@ def _record_verdict(
         log="",
     )
     status = store_reports(status, replace(reports, cursor=None, alerts={}), spec)
+    if spans := reports.file_spans:
+        rows = {k: FileRows(count=span.rows, first_step=span.first) for k, span in spans.items()}
+        status = status.but(file_rows=rows)
     status = end_silence(status.with_last_attempt(attempt), log).but(message=attempt.message)
     status = add_warnings(status, find_runner_warnings(log.notes if log else {}))
     return add_warnings(status, find_output_warnings(reports, spec))
@@ -112,9 +115,7 @@ def _take_result(
         *find_leak_warnings(status, state),
         *find_bare_warnings(attempt),
     ]
-    rows = {k: FileRows(count=v.rows, first_step=v.first) for k, v in reports.file_spans.items()}
-    status = add_warnings(status, warnings).but(file_rows=rows or None)
-    status = note_infeasible(complete_trial(status, training, spec), spec)
+    status = note_infeasible(complete_trial(add_warnings(status, warnings), training, spec), spec)
     is_unwanted = status.phase is Phase.PAUSED and attempt.stop_cause is StopCause.REQUESTED
     return cancel_trial(status, STOPPED_ON_REQUEST) if is_unwanted else status
 

@@ -82,7 +82,9 @@ def start_attempt(
         parameters, experiment=experiment.metadata.name, repeat_of=trial.spec.repeat_of
     )
     is_same_template = any(a.template_hash == attempt.template_hash for a in status.attempts[-1:])
-    attempt = attempt.but(builds_on_earlier=_rests_on_earlier(trial, resumes=resumes) or None)
+    attempt = attempt.but(
+        resumes=resumes or None, builds_on_earlier=_rests_on_earlier(trial, resumes=resumes) or None
+    )
     status = status.but(
         message=describe_start(attempt),
         attempts=(*_drop_oldest_attempt(status.attempts), attempt),
