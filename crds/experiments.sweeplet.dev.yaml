@@ -3,8 +3,6 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: experiments.sweeplet.dev
-  annotations:
-    sweeplet.dev/release: 0.2.0
 spec:
   group: sweeplet.dev
   scope: Namespaced
@@ -1855,3 +1853,4 @@ spec:
             == 0 && oldSelf.status.?trials.?succeeded.orValue(0) == 0 && oldSelf.status.?trials.?pruned.orValue(0)
             == 0 && oldSelf.status.?trials.?imported.orValue(0) == 0 && self.spec.objectives.all(n, oldSelf.spec.objectives.all(o,
             o.metric != n.metric || o == n)))
+        title: Sweeplet 0.2.0

@@ -3,8 +3,6 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: trials.sweeplet.dev
-  annotations:
-    sweeplet.dev/release: 0.2.0
 spec:
   group: sweeplet.dev
   scope: Namespaced
@@ -347,8 +345,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               fileRows:
                 type: object
-                description: 'For each objective with `take: Best`, what `metrics.file` held at the last
-                  result.'
+                description: 'For each objective with `take: Best`, what `metrics.file` held when it was
+                  last read.'
                 x-kubernetes-preserve-unknown-fields: true
               fidelity:
                 type: integer
@@ -635,6 +633,9 @@ spec:
                       type: boolean
                       description: True if its node was made to pull the image, since the tag has named
                         several.
+                    resumes:
+                      type: boolean
+                      description: True if an earlier attempt had run with the same checkpoint directory.
                     buildsOnEarlier:
                       type: boolean
                       description: True if it went on from a checkpoint, a rung or a PBT parent.
@@ -938,3 +939,4 @@ spec:
         required:
         - spec
         type: object
+        title: Sweeplet 0.2.0

@@ -53,14 +53,16 @@ def _yaml(crd: Json) -> str:
     return yaml.dump(crd, Dumper=_Dumper, sort_keys=False, width=100)
 
 
-def _annotate(crd: Json, key: str, value: str) -> Json:
-    annotations = crd["metadata"].get("annotations", {}) | {key: value}
-    return crd | {"metadata": crd["metadata"] | {"annotations": annotations}}
+def _with_release(crd: Json) -> Json:
+    """The chart's admission policy reads this title, to refuse the CRDs of an earlier release."""
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["title"] = f"Sweeplet {VERSION}"
+    return crd
 
 
 def _kept(crd: Json) -> Json:
     """Helm never upgrades a chart's crds/ folder, and deleting a CRD deletes users' objects."""
-    return _annotate(crd, "helm.sh/resource-policy", "keep")
+    annotations = {"helm.sh/resource-policy": "keep"}
+    return crd | {"metadata": crd["metadata"] | {"annotations": annotations}}
 
 
 def _fields(schema: Json, path: str) -> Iterator[str]:
@@ -105,10 +107,7 @@ def _with_version(chart: str) -> str:
 
 
 def generated() -> dict[str, str]:
-    # The chart's admission policy reads the release, to refuse older CRDs.
-    crds = [
-        _annotate(crd(), "sweeplet.dev/release", VERSION) for crd in (experiment_crd, trial_crd)
-    ]
+    crds = [_with_release(experiment_crd()), _with_release(trial_crd())]
     files = {f"crds/{crd['metadata']['name']}.yaml": f"# {NOTICE}\n{_yaml(crd)}" for crd in crds}
     chart = "---\n".join(_yaml(_kept(crd)) for crd in crds)
     chart = "{{- if .Values.crds.install }}\n" + f"# {NOTICE}\n{chart}" + "{{- end }}\n"

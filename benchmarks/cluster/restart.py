@@ -169,7 +169,8 @@ async def _in_parallel(
 def _unchecked_trials(lab: Lab) -> Iterator[None]:
     """Take the schema off Trials, which makes writes fast, and lets a create carry the status."""
     (version,) = lab.kubectl.get("crd", _CRD)["spec"]["versions"]
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    title = version["schema"]["openAPIV3Schema"]["title"]  # The admission policy reads it.
+    anything = {"title": title, "type": "object", "x-kubernetes-preserve-unknown-fields": True}
     loose = {key: version[key] for key in ("name", "served", "storage")}
 
     def put(value: Object, proof: str) -> None:

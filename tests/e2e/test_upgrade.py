@@ -1,6 +1,7 @@
 """An upgrade from the last release to this checkout, in the middle of several searches."""
 
 import json
+import re
 
 import pytest
 
@@ -164,10 +165,15 @@ def test_an_upgrade_from_the_last_release_disturbs_no_search(kubectl, cluster, t
         other.check()
 
 
-@pytest.mark.parametrize("crd", ["crd/experiments.sweeplet.dev", "crd/trials.sweeplet.dev"])
-def test_the_crds_of_an_earlier_release_are_refused(kubectl, crd):
-    annotate = ("annotate", "--overwrite", "--dry-run=server", crd)
-    for earlier in ("sweeplet.dev/release=0.1.11", "sweeplet.dev/release-"):
-        assert "would erase stored fields" in kubectl.refusal(*annotate, earlier)
-    for later in ("sweeplet.dev/release=100.0.0", "note=the same release"):
-        assert "annotated" in kubectl.run(*annotate, later)
+@pytest.mark.parametrize("plural", ["experiments", "trials"])
+def test_the_crds_of_an_earlier_release_are_refused(kubectl, plural):
+    current = (ROOT / f"crds/{plural}.sweeplet.dev.yaml").read_text()
+    apply = ("apply", "--dry-run=server", "--filename=-")
+
+    def retitled(line):
+        return re.sub(r"title: Sweeplet .*", line, current)
+
+    for earlier in ("title: Sweeplet 0.1.11", ""):
+        assert "would erase stored fields" in kubectl.refusal(*apply, stdin=retitled(earlier))
+    for accepted in (current, retitled("title: Sweeplet 100.0.0")):
+        assert "server dry run" in kubectl.run(*apply, stdin=accepted)

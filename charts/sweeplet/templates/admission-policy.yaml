@@ -91,10 +91,12 @@ spec:
       resources: [customresourcedefinitions]
       resourceNames: [experiments.sweeplet.dev, trials.sweeplet.dev]
   variables:
+  # The release is in the schema, since kubectl apply would keep an annotation that a file lacks.
   - name: releases
     expression: >-
       [oldObject, object]
-      .map(crd, crd.metadata.?annotations[?'sweeplet.dev/release'].orValue('0.0.0').split('.'))
+      .map(crd, crd.spec.versions[0].schema.openAPIV3Schema.?title.orValue('Sweeplet 0.0.0'))
+      .map(title, title.split(' ')[1].split('.'))
       .map(n, (int(n[0]) * 1000 + int(n[1])) * 1000 + int(n[2]))
   validations:
   - expression: variables.releases[0] <= variables.releases[1]

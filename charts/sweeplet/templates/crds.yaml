@@ -5,7 +5,6 @@ kind: CustomResourceDefinition
 metadata:
   name: experiments.sweeplet.dev
   annotations:
-    sweeplet.dev/release: 0.2.0
     helm.sh/resource-policy: keep
 spec:
   group: sweeplet.dev
@@ -1857,13 +1856,13 @@ spec:
             == 0 && oldSelf.status.?trials.?succeeded.orValue(0) == 0 && oldSelf.status.?trials.?pruned.orValue(0)
             == 0 && oldSelf.status.?trials.?imported.orValue(0) == 0 && self.spec.objectives.all(n, oldSelf.spec.objectives.all(o,
             o.metric != n.metric || o == n)))
+        title: Sweeplet 0.2.0
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: trials.sweeplet.dev
   annotations:
-    sweeplet.dev/release: 0.2.0
     helm.sh/resource-policy: keep
 spec:
   group: sweeplet.dev
@@ -2207,8 +2206,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               fileRows:
                 type: object
-                description: 'For each objective with `take: Best`, what `metrics.file` held at the last
-                  result.'
+                description: 'For each objective with `take: Best`, what `metrics.file` held when it was
+                  last read.'
                 x-kubernetes-preserve-unknown-fields: true
               fidelity:
                 type: integer
@@ -2495,6 +2494,9 @@ spec:
                       type: boolean
                       description: True if its node was made to pull the image, since the tag has named
                         several.
+                    resumes:
+                      type: boolean
+                      description: True if an earlier attempt had run with the same checkpoint directory.
                     buildsOnEarlier:
                       type: boolean
                       description: True if it went on from a checkpoint, a rung or a PBT parent.
@@ -2798,4 +2800,5 @@ spec:
         required:
         - spec
         type: object
+        title: Sweeplet 0.2.0
 {{- end }}
