@@ -21,9 +21,11 @@ ASHA = {
 }
 
 
-def print_summary(process, content):
+def print_summary(process, content, *, found=""):
+    """`found` is the part of the content that an earlier attempt had left."""
     wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
-    process.print(METRICS_READ + json.dumps(vars(summarize(content.encode(), wanted))))
+    summary = summarize(content.encode(), wanted, old_bytes=len(found), resumes=True)
+    process.print(METRICS_READ + json.dumps(vars(summary)))
 
 
 def writes(content, *, printing=lambda _: ""):
@@ -117,9 +119,14 @@ def resuming(world, lost, *, cuts=(3,), steps=range(1, 9), best=2, target=3, cra
     """
     left = list(cuts)
 
+    def tabulate(rows, last):
+        lines = [f"{rows.get(n, '')},1,{step}\n" for n, step in enumerate(steps or [""] * 8, 1)]
+        return "".join([f"loss,speed,{'epoch' if steps else 'note'}\n", *lines[:last]])
+
     async def trainer(process):
         is_target, rows = process.params["x"] == target, process.files.setdefault("rows", {})
-        for epoch in range(process.files.get("epoch", 0) + 1, 9):
+        done = process.files.get("epoch", 0)
+        for epoch in range(done + 1, 9):
             await process.work(1)
             rows[epoch] = (1 if epoch == best else 9) if is_target else 5
             process.files["epoch"] = epoch
@@ -130,10 +137,7 @@ def resuming(world, lost, *, cuts=(3,), steps=range(1, 9), best=2, target=3, cra
                     return 1
                 world.cluster.evict(world.pod(target))
                 await process.work(100)
-        lines = [
-            f"{rows.get(epoch, '')},1,{step}" for epoch, step in enumerate(steps or [""] * 8, 1)
-        ]
-        print_summary(process, "\n".join([f"loss,speed,{'epoch' if steps else 'note'}", *lines]))
+        print_summary(process, tabulate(rows, 8), found=tabulate(rows, done))
         return 0
 
     return trainer
@@ -181,11 +185,39 @@ def test_rows_that_only_a_second_objective_lost_are_missed_too(world):
     assert world.trial(2).values == (1, 1)
 
 
-def test_as_many_rows_as_epochs_prove_nothing_if_other_trials_have_more(world):
-    world.train_with(resuming(world, lost=(2,), steps=None))
-    world.apply(**FILE, **grid(3), **RESUMES, objectives=BEST, fidelity={"name": "n", "max": 7})
+def test_as_many_rows_as_epochs_prove_nothing(world):
+    world.train_with(resuming(world, lost=(2,), steps=None, target=1))
+    world.apply(**FILE, **grid(1), **RESUMES, objectives=BEST, fidelity={"name": "n", "max": 7})
     world.finish()
-    assert world.trial(3).value == 1
+    assert world.trial().value == 1
+
+
+@pytest.mark.parametrize("target", [1, 2])
+@pytest.mark.parametrize("fidelity", [{}, {"fidelity": {"name": "epoch", "max": 8}}])
+def test_a_counter_that_restarts_does_not_hide_lost_rows(world, target, fidelity):
+    async def trainer(process):
+        """Its file is in the pod."""
+        is_target, done = process.params["x"] == target, process.files.get("epoch", 0)
+        losses = [1, 9, 9, 9, 9, 9, 9, 9] if is_target else [5] * 8
+        await process.work(3)
+        if is_target and len(world.trial(target).attempts) == 1:
+            process.files["epoch"] = 3
+            world.cluster.evict(world.pod(target))
+            await process.work(100)
+        rows = (f"{step},{loss}" for step, loss in enumerate(losses[done:], 1))
+        print_summary(process, "\n".join(["epoch,loss", *rows]))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(2), **RESUMES, **fidelity, objectives=BEST)
+    world.finish()
+    assert world.trial(target).value == 1
+
+
+def test_a_retry_after_the_last_free_rerun_trains_from_the_start(world):
+    world.train_with(resuming(world, lost=(2, 3), cuts=(3, 3, 3), target=1))
+    world.apply(**FILE, **grid(1), **RESUMES, objectives=BEST, failurePolicy={"retries": 1})
+    world.finish()
+    assert (world.outcomes()[-2:], world.trial().value) == (["NoMetrics", "Completed"], 1)
 
 
 def test_a_trial_that_went_on_from_its_result_does_not_show_where_files_begin(world):
@@ -238,11 +270,11 @@ def test_a_lone_row_is_the_result_once_two_runs_have_given_no_more(world):
 def test_a_file_that_always_has_one_row_is_whole_after_an_eviction(world):
     log = "epoch=1 loss=7\nepoch=2 loss=6"
     world.train_with(writes(lambda _: '{"loss": 1}', printing=lambda _: log))
-    world.apply(**FILE, **grid(2), **RESUMES, objectives=BEST)
-    world.await_running(2)
-    world.cluster.evict(world.pod(2))
+    world.apply(**FILE, **grid(3), **RESUMES, objectives=BEST)
+    world.await_running(3)
+    world.cluster.evict(world.pod(3))
     world.finish()
-    assert world.outcomes(2) == ["Preempted", "Completed"]
+    assert world.outcomes(3) == ["Preempted", "Completed"]
 
 
 def test_the_best_spans_the_files_of_a_trial_that_trains_further(world):

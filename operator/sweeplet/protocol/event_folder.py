@@ -211,7 +211,7 @@ class _Reader:
         for each in scalars:
             if has_counter or has_steps:
                 step = self._counters.get(each.row, step) if has_counter else each.step
-            points.append(Point(each.row, step, each.value))
+            points.append(Point(each.row, step, each.value, is_old=not each.is_new))
         return points
 
 

@@ -34,6 +34,8 @@ class Point(NamedTuple):
     rank: int = 0
     """That of its row's split."""
     fold: str = ""
+    is_old: bool = False
+    """An earlier attempt wrote it."""
 
 
 class Span(NamedTuple):
@@ -46,6 +48,8 @@ class Span(NamedTuple):
     """How far apart its steps usually are: the lower median."""
     has_gap: bool = False
     """Two steps are much further apart than that."""
+    carries_on: bool = False
+    """This attempt added to an earlier one's reports, and did not count from their start again."""
 
 
 class Wanted(TypedDict):
@@ -99,7 +103,7 @@ def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Su
         old, _ = _collect(read_rows(data[:old_bytes], wanted["metrics"]), wanted)
     every, names = _collect(read_rows(data, wanted["metrics"]), wanted)
     series = {
-        name: _choose_rows(name, points if resumes else new)
+        name: _choose_rows(name, [*_mark_old(points[: -len(new)]), *new] if resumes else new)
         for name, points in every.items()
         if (new := _drop_old(points, old.get(name, [])))
     }
@@ -150,7 +154,13 @@ def _measure_span(points: list[Point]) -> Span:
         return Span(len(points))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
     usual = sorted(spacings)[(len(spacings) - 1) // 2] if spacings else 0
-    return Span(len(steps), steps[0], usual, max(spacings, default=0) > GAP_FACTOR * usual)
+    has_gap = max(spacings, default=0) > GAP_FACTOR * usual
+    new = [each.step for each in points if each.step is not None and not each.is_old]
+    return Span(len(steps), steps[0], usual, has_gap, min(new, default=steps[0]) > steps[0])
+
+
+def _mark_old(points: list[Point]) -> list[Point]:
+    return [each._replace(is_old=True) for each in points]
 
 
 def _drop_old(points: list[Point], old: list[Point]) -> list[Point]:

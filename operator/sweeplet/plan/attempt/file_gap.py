@@ -42,7 +42,7 @@ def doubt_file_gap(
     )
     if reruns < _FREE_RERUNS:
         return Unproven(Doubt.NOTHING_REPORTED, message, from_scratch=True)
-    return Failure(Outcome.NO_METRICS, message, signature="file gap")
+    return Failure(Outcome.NO_METRICS, message, signature="file gap", from_scratch=True)
 
 
 def _list_unproven(
@@ -53,11 +53,12 @@ def _list_unproven(
     for metric, span in reports.file_spans.items():
         peers = _find_peers_rows(metric, status.fidelity, start, state)
         last_run = (status.file_rows or {}).get(metric) if is_rerun else None
-        if span.rows == 1 and {each.count for each in filter(None, [*peers, last_run])} == {1}:
-            continue  # The script writes one result, and no history.
         has_its_best = metric in load_reports(status).file_best
         read_to = start if has_its_best else trial.spec.inherited_fidelity
-        if not (_has_usual_count(span, peers, status.fidelity) or _goes_on(read_to, span, peers)):
+        steps_show_it = _goes_on(read_to, span, peers) and (
+            span.carries_on or _is_long_enough(span, peers, (status.fidelity or 0) - read_to)
+        )
+        if not (steps_show_it or _is_usual(span, peers, last_run)):
             yield metric
 
 
@@ -85,15 +86,25 @@ def _find_peers_rows(
     ]
 
 
-def _has_usual_count(span: Span, peers: Sequence[FileRows], granted: int | None) -> bool:
-    """Whether it has a row for each granted step, or as many as every peer.
+def _is_usual(span: Span, peers: Sequence[FileRows], last_run: FileRows | None) -> bool:
+    """Whether it has the same rows as every peer, or only ever the one row of a result.
 
     One peer is too few, since it may have stopped early by as many steps as this trial has lost.
     """
-    if span.first is None and span.rows == granted:
-        return all(each.count <= span.rows for each in peers)
+    if span.rows == 1:
+        counts = {each.count for each in filter(None, [*peers, last_run])}
+        return counts == {1} and (len(peers) > 1 or last_run is not None)
     own = FileRows(count=span.rows, first_step=span.first)
     return len(peers) > 1 and all(each == own for each in peers)
+
+
+def _is_long_enough(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
+    """Whether it is too long to be the rest of a training whose counter began again."""
+    if any(each.count > span.rows for each in peers):
+        return False
+    if granted_steps <= 0:
+        return bool(peers)
+    return (span.rows + 1) * (span.spacing or 1) > granted_steps
 
 
 def _goes_on(start: int, span: Span, peers: Sequence[FileRows]) -> bool:
@@ -105,5 +116,5 @@ def _goes_on(start: int, span: Span, peers: Sequence[FileRows]) -> bool:
     lead = max(1, span.first - start + counts_from_zero)
     if span.rows == 2 and span.spacing > GAP_FACTOR * lead:  # No third step shows the pace.
         return False
-    is_usual = span.rows > 1 and span.first <= min(usual, default=-1)
-    return is_usual or lead <= GAP_FACTOR * (span.spacing or 1)
+    begins_as_usual = span.rows > 1 and span.first <= min(usual, default=-1)
+    return begins_as_usual or lead <= GAP_FACTOR * (span.spacing or 1)

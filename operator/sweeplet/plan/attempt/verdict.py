@@ -46,6 +46,8 @@ class Failure:
     """What the same failure has in common across trials. By default, its reason alone."""
     log: str = ""
     failed_init: ContainerExit | None = None
+    from_scratch: bool = False
+    """A retry must not resume from its checkpoint."""
 
     @property
     def cause(self) -> str:

@@ -79,7 +79,9 @@ def finish_attempt(
             log_excerpt = verdict.log or excerpt(evidence.tail)
             # If it runs again, it is not for this attempt's values that it is stopped.
             status = _record_failure(clear_rungs(status, spec), log_excerpt)
-            return apply_retry_policy(status, evidence, spec, now) or _fail_trial(status, verdict)
+            if retried := apply_retry_policy(status, evidence, spec, now):
+                return discard_checkpoint(retried) if verdict.from_scratch else retried
+            return _fail_trial(status, verdict)
 
 
 def _record_verdict(
