@@ -7,6 +7,7 @@ import pytest
 from sweeplet.kube.api import JOB, Forbidden
 from tests.behaviour.restores import WAYS
 from tests.sim.kubelet import BAD_IMAGE, NO_PYTHON
+from tests.sim.usage_rules import count_seconds
 from tests.sim.world import grid, prints, template, traceback
 
 NOTIFY = {"notify": {"secretName": "slack"}}
@@ -55,6 +56,20 @@ def test_the_end_is_told_once_with_the_best_the_usage_and_the_failures(world, we
     writes = len(world.operator.api.writes)
     world.run(7200)
     assert len(world.operator.api.writes) == writes
+
+
+def test_the_end_is_told_when_the_last_pod_is_counted(world, webhook):
+    async def trainer(process):
+        world.cluster.workers[0].unreported_seconds = 50
+        process.print("loss=1")
+
+    world.train_with(trainer)
+    pod = template(command=["train"], resources={"requests": {"cpu": "1"}})
+    world.apply(**NOTIFY, workers={}, template=pod)
+    world.finish()
+    world.run(120)
+    (post,), (worker,) = webhook.posts, world.cluster.workers
+    assert round(post["usage"]["cpuHours"] * 3600, 3) == count_seconds(worker.life)
 
 
 @pytest.mark.parametrize("obstacle", ["quota", "image"])

@@ -22,6 +22,8 @@ _LIMITS = {_HOUR: 3, _DAY: 10}
 _SILENT_LIMITS = {_HOUR: 1, _DAY: 4}
 # A shorter stall has passed by itself, or was corrected by someone who was watching.
 _LASTING_STALL = timedelta(seconds=30)
+# A pod that is being deleted still adds to the hours. On a lost node it never ends.
+_LAST_POD_WAIT = timedelta(minutes=1)
 
 
 class _News(NamedTuple):
@@ -38,7 +40,7 @@ def plan_notices(
     experiment, steps = snapshot.experiment, list(delete_notice_jobs(snapshot))
     if experiment.spec.notify is None:
         return (_store(status, None) if status.notices else status), steps
-    news = dict(_list_news(status, snapshot.now))
+    news = dict(_list_news(snapshot, status))
     # An end that came before `notify` is no news. Anything else still needs someone.
     notices, step = plan_delivery(
         snapshot, experiment.status.notices or Notices(told=(NoticeEvent.ENDED.value,))
@@ -58,17 +60,19 @@ def plan_notices(
     return _store(status, notices), steps
 
 
-def _list_news(status: ExperimentStatus, now: datetime) -> Iterator[tuple[str, _News]]:
+def _list_news(snapshot: Snapshot, status: ExperimentStatus) -> Iterator[tuple[str, _News]]:
     """Yield each event that holds, the most important first."""
-    reason, message = status.reason or "", status.message
+    reason, message, now = status.reason or "", status.message, snapshot.now
+    since = {each.type: each.last_transition_time for each in status.conditions}
     if status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED):
-        ready_at = now if status.holds("Finished") else None
+        is_counting = any(p.holding and not (p.holding.until or p.gone) for p in snapshot.pods)
+        wait = _LAST_POD_WAIT * is_counting
+        ready_at = since["Finished"] + wait if status.holds("Finished") else None
         yield NoticeEvent.ENDED.value, _News(reason, message, ready_at)
     elif status.phase is ExperimentPhase.HALTED:
         yield NoticeEvent.HALTED.value, _News(reason, message, now)
     elif status.holds("Stalled"):
-        since = next(c.last_transition_time for c in status.conditions if c.type == "Stalled")
-        yield NoticeEvent.STALLED.value, _News(reason, message, since + _LASTING_STALL)
+        yield NoticeEvent.STALLED.value, _News(reason, message, since["Stalled"] + _LASTING_STALL)
     for warning in status.warnings:
         if warning.reason == NoticeEvent.SILENT:
             yield NoticeEvent.SILENT.value, _News(warning.reason, warning.describe(""), now)
