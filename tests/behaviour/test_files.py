@@ -21,11 +21,13 @@ ASHA = {
 }
 
 
-def print_summary(process, content, *, found=""):
-    """`found` is the part of the content that an earlier attempt had left."""
+def print_summary(process, content, *, found=None):
+    """`found` is what an earlier attempt had left, if the file is in the checkpoint directory."""
     wanted = json.loads(process.env["SWEEPLET_WANTED_METRICS"])
-    summary = summarize(content.encode(), wanted, old_bytes=len(found), resumes=True)
-    process.print(METRICS_READ + json.dumps(vars(summary)))
+    is_kept = found is not None and content.startswith(found)
+    old_bytes = len(found) if is_kept else 0
+    summary = summarize(content.encode(), wanted, old_bytes=old_bytes, resumes=True)
+    process.print(METRICS_READ + json.dumps(vars(summary) | {"is_kept": is_kept}))
 
 
 def writes(content, *, printing=lambda _: ""):
@@ -211,6 +213,52 @@ def test_a_counter_that_restarts_does_not_hide_lost_rows(world, target, fidelity
     world.apply(**FILE, **grid(2), **RESUMES, **fidelity, objectives=BEST)
     world.finish()
     assert world.trial(target).value == 1
+
+
+def interrupted(world, target, *, whole, found, left):
+    """The target has its best in `whole`. Its second attempt finds one file, and leaves another."""
+
+    async def trainer(process):
+        await process.work(3)
+        if process.params["x"] != target:
+            print_summary(process, "epoch,loss\n1,5\n2,5")
+        elif len(world.trial(target).attempts) == 1:
+            process.files["saved"] = True
+            world.cluster.evict(world.pod(target))
+            await process.work(100)
+        elif process.files.get("saved"):
+            print_summary(process, f"epoch,loss\n{left}", found=found and f"epoch,loss\n{found}")
+        else:
+            print_summary(process, f"epoch,loss\n{whole}")
+
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("target", "fidelity", "found", "left"),
+    [
+        pytest.param(1, 4, "1,9\n2,9\n", "1,9\n2,9\n,9", id="a last row without a step"),
+        pytest.param(1, 4, "0,1\n", "1,9\n2,9\n3,9\n4,9", id="the first row is overwritten"),
+        pytest.param(1, 4, None, "1,9\n2,9\n3,9\n4,9", id="a new file with all the steps"),
+        pytest.param(3, None, None, "1,9\n2,9\n3,9", id="a new file, after shorter results"),
+    ],
+)
+def test_a_file_that_only_looks_whole_is_no_result(world, target, fidelity, found, left):
+    whole = "1,9\n2,9\n3,1\n4,9"
+    world.train_with(interrupted(world, target, whole=whole, found=found, left=left))
+    granted = {"fidelity": {"name": "epoch", "max": fidelity}} if fidelity else {}
+    world.apply(**FILE, **grid(target), **RESUMES, **granted, objectives=BEST)
+    world.finish()
+    assert world.trial(target).value == 1
+
+
+@pytest.mark.parametrize("found", ["", "1,9\n"])
+def test_a_trial_that_was_cut_short_before_its_first_save_trains_only_once_more(world, found):
+    whole = "1,9\n2,9\n3,1\n4,9"
+    world.train_with(interrupted(world, 1, whole=whole, found=found, left=found + whole))
+    world.apply(**FILE, **grid(1), **RESUMES, fidelity={"name": "epoch", "max": 4}, objectives=BEST)
+    world.finish()
+    assert (world.outcomes(), world.trial().value) == (["Preempted", "Completed"], 1)
 
 
 def test_a_retry_after_the_last_free_rerun_trains_from_the_start(world):

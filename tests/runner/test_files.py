@@ -83,6 +83,23 @@ def test_a_resumed_attempt_keeps_the_rows_in_its_own_directory(pods):
     assert find_summary(out.splitlines())["curve"] == [[1, 0.1], [2, 0.5]]
 
 
+@pytest.mark.parametrize(
+    ("script", "directory", "is_kept"),
+    [
+        ("echo 2,0.5 >> m.csv", ".", True),
+        ("printf 'epoch,loss\\n2,0.5\\n' > m.csv", ".", False),
+        ("echo 2,0.5 >> m.csv", "elsewhere", False),
+    ],
+)
+def test_only_a_file_that_grows_in_the_checkpoint_directory_is_kept(
+    pods, script, directory, is_kept
+):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")
+    env = wanted() | {"SWEEPLET_CHECKPOINT_DIR": str(pods.root / directory)}
+    _, out, _ = pods.run(script, env=env, attempt=2)
+    assert find_summary(out.splitlines())["is_kept"] == is_kept
+
+
 def test_a_file_that_an_evicted_attempt_finished_is_passed_on_as_unchanged(pods):
     (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n2,0.5\n")
     _, out, _ = pods.run("true", env=wanted() | {"SWEEPLET_CHECKPOINT_DIR": str(pods.root)})

@@ -49,7 +49,7 @@ class Span(NamedTuple):
     has_gap: bool = False
     """Two steps are much further apart than that."""
     carries_on: bool = False
-    """This attempt added to an earlier one's reports, and did not count from their start again."""
+    """This attempt went past an earlier one's steps, and did not count from their start again."""
 
 
 class Wanted(TypedDict):
@@ -74,6 +74,8 @@ class Summary:
     """The same for each other metric, unless it has just one value and no step."""
     spans: dict[str, Span] = field(default_factory=dict)
     """Where each metric's reports lie, before they are thinned."""
+    is_kept: bool = False
+    """It is in the checkpoint directory, and still has all that this attempt found in it."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
     counters: Sequence[str] = ()
@@ -155,8 +157,9 @@ def _measure_span(points: list[Point]) -> Span:
     spacings = [after - before for before, after in zip(steps, steps[1:])]
     usual = sorted(spacings)[(len(spacings) - 1) // 2] if spacings else 0
     has_gap = max(spacings, default=0) > GAP_FACTOR * usual
-    new = [each.step for each in points if each.step is not None and not each.is_old]
-    return Span(len(steps), steps[0], usual, has_gap, min(new, default=steps[0]) > steps[0])
+    old = {each.step for each in points if each.is_old}
+    new = {each.step for each in points if not each.is_old}
+    return Span(len(steps), steps[0], usual, has_gap, steps[0] not in new and steps[-1] not in old)
 
 
 def _mark_old(points: list[Point]) -> list[Point]:

@@ -9,6 +9,7 @@ import time
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,7 +77,10 @@ class MetricsFile:
         self._hosts = hosts if int(variables.get("SWEEPLET_PODS") or 1) > 1 else None
         self._granted = int(variables.get("SWEEPLET_FIDELITY") or 0)
         directory = Path(variables.get("SWEEPLET_CHECKPOINT_DIR", ""))
-        if directory.is_absolute() and self._path.resolve().is_relative_to(directory.resolve()):
+        self._is_saved = directory.is_absolute() and self._path.resolve().is_relative_to(
+            directory.resolve()
+        )
+        if self._is_saved:
             self._foreign, self._foreign_events = _Prefix(), {}
             if INHERITS_VARIABLE in variables:
                 self._recall_inherited(directory, trial)
@@ -136,6 +140,7 @@ class MetricsFile:
             filter(self._is_a_peers, list_event_files(self._path)), sys.maxsize
         )
         summary, is_old = summarize_events(self._wanted, self._granted, old, foreign)
+        summary = replace(summary, is_kept=self._is_saved and len(old) == len(self._old_events))
         if is_old and summary.is_counted:
             return self._refuse("is from before this attempt")
         return METRICS_UNCHANGED if is_old else METRICS_READ, summary
@@ -151,6 +156,7 @@ class MetricsFile:
         old = self._foreign if self._foreign.size else self._old
         old_bytes = old.size if len(data) > old.size and old.begins(data) else 0
         summary = summarize(data, self._wanted, old_bytes=old_bytes, resumes=not self._foreign.size)
+        summary = replace(summary, is_kept=self._is_saved and self._old.begins(data))
         if not is_unchanged:
             return METRICS_READ, summary
         # Only its steps can show that an earlier attempt of this trial wrote it to the end.

@@ -52,6 +52,7 @@ def add_summary(
         | {k: v for k, v in best.items() if k in last},
         file_best=best,
         file_spans={k: v for k, v in summary.spans.items() if k in query.take_best},
+        file_is_kept=summary.is_kept,
         file_counters=tuple(summary.counters),
         incomplete=reports.incomplete.difference(last),
         ambiguous={k: v for k, v in reports.ambiguous.items() if k not in last},

@@ -46,6 +46,8 @@ class ReportedMetrics:
     """The same, of the metrics files of this attempt and those that it resumes."""
     file_spans: Mapping[str, Span] = field(default_factory=dict)
     """Where this attempt's metrics file has the reports of each `take_best` metric."""
+    file_is_kept: bool = False
+    """That file is in the checkpoint directory, and this attempt did not overwrite it."""
     diverged: frozenset[str] = frozenset()
     """The metrics whose last report was NaN or infinite."""
     unsure: frozenset[str] = frozenset()

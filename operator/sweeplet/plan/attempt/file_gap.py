@@ -55,9 +55,9 @@ def _list_unproven(
         last_run = (status.file_rows or {}).get(metric) if is_rerun else None
         has_its_best = metric in load_reports(status).file_best
         read_to = start if has_its_best else trial.spec.inherited_fidelity
-        steps_show_it = _goes_on(read_to, span, peers) and (
-            span.carries_on or _is_long_enough(span, peers, (status.fidelity or 0) - read_to)
-        )
+        granted_steps = (status.fidelity or 0) - read_to
+        is_full = reports.file_is_kept and _is_long_enough(span, peers, granted_steps)
+        steps_show_it = _goes_on(read_to, span, peers) and (span.carries_on or is_full)
         if not (steps_show_it or _is_usual(span, peers, last_run)):
             yield metric
 
