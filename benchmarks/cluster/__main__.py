@@ -59,4 +59,4 @@ for name in parser.parse_args().parts or PARTS:
     if not (named := [part for part in PARTS if name in (part, part.partition("-")[0])]):
         parser.error(f"there is no part named {name}")
     chosen += named
-sys.exit(0 if asyncio.run(measure(chosen)) else 1)
+sys.exit(0 if asyncio.run(measure(list(dict.fromkeys(chosen)))) else 1)
