@@ -38,20 +38,17 @@ async def loud_trials(lab: Lab, count: int = 40, seconds: int = 40) -> AsyncIter
     after = usage()
 
     trials = [t for t in lab.kubectl.list("swtrial") if t["spec"]["experiment"] == "exp"]
-    right = sum(
-        t["status"].get("value") == t["spec"]["parameters"]["x"]
-        and len(t["status"]["attempts"]) == 1
-        for t in trials
-    )
+    right = [t for t in trials if t["status"].get("value") == t["spec"]["parameters"]["x"]]
+    at_once = sum(len(t["status"]["attempts"]) == 1 for t in right)
     last_exit = max(t["status"]["attempts"][0]["finishedAt"] for t in trials)
     lag = (finished_at - datetime.fromisoformat(last_exit)).total_seconds()
     yield Row(
         f"{count} trials that each print {_REPORTS_A_SECOND:,} reports a second for {seconds} s",
-        f"{right} right at the first attempt, {lag:.0f} s after the last exit; "
+        f"{len(right)} right, {at_once} at the first attempt, {lag:.0f} s after the last exit; "
         f"{after.cpu - before.cpu:.0f} s of CPU, {after.megabytes:.0f} MB",
         "",
         f"{count}, 60 s",
-        right == count and lag <= 60,
+        at_once == count and lag <= 60,
     )
     longest = max((b - a).total_seconds() for a, b in pairwise(sorted(renewals)))
     yield Row(

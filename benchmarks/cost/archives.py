@@ -37,8 +37,9 @@ def _write(path: Path) -> None:
         metadata = model["metadata"] | {"name": f"exp-{number}", "ownerReferences": owners}
         spec = model["spec"] | {"number": number}
         lines.append(encode_object(model | {"metadata": metadata, "spec": spec}))
+    experiment = case.experiment.but(status=case.experiment.status.but(last_trial_number=_TRIALS))
     with write_archive(path, case.now) as archive:
-        archive.add_objects(layout.EXPERIMENT_JSON, [encode_object(case.experiment.to_json())])
+        archive.add_objects(layout.EXPERIMENT_JSON, [encode_object(experiment.to_json())])
         archive.add_objects(layout.TRIALS_JSONL, lines)
         archive.add_objects(layout.CONFIG_MAPS_JSONL, [])
 
