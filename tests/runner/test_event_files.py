@@ -188,7 +188,8 @@ def test_a_resumed_trial_keeps_its_history(begin, logs, folder):
     write(logs / folder, (0, {"loss": -1}), HPARAMS)
     assert end(METRICS_UNCHANGED)["curve"] == [[1, 1], [2, 5]]
     write(logs / folder, *losses(4, 3, start=2))
-    assert (end()["curve"], end()["is_kept"]) == ([[1, 1], [2, 4], [3, 3]], True)
+    summary = end()
+    assert (summary["curve"], summary["is_kept"]) == ([[1, 1], [2, 4], [3, 3]], True)
 
 
 @pytest.mark.parametrize("folder", ["version_0", "version_1"])
