@@ -15,9 +15,10 @@ MEETING = """
 
     outside, pod = Path(os.environ["OUTSIDE"]), os.environ["SWEEPLET_LOCAL_POD"]
 
-    def meet(x):
-        (outside / f"here-{x}").touch()
-        while len(list(outside.glob("here-*"))) < 3:
+    def meet(x, place="here"):
+        (outside / f"{place}-{x}").touch()
+        is_beside_others = "SWEEPLET_WORKER_SOCKET" in os.environ
+        while is_beside_others and len(list(outside.glob(f"{place}-*"))) < 3:
             time.sleep(0.02)
 """
 
@@ -61,8 +62,9 @@ def test_attempts_that_run_at_once_have_their_own_files_logs_and_gpus(project):
 
 def test_attempts_that_write_one_path_of_the_pod_run_again_alone(project):
     script = """
-    Path(pod, "tmp/model.pt").write_text(str(x := trial.param("x", 0)))
-    meet(x)
+    meet(x := trial.param("x", 0))  # A lane that started after the write would take no attempt.
+    Path(pod, "tmp/model.pt").write_text(str(x))
+    meet(x, "written")
     print("loss=" + Path(pod, "tmp/model.pt").read_text())
     """
     for status in run(project, script):
