@@ -215,14 +215,18 @@ def test_a_counter_that_restarts_does_not_hide_lost_rows(world, target, fidelity
     assert world.trial(target).value == 1
 
 
-def interrupted(world, target, *, whole, found, left):
-    """The target has its best in `whole`. Its second attempt finds one file, and leaves another."""
+def interrupted(world, target, *, whole, found, left, others=(2, 2), cuts=1):
+    """The target has its best in `whole`. Once resumed, it finds one file and leaves another.
+
+    `others` says how many rows the trials before it write.
+    """
 
     async def trainer(process):
         await process.work(3)
-        if process.params["x"] != target:
-            print_summary(process, "epoch,loss\n1,5\n2,5")
-        elif len(world.trial(target).attempts) == 1:
+        if (x := int(process.params["x"])) != target:
+            rows = (f"{step},5" for step in range(1, others[x - 1] + 1))
+            print_summary(process, "\n".join(["epoch,loss", *rows]))
+        elif not process.files.get("saved") and world.outcomes(target).count("Preempted") < cuts:
             process.files["saved"] = True
             world.cluster.evict(world.pod(target))
             await process.work(100)
@@ -250,6 +254,38 @@ def test_a_file_that_only_looks_whole_is_no_result(world, target, fidelity, foun
     world.apply(**FILE, **grid(target), **RESUMES, **granted, objectives=BEST)
     world.finish()
     assert world.trial(target).value == 1
+
+
+@pytest.mark.parametrize(
+    ("others", "fidelity", "found", "left"),
+    [
+        pytest.param((), 4, "1,9\n", "1,9\n2,9\n3,9", id="rows are numbered by their place"),
+        pytest.param((4,), None, "1,9\n", "1,9\n2,9\n3,9", id="the same, with no fidelity"),
+        pytest.param((4, 4), 4, None, "1,9\n2,9\n3,9\n4,9", id="it trains a whole run further"),
+    ],
+)
+def test_steps_that_are_not_the_trainings_do_not_hide_lost_rows(
+    world, others, fidelity, found, left
+):
+    target, whole = len(others) + 1, "1,9\n2,1\n3,9\n4,9"
+    world.train_with(interrupted(world, target, whole=whole, found=found, left=left, others=others))
+    granted = {"fidelity": {"name": "epoch", "max": fidelity}} if fidelity else {}
+    world.apply(**FILE, **grid(target), **RESUMES, **granted, objectives=BEST)
+    world.finish()
+    assert world.trial(target).value == 1
+
+
+@pytest.mark.parametrize(
+    ("others", "reruns"), [((), 1), ((8, 8), 1), ((8, 5), 0), ((5,), 0), ((5, 5), 0)]
+)
+def test_a_script_that_stops_early_does_not_fail_however_often_it_is_evicted(world, others, reruns):
+    target, whole = len(others) + 1, "1,9\n2,1\n3,9"
+    files = {"whole": whole, "found": "1,9\n", "left": whole}
+    world.train_with(interrupted(world, target, **files, others=others, cuts=9))
+    fidelity = {"name": "epoch", "max": 8}
+    world.apply(**FILE, **grid(target), **RESUMES, fidelity=fidelity, objectives=BEST)
+    world.finish()
+    assert (world.trial(target).value, world.outcomes(target).count("Unproven")) == (1, reruns)
 
 
 @pytest.mark.parametrize("found", ["", "1,9\n"])

@@ -88,6 +88,8 @@ def test_a_resumed_attempt_keeps_the_rows_in_its_own_directory(pods):
     [
         ("echo 2,0.5 >> m.csv", ".", True),
         ("printf 'epoch,loss\\n2,0.5\\n' > m.csv", ".", False),
+        ("printf 'epoch,loss\\n1,0.10\\n2,0.5\\n' > m.csv", ".", True),
+        ("printf 'epoch,loss\\n1,0.05\\n2,0.5\\n' > m.csv", ".", False),
         ("echo 2,0.5 >> m.csv", "elsewhere", False),
     ],
 )

@@ -75,7 +75,7 @@ class Summary:
     spans: dict[str, Span] = field(default_factory=dict)
     """Where each metric's reports lie, before they are thinned."""
     is_kept: bool = False
-    """It is in the checkpoint directory, and still has all that this attempt found in it."""
+    """It is in the checkpoint directory, and still has the rows that this attempt found in it."""
     is_counted: bool = False
     """The file has no steps, so the curve goes by position, from 1."""
     counters: Sequence[str] = ()

@@ -66,10 +66,10 @@ class MetricsFile:
         self._wanted: Wanted = json.loads(variables[WANTED_VARIABLE])
         self._path = Path(self._wanted["path"]).absolute()
         self._wanted["path"] = str(self._path)
-        self._old_time, self._old = 0.0, _Prefix()
+        self._old_time, data = 0.0, b""
         with suppress(OSError, ValueError):
             self._old_time, data = self._read()
-            self._old = _Prefix.of(data)
+        self._old = _Prefix.of(data)
         self._old_events = self._measure_events()
         self._foreign, self._foreign_events = self._old, self._old_events
         self._rank, trial = variables.get("SWEEPLET_RANK"), variables.get("SWEEPLET_TRIAL", "")
@@ -80,6 +80,7 @@ class MetricsFile:
         self._is_saved = directory.is_absolute() and self._path.resolve().is_relative_to(
             directory.resolve()
         )
+        self._found = summarize(data, self._wanted) if self._is_saved and data else Summary()
         if self._is_saved:
             self._foreign, self._foreign_events = _Prefix(), {}
             if INHERITS_VARIABLE in variables:
@@ -156,7 +157,8 @@ class MetricsFile:
         old = self._foreign if self._foreign.size else self._old
         old_bytes = old.size if len(data) > old.size and old.begins(data) else 0
         summary = summarize(data, self._wanted, old_bytes=old_bytes, resumes=not self._foreign.size)
-        summary = replace(summary, is_kept=self._is_saved and self._old.begins(data))
+        has_old_rows = self._old.begins(data) or _carries_over(self._found, summary)
+        summary = replace(summary, is_kept=self._is_saved and has_old_rows)
         if not is_unchanged:
             return METRICS_READ, summary
         # Only its steps can show that an earlier attempt of this trial wrote it to the end.
@@ -173,6 +175,16 @@ class MetricsFile:
             raise ValueError("it is not a regular file")
         with self._path.open("rb") as file:
             return written_at, file.read(MAX_FILE_BYTES + 1)
+
+
+def _carries_over(found: Summary, left: Summary) -> bool:
+    """Whether a file that was written anew begins as it did, and has lost no extreme value."""
+    if not found.curve or found.curve[:1] != left.curve[:1]:
+        return False
+    return all(
+        name in left.extremes and left.extremes[name][0] <= low <= high <= left.extremes[name][1]
+        for name, (low, high) in found.extremes.items()
+    )
 
 
 def _check_tail(path: Path, size: int) -> int:

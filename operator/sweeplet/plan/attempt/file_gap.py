@@ -56,9 +56,13 @@ def _list_unproven(
         has_its_best = metric in load_reports(status).file_best
         read_to = start if has_its_best else trial.spec.inherited_fidelity
         granted_steps = (status.fidelity or 0) - read_to
-        is_full = reports.file_is_kept and _is_long_enough(span, peers, granted_steps)
-        steps_show_it = _goes_on(read_to, span, peers) and (span.carries_on or is_full)
-        if not (steps_show_it or _is_usual(span, peers, last_run)):
+        if _is_short(span, peers, granted_steps):
+            # A script may number its rows by their place, so that only the length shows a loss.
+            fits = span.carries_on and (is_rerun or _stops_early(span, peers, granted_steps))
+        else:
+            fits = span.carries_on or (reports.file_is_kept and bool(peers or granted_steps > 0))
+        is_usual = _is_usual(span, peers, last_run) and (reports.file_is_kept or span.rows == 1)
+        if not (is_usual or (fits and _goes_on(read_to, span, peers))):
             yield metric
 
 
@@ -98,13 +102,15 @@ def _is_usual(span: Span, peers: Sequence[FileRows], last_run: FileRows | None) 
     return len(peers) > 1 and all(each == own for each in peers)
 
 
-def _is_long_enough(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
-    """Whether it is too long to be the rest of a training whose counter began again."""
-    if any(each.count > span.rows for each in peers):
-        return False
-    if granted_steps <= 0:
-        return bool(peers)
-    return (span.rows + 1) * (span.spacing or 1) > granted_steps
+def _is_short(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
+    """Whether it has fewer rows than a peer, or than the fidelity has room for."""
+    has_room = (span.rows + 1) * (span.spacing or 1) <= granted_steps
+    return has_room or any(each.count > span.rows for each in peers)
+
+
+def _stops_early(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
+    """Whether some peer is short too, which shows that the script may end where it likes."""
+    return any(_is_short(span._replace(rows=each.count), peers, granted_steps) for each in peers)
 
 
 def _goes_on(start: int, span: Span, peers: Sequence[FileRows]) -> bool:

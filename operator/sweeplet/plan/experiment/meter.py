@@ -118,7 +118,7 @@ def catch_up(snapshot: Snapshot) -> ExperimentStatus:
 def is_counted(pod: Pod, status: ExperimentStatus) -> bool:
     """Whether nothing would be lost if a pod that has ended were forgotten."""
     held = pod.holding
-    if not (held and status.meter and (held.until or pod.gone)):
+    if pod.adds_hours or not (held and status.meter):
         return True
     before = find_counted(held.id, status)
     return held.count_seconds(status.meter.read_at, gone=pod.gone, counted=before) == before

@@ -65,8 +65,7 @@ def _list_news(snapshot: Snapshot, status: ExperimentStatus) -> Iterator[tuple[s
     reason, message, now = status.reason or "", status.message, snapshot.now
     since = {each.type: each.last_transition_time for each in status.conditions}
     if status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED):
-        is_counting = any(p.holding and not (p.holding.until or p.gone) for p in snapshot.pods)
-        wait = _LAST_POD_WAIT * is_counting
+        wait = _LAST_POD_WAIT * any(pod.adds_hours for pod in snapshot.pods)
         ready_at = since["Finished"] + wait if status.holds("Finished") else None
         yield NoticeEvent.ENDED.value, _News(reason, message, ready_at)
     elif status.phase is ExperimentPhase.HALTED:

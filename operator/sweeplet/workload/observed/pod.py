@@ -112,6 +112,11 @@ class Pod:
     gone: bool = False
 
     @property
+    def adds_hours(self) -> bool:
+        """Whether it holds resources, and nothing yet says until when."""
+        return bool(self.holding and not (self.holding.until or self.gone))
+
+    @property
     def lacks_python(self) -> bool:
         """Whether the runner could not start for lack of `python3`.
 
