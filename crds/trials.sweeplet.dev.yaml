@@ -546,6 +546,7 @@ spec:
                       - UnreadLog
                       - Sigterm
                       - NothingReported
+                      - FileGap
                       - Replaced
                       - SharedFile
                       - WorkerLog

@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from sweeplet.client import Client
@@ -61,7 +63,8 @@ def test_the_same_command_goes_on(project, how, flags):
         everything = project.list_processes()
         for action in ("suspend", "kill"):
             for each in everything:
-                getattr(each, action)()
+                with suppress(psutil.NoSuchProcess):
+                    getattr(each, action)()
     else:
         os.killpg(process.pid, getattr(signal, how))
     if how in ("SIGINT", "SIGHUP"):

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from sweeplet.protocol.metric_summary import MAX_FILE_BYTES
+from sweeplet.protocol.metric_summary import MAX_FILE_BYTES, Span
 from sweeplet.protocol.pod import METRICS_READ, METRICS_UNCHANGED
 from tests.runner.workers import attempt
 
@@ -118,6 +118,18 @@ def test_a_parents_rows_are_never_the_childs_whatever_its_first_attempt_wrote(po
     _, out, _ = pods.run("echo 3,0.9 >> m.csv", env=env, attempt=2)
     lowest = 0.9 if first == "true" else 0.7
     assert find_summary(out.splitlines())["extremes"]["loss"] == [lowest, 0.9]
+
+
+@pytest.mark.slow
+def test_a_history_that_a_child_writes_anew_leaves_out_its_parents_part(pods):
+    (pods.root / "m.csv").write_text('{"epoch": [1], "loss": [0.1]}')
+    own = {"CHECKPOINT_DIR": str(pods.root), "INHERITS": "1", "TRIAL": "exp-5"}
+    env = wanted() | {f"SWEEPLET_{name}": value for name, value in own.items()}
+    pods.run("""echo '{"epoch": [1, 2], "loss": [0.1, 0.7]}' > m.csv; exit 143""", env=env)
+    script = """echo '{"epoch": [1, 2, 3], "loss": [0.1, 0.7, 0.9]}' > m.csv"""
+    summary = find_summary(pods.run(script, env=env, attempt=2)[1].splitlines())
+    assert summary["extremes"]["loss"] == [0.7, 0.9]
+    assert Span(*summary["spans"]["loss"]).carries_on
 
 
 def test_a_script_that_keeps_the_file_open_is_ended_before_the_file_is_read(any_worker):

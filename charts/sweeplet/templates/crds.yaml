@@ -2407,6 +2407,7 @@ spec:
                       - UnreadLog
                       - Sigterm
                       - NothingReported
+                      - FileGap
                       - Replaced
                       - SharedFile
                       - WorkerLog

@@ -45,6 +45,7 @@ class Doubt(StrEnum):
     UNREAD_LOG = "UnreadLog"
     SIGTERM = "Sigterm"
     NOTHING_REPORTED = "NothingReported"
+    FILE_GAP = "FileGap"
     REPLACED = "Replaced"
     SHARED_FILE = "SharedFile"
     WORKER_LOG = "WorkerLog"

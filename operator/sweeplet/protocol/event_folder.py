@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweeplet.protocol.event_file import CutShort, Damaged, read_events
+from sweeplet.protocol.metric_history import Point
 from sweeplet.protocol.metric_labels import COUNTER, may_count_batches
 from sweeplet.protocol.metric_rows import Unreadable
 from sweeplet.protocol.metric_summary import (
-    Point,
     Summary,
     Wanted,
     describe_problem,

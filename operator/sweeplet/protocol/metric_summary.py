@@ -5,10 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypedDict
 
 from sweeplet.protocol.curves import CURVE_POINTS, ThinnedCurve, share_points, to_step
+from sweeplet.protocol.metric_history import (
+    Fingerprints,
+    Point,
+    count_kept,
+    drop_foreign,
+    has_grown,
+    mark_old,
+    take_fingerprint,
+)
 from sweeplet.protocol.metric_labels import (
     COUNTER,
     FOLDS,
@@ -25,17 +34,6 @@ GAP_FACTOR = 1.5
 """Steps that are this much further apart than usual have lost a report between them."""
 _NAMES_SHOWN, _NAMES_KEPT = 12, 200
 _USUAL_STEPS = ("step", "epoch")
-
-
-class Point(NamedTuple):
-    row: int
-    step: float | None
-    value: float
-    rank: int = 0
-    """That of its row's split."""
-    fold: str = ""
-    is_old: bool = False
-    """An earlier attempt wrote it."""
 
 
 class Span(NamedTuple):
@@ -84,32 +82,43 @@ class Summary:
     """What to say of each other metric, unless the trial has printed it."""
 
 
-def summarize(data: bytes, wanted: Wanted, *, old_bytes: int = 0, resumes: bool = False) -> Summary:
-    """The first `old_bytes` are an earlier run's. They count as history if this one resumes it."""
+def summarize(
+    data: bytes, wanted: Wanted, *, found: bytes = b"", foreign: Fingerprints | None = None
+) -> Summary:
+    """Sum up a file that held `found` when the attempt began. `foreign` reports are left out."""
     try:
-        return _summarize(data, wanted, old_bytes, resumes)
+        return _summarize(data, wanted, found, foreign or {})
     except Unreadable as error:
         return describe_problem(wanted, error)
+
+
+def take_fingerprints(data: bytes, wanted: Wanted) -> Fingerprints:
+    return {name: take_fingerprint(each) for name, each in _collect_old(data, wanted).items()}
 
 
 def describe_problem(wanted: Wanted, error: Unreadable) -> Summary:
     return Summary(problem=f"The metrics file {wanted['path']} {error}", fix=error.fix)
 
 
-def _summarize(data: bytes, wanted: Wanted, old_bytes: int, resumes: bool) -> Summary:
+def _summarize(data: bytes, wanted: Wanted, found: bytes, foreign: Fingerprints) -> Summary:
     if len(data) > MAX_FILE_BYTES:
         limit = f"{MAX_FILE_BYTES // 1024**2} MiB"
         raise Unreadable(f"is larger than {limit}", "Write fewer rows, or the results alone")
-    old: dict[str, list[Point]] = {}
-    with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
-        old, _ = _collect(read_rows(data[:old_bytes], wanted["metrics"]), wanted)
     every, names = _collect(read_rows(data, wanted["metrics"]), wanted)
-    series = {
-        name: _choose_rows(name, [*_mark_old(points[: -len(new)]), *new] if resumes else new)
-        for name, points in every.items()
-        if (new := _drop_old(points, old.get(name, [])))
-    }
-    return summarize_series(series, wanted, names, old)
+    old, series = _collect_old(found, wanted), {}
+    for name, points in every.items():
+        marked = mark_old(points, old.get(name, []))
+        if not (marked[-1].is_old and has_grown(found, data)):
+            series[name] = _choose_rows(name, drop_foreign(marked, foreign.get(name)))
+    has_history = all(count_kept(every.get(name, []), points) for name, points in old.items())
+    is_kept = data.startswith(found) or bool(old and has_history)
+    return replace(summarize_series(series, wanted, names, old), is_kept=is_kept)
+
+
+def _collect_old(data: bytes, wanted: Wanted) -> dict[str, list[Point]]:
+    with suppress(Unreadable):  # It was cut short, so the whole can be read only if it is new.
+        return _collect(read_rows(data, wanted["metrics"]), wanted)[0]
+    return {}
 
 
 def summarize_series(
@@ -152,7 +161,8 @@ def summarize_series(
 
 
 def _measure_span(points: list[Point]) -> Span:
-    if not (steps := sorted({each.step for each in points if each.step is not None})):
+    given = {each.step for each in points}
+    if not (steps := sorted(step for step in given if step is not None and math.isfinite(step))):
         return Span(len(points))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
     usual = sorted(spacings)[(len(spacings) - 1) // 2] if spacings else 0
@@ -160,18 +170,6 @@ def _measure_span(points: list[Point]) -> Span:
     old = {each.step for each in points if each.is_old}
     new = {each.step for each in points if not each.is_old}
     return Span(len(steps), steps[0], usual, has_gap, steps[0] not in new and steps[-1] not in old)
-
-
-def _mark_old(points: list[Point]) -> list[Point]:
-    return [each._replace(is_old=True) for each in points]
-
-
-def _drop_old(points: list[Point], old: list[Point]) -> list[Point]:
-    """Drop the old points, if the new begin with them. NaN equals itself only as text.
-
-    Bytes cannot tell, since a new 0.55 begins like an old 0.5.
-    """
-    return points[len(old) :] if repr(points[: len(old)]) == repr(old) else points
 
 
 def _choose_rows(name: str, points: list[Point]) -> list[Point]:

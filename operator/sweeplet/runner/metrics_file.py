@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from sweeplet.protocol.event_folder import holds_events, list_event_files, summarize_events
+from sweeplet.protocol.metric_history import Fingerprints, has_grown
 from sweeplet.protocol.metric_rows import Unreadable
 from sweeplet.protocol.metric_summary import (
     MAX_FILE_BYTES,
@@ -21,6 +21,7 @@ from sweeplet.protocol.metric_summary import (
     Wanted,
     describe_problem,
     summarize,
+    take_fingerprints,
 )
 from sweeplet.protocol.pod import (
     INHERITS_VARIABLE,
@@ -35,20 +36,6 @@ _CLOCK_TICK_SECONDS = 0.02
 _QUIET_SECONDS, _QUIET_TRIES = 0.1, 20
 _TAIL_BYTES = 256
 _WRITE_IT = "Have the command write it, or correct spec.metrics.file"
-
-
-class _Prefix(NamedTuple):
-    """The bytes that a file began with."""
-
-    size: int = 0
-    checksum: int = 0
-
-    @classmethod
-    def of(cls, data: bytes) -> _Prefix:
-        return cls(len(data), zlib.crc32(data))
-
-    def begins(self, data: bytes) -> bool:
-        return _Prefix.of(data[: self.size]) == self
 
 
 _EventFiles = dict[str, tuple[int, int]]
@@ -66,12 +53,10 @@ class MetricsFile:
         self._wanted: Wanted = json.loads(variables[WANTED_VARIABLE])
         self._path = Path(self._wanted["path"]).absolute()
         self._wanted["path"] = str(self._path)
-        self._old_time, data = 0.0, b""
+        self._old_time, self._old = 0.0, b""
         with suppress(OSError, ValueError):
-            self._old_time, data = self._read()
-        self._old = _Prefix.of(data)
+            self._old_time, self._old = self._read()
         self._old_events = self._measure_events()
-        self._foreign, self._foreign_events = self._old, self._old_events
         self._rank, trial = variables.get("SWEEPLET_RANK"), variables.get("SWEEPLET_TRIAL", "")
         hosts = re.compile(rf"\.{re.escape(trial)}-\d+-(?P<rank>\d+)(\.|$)")
         self._hosts = hosts if int(variables.get("SWEEPLET_PODS") or 1) > 1 else None
@@ -80,11 +65,10 @@ class MetricsFile:
         self._is_saved = directory.is_absolute() and self._path.resolve().is_relative_to(
             directory.resolve()
         )
-        self._found = summarize(data, self._wanted) if self._is_saved and data else Summary()
-        if self._is_saved:
-            self._foreign, self._foreign_events = _Prefix(), {}
-            if INHERITS_VARIABLE in variables:
-                self._recall_inherited(directory, trial)
+        self._foreign_rows: Fingerprints = {}
+        self._foreign_events = {} if self._is_saved else self._old_events
+        if self._is_saved and INHERITS_VARIABLE in variables:
+            self._recall_inherited(directory, trial)
         if abs(time.time() - self._old_time) < _CLOCK_TICK_SECONDS:
             time.sleep(_CLOCK_TICK_SECONDS)  # Or else a rewrite could get the same time.
 
@@ -96,16 +80,16 @@ class MetricsFile:
 
     def _recall_inherited(self, directory: Path, trial: str) -> None:
         """Take what this trial's first attempt found for the parent's. That one writes it down."""
-        self._foreign, self._foreign_events = self._old, self._old_events
         record = directory / INHERITED_ROWS
         with suppress(OSError, ValueError):
-            owner, size, checksum, *events = json.loads(record.read_bytes())
-            if owner == trial:
-                self._foreign = _Prefix(size, checksum)
-                self._foreign_events = events[0] if events else self._old_events
+            owner, rows, events = json.loads(record.read_bytes())
+            if owner == trial and isinstance(rows, dict):
+                self._foreign_rows, self._foreign_events = rows, events
                 return
+        self._foreign_rows = take_fingerprints(self._old, self._wanted)
+        self._foreign_events = self._old_events
         with suppress(OSError):
-            record.write_text(json.dumps([trial, *self._old, self._old_events]))
+            record.write_text(json.dumps([trial, self._foreign_rows, self._foreign_events]))
 
     def _measure_events(self) -> _EventFiles:
         files = {}
@@ -153,16 +137,17 @@ class MetricsFile:
             return self._refuse("does not exist")
         except (OSError, ValueError) as error:
             return self._refuse(f"cannot be read: {getattr(error, 'strerror', error)}")
-        is_unchanged = written_at == self._old_time and _Prefix.of(data) == self._old
-        old = self._foreign if self._foreign.size else self._old
-        old_bytes = old.size if len(data) > old.size and old.begins(data) else 0
-        summary = summarize(data, self._wanted, old_bytes=old_bytes, resumes=not self._foreign.size)
-        has_old_rows = self._old.begins(data) or _carries_over(self._found, summary)
-        summary = replace(summary, is_kept=self._is_saved and has_old_rows)
-        if not is_unchanged:
+        found, foreign = self._old, self._foreign_rows
+        if not self._is_saved:
+            found = found if has_grown(found, data) else b""
+            foreign = take_fingerprints(found, self._wanted)
+        summary = summarize(data, self._wanted, found=found, foreign=foreign)
+        summary = replace(summary, is_kept=self._is_saved and summary.is_kept)
+        if (written_at, data) != (self._old_time, self._old):
             return METRICS_READ, summary
         # Only its steps can show that an earlier attempt of this trial wrote it to the end.
-        if self._old == self._foreign or summary.is_counted:
+        is_own = self._is_saved and take_fingerprints(data, self._wanted) != foreign
+        if not is_own or summary.is_counted:
             return self._refuse("is from before this attempt")
         return METRICS_UNCHANGED, summary
 
@@ -175,16 +160,6 @@ class MetricsFile:
             raise ValueError("it is not a regular file")
         with self._path.open("rb") as file:
             return written_at, file.read(MAX_FILE_BYTES + 1)
-
-
-def _carries_over(found: Summary, left: Summary) -> bool:
-    """Whether a file that was written anew begins as it did, and has lost no extreme value."""
-    if not found.curve or found.curve[:1] != left.curve[:1]:
-        return False
-    return all(
-        name in left.extremes and left.extremes[name][0] <= low <= high <= left.extremes[name][1]
-        for name, (low, high) in found.extremes.items()
-    )
 
 
 def _check_tail(path: Path, size: int) -> int:

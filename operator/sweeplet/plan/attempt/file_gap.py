@@ -5,6 +5,7 @@ The file of a later attempt therefore counts only if its steps, or other trials,
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from sweeplet.api.attempt import Doubt
 from sweeplet.api.outcomes import Outcome
@@ -22,6 +23,44 @@ _FREE_RERUNS = 2
 _RESULTS_COMPARED = 64
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """A metric's rows in the file, and the ways in which they can be shown to be all there."""
+
+    span: Span
+    is_kept: bool
+    peers: Sequence[FileRows]
+    granted_steps: int
+    """How many steps the file is to cover. It is 0 without a fidelity."""
+
+    def carries_on(self, *, is_rerun: bool) -> bool:
+        """Whether they go on from an earlier attempt's, and end early only if the script may.
+
+        If a script numbers its rows by their place, only their count shows a loss.
+        """
+        stops_early = is_rerun or any(self._is_short(each.count) for each in self.peers)
+        return self.span.carries_on and (stops_early or not self._is_short(self.span.rows))
+
+    def fills_its_grant(self) -> bool:
+        """Whether they are too many to be the rest of a training whose counter began again."""
+        return self.is_kept and self.granted_steps > 0 and not self._is_short(self.span.rows)
+
+    def is_usual(self) -> bool:
+        """Whether every peer has the same. A single one may have stopped early by as much."""
+        own = FileRows(count=self.span.rows, first_step=self.span.first)
+        return self.is_kept and len(self.peers) > 1 and all(each == own for each in self.peers)
+
+    def is_always_alone(self, last_run: FileRows | None) -> bool:
+        """Whether the script only ever writes one row, which is its result."""
+        others = [*self.peers, *filter(None, [last_run])]
+        are_enough = len(self.peers) > 1 or (self.is_kept and last_run is not None)
+        return are_enough and self.span.rows == 1 and all(each.count == 1 for each in others)
+
+    def _is_short(self, count: int) -> bool:
+        has_room = (count + 1) * (self.span.spacing or 1) <= self.granted_steps
+        return has_room or any(each.count > count for each in self.peers)
+
+
 def doubt_file_gap(
     verdict: Verdict, status: TrialStatus, reports: ReportedMetrics, execution: Execution
 ) -> Verdict:
@@ -30,7 +69,7 @@ def doubt_file_gap(
     was_cut_short = any(each.started_at or each.outcome == Outcome.LOST for each in earlier)
     if not (isinstance(verdict, Result) and status.attempts[-1].resumes and was_cut_short):
         return verdict
-    reruns = sum(each.doubt is Doubt.NOTHING_REPORTED for each in earlier)
+    reruns = sum(each.doubt is Doubt.FILE_GAP for each in earlier)
     trial = execution.trial.but(status=status)
     metric = next(_list_unproven(trial, reports, execution.state, is_rerun=reruns > 0), None)
     if metric is None:
@@ -41,7 +80,7 @@ def doubt_file_gap(
         "before each save. Or print the reports instead"
     )
     if reruns < _FREE_RERUNS:
-        return Unproven(Doubt.NOTHING_REPORTED, message, from_scratch=True)
+        return Unproven(Doubt.FILE_GAP, message, from_scratch=True)
     return Failure(Outcome.NO_METRICS, message, signature="file gap", from_scratch=True)
 
 
@@ -49,20 +88,20 @@ def _list_unproven(
     trial: Trial, reports: ReportedMetrics, state: ExperimentState, *, is_rerun: bool
 ) -> Iterator[str]:
     """Yield the metrics whose rows are not shown to be all there."""
-    status, start = trial.status, _find_start(trial, state.spec)
+    status, inherited = trial.status, trial.spec.inherited_fidelity
+    start = _find_start(trial, state.spec)
     for metric, span in reports.file_spans.items():
         peers = _find_peers_rows(metric, status.fidelity, start, state)
         last_run = (status.file_rows or {}).get(metric) if is_rerun else None
-        has_its_best = metric in load_reports(status).file_best
-        read_to = start if has_its_best else trial.spec.inherited_fidelity
-        granted_steps = (status.fidelity or 0) - read_to
-        if _is_short(span, peers, granted_steps):
-            # A script may number its rows by their place, so that only the length shows a loss.
-            fits = span.carries_on and (is_rerun or _stops_early(span, peers, granted_steps))
-        else:
-            fits = span.carries_on or (reports.file_is_kept and bool(peers or granted_steps > 0))
-        is_usual = _is_usual(span, peers, last_run) and (reports.file_is_kept or span.rows == 1)
-        if not (is_usual or (fits and _goes_on(read_to, span, peers))):
+        read_to = start if metric in load_reports(status).file_best else inherited
+        begins = read_to if span.first is not None and span.first > read_to else inherited
+        rows = _Rows(span, reports.file_is_kept, peers, (status.fidelity or 0) - begins)
+        is_even = _goes_on(read_to, span, peers)
+        if not (
+            (is_even and (rows.carries_on(is_rerun=is_rerun) or rows.fills_its_grant()))
+            or rows.is_usual()
+            or rows.is_always_alone(last_run)
+        ):
             yield metric
 
 
@@ -88,29 +127,6 @@ def _find_peers_rows(
         if (peer.status.fidelity, _find_start(peer, state.spec)) == (granted, start)
         if (rows := (peer.status.file_rows or {}).get(metric))
     ]
-
-
-def _is_usual(span: Span, peers: Sequence[FileRows], last_run: FileRows | None) -> bool:
-    """Whether it has the same rows as every peer, or only ever the one row of a result.
-
-    One peer is too few, since it may have stopped early by as many steps as this trial has lost.
-    """
-    if span.rows == 1:
-        counts = {each.count for each in filter(None, [*peers, last_run])}
-        return counts == {1} and (len(peers) > 1 or last_run is not None)
-    own = FileRows(count=span.rows, first_step=span.first)
-    return len(peers) > 1 and all(each == own for each in peers)
-
-
-def _is_short(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
-    """Whether it has fewer rows than a peer, or than the fidelity has room for."""
-    has_room = (span.rows + 1) * (span.spacing or 1) <= granted_steps
-    return has_room or any(each.count > span.rows for each in peers)
-
-
-def _stops_early(span: Span, peers: Sequence[FileRows], granted_steps: int) -> bool:
-    """Whether some peer is short too, which shows that the script may end where it likes."""
-    return any(_is_short(span._replace(rows=each.count), peers, granted_steps) for each in peers)
 
 
 def _goes_on(start: int, span: Span, peers: Sequence[FileRows]) -> bool:

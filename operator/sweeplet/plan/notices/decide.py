@@ -65,7 +65,7 @@ def _list_news(snapshot: Snapshot, status: ExperimentStatus) -> Iterator[tuple[s
     reason, message, now = status.reason or "", status.message, snapshot.now
     since = {each.type: each.last_transition_time for each in status.conditions}
     if status.phase in (ExperimentPhase.SUCCEEDED, ExperimentPhase.FAILED):
-        wait = _LAST_POD_WAIT * any(pod.adds_hours for pod in snapshot.pods)
+        wait = _LAST_POD_WAIT if any(pod.adds_hours for pod in snapshot.pods) else timedelta()
         ready_at = since["Finished"] + wait if status.holds("Finished") else None
         yield NoticeEvent.ENDED.value, _News(reason, message, ready_at)
     elif status.phase is ExperimentPhase.HALTED:
