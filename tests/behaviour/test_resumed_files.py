@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.behaviour.metrics_files import BEST, FILE, RESUMES, print_summary, writes
+from tests.behaviour.workers import list_queued
 from tests.sim.world import grid
 
 
@@ -307,3 +308,68 @@ def test_a_lone_row_in_the_pod_may_be_all_that_two_evictions_left(world):
     world.apply(**FILE, **grid(1), **RESUMES, objectives=BEST)
     world.finish()
     assert "Keep the file in ${trial.checkpointDir}" in world.trial().failure.message
+
+
+@pytest.mark.parametrize(("lost", "outcomes"), [((), AT_ONCE), ((4,), AGAIN), ((8,), AGAIN)])
+def test_a_step_with_several_rows_needs_them_all(world, lost, outcomes):
+    def tabulate(last, lost=()):
+        rows = (n for n in range(1, last + 1) if n not in lost)
+        return "epoch,loss\n" + "".join(f"{(n - 1) // 3},{1 if n == 4 else 9}\n" for n in rows)
+
+    async def trainer(process):
+        await process.work(3)
+        if not world.outcomes(1)[:-1]:
+            process.files["saved"] = True
+            world.cluster.evict(world.pod(1))
+            await process.work(100)
+        elif process.files.get("saved"):
+            print_summary(process, tabulate(15, lost), found=tabulate(8, lost))
+        else:
+            print_summary(process, tabulate(15))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(1), **RESUMES, fidelity={"name": "epoch", "max": 5}, objectives=BEST)
+    world.finish()
+    assert (world.outcomes(), world.trial().value) == (["Preempted", *outcomes], 1)
+
+
+def test_a_rerun_that_waited_on_a_worker_in_vain_has_not_resumed(world):
+    async def trainer(process):
+        """Trial 4 loses its first row, and its rerun waits behind a trial that is evicted."""
+        await process.work(0.2)
+        if process.params["x"] == 4 and not process.files.get("saved") and process.attempt < 3:
+            process.files["saved"] = True
+            world.cluster.evict(world.pod(4))
+            await process.work(100)
+        await process.work(0 if 4 in list_queued(world) else 0.5)
+        if 4 in list_queued(world) and world.outcomes(4)[-2:-1] == ["Unproven"]:
+            world.cluster.evict(world.pod(int(process.params["x"])))
+            await process.work(100)
+        is_rest = process.params["x"] == 4 and process.files.get("saved")
+        losses = [9, 9] if is_rest else [process.params["x"], *[99] * int(process.params["x"])]
+        print_summary(process, as_table(losses))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(12), **RESUMES, workers={}, objectives=BEST)
+    world.finish()
+    assert world.outcomes(4)[-3:] == ["Unproven", "Requeued", "Completed"]
+    assert (world.outcomes(4).count("Unproven"), world.trial(4).value) == (1, 4)
+
+
+def test_an_attempt_that_ran_unseen_on_a_worker_may_have_lost_rows(world):
+    async def trainer(process):
+        await process.work(0.2)
+        if process.params["x"] == 5 and process.attempt == 1:
+            world.operator.stop()
+        if process.params["x"] == 6 and process.attempt == 1:
+            process.files["saved"] = True
+            world.pod(6).delete(force=True)
+            world.loop.call_later(8, world.operator.start)
+            await process.work(100)
+        lost = [] if process.files.get("saved") else [process.params["x"]]
+        print_summary(process, as_table([*lost, 99, 90 + process.params["x"]]))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(8), **RESUMES, workers={}, objectives=BEST)
+    world.finish()
+    assert (world.outcomes(6)[0], world.trial(6).value) == ("Requeued", 6)

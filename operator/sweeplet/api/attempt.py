@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import AwareDatetime, JsonValue
 
 from sweeplet.api.model import Model
+from sweeplet.api.outcomes import Outcome
 
 
 class Trigger(StrEnum):
@@ -164,6 +165,12 @@ class Attempt(Model):
     def find_reporter(self, wanted: int | None) -> int:
         """Return the rank whose output is read. The spec may since have come to name more pods."""
         return wanted if wanted and wanted < len(self.pod_names) else 0
+
+    @property
+    def may_have_run(self) -> bool:
+        """Whether it was seen to start, or its pod or its log was lost."""
+        is_unseen = self.outcome == Outcome.LOST or self.doubt is Doubt.UNREAD_LOG
+        return bool(self.started_at) or is_unseen
 
     @property
     def was_resuming(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -40,6 +41,7 @@ class Span(NamedTuple):
     """What shows whether a metric's reports are all there."""
 
     rows: int
+    """Those that share a step count as one, or as none if some of them are missing."""
     first: float | None = None
     """The step of the first, if they have steps."""
     spacing: float = 0
@@ -161,15 +163,30 @@ def summarize_series(
 
 
 def _measure_span(points: list[Point]) -> Span:
-    given = {each.step for each in points}
-    if not (steps := sorted(step for step in given if step is not None and math.isfinite(step))):
+    if not (steps := _list_whole_steps(points)):
         return Span(len(points))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
-    usual = sorted(spacings)[(len(spacings) - 1) // 2] if spacings else 0
+    usual = _find_lower_median(spacings)
     has_gap = max(spacings, default=0) > GAP_FACTOR * usual
     old = {each.step for each in points if each.is_old}
     new = {each.step for each in points if not each.is_old}
     return Span(len(steps), steps[0], usual, has_gap, steps[0] not in new and steps[-1] not in old)
+
+
+def _list_whole_steps(points: list[Point]) -> list[float]:
+    """Return the steps that have as many reports as most, such as two validations in an epoch.
+
+    The last step may have an extra one, and an earlier attempt's steps may have been repeated.
+    """
+    counts = Counter(p.step for p in points if p.step is not None and math.isfinite(p.step))
+    old, before_last = {each.step for each in points if each.is_old}, sorted(counts)[:-1]
+    examples = [step for step in before_last if step not in old] or before_last
+    usual = _find_lower_median([counts[step] for step in examples])
+    return sorted(step for step, count in counts.items() if count >= usual)
+
+
+def _find_lower_median(numbers: Sequence[float]) -> float:
+    return sorted(numbers)[(len(numbers) - 1) // 2] if numbers else 0
 
 
 def _choose_rows(name: str, points: list[Point]) -> list[Point]:

@@ -66,7 +66,7 @@ def doubt_file_gap(
 ) -> Verdict:
     """Turn a best value over such a file into a rerun from the start, and at last a failure."""
     earlier = list(list_recent(status))
-    was_cut_short = any(each.started_at or each.outcome == Outcome.LOST for each in earlier)
+    was_cut_short = any(each.may_have_run for each in earlier)
     if not (isinstance(verdict, Result) and status.attempts[-1].resumes and was_cut_short):
         return verdict
     reruns = sum(each.doubt is Doubt.FILE_GAP for each in earlier)
@@ -76,8 +76,8 @@ def doubt_file_gap(
         return verdict
     message = (
         f"metrics.file may lack reports of {metric} from before it resumed, and so its best. "
-        "Keep the file in ${trial.checkpointDir}, give its rows evenly spaced steps, and flush it "
-        "before each save. Or print the reports instead"
+        "Keep the file in ${trial.checkpointDir}, append to it, give its rows the training's own, "
+        "evenly spaced steps, and flush it before each save. Or print the reports instead"
     )
     if reruns < _FREE_RERUNS:
         return Unproven(Doubt.FILE_GAP, message, from_scratch=True)

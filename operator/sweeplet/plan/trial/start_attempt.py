@@ -8,7 +8,7 @@ from sweeplet.api.attempt import Attempt, Rank, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.fingerprint import fingerprint, hash_objectives
 from sweeplet.api.names import job_name, worker_name
-from sweeplet.api.outcomes import RETRIABLE, Outcome
+from sweeplet.api.outcomes import RETRIABLE
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.trial import (
     MAX_ATTEMPTS_KEPT,
@@ -140,8 +140,7 @@ def _must_start_afresh(status: TrialStatus, spec: ExperimentSpec) -> bool:
     last, uses_helper = status.attempts[-1], status.reading and status.reading.uses_helper
     if migration.had_other_objectives(last.objectives_hash, hash_objectives(spec)):
         return True
-    may_have_saved = last.started_at or last.outcome == Outcome.LOST
-    if build_scheduler(spec).extends_trials or not may_have_saved:
+    if build_scheduler(spec).extends_trials or not last.may_have_run:
         return False
     return not (uses_helper or passes_fidelity(spec))
 
@@ -216,11 +215,9 @@ def discard_checkpoint(status: TrialStatus) -> TrialStatus:
 
 
 def _has_run(status: TrialStatus) -> bool:
-    """Whether any attempt may have run, as one may have that was lost, or whose log was."""
+    """Whether an attempt may have run with this directory, as one may have whose log was lost."""
     has_gap = bool(status.reading and status.reading.unsure)
-    return has_gap or any(
-        attempt.started_at or attempt.outcome == Outcome.LOST for attempt in status.attempts
-    )
+    return has_gap or any(last.resumes or last.may_have_run for last in status.attempts[-1:])
 
 
 def _drop_oldest_attempt(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
