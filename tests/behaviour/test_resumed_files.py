@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from sweeplet.kube.api import TRIAL
 from tests.behaviour.metrics_files import BEST, FILE, RESUMES, print_summary, writes
 from tests.behaviour.workers import list_queued
-from tests.sim.world import grid
+from tests.sim.world import NAMESPACE, grid
 
 
 def resuming(world, lost, *, cuts=(3,), steps=range(1, 9), best=2, target=3, crashes=False):
@@ -373,3 +374,62 @@ def test_an_attempt_that_ran_unseen_on_a_worker_may_have_lost_rows(world):
     world.apply(**FILE, **grid(8), **RESUMES, workers={}, objectives=BEST)
     world.finish()
     assert (world.outcomes(6)[0], world.trial(6).value) == ("Requeued", 6)
+
+
+def test_an_attempt_of_release_693249f_that_never_started_hides_no_earlier_one(world):
+    async def trainer(process):
+        was_saved, process.files["saved"] = process.files.get("saved"), True
+        await process.work(10)
+        print_summary(process, "epoch,loss\n3,9" if was_saved else as_table([1, 9, 9]))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(1), **RESUMES, objectives=BEST)
+    world.run(5)
+    world.edit(suspend=True)
+    world.run(60)
+    body = world.store.get(TRIAL, NAMESPACE, "exp-1")
+    first = body["status"]["attempts"][0]
+    unknown = ("startedAt", "exitCode", "pod", "node", "objectivesHash")
+    second = {key: first[key] for key in first.keys() - unknown} | {"number": 2, "job": "exp-1-2"}
+    status = {"attempts": [first, second], "counters": {"attempts": 2}}
+    world.store.change(TRIAL, body, {"status": status})
+    world.edit(suspend=False)
+    world.finish()
+    assert world.trial().value == 1
+
+
+@pytest.mark.parametrize(
+    ("epochs", "cut"),
+    [
+        pytest.param("1112222333344445556666", 3, id="batches do not divide the epochs"),
+        pytest.param("1234556", 4, id="it validates as it resumes"),
+    ],
+)
+def test_steps_may_differ_in_their_rows(world, epochs, cut):
+    rows = ["epoch,loss\n", *(f"{epoch},1\n" for epoch in epochs)]
+
+    def finish(process):
+        print_summary(process, "".join(rows), found="".join(rows[: cut + 1]))
+
+    world.train_with(always_evicted(world, finish))
+    world.apply(**FILE, **grid(1), **RESUMES, fidelity={"name": "epoch", "max": 6}, objectives=BEST)
+    world.finish()
+    assert world.outcomes() == ["Preempted", "Completed"]
+
+
+@pytest.mark.parametrize("epochs", ["112", "11"])
+def test_the_last_of_a_few_rows_is_no_lone_result(world, epochs):
+    async def trainer(process):
+        await process.work(3)
+        rows = [f"{epoch},{9 if n else 1}" for n, epoch in enumerate(epochs)]
+        if process.params["x"] == 3 and process.attempt == 1:
+            process.files["saved"] = True
+            world.cluster.evict(world.pod(3))
+            await process.work(100)
+        left = rows[-1:] if process.files.get("saved") else rows
+        print_summary(process, "\n".join(["epoch,loss", *left]))
+
+    world.train_with(trainer)
+    world.apply(**FILE, **grid(3), **RESUMES, objectives=BEST)
+    world.finish()
+    assert world.trial(3).value == 1

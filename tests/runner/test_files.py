@@ -132,6 +132,16 @@ def test_a_history_that_a_child_writes_anew_leaves_out_its_parents_part(pods):
     assert Span(*summary["spans"]["loss"]).carries_on
 
 
+@pytest.mark.slow
+def test_a_child_that_goes_back_to_its_parents_rows_has_none_of_them(pods):
+    (pods.root / "m.csv").write_text("epoch,loss\n1,0.1\n")
+    own = {"CHECKPOINT_DIR": str(pods.root), "INHERITS": "1", "TRIAL": "exp-5"}
+    env = wanted() | {f"SWEEPLET_{name}": value for name, value in own.items()}
+    pods.run("echo 2,0.7 >> m.csv; exit 143", env=env)
+    _, out, _ = pods.run("printf 'epoch,loss\\n1,0.1\\n2,\\n' > m.csv", env=env, attempt=2)
+    assert "has no new value of loss" in find_summary(out.splitlines())["problem"]
+
+
 def test_a_script_that_keeps_the_file_open_is_ended_before_the_file_is_read(any_worker):
     worker = any_worker
     command = worker.script("""

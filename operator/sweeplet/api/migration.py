@@ -5,8 +5,10 @@ function says which release needs it, and tests/stored holds objects from each r
 """
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from sweeplet.api.attempt import Attempt
 from sweeplet.api.outcomes import WASTED
 from sweeplet.api.search import SamplerName
 from sweeplet.api.spec import ExperimentSpec
@@ -80,6 +82,14 @@ def find_usage(status: TrialStatus) -> Usage | None:
 def had_other_objectives(recorded_hash: str | None, current_hash: str) -> bool:
     """Compare an attempt's `objectivesHash` with today's. Up to 693249f, attempts had none."""
     return recorded_hash not in (None, current_hash)
+
+
+def infer_resumes(attempts: Sequence[Attempt]) -> bool:
+    """Whether the last attempt resumed. Up to 693249f none said so, nor had an `objectivesHash`."""
+    *earlier, last = attempts
+    if last.objectives_hash is None:
+        return any(each.may_have_run for each in earlier)
+    return bool(last.resumes)
 
 
 def infer_version(experiment: "Experiment", current: str, *, was_checked: bool) -> str:

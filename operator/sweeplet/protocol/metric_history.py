@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 Fingerprints = Mapping[str, Sequence[int]]
-"""For each metric, how many reports it has, and their checksum."""
+"""For each metric, how many reports it has, and their checksum. `_BYTES` has the file's own."""
+_BYTES = ""
 
 
 class Point(NamedTuple):
@@ -29,15 +30,27 @@ def has_grown(found: bytes, data: bytes) -> bool:
     return len(data) > len(found) and data.startswith(found)
 
 
-def take_fingerprint(points: list[Point]) -> list[int]:
-    return [len(points), zlib.crc32("".join(map(_spell, points)).encode())]
+def take_fingerprints(data: bytes, series: Mapping[str, list[Point]]) -> Fingerprints:
+    reports = {name: [len(points), _check(points)] for name, points in series.items()}
+    return {**reports, _BYTES: [len(data), zlib.crc32(data)]}
 
 
-def drop_foreign(points: list[Point], fingerprint: Sequence[int] | None) -> list[Point]:
-    """Drop another trial's reports, if the points begin with them and go on."""
-    if fingerprint and len(points) > (count := fingerprint[0]):
-        return points[count:] if take_fingerprint(points[:count]) == fingerprint else points
-    return points
+def count_foreign(
+    data: bytes, series: Mapping[str, list[Point]], foreign: Fingerprints
+) -> dict[str, int]:
+    """Return how many reports of each metric are another trial's, if the file goes on from those.
+
+    A file that has only the same values again may be this trial's own work.
+    """
+    size, checksum = foreign.get(_BYTES, (len(data), 0))
+    counts = {
+        name: count
+        for name, (count, check) in foreign.items()
+        if name in series and _check(series[name][:count]) == check
+    }
+    is_appended = len(data) > size and zlib.crc32(data[:size]) == checksum
+    goes_on = is_appended or any(len(series[name]) > count for name, count in counts.items())
+    return counts if goes_on else {}
 
 
 def mark_old(points: list[Point], old: list[Point]) -> list[Point]:
@@ -56,6 +69,10 @@ def count_kept(points: list[Point], old: list[Point]) -> int:
     low, high = min(values, default=math.inf), max(values, default=-math.inf)
     gone = (each.value for each in old[count:] if math.isfinite(each.value))
     return count if all(low <= value <= high for value in gone) else 0
+
+
+def _check(points: list[Point]) -> int:
+    return zlib.crc32("".join(map(_spell, points)).encode())
 
 
 def _spell(point: Point) -> str:

@@ -13,11 +13,11 @@ from sweeplet.protocol.curves import CURVE_POINTS, ThinnedCurve, share_points, t
 from sweeplet.protocol.metric_history import (
     Fingerprints,
     Point,
+    count_foreign,
     count_kept,
-    drop_foreign,
     has_grown,
     mark_old,
-    take_fingerprint,
+    take_fingerprints,
 )
 from sweeplet.protocol.metric_labels import (
     COUNTER,
@@ -41,7 +41,7 @@ class Span(NamedTuple):
     """What shows whether a metric's reports are all there."""
 
     rows: int
-    """Those that share a step count as one, or as none if some of them are missing."""
+    """With several steps, each counts once, or not at all if some of its rows are missing."""
     first: float | None = None
     """The step of the first, if they have steps."""
     spacing: float = 0
@@ -94,8 +94,8 @@ def summarize(
         return describe_problem(wanted, error)
 
 
-def take_fingerprints(data: bytes, wanted: Wanted) -> Fingerprints:
-    return {name: take_fingerprint(each) for name, each in _collect_old(data, wanted).items()}
+def fingerprint_file(data: bytes, wanted: Wanted) -> Fingerprints:
+    return take_fingerprints(data, _collect_old(data, wanted))
 
 
 def describe_problem(wanted: Wanted, error: Unreadable) -> Summary:
@@ -107,11 +107,11 @@ def _summarize(data: bytes, wanted: Wanted, found: bytes, foreign: Fingerprints)
         limit = f"{MAX_FILE_BYTES // 1024**2} MiB"
         raise Unreadable(f"is larger than {limit}", "Write fewer rows, or the results alone")
     every, names = _collect(read_rows(data, wanted["metrics"]), wanted)
-    old, series = _collect_old(found, wanted), {}
+    old, skipped, series = _collect_old(found, wanted), count_foreign(data, every, foreign), {}
     for name, points in every.items():
-        marked = mark_old(points, old.get(name, []))
-        if not (marked[-1].is_old and has_grown(found, data)):
-            series[name] = _choose_rows(name, drop_foreign(marked, foreign.get(name)))
+        own = mark_old(points, old.get(name, []))[skipped.get(name, 0) :]
+        if own and not (own[-1].is_old and has_grown(found, data)):
+            series[name] = _choose_rows(name, own)
     has_history = all(count_kept(every.get(name, []), points) for name, points in old.items())
     is_kept = data.startswith(found) or bool(old and has_history)
     return replace(summarize_series(series, wanted, names, old), is_kept=is_kept)
@@ -163,8 +163,8 @@ def summarize_series(
 
 
 def _measure_span(points: list[Point]) -> Span:
-    if not (steps := _list_whole_steps(points)):
-        return Span(len(points))
+    if len(steps := _list_whole_steps(points)) < 2:
+        return Span(len(points), min(steps, default=None))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
     usual = _find_lower_median(spacings)
     has_gap = max(spacings, default=0) > GAP_FACTOR * usual
@@ -174,14 +174,16 @@ def _measure_span(points: list[Point]) -> Span:
 
 
 def _list_whole_steps(points: list[Point]) -> list[float]:
-    """Return the steps that have as many reports as most, such as two validations in an epoch.
+    """Return the steps that have as many reports as any, such as two validations in an epoch.
 
-    The last step may have an extra one, and an earlier attempt's steps may have been repeated.
+    The steps that this attempt went through from end to end show how many that is. If they are
+    too few, the earlier ones help by their median, since any one may have lost or repeated some.
     """
     counts = Counter(p.step for p in points if p.step is not None and math.isfinite(p.step))
-    old, before_last = {each.step for each in points if each.is_old}, sorted(counts)[:-1]
-    examples = [step for step in before_last if step not in old] or before_last
-    usual = _find_lower_median([counts[step] for step in examples])
+    new = {each.step for each in points if not each.is_old}
+    inner = [counts[step] for step in sorted(counts) if step in new][1:-1]
+    earlier = [count for step, count in counts.items() if step not in new]
+    usual = min(inner) if len(inner) > 1 else _find_lower_median([*earlier, *inner])
     return sorted(step for step, count in counts.items() if count >= usual)
 
 

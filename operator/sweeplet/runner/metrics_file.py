@@ -20,8 +20,8 @@ from sweeplet.protocol.metric_summary import (
     Summary,
     Wanted,
     describe_problem,
+    fingerprint_file,
     summarize,
-    take_fingerprints,
 )
 from sweeplet.protocol.pod import (
     INHERITS_VARIABLE,
@@ -86,7 +86,7 @@ class MetricsFile:
             if owner == trial and isinstance(rows, dict):
                 self._foreign_rows, self._foreign_events = rows, events
                 return
-        self._foreign_rows = take_fingerprints(self._old, self._wanted)
+        self._foreign_rows = fingerprint_file(self._old, self._wanted)
         self._foreign_events = self._old_events
         with suppress(OSError):
             record.write_text(json.dumps([trial, self._foreign_rows, self._foreign_events]))
@@ -140,13 +140,13 @@ class MetricsFile:
         found, foreign = self._old, self._foreign_rows
         if not self._is_saved:
             found = found if has_grown(found, data) else b""
-            foreign = take_fingerprints(found, self._wanted)
+            foreign = fingerprint_file(found, self._wanted)
         summary = summarize(data, self._wanted, found=found, foreign=foreign)
         summary = replace(summary, is_kept=self._is_saved and summary.is_kept)
         if (written_at, data) != (self._old_time, self._old):
             return METRICS_READ, summary
         # Only its steps can show that an earlier attempt of this trial wrote it to the end.
-        is_own = self._is_saved and take_fingerprints(data, self._wanted) != foreign
+        is_own = self._is_saved and fingerprint_file(data, self._wanted) != foreign
         if not is_own or summary.is_counted:
             return self._refuse("is from before this attempt")
         return METRICS_UNCHANGED, summary

@@ -53,7 +53,7 @@ class _Rows:
     def is_always_alone(self, last_run: FileRows | None) -> bool:
         """Whether the script only ever writes one row, which is its result."""
         others = [*self.peers, *filter(None, [last_run])]
-        are_enough = len(self.peers) > 1 or (self.is_kept and last_run is not None)
+        are_enough = len(others) > 1 or (self.is_kept and last_run is not None)
         return are_enough and self.span.rows == 1 and all(each.count == 1 for each in others)
 
     def _is_short(self, count: int) -> bool:
@@ -94,7 +94,8 @@ def _list_unproven(
         peers = _find_peers_rows(metric, status.fidelity, start, state)
         last_run = (status.file_rows or {}).get(metric) if is_rerun else None
         read_to = start if metric in load_reports(status).file_best else inherited
-        begins = read_to if span.first is not None and span.first > read_to else inherited
+        has_history = span.first is None or span.first < read_to + span.carries_on
+        begins = inherited if has_history else read_to
         rows = _Rows(span, reports.file_is_kept, peers, (status.fidelity or 0) - begins)
         is_even = _goes_on(read_to, span, peers)
         if not (

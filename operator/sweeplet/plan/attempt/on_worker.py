@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
-from sweeplet.api.attempt import Attempt, StopCause, WorkerUse
+from sweeplet.api.attempt import Attempt, Doubt, StopCause, WorkerUse
 from sweeplet.api.experiment import Experiment
 from sweeplet.api.model import Json
 from sweeplet.api.outcomes import Outcome
@@ -123,7 +123,8 @@ class OnWorker(Execution):
             return fate
         may_have_begun = attempt.started_at or turn in (_Turn.RUNNING, _Turn.END_UNSEEN)
         if attempt.worker is WorkerUse.REUSED and not may_have_begun:
-            return Requeued("Its worker ended before it was seen to begin")
+            doubt = Doubt.UNREAD_LOG if self.may_have_run_unseen else None
+            return Requeued("Its worker ended before it was seen to begin", doubt)
         if turn is _Turn.NO_WORKER and not isinstance(fate, Exited):
             return fate
         if turn is _Turn.NOT_STARTED and not has_left:

@@ -91,6 +91,8 @@ class Requeued:
     """The attempt gave up its slot before its work began. The trial waits for another."""
 
     message: str
+    doubt: Doubt | None = None
+    """It is set if no log shows that the work did not begin."""
     outcome: ClassVar[Outcome] = Outcome.REQUEUED
 
 

@@ -67,9 +67,8 @@ def finish_attempt(
         case Stopped():
             return _follow_stop(status, verdict.cause, spec)
         case Requeued():
-            attempt = status.attempts[-1]
-            if judgement.reports.unsure:
-                status = status.with_last_attempt(attempt.but(doubt=Doubt.UNREAD_LOG))
+            attempt = status.attempts[-1].but(doubt=verdict.doubt)
+            status = status.with_last_attempt(attempt)
             not_before = choose_next_try(attempt, now) if attempt.ranks else None
             again = _repeat(status).but(not_before=not_before)
             return transition(status, Transition.RETURN, next_attempt=again)

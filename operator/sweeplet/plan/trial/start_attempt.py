@@ -216,8 +216,10 @@ def discard_checkpoint(status: TrialStatus) -> TrialStatus:
 
 def _has_run(status: TrialStatus) -> bool:
     """Whether an attempt may have run with this directory, as one may have whose log was lost."""
+    if not (attempts := status.attempts):
+        return False
     has_gap = bool(status.reading and status.reading.unsure)
-    return has_gap or any(last.resumes or last.may_have_run for last in status.attempts[-1:])
+    return has_gap or attempts[-1].may_have_run or migration.infer_resumes(attempts)
 
 
 def _drop_oldest_attempt(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
