@@ -15,17 +15,16 @@ x_train, x_val, y_train, y_val = train_test_split(
 
 
 def train() -> None:
+    model = MLPClassifier(
+        hidden_layer_sizes=[trial.param("hidden", 64)],
+        activation=trial.param("activation", "relu"),
+        learning_rate_init=trial.param("lr", 1e-3),
+        batch_size=32,
+        random_state=trial.seed(),
+    )
+    done = 0
     if saved := trial.restore():
         done, model = saved.step, pickle.loads((saved.path / "model.pickle").read_bytes())
-    else:
-        done = 0
-        model = MLPClassifier(
-            hidden_layer_sizes=[trial.param("hidden", 64)],
-            activation=trial.param("activation", "relu"),
-            learning_rate_init=trial.param("lr", 1e-3),
-            batch_size=32,
-            random_state=trial.seed(),
-        )
     for epoch in range(done + 1, trial.fidelity(9) + 1):
         if trial.should_stop():
             break

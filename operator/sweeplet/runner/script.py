@@ -61,7 +61,7 @@ class Script:
         # The directory's name is the same for every attempt, but it may have been resolved.
         if (directory := self.invocation.launch.get("checkpoint")) and _holds_files(directory):
             unread += self._list_unread(["SWEEPLET_CHECKPOINT_DIR"])
-        fix = "Use sweeplet.trial in the function itself, not in a module that it imports"
+        fix = "Read it in the function itself, even when it resumes, not in a module it imports"
         return f"the served function does not read {unread[0]}. {fix}" if unread else None
 
     def list_unread_inputs(self, other: Invocation) -> list[str]:
