@@ -293,7 +293,6 @@ def test_the_rows_of_an_earlier_result_do_not_make_up_for_lost_ones(world):
             await process.work(100)
         else:
             print_summary(process, as_table([9] * 7), found=as_table([9] * 4))
-        process.files["saved"] = True
 
     world.train_with(trainer)
     world.apply(**FILE, **grid(1), **RESUMES, fidelity={"name": "epoch", "max": 4}, objectives=BEST)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from statistics import median_low
 from typing import NamedTuple, TypedDict
 
 from sweeplet.protocol.curves import CURVE_POINTS, ThinnedCurve, share_points, to_step
@@ -166,15 +167,15 @@ def _measure_span(points: list[Point]) -> Span:
     if len(steps := _list_whole_steps(points)) < 2:
         return Span(len(points), min(steps, default=None))
     spacings = [after - before for before, after in zip(steps, steps[1:])]
-    usual = _find_lower_median(spacings)
-    has_gap = max(spacings, default=0) > GAP_FACTOR * usual
+    usual = median_low(spacings)
+    has_gap = max(spacings) > GAP_FACTOR * usual
     old = {each.step for each in points if each.is_old}
     new = {each.step for each in points if not each.is_old}
     return Span(len(steps), steps[0], usual, has_gap, steps[0] not in new and steps[-1] not in old)
 
 
 def _list_whole_steps(points: list[Point]) -> list[float]:
-    """Return the steps that have as many reports as any, such as two validations in an epoch.
+    """Return the steps that have the usual number of reports, such as two in each epoch.
 
     The steps that this attempt went through from end to end show how many that is. If they are
     too few, the earlier ones help by their median, since any one may have lost or repeated some.
@@ -183,12 +184,8 @@ def _list_whole_steps(points: list[Point]) -> list[float]:
     new = {each.step for each in points if not each.is_old}
     inner = [counts[step] for step in sorted(counts) if step in new][1:-1]
     earlier = [count for step, count in counts.items() if step not in new]
-    usual = min(inner) if len(inner) > 1 else _find_lower_median([*earlier, *inner])
+    usual = min(inner) if len(inner) > 1 else median_low([*earlier, *inner] or [0])
     return sorted(step for step, count in counts.items() if count >= usual)
-
-
-def _find_lower_median(numbers: Sequence[float]) -> float:
-    return sorted(numbers)[(len(numbers) - 1) // 2] if numbers else 0
 
 
 def _choose_rows(name: str, points: list[Point]) -> list[Point]:

@@ -83,7 +83,7 @@ class MetricsFile:
         record = directory / INHERITED_ROWS
         with suppress(OSError, ValueError):
             owner, rows, events = json.loads(record.read_bytes())
-            if owner == trial and isinstance(rows, dict):
+            if owner == trial and isinstance(rows, dict):  # Up to 693249f it held only a size.
                 self._foreign_rows, self._foreign_events = rows, events
                 return
         self._foreign_rows = fingerprint_file(self._old, self._wanted)

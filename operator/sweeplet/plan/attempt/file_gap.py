@@ -94,6 +94,7 @@ def _list_unproven(
         peers = _find_peers_rows(metric, status.fidelity, start, state)
         last_run = (status.file_rows or {}).get(metric) if is_rerun else None
         read_to = start if metric in load_reports(status).file_best else inherited
+        # A first row at `read_to` is the last result's, or else a new one that counts from 0.
         has_history = span.first is None or span.first < read_to + span.carries_on
         begins = inherited if has_history else read_to
         rows = _Rows(span, reports.file_is_kept, peers, (status.fidelity or 0) - begins)
