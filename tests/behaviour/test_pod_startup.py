@@ -1,7 +1,8 @@
-"""Init containers and readiness gates."""
+"""Init containers, readiness gates, and faults before the trial's container starts."""
 
 import pytest
 
+from tests.behaviour.disruptions import reboot
 from tests.sim.process import OutOfMemory
 from tests.sim.world import prints, template, traceback
 
@@ -62,11 +63,48 @@ def test_a_disruption_during_a_long_init_is_not_the_trials_failure(world, fault,
     if fault == "eviction":
         world.cluster.evict(pod)
     else:
-        world.cluster.power_off(pod.node.name)
-        world.run(5)
-        world.cluster.plug(pod.node.name)
+        reboot(world, pod)
     world.finish(within=60)
     assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1])
+
+
+FETCH = {"name": "fetch", "image": "fetch:1"}
+PROXY = FETCH | {"restartPolicy": "Always"}
+
+
+@pytest.mark.parametrize(
+    ("inits", "way"),
+    [
+        pytest.param([], {}, id="between the creation and the start of its container"),
+        pytest.param([FETCH], {}, id="after an init container"),
+        pytest.param([FETCH, FETCH | {"name": "unpack"}], {}, id="between two"),
+        pytest.param([PROXY], {}, id="beside a sidecar"),
+        pytest.param([FETCH], {"podsPerTrial": 2}, id="one of several pods"),
+        pytest.param([FETCH], {"workers": {}}, id="a worker"),
+    ],
+)
+def test_a_reboot_while_an_image_is_pulled_leaves_no_trial_waiting(world, inits, way):
+    world.cluster.start_seconds = 20
+    pod = template(command=["train"])["spec"] | {"initContainers": inits}
+    world.apply(template={"spec": pod}, **way)
+    world.run(35 if inits else 15)
+    world.cluster.start_seconds = 1
+    reboot(world, next(iter(world.cluster.pods.values())))
+    world.finish(within=90)
+    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1])
+
+
+def test_a_pod_that_a_reboot_stranded_is_found_by_an_operator_that_starts_later(world):
+    world.cluster.start_seconds = 20
+    world.apply(template=with_init("fetch"))
+    world.run(35)
+    world.operator.stop()
+    world.cluster.start_seconds = 1
+    reboot(world, *world.cluster.pods.values())
+    world.run(60)
+    world.operator.start()
+    world.finish(within=30)
+    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1])
 
 
 def test_a_closed_readiness_gate_is_not_taken_for_a_silent_node(world):

@@ -7,6 +7,7 @@ from sweeplet.api.trial import Parent
 from sweeplet.kube.api import CONFIG_MAP
 from sweeplet.protocol.packages import Packages, parse_packages
 from sweeplet.workload.validation.sample_job import build_first_job, build_sample_trial
+from tests.behaviour.disruptions import reboot
 from tests.sim.world import NAMESPACE, grid, manifest, template
 
 CODE = {"configMap": "one", "requirements": "requirements.txt"}
@@ -85,6 +86,15 @@ def test_an_evicted_install_starts_again(world, index):
     world.until(lambda: any(pod.is_running for pod in world.cluster.pods.values()))
     world.cluster.evict(*world.cluster.pods.values())
     assert world.finish().phase == "Succeeded"
+
+
+def test_an_install_starts_again_if_its_node_reboots_before_it_runs(world, index):
+    world.cluster.start_seconds = 20
+    world.apply(**SPEC)
+    world.run(10)
+    world.cluster.start_seconds = 1
+    reboot(world, *world.cluster.pods.values())
+    assert world.finish(within=120).phase == "Succeeded"
 
 
 @pytest.mark.slow

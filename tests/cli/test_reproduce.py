@@ -143,6 +143,27 @@ def test_the_job_is_deleted_after_an_error_too(cluster, sweeplet):
     assert last_container(cluster)["command"] == [*RUNNER, "today"]
 
 
+def test_a_pod_that_a_reboot_has_stranded_is_not_waited_for(cluster, sweeplet):
+    start_pods = cluster.before
+
+    def strand_pods(method, plural, query):
+        start_pods(method, plural, query)
+        if plural == "pods":
+            lost = {"type": "PodReadyToStartContainers", "status": "False"}
+            own = {"name": "main", "containerID": "containerd://1", "state": {"waiting": {}}}
+            cluster.objects["pods"]["p0"]["status"] = {
+                "phase": "Pending",
+                "conditions": [lost | {"lastTransitionTime": TIME}],
+                "containerStatuses": [own],
+            }
+
+    cluster.before = strand_pods
+    cluster.trial(1, attempts=[ran()])
+    result = sweeplet("reproduce", 1)
+    assert (result.code, cluster.objects["jobs"]) == (1, {})
+    assert "restarted while the pod was starting" in result.err
+
+
 def test_a_parameter_that_was_added_later_is_left_out(cluster, sweeplet):
     added = {"name": "y", "type": "Int", "min": 1, "max": 2, "default": 1}
     cluster.experiment(parameters=[added])

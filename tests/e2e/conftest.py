@@ -63,9 +63,9 @@ def pytest_runtest_makereport(
     if report.failed and report.when == "call" and kubectl:
         operator = Kubectl("sweeplet")
         report.sections += [
-            ("experiments", _look(kubectl, "get", "swexp", "--output=yaml")),
-            ("trials", _look(kubectl, "get", "swtrial", "--output=wide")),
             ("pods", _look(kubectl, "get", "pods", "--output=wide")),
+            ("trials", _look(kubectl, "get", "swtrial", "--output=wide")),
+            ("experiments", _look(kubectl, "get", "swexp", "--output=yaml")),
             ("events", _look(kubectl, "events")),
             ("operator log", _look(operator, "logs", OPERATOR_PODS, "--tail=60")),
         ]

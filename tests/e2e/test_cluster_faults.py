@@ -20,6 +20,10 @@ _SPREAD = {
     "labelSelector": {"matchLabels": {"sweeplet.dev/experiment": "pair"}},
 }
 ON_BOTH_NODES = {"podsPerTrial": 2, "pod": {"topologySpreadConstraints": [_SPREAD]}}
+FETCHES = {
+    "initContainers": [{"name": "fetch", "image": "localhost/busybox:1", "command": ["true"]}]
+}
+NEEDS_A_SECRET = {"envFrom": [{"secretRef": {"name": "late"}}]}
 CLAIM = {"checkpoints": {"claimName": "store"}}
 
 
@@ -34,15 +38,19 @@ def test_a_drain_and_then_a_reboot(kubectl, cluster):
         kubectl.run("uncordon", node)
     kubectl.apply(experiment(WAITS_ONCE, name="reboot", pod=prefers(node)))
     kubectl.apply(experiment(WAITS_ONCE, name="pair", **ON_BOTH_NODES))
+    # The missing Secret holds this pod where a slow pull would: between two of its containers.
+    kubectl.apply(experiment(name="early", pod=prefers(node) | FETCHES, container=NEEDS_A_SECRET))
     assert kubectl.reporting("reboot-1")["node"] == node
     kubectl.until(lambda: kubectl.status("pair-1")["phase"] == "Running", "both pods to run")
+    kubectl.until(lambda: "not found" in kubectl.status("early-1")["message"], "the init to end")
     kubectl.finish()
     cluster.run("power-off", node)
+    kubectl.run("create", "secret", "generic", "late")
     cluster.run("power-on", node)
-    assert kubectl.finish("reboot")["best"]["value"] == 1
-    assert kubectl.finish("pair")["best"]["value"] == 1
     assert kubectl.outcomes("exp-1") == ["Preempted", "Completed"]
-    assert kubectl.outcomes("reboot-1") == kubectl.outcomes("pair-1") == ["NodeLost", "Completed"]
+    for name in ("reboot", "pair", "early"):
+        assert kubectl.finish(name)["best"]["value"] == 1
+        assert kubectl.outcomes(f"{name}-1") == ["NodeLost", "Completed"]
 
 
 def test_a_node_that_is_cut_off_and_then_deleted(kubectl, cluster):

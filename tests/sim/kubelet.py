@@ -14,6 +14,7 @@ BAD_IMAGE = "localhost/no-such-image:1"
 NO_PYTHON = "localhost/no-python:1"
 BAD_COMMAND = "/no/such/command"
 _INITIALIZING = {"waiting": {"reason": "PodInitializing"}}
+_SANDBOX = "PodReadyToStartContainers"
 
 
 class Node:
@@ -42,6 +43,8 @@ class PodLife:
         self.placed_at = self.ended_at = self.reported_end_at = math.inf
         self.is_end_exact = False
         """Its status will say when it really ended."""
+        self.is_stranded = False
+        """A reboot has left it Pending, and its kubelet will neither start nor end it."""
         self.process = None
         self.init_processes = {}
         self.annotated = asyncio.Event()
@@ -101,6 +104,10 @@ class PodLife:
             self.interrupt()
 
     def set_condition(self, kind, status, reason="", message=""):
+        self._note_condition(kind, status, reason, message)
+        self._write({})
+
+    def _note_condition(self, kind, status, reason="", message=""):
         self._conditions[kind] = {
             "type": kind,
             "status": status,
@@ -108,7 +115,6 @@ class PodLife:
             "message": message,
             "lastTransitionTime": self.loop.stamp(),
         }
-        self._write({})
 
     def delete(self, *, force=False):
         with contextlib.suppress(NotFound):
@@ -116,11 +122,13 @@ class PodLife:
 
     async def _live(self):
         if await self._schedule():
-            await self._report({})
+            await self.node.reachable.wait()
+            self.set_condition(_SANDBOX, "False")
             phase = await self._start_and_run()
             await asyncio.sleep(1)
             await self._stop_native_sidecars()
             await self.node.reachable.wait()
+            self._note_condition(_SANDBOX, "False")
             if self._verdict.pop("disruption", False):
                 self._conditions["DisruptionTarget"] = {
                     "type": "DisruptionTarget",
@@ -163,6 +171,7 @@ class PodLife:
             )
             await self._interrupt
         if await self._interrupted_within(self.cluster.start_seconds):
+            await self._strand_if_rebooted()
             return await self._exit(137, "ContainerStatusUnknown")
         if why := self._refuse_command():
             self._started_at = "1970-01-01T00:00:00Z"
@@ -189,8 +198,10 @@ class PodLife:
         for container in containers:
             self._write_inits({}, containerStatuses=[own])
             if await self._interrupted_within(self.cluster.start_seconds):
+                await self._strand_if_rebooted()
                 return False
             await self.node.reachable.wait()
+            self._note_condition(_SANDBOX, "True")
             name, started = container["name"], {"startedAt": self.loop.stamp()}
             if container.get("restartPolicy") == "Always":
                 self._native_sidecars.append(name)
@@ -219,6 +230,27 @@ class PodLife:
                 return False
         return True
 
+    async def _strand_if_rebooted(self):
+        """After a reboot with none of its work running, the pod stays Pending until it is deleted.
+
+        If it has had no init container, the power went just before its own could be started.
+        """
+        if self._interrupt.result() != "power":
+            return
+        await self.node.reachable.wait()
+        self.is_stranded = True
+        self._note_condition(_SANDBOX, "False")
+        lost = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
+        own = {"name": self._container["name"], "state": _INITIALIZING}
+        if all("waiting" in state for state in self._inits.values()):
+            own |= {"state": {"waiting": {}}, "containerID": "created"}
+        self._write_inits(dict.fromkeys(self._native_sidecars, lost), containerStatuses=[own])
+        self._native_sidecars = []
+        while "deletionTimestamp" not in self.body["metadata"]:
+            self._interrupt = self.loop.create_future()
+            if await self._interrupt == "SIGTERM":
+                return
+
     async def _stop_native_sidecars(self):
         if self._native_sidecars:
             await asyncio.sleep(2)
@@ -232,10 +264,12 @@ class PodLife:
     def _write_inits(self, changed, **status):
         self._inits |= changed
         inits = [{"name": n, "state": s, "started": "running" in s} for n, s in self._inits.items()]
+        inits = [c if "waiting" in c["state"] else c | {"containerID": c["name"]} for c in inits]
         self._write({"initContainerStatuses": inits, **status})
 
     async def _run(self):
         self._started_at = self.loop.stamp()
+        self._note_condition(_SANDBOX, "True")
         if deadline := self.body["spec"].get("activeDeadlineSeconds"):
             self.loop.call_later(deadline, self._pass_deadline)
         self.process, program = self._spawn()

@@ -34,8 +34,9 @@ class RankRules:
         name = metadata["labels"].get("sweeplet.dev/trial")
         trial = self.cluster.store.find(TRIAL, metadata["namespace"], name)
         if trial and metadata.get("ownerReferences"):
-            attempts = trial["status"]["attempts"]
-            assert any("stopCause" in each for each in attempts), "deleted with no cause stored"
+            is_stopped = any("stopCause" in each for each in trial["status"]["attempts"])
+            is_stranded = self.cluster.pods[metadata["name"]].is_stranded
+            assert is_stopped or is_stranded, "deleted with no cause stored"
 
     def check_outcome(self, attempt, before):
         ran = {process.pod["metadata"]["name"]: process for process in self.cluster.processes}

@@ -34,7 +34,8 @@ rules:
 - apiGroups: [""]
   resources: [configmaps, services]
   verbs: [get, list, create, patch, delete]
-# It deletes the ownerless pods that a restore makes, and writes each worker's queue on its pod.
+# It deletes pods that it stops, that a reboot strands or that a restore makes, and writes each
+# worker's queue on its pod.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, delete]

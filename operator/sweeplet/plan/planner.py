@@ -21,6 +21,7 @@ from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.repeat_trials import create_next_repeat
 from sweeplet.plan.experiment.state import ExperimentState
+from sweeplet.plan.experiment.stranded_pods import delete_stranded_pods
 from sweeplet.plan.experiment.version_history import list_trials_to_mark
 from sweeplet.plan.notices.decide import plan_notices
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -66,9 +67,10 @@ def plan_experiment(snapshot: Snapshot) -> ExperimentPlan:
     numbers = sorted({*snapshot.live, *woken}, key=lambda n: (n not in REPEAT_NUMBERS, n))
     active = list(map(snapshot.trial, numbers))
     steps, queue, slots = _plan_trials(snapshot, state, active, defects)
-    with defects.isolate("plan the deletion of Jobs"):
+    with defects.isolate("plan the deletion of Jobs and pods"):
         steps += [TrialPlan(DeleteJob(job)) for job in find_jobs_to_delete(snapshot, state)]
         steps += delete_install_jobs(snapshot)
+        steps += delete_stranded_pods(snapshot)
     steps.append(state.install.step)
 
     allocations: list[Allocation] = []

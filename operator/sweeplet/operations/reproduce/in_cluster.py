@@ -104,6 +104,8 @@ def _check_progress(job: Json, pods: list[Pod]) -> None:
             raise SweepletError(
                 f"the init container {init.container} exited with {init.code}: {init.message}"
             )
+        if pod.stranded_since:
+            raise SweepletError(f"node {pod.node} restarted while the pod was starting. Try again")
         if pod.waiting_reason and pod.waiting_reason.blocks_start:
             raise SweepletError(f"the pod cannot start ({pod.waiting_reason}). Try --local")
     for condition in (job.get("status") or {}).get("conditions") or ():

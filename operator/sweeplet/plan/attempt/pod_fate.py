@@ -18,7 +18,7 @@ from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import ContainerExit, Pod
 
 # The kubelet may report a container's exit a moment before it says that it caused it.
-_FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
+FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
 SIGKILLED = 137
 _NODE_IS_GONE = ("DeletionByPodGC", "DeletionByTaintManager")
 _SUSPENDED = Disruption(Outcome.PREEMPTED, "The Job was suspended", keeps_job=True)
@@ -136,13 +136,17 @@ def _final_phase_deadline(attempt: Attempt, pod: Pod) -> datetime | None:
     # The peers of a failed rank are all deleted, and the kubelet may have been ending one already.
     if pod.exit.disturbance and attempt.stop_cause is not StopCause.RANK_FAILED:
         return None
-    return pod.exit.at and pod.exit.at + _FINAL_PHASE_TIMEOUT
+    return pod.exit.at and pod.exit.at + FINAL_PHASE_TIMEOUT
 
 
 def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Failure | Disruption:
     """Return whether the cluster, a failed start or its own command has ended a pod."""
     if kubelet_reason:
         return _classify_kubelet_kill(pod, kubelet_reason)
+    if pod.stranded_since:
+        return Disruption(
+            Outcome.NODE_LOST, f"Node {pod.node} restarted while the pod was starting"
+        )
     by_kubelet = pod.disruption if pod.disruption and "Kubelet" in pod.disruption.reason else None
     if cause := pod.disturbance or by_kubelet:
         outcome = Outcome.NODE_LOST if cause.reason in _NODE_IS_GONE else Outcome.PREEMPTED

@@ -101,6 +101,8 @@ class Pod:
     """The end of its grace period."""
     unreachable_since: datetime | None
     """When its node stopped answering."""
+    stranded_since: datetime | None
+    """When it lost its sandbox, if that was before the trial's container could start."""
     queue: str
     """For a worker, the annotation that lists its attempts."""
     is_worker: bool = False
@@ -148,11 +150,15 @@ class Pod:
         """Return this state, but with the exit and the start that were seen first.
 
         A pod that finished and was evicted later would otherwise look like one evicted in mid-run.
+        Likewise, every deleted pod loses its sandbox, so only the state before tells of a reboot.
         """
         if earlier is None:
             return self
         return replace(
-            self, exit=earlier.exit or self.exit, started_at=earlier.started_at or self.started_at
+            self,
+            exit=earlier.exit or self.exit,
+            started_at=earlier.started_at or self.started_at,
+            stranded_since=(earlier if self.deleted_at else self).stranded_since,
         )
 
     @classmethod
@@ -205,6 +211,9 @@ class Pod:
             disruption=disruption,
             deleted_at=deleted_at,
             unreachable_since=_unreachable_since(conditions, spec),
+            stranded_since=_stranded_since(conditions, statuses.values())
+            if status.get("phase") == "Pending" and "waiting" in state and not disturbance
+            else None,
             queue=metadata.get("annotations", {}).get(QUEUE_ANNOTATION, ""),
             is_worker=WORKER_LABEL in metadata.get("labels", {}),
             runner_version=read_runner_version(body),
@@ -348,4 +357,12 @@ def _unreachable_since(conditions: Json, spec: Json) -> datetime | None:
         and "readinessGates" not in spec
     ):
         return _time(unready.get("lastTransitionTime"))
+    return None
+
+
+def _stranded_since(conditions: Json, containers: Iterable[Json]) -> datetime | None:
+    """Return since when the pod has had no sandbox, though a container was created in one."""
+    lost = _condition(conditions, "PodReadyToStartContainers", "False")
+    if lost and any(each.get("containerID") for each in containers):
+        return _time(lost.get("lastTransitionTime"))
     return None
