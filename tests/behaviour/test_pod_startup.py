@@ -1,8 +1,7 @@
-"""Init containers, readiness gates, and faults before the trial's container starts."""
+"""Init containers and readiness gates."""
 
 import pytest
 
-from tests.behaviour.disruptions import reboot
 from tests.sim.process import OutOfMemory
 from tests.sim.world import prints, template, traceback
 
@@ -49,62 +48,6 @@ def test_an_init_container_that_runs_out_of_memory_is_no_disruption(world):
     world.finish()
     assert (world.trial().phase, len(world.outcomes())) == ("Failed", 1)
     assert "fetch ran out of memory" in world.trial().failure.message
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("fault", "outcome"), [("eviction", "Preempted"), ("reboot", "NodeLost")])
-def test_a_disruption_during_a_long_init_is_not_the_trials_failure(world, fault, outcome):
-    world.initialize_with(lambda process: process.work(3600))
-    world.apply(template=with_init("fetch"))
-    world.run(60)
-    assert world.trial().phase == "Pending"
-    world.initialize_with(prints("fetched"))
-    (pod,) = world.cluster.pods.values()
-    if fault == "eviction":
-        world.cluster.evict(pod)
-    else:
-        reboot(world, pod)
-    world.finish(within=60)
-    assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1])
-
-
-FETCH = {"name": "fetch", "image": "fetch:1"}
-PROXY = FETCH | {"restartPolicy": "Always"}
-
-
-@pytest.mark.parametrize(
-    ("inits", "way"),
-    [
-        pytest.param([], {}, id="between the creation and the start of its container"),
-        pytest.param([FETCH], {}, id="after an init container"),
-        pytest.param([FETCH, FETCH | {"name": "unpack"}], {}, id="between two"),
-        pytest.param([PROXY], {}, id="beside a sidecar"),
-        pytest.param([FETCH], {"podsPerTrial": 2}, id="one of several pods"),
-        pytest.param([FETCH], {"workers": {}}, id="a worker"),
-    ],
-)
-def test_a_reboot_while_an_image_is_pulled_leaves_no_trial_waiting(world, inits, way):
-    world.cluster.start_seconds = 20
-    pod = template(command=["train"])["spec"] | {"initContainers": inits}
-    world.apply(template={"spec": pod}, **way)
-    world.run(35 if inits else 15)
-    world.cluster.start_seconds = 1
-    reboot(world, next(iter(world.cluster.pods.values())))
-    world.finish(within=90)
-    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1])
-
-
-def test_a_pod_that_a_reboot_stranded_is_found_by_an_operator_that_starts_later(world):
-    world.cluster.start_seconds = 20
-    world.apply(template=with_init("fetch"))
-    world.run(35)
-    world.operator.stop()
-    world.cluster.start_seconds = 1
-    reboot(world, *world.cluster.pods.values())
-    world.run(60)
-    world.operator.start()
-    world.finish(within=30)
-    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1])
 
 
 def test_a_closed_readiness_gate_is_not_taken_for_a_silent_node(world):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sweeplet.kube.api import EXPERIMENT, JOB
+from tests.behaviour.disruptions import reboot
 from tests.behaviour.restores import ASHA, go_on, lose, orphan_and_apply
 from tests.proof.schedules import results, without_faults
 from tests.sim import backup as b
@@ -117,6 +118,22 @@ def test_what_cannot_be_checked_is_not_resumed_from(world):
     world.edit(suspend=False)
     world.finish()
     assert results(world) == without_faults(ASHA)
+
+
+@pytest.mark.slow
+def test_a_check_whose_node_reboots_before_it_starts_is_made_again(world):
+    def find_check():
+        return [pod for pod in world.cluster.pods.values() if "-check-" in pod.name and pod.node]
+
+    backup = pause_asha(world)
+    before = paths(world)
+    lose(world)
+    world.cluster.start_seconds = 20
+    b.replay(world, b.sweeplet_restore(world, backup))
+    world.until(find_check)
+    reboot(world, *find_check())
+    world.run(120)
+    assert (world.status().reason, paths(world)) == ("Suspended", before)
 
 
 @pytest.mark.slow

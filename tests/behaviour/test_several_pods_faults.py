@@ -6,6 +6,7 @@ import pytest
 
 from sweeplet.kube.api import JOB, POD
 from tests.behaviour.disruptions import FAULTS as OF_ONE_POD
+from tests.behaviour.disruptions import reboot
 from tests.behaviour.restores import WAYS
 from tests.behaviour.several_pods import (
     all_but,
@@ -16,6 +17,7 @@ from tests.behaviour.several_pods import (
     list_running,
     operator_down,
 )
+from tests.sim.world import traceback
 
 
 def cut_off_for(seconds):
@@ -99,6 +101,25 @@ def test_a_node_that_dies_shows_even_if_the_peers_give_up_before_it_is_missed(wo
     world.cluster.power_off(await_ranks(world)[1].node.name)
     assert_rerun_for_free(world, ["NodeLost"])
     assert world.trial().attempts[0].rank is None
+
+
+def test_a_peer_that_a_reboot_stranded_is_not_blamed_when_the_others_give_up_on_it(world):
+    async def gives_up(process):
+        await process.work(40)
+        process.print(traceback("torch.distributed.DistStoreError: Timed out waiting for clients"))
+        return 1
+
+    world.cluster.add_nodes(2)
+    world.cluster.nodes["node2"].lacks_image = True
+    apply(world, 2, trainer=gives_up)
+    world.run(20)
+    late = next(pod for pod in world.cluster.pods.values() if not pod.is_running)
+    late.node.lacks_image = False
+    reboot(world, late)
+    world.run(6)
+    world.cluster.complain(late.body, "NetworkNotReady", "cni plugin not initialized")
+    world.train_with(in_step)
+    assert_rerun_for_free(world, ["NodeLost"])
 
 
 def test_a_partition_that_leaves_no_trace_is_free(world):

@@ -263,7 +263,11 @@ def test_no_outdated_rung_or_checkpoint_is_built_on(world, scheduler):
     rungs.apply(world, scheduler, size=4, high=3, parallelism=2, **rungs.CLAIM)
     world.until(lambda: world.status().best)
     assert deploy(world, "100").best.value == 104
-    assert all(t.status.value > 100 for t in world.trials() if not t.status.withdrawn)
+    current = [trial for trial in world.trials() if not trial.status.withdrawn]
+    assert all(rung.value > 100 for trial in current for rung in trial.status.rungs)
+    # A version check that others have made needless ends with no value.
+    needed = (t for t in current if not (t.spec.repeat_of and t.status.phase == "Cancelled"))
+    assert all(trial.status.value > 100 for trial in needed)
 
 
 @pytest.mark.slow

@@ -45,6 +45,10 @@ class PodLife:
         """Its status will say when it really ended."""
         self.is_stranded = False
         """A reboot has left it Pending, and its kubelet will neither start nor end it."""
+        self.final_phase_seconds = 0.3
+        """If it ends in an init container, how long it stays Pending without a sandbox."""
+        self.start_error = None
+        """What the runtime says in place of starting the trial's container."""
         self.process = None
         self.init_processes = {}
         self.annotated = asyncio.Event()
@@ -129,6 +133,10 @@ class PodLife:
             await self._stop_native_sidecars()
             await self.node.reachable.wait()
             self._note_condition(_SANDBOX, "False")
+            if self.init_processes and not self.process:
+                self._write({})
+                await asyncio.sleep(self.final_phase_seconds)
+                await self.node.reachable.wait()
             if self._verdict.pop("disruption", False):
                 self._conditions["DisruptionTarget"] = {
                     "type": "DisruptionTarget",
@@ -173,7 +181,7 @@ class PodLife:
         if await self._interrupted_within(self.cluster.start_seconds):
             await self._strand_if_rebooted()
             return await self._exit(137, "ContainerStatusUnknown")
-        if why := self._refuse_command():
+        if why := self.start_error or self._refuse_command():
             self._started_at = "1970-01-01T00:00:00Z"
             return await self._exit(128, "StartError", why)
         await self.node.reachable.wait()

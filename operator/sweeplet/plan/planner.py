@@ -16,12 +16,12 @@ from sweeplet.plan.actions import (
 )
 from sweeplet.plan.attempt.worker_doubts import has_leaked_state, rests_on_leaked_state
 from sweeplet.plan.cleanup.delete_files import plan_file_cleanup
+from sweeplet.plan.cleanup.stranded_pods import delete_stranded_pods
 from sweeplet.plan.experiment.install import delete_install_jobs
 from sweeplet.plan.experiment.job_cleanup import find_jobs_to_delete
 from sweeplet.plan.experiment.promotions import add_grants, allocate
 from sweeplet.plan.experiment.repeat_trials import create_next_repeat
 from sweeplet.plan.experiment.state import ExperimentState
-from sweeplet.plan.experiment.stranded_pods import delete_stranded_pods
 from sweeplet.plan.experiment.version_history import list_trials_to_mark
 from sweeplet.plan.notices.decide import plan_notices
 from sweeplet.plan.observed.attempt import ObservedPod

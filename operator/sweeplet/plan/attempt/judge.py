@@ -13,7 +13,7 @@ from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics, mark_gap
 from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
-from sweeplet.plan.attempt.doubts import apply_doubts
+from sweeplet.plan.attempt.doubts import apply_doubts, doubt_sigterm
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.file_gap import doubt_file_gap
 from sweeplet.plan.attempt.gpu_fault import blame_gpu
@@ -106,6 +106,8 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             evidence = replace(evidence, of_init=True)
         else:
             verdict = apply_doubts(verdict, fate.exit, status, reports, log, execution.state.spec)
+    elif evidence.of_init and end and end.was_terminated:
+        verdict = doubt_sigterm(status) or fate
     elif end and execution.has_exited_well and finished_before_pruning(attempt, reports):
         verdict = classify_exit(end, status, reports, evidence, execution.state.spec)
     else:
@@ -134,9 +136,12 @@ def _overrules_stop(verdict: Verdict, execution: Execution, cause: StopCause) ->
 
     A result that came before the stop took effect is a result. Pruning must not hide a crash. Nor
     must a timeout, since a log may be read so late that an attempt seems to run on after its end.
+    And a Pending pod does not show that its node is dead, so only the stop may bring that to light.
     """
     if isinstance(verdict, Result) or cause is StopCause.RANK_FAILED:
         return True
+    if cause in _FAILURES and verdict.outcome is Outcome.NODE_LOST:
+        return not execution.attempt.started_at
     yields = cause is StopCause.PRUNED or (cause in _TIMEOUTS and execution.may_be_read_late)
     return isinstance(execution.fate, Exited) and yields
 

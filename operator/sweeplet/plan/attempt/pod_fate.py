@@ -20,7 +20,8 @@ from sweeplet.workload.observed.pod import ContainerExit, Pod
 # The kubelet may report a container's exit a moment before it says that it caused it.
 FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
 SIGKILLED = 137
-_NODE_IS_GONE = ("DeletionByPodGC", "DeletionByTaintManager")
+_TAINT_EVICTION = "DeletionByTaintManager"
+_NODE_IS_GONE = ("DeletionByPodGC", _TAINT_EVICTION)
 _SUSPENDED = Disruption(Outcome.PREEMPTED, "The Job was suspended", keeps_job=True)
 _DELETED = Disruption(Outcome.LOST, "The Job was deleted")
 _TERMINATED = Disruption(
@@ -84,7 +85,7 @@ def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
     if pod.lacks_python:
         return BareCause.NO_PYTHON
     if (init := pod.failed_init) and init.container == FOLDERS_CONTAINER:
-        is_the_nodes = init.vanished or says_gpu_is_missing(init.message)
+        is_the_nodes = init.vanished or init.was_terminated or says_gpu_is_missing(init.message)
         return None if is_the_nodes else BareCause.RUNNER_FAILED
     if end is None or end.is_runners_word or end.vanished or says_gpu_is_missing(end.message):
         return None
@@ -94,6 +95,9 @@ def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
 
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
     """Return when to give up on a pod that is unreachable or that does not finish stopping."""
+    is_taints = pod.disruption and pod.disruption.reason == _TAINT_EVICTION
+    if is_taints and pod.deleted_at and not pod.started_at:
+        return pod.deleted_at  # A Pending pod shows no silence, but its toleration has waited.
     since = min(filter(None, [pod.unreachable_since, pod.deleted_at]), default=None)
     return since and since + parse_duration(spec.timeouts.node_lost)
 
@@ -143,7 +147,8 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
     """Return whether the cluster, a failed start or its own command has ended a pod."""
     if kubelet_reason:
         return _classify_kubelet_kill(pod, kubelet_reason)
-    if pod.stranded_since:
+    # The other reason for a lost container is also given to one that a deletion kept from starting.
+    if pod.stranded_since or (pod.failed_init and pod.failed_init.reason == "Unknown"):
         return Disruption(
             Outcome.NODE_LOST, f"Node {pod.node} restarted while the pod was starting"
         )
@@ -151,8 +156,11 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
     if cause := pod.disturbance or by_kubelet:
         outcome = Outcome.NODE_LOST if cause.reason in _NODE_IS_GONE else Outcome.PREEMPTED
         return Disruption(outcome, str(cause))
-    if any(end and end.vanished for end in (pod.exit, pod.failed_init)):
-        return Disruption(Outcome.NODE_LOST, f"Node {pod.node} restarted, or lost the container")
+    if lost := next((end for end in (pod.exit, pod.failed_init) if end and end.vanished), None):
+        what = f"Node {pod.node} restarted, or lost the container"
+        return Disruption(
+            Outcome.NODE_LOST, f"{what}: {lost.message}" if lost.never_started else what
+        )
     if pod.exit is None:
         if pod.failed_init:
             return _classify_failed_init(pod.failed_init)

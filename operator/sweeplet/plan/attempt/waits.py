@@ -16,6 +16,8 @@ _SLOW = timedelta(seconds=10)
 def find_start_error(observed: ObservedPod) -> ReasonMessage | None:
     """Return the error that keeps the container from starting. A long pull or download is none."""
     pod, warning = observed.pod, observed.warning
+    if pod and pod.stranded_since:
+        return None  # Its node may complain for a while after a reboot, but that is not why.
     if pod and (pod.waiting_reason or pod.running_init):
         return pod.waiting_reason
     return warning if warning and warning.blocks_start else None

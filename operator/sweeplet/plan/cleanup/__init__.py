@@ -1,1 +1,1 @@
-"""Deleting the files of trials that are over. Start at `delete_files.py`."""
+"""Deleting the files of trials that are over, and pods that will never run."""

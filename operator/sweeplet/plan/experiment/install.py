@@ -13,7 +13,6 @@ from sweeplet.api.units import parse_duration
 from sweeplet.plan.actions import CreateJob, DeleteJob, MarkExperiment, TrialPlan
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.protocol.packages import parse_message
-from sweeplet.protocol.pod import TERMINATED_CODE
 from sweeplet.terminal_text import one_line
 from sweeplet.workload.install_job import build_install_job, install_job_prefix, name_install_job
 from sweeplet.workload.observed.job import Job
@@ -95,7 +94,7 @@ def _explain_own_failure(pod: Pod) -> str | None:
             return "it took longer than timeouts.init"
         return why.message if why.is_disk_limit and not pod.disruption else None
     end = pod.exit
-    if end is None or end.vanished or pod.disturbance or end.code == TERMINATED_CODE:
+    if end is None or end.vanished or pod.disturbance or end.was_terminated:
         return None
     return "it ran out of memory" if end.reason == "OOMKilled" else end.message or end.reason
 

@@ -28,6 +28,7 @@ from sweeplet.api.ownership import owner_reference
 from sweeplet.api.restore import read_saved_status
 from sweeplet.api.skew import read_leniently
 from sweeplet.plan.actions import Action, ExperimentPlan, MarkExperiment, MarkTrial, RestoreStatus
+from sweeplet.plan.cleanup.stranded_pods import delete_stranded_pods
 from sweeplet.plan.observed.orphan import Orphan, find_trial_identity, is_blank
 from sweeplet.plan.observed.snapshot import Snapshot
 from sweeplet.plan.restore.arrival import (
@@ -58,7 +59,8 @@ def plan_restore(snapshot: Snapshot) -> ExperimentPlan | None:
     if not snapshot.orphans and (has_taken_over or not (identity or _is_unmarked_copy(snapshot))):
         return None
     plan = _plan_next_step(snapshot, has_taken_over=has_taken_over)
-    return replace(plan, actions=(*plan.actions, *delete_strays(snapshot)))
+    stranded = (step.action for step in delete_stranded_pods(snapshot) if step.action)
+    return replace(plan, actions=(*plan.actions, *delete_strays(snapshot), *stranded))
 
 
 def _is_unmarked_copy(snapshot: Snapshot) -> bool:

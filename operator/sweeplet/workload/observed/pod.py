@@ -23,12 +23,15 @@ from sweeplet.protocol.pod import (
     NEEDS_PYTHON,
     RUNNER_COMMAND,
     START_ERROR_CODE,
+    TERMINATED_CODE,
 )
 from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.holding import Holding
 from sweeplet.workload.observed.job import read_runner_version
 
 _NO_PYTHON = re.compile(r"""["'`]python3["'`].{0,40}not found""")
+_BROKEN_OFF = re.compile("context canceled|context deadline exceeded|ttrpc: closed")
+"""What containerd says of a start during which it, or the kubelet, was restarted or hung."""
 
 
 class RunningInit(NamedTuple):
@@ -60,7 +63,14 @@ class ContainerExit:
 
     @property
     def vanished(self) -> bool:
-        return self.reason in ("Unknown", "ContainerStatusUnknown")
+        """Whether its node lost it, while it ran or as it was being started."""
+        is_broken_off = self.never_started and bool(_BROKEN_OFF.search(self.message))
+        return is_broken_off or self.reason in ("Unknown", "ContainerStatusUnknown")
+
+    @property
+    def was_terminated(self) -> bool:
+        """Whether its code is that of a SIGTERM."""
+        return self.code == TERMINATED_CODE and self.reason != "OOMKilled"
 
     @property
     def is_clean(self) -> bool:
@@ -176,6 +186,9 @@ class Pod:
         disruption = _reason_message(_condition(conditions, "DisruptionTarget", "True"))
         deleted_at = _time(metadata.get("deletionTimestamp"))
         disturbance = _disturbance(disruption, deleted=bool(deleted_at) or gone)
+        failed_init = _failed_init(c for c in inits if c["name"] not in sidecars)
+        is_ending = status.get("phase") != "Pending" or disturbance or failed_init
+        is_starting = "waiting" in state and not is_ending
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
@@ -196,7 +209,7 @@ class Pod:
             ),
             exit=_unwrap_runner_exit(_exit(own, disturbance), container),
             running_init=_running_init(status, sidecars),
-            failed_init=_failed_init(c for c in inits if c["name"] not in sidecars),
+            failed_init=failed_init,
             others_run=any(
                 "running" in c.get("state", {}) for c in statuses.values() if c is not own
             ),
@@ -211,9 +224,7 @@ class Pod:
             disruption=disruption,
             deleted_at=deleted_at,
             unreachable_since=_unreachable_since(conditions, spec),
-            stranded_since=_stranded_since(conditions, statuses.values())
-            if status.get("phase") == "Pending" and "waiting" in state and not disturbance
-            else None,
+            stranded_since=_stranded_since(conditions, statuses.values()) if is_starting else None,
             queue=metadata.get("annotations", {}).get(QUEUE_ANNOTATION, ""),
             is_worker=WORKER_LABEL in metadata.get("labels", {}),
             runner_version=read_runner_version(body),

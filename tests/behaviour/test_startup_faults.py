@@ -1,0 +1,163 @@
+"""What a node does to a pod that has yet to start is not the trial's failure."""
+
+import pytest
+
+from tests.behaviour.disruptions import reboot
+from tests.sim.world import grid, prints, template
+
+FETCH = {"name": "fetch", "image": "fetch:1"}
+PROXY = FETCH | {"restartPolicy": "Always"}
+WAYS = pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
+
+
+def with_inits(*inits):
+    return {"spec": template(command=["train"])["spec"] | {"initContainers": list(inits)}}
+
+
+def await_fetch(world, seconds=3600, **spec):
+    """Return a pod whose init container runs for so long. Those of later pods are brief."""
+    world.initialize_with(lambda process: process.work(seconds))
+    world.apply(template=with_inits(FETCH), **spec)
+    world.run(10)
+    world.initialize_with(prints("fetched"))
+    return next(iter(world.cluster.pods.values()))
+
+
+def await_pull(world, inits=(FETCH,), **spec):
+    """Return a pod that has run one init container, if it has any, and waits for the next image."""
+    world.cluster.start_seconds = 20
+    world.apply(template=with_inits(*inits), **spec)
+    world.run(35 if inits else 15)
+    world.cluster.start_seconds = 1
+    return next(iter(world.cluster.pods.values()))
+
+
+def assert_rerun(world, outcome, *, within):
+    world.finish(within=within)
+    assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1])
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("fault", "outcome"),
+    [
+        pytest.param(lambda world, pod: world.cluster.evict(pod), "Preempted", id="eviction"),
+        pytest.param(lambda world, pod: pod.interrupt("SIGTERM"), "Preempted", id="shutdown"),
+        pytest.param(reboot, "NodeLost", id="reboot"),
+    ],
+)
+def test_a_disruption_during_an_init_container_is_free(world, way, fault, outcome):
+    fault(world, await_fetch(world, **way))
+    assert_rerun(world, outcome, within=60)
+
+
+def test_an_init_container_that_always_exits_with_143_fails(world):
+    world.initialize_with(prints("giving up", exit_code=143))
+    world.apply(template=with_inits(FETCH))
+    world.finish()
+    assert world.outcomes() == ["Preempted", "Preempted", "StartFailed"]
+
+
+@pytest.mark.parametrize(
+    ("inits", "way"),
+    [
+        pytest.param([], {}, id="between the creation and the start of its container"),
+        pytest.param([FETCH], {}, id="after an init container"),
+        pytest.param([FETCH, FETCH | {"name": "unpack"}], {}, id="between two"),
+        pytest.param([PROXY], {}, id="beside a sidecar"),
+        pytest.param([FETCH], {"podsPerTrial": 2}, id="one of several pods"),
+        pytest.param([FETCH], {"workers": {}}, id="a worker"),
+    ],
+)
+def test_a_reboot_while_an_image_is_pulled_leaves_no_trial_waiting(world, inits, way):
+    reboot(world, await_pull(world, inits, **way))
+    assert_rerun(world, "NodeLost", within=90)
+
+
+def test_a_stranded_pod_is_found_by_an_operator_that_starts_later(world):
+    pod = await_pull(world)
+    world.operator.stop()
+    reboot(world, pod)
+    world.run(60)
+    world.operator.start()
+    assert_rerun(world, "NodeLost", within=30)
+
+
+def test_what_a_rebooted_node_says_of_a_stranded_pod_is_no_start_error(world):
+    pod = await_pull(world, timeouts={"start": "5s"})
+    reboot(world, pod)
+    world.run(6)
+    world.cluster.complain(pod.body, "NetworkNotReady", "cni plugin not initialized")
+    assert_rerun(world, "NodeLost", within=90)
+
+
+def test_a_users_own_copy_of_a_pod_is_not_deleted(world):
+    world.cluster.nodes["node2"].room = 0
+    original = await_pull(world).body
+    metadata = {key: original["metadata"][key] for key in ("namespace", "labels", "annotations")}
+    spec = {key: original["spec"][key] for key in ("containers", "initContainers")}
+    world.cluster.start_seconds = 20
+    copy = {"metadata": metadata | {"name": "debug"}, "spec": spec, "status": {"phase": "Pending"}}
+    world.cluster.run_pod(copy)
+    world.run(3)
+    world.cluster.start_seconds = 1
+    reboot(world, pod := world.cluster.pods["debug"])
+    assert_rerun(world, "NodeLost", within=90)
+    assert pod.is_stranded
+    assert "debug" in world.cluster.pods
+
+
+def test_a_pod_that_its_kubelet_is_ending_is_not_taken_for_stranded(world):
+    pod = await_fetch(world)
+    pod.final_phase_seconds, pod.init_processes["fetch"].sigterm_exit_code = 10, 0
+    pod.kill_by_kubelet("Evicted", "Usage of EmptyDir volume exceeds the limit", disruption=False)
+    world.finish()
+    assert world.outcomes() == ["OutOfDisk"]
+
+
+def test_nor_is_one_that_was_evicted_while_the_operator_was_down(world):
+    pod = await_fetch(world)
+    pod.final_phase_seconds, pod.init_processes["fetch"].sigterm_exit_code = 20, 0
+    world.operator.stop()
+    world.cluster.evict(pod)
+    world.run(5)
+    world.operator.start()
+    assert_rerun(world, "Preempted", within=60)
+
+
+def test_nor_is_one_whose_init_container_failed_however_late_its_kubelet_says_so(world):
+    async def fail(process):
+        await process.work(20)
+        return 3
+
+    world.initialize_with(fail)
+    world.apply(template=with_inits(FETCH))
+    world.run(10)
+    next(iter(world.cluster.pods.values())).final_phase_seconds = 60
+    world.finish()
+    assert world.outcomes() == ["StartFailed"]
+
+
+def test_a_node_that_dies_under_a_pending_pod_is_waited_for_no_longer_than_under_any(world):
+    world.cluster.power_off(await_fetch(world).node.name)
+    assert_rerun(world, "NodeLost", within=400)
+
+
+@pytest.mark.parametrize("seconds", [150, 10_000])
+def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, seconds):
+    node = await_fetch(world, 40, timeouts={"init": "2m"}).node.name
+    world.cluster.power_off(node)
+    world.loop.call_later(seconds, world.cluster.plug, node)
+    assert_rerun(world, "NodeLost", within=600)
+
+
+@WAYS
+def test_a_start_that_the_runtime_breaks_off_is_free_and_keeps_the_runner(world, way):
+    pod = await_pull(world, [], **grid(2) | way, parallelism=1)
+    pod.start_error = (
+        "failed to create containerd task: failed to create shim task: context canceled"
+    )
+    world.finish()
+    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1, 2])
+    assert "context canceled" in world.trial().attempts[0].message
+    assert not any(each.bare for trial in world.trials() for each in trial.status.attempts)
