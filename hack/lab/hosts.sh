@@ -12,7 +12,15 @@ is_running() { # NAME
     [[ $(identity "$pid") == "$pid $started" ]]
 }
 
-has_ended() { [[ -z $(identity "$1") ]]; }
+# runc freezes a container for a moment, and if it dies meanwhile, no signal reaches that container.
+thaw() { # NAME
+  find /sys/fs/cgroup/freezer -path "*/sweeplet-$1/*" -name freezer.state \
+    -exec sh -c 'for state; do echo THAWED >"$state"; done' sh {} +
+}
+
+has_ended() { # NAME PID
+  [[ -z $(identity "$2") ]] || { thaw "$1"; false; }
+}
 
 start() { # NAME COMMAND...
   is_running "$1" && return
@@ -32,7 +40,7 @@ stop() { # NAME
   read -r pid _ <"$STATE/$1.pid"
   mapfile -t children < <(pgrep --parent "$pid")
   kill -KILL "$pid" "${children[@]}" 2>/dev/null || true
-  for child in "$pid" "${children[@]}"; do retry 30 has_ended "$child"; done
+  for child in "$pid" "${children[@]}"; do retry 30 has_ended "$1" "$child"; done
   rm "$STATE/$1.pid"
 }
 
