@@ -545,6 +545,7 @@ spec:
                       enum:
                       - UnreadLog
                       - Sigterm
+                      - Start
                       - NothingReported
                       - FileGap
                       - Replaced

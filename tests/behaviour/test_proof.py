@@ -149,17 +149,19 @@ def test_another_image_gets_the_runner_again(world):
     assert [trial.status.attempts[0].bare for trial in world.trials()[:2]] == ["NoPython", None]
 
 
-def test_a_python_that_cannot_run_the_runner_does_not_fail_the_trial(world, monkeypatch):
+@pytest.mark.parametrize("pods", [None, 2])
+def test_a_python_that_cannot_run_the_runner_does_not_fail_the_trial(world, monkeypatch, pods):
     async def crashes(_, process):
         process.print("Fatal Python error: init_fs_encoding")
         await process.work(1)
         return 1
 
     monkeypatch.setattr(runner, "run", crashes)
-    world.apply(**COMMAND)
+    world.apply(**grid(2), **COMMAND, podsPerTrial=pods)
     world.finish()
-    assert (world.outcomes(), world.values()) == (["Completed"], [1])
-    assert world.trial().attempts[0].bare == "RunnerFailed"
+    assert (world.outcomes(), world.values()) == (["Unproven", "Unproven", "Completed"], [1, 2])
+    assert "init_fs_encoding" in world.trial().attempts[0].message
+    assert [each.bare for each in world.trial(2).attempts] == ["RunnerFailed"]
 
 
 @pytest.mark.parametrize("image", ["train:1", NO_PYTHON])

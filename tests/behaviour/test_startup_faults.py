@@ -3,10 +3,13 @@
 import pytest
 
 from tests.behaviour.disruptions import reboot
+from tests.sim import runner
 from tests.sim.world import grid, prints, template
 
 FETCH = {"name": "fetch", "image": "fetch:1"}
 PROXY = FETCH | {"restartPolicy": "Always"}
+CANCELED = "failed to create containerd task: failed to get task pid: context canceled"
+NO_SANDBOX = "runc create failed: namespace path: lstat /proc/761/ns/ipc: no such file or directory"
 WAYS = pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
 
 
@@ -42,7 +45,7 @@ def assert_rerun(world, outcome, *, within):
     ("fault", "outcome"),
     [
         pytest.param(lambda world, pod: world.cluster.evict(pod), "Preempted", id="eviction"),
-        pytest.param(lambda world, pod: pod.interrupt("SIGTERM"), "Preempted", id="shutdown"),
+        pytest.param(lambda world, pod: pod.interrupt("SIGTERM"), "Unproven", id="shutdown"),
         pytest.param(reboot, "NodeLost", id="reboot"),
     ],
 )
@@ -55,7 +58,7 @@ def test_an_init_container_that_always_exits_with_143_fails(world):
     world.initialize_with(prints("giving up", exit_code=143))
     world.apply(template=with_inits(FETCH))
     world.finish()
-    assert world.outcomes() == ["Preempted", "Preempted", "StartFailed"]
+    assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"]
 
 
 @pytest.mark.parametrize(
@@ -151,13 +154,58 @@ def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, sec
     assert_rerun(world, "NodeLost", within=600)
 
 
+def refuse_starts(world, message, times):
+    """Have the runtime fail to start the trial's container in the next so many pods."""
+    start_pod, left = world.cluster.start_pod, [message] * times
+
+    def start(pod):
+        life = start_pod(pod)
+        life.start_error = left.pop() if left else None
+        return life
+
+    world.cluster.start_pod = start
+
+
+def list_bare(world):
+    return [each.bare for trial in world.trials() for each in trial.status.attempts if each.bare]
+
+
 @WAYS
-def test_a_start_that_the_runtime_breaks_off_is_free_and_keeps_the_runner(world, way):
-    pod = await_pull(world, [], **grid(2) | way, parallelism=1)
-    pod.start_error = (
-        "failed to create containerd task: failed to create shim task: context canceled"
-    )
+@pytest.mark.parametrize(("error", "outcome"), [(CANCELED, "NodeLost"), (NO_SANDBOX, "Unproven")])
+def test_a_start_that_fails_once_is_free_and_keeps_the_runner(world, way, error, outcome):
+    refuse_starts(world, error, 1)
+    world.apply(template=with_inits(), **grid(2) | way, parallelism=1)
     world.finish()
-    assert (world.outcomes(), world.values()) == (["NodeLost", "Completed"], [1, 2])
-    assert "context canceled" in world.trial().attempts[0].message
-    assert not any(each.bare for trial in world.trials() for each in trial.status.attempts)
+    assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1, 2])
+    assert error in world.trial().attempts[0].message
+    assert not list_bare(world)
+
+
+def test_a_runner_that_is_killed_before_its_first_word_is_kept(world, monkeypatch):
+    async def killed(_, process):
+        monkeypatch.undo()
+        return 137
+
+    monkeypatch.setattr(runner, "run", killed)
+    world.apply(template=with_inits(), **grid(2), parallelism=1)
+    world.finish()
+    assert (world.outcomes(), world.values()) == (["Unproven", "Completed"], [1, 2])
+    assert not list_bare(world)
+
+
+def test_a_runner_that_has_worked_is_not_blamed_for_starts_that_fail_later(world):
+    world.apply(template=with_inits(), **grid(3), parallelism=1)
+    world.await_running(1)
+    refuse_starts(world, NO_SANDBOX, 2)
+    world.finish()
+    assert world.outcomes(2) == ["Unproven", "Unproven", "Completed"]
+    assert (world.values(), list_bare(world)) == ([1, 2, 3], [])
+
+
+@WAYS
+def test_a_start_that_always_fails_fails_the_trial_with_the_runtimes_words(world, way):
+    refuse_starts(world, "error mounting /data: not a directory", 100)
+    world.apply(template=with_inits(), **way)
+    world.finish()
+    assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"]
+    assert "error mounting /data" in world.trial().failure.message

@@ -196,7 +196,9 @@ class PodLife:
         command = self._container.get("command")
         if command and command[0] == "python3" and self._container["image"] == NO_PYTHON:
             return 'exec: "python3": executable file not found in $PATH'
-        return None if self.can_execute(command) else "no such file or directory"
+        if not self.can_execute(command):
+            return f'exec: "{command[0]}": stat {command[0]}: no such file or directory'
+        return None
 
     async def _initialize(self):
         """Run the init containers in turn. Returns whether the pod's containers may start."""

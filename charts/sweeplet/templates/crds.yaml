@@ -2406,6 +2406,7 @@ spec:
                       enum:
                       - UnreadLog
                       - Sigterm
+                      - Start
                       - NothingReported
                       - FileGap
                       - Replaced

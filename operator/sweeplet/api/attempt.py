@@ -45,6 +45,7 @@ class WorkerUse(StrEnum):
 class Doubt(StrEnum):
     UNREAD_LOG = "UnreadLog"
     SIGTERM = "Sigterm"
+    START = "Start"
     NOTHING_REPORTED = "NothingReported"
     FILE_GAP = "FileGap"
     REPLACED = "Replaced"

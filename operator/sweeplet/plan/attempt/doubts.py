@@ -24,8 +24,7 @@ from sweeplet.protocol.pod import (
 from sweeplet.workload.observed.pod import ContainerExit
 from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
-_FREE_SIGTERMS, _FREE_SHARED_FILES = 2, 3
-_STRAY_SIGTERM = "It was stopped by a SIGTERM that its pod shows no trace of"
+_FREE_SIGTERMS, _FREE_STARTS, _FREE_SHARED_FILES = 2, 2, 3
 _NAMES = TypeAdapter(tuple[list[str], list[str]])
 
 
@@ -51,11 +50,13 @@ def apply_doubts(
             return Unproven(Doubt.SHARED_FILE, message, from_scratch=True)
         return Failure(Outcome.ERROR, f"{message}. Move it out of the folder", signature="shared")
     is_heeded = end.is_clean and STOP_HEEDED in log.notes
-    if (is_heeded or end.was_terminated) and (rerun := doubt_sigterm(status)):
-        return rerun
-    if is_heeded:
-        message = f"{_STRAY_SIGTERM}, {_FREE_SIGTERMS + 1} times. Find what sends it"
-        return Failure(Outcome.ERROR, message, signature="sigterm", log=excerpt(log.tail))
+    if is_heeded or end.was_terminated:
+        message = "It was stopped by a SIGTERM that its pod shows no trace of"
+        if was_granted(Doubt.SIGTERM) < _FREE_SIGTERMS:
+            return Unproven(Doubt.SIGTERM, message, Outcome.PREEMPTED)
+        if is_heeded:
+            message += f", {_FREE_SIGTERMS + 1} times. Find what sends it"
+            return Failure(Outcome.ERROR, message, signature="sigterm", log=excerpt(log.tail))
     if isinstance(verdict, Result):
         return _find_misspelt_parameter(log, spec) or verdict
     if verdict.outcome is Outcome.NO_METRICS:
@@ -63,11 +64,15 @@ def apply_doubts(
     return verdict
 
 
-def doubt_sigterm(status: TrialStatus) -> Unproven | None:
-    """Return a free rerun after a SIGTERM, as a node's shutdown sends, unless those are spent."""
-    granted = sum(each.doubt is Doubt.SIGTERM for each in list_recent(status))
-    rerun = Unproven(Doubt.SIGTERM, _STRAY_SIGTERM, Outcome.PREEMPTED)
-    return rerun if granted < _FREE_SIGTERMS else None
+def doubt_start(verdict: Verdict, status: TrialStatus) -> Verdict:
+    """Return a free rerun for a failed start that may pass, unless it is the third in a row."""
+    may_pass = isinstance(verdict, Failure) and verdict.may_pass
+    if not (may_pass and verdict.outcome is Outcome.START_FAILED):
+        return verdict
+    before = [each.doubt for each in list_recent(status)][:_FREE_STARTS]
+    if before == [Doubt.START] * _FREE_STARTS:
+        return verdict
+    return Unproven(Doubt.START, verdict.message)
 
 
 def _doubt_missing_value(

@@ -13,7 +13,7 @@ from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics, mark_gap
 from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
-from sweeplet.plan.attempt.doubts import apply_doubts, doubt_sigterm
+from sweeplet.plan.attempt.doubts import apply_doubts, doubt_start
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.file_gap import doubt_file_gap
 from sweeplet.plan.attempt.gpu_fault import blame_gpu
@@ -106,8 +106,6 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             evidence = replace(evidence, of_init=True)
         else:
             verdict = apply_doubts(verdict, fate.exit, status, reports, log, execution.state.spec)
-    elif evidence.of_init and end and end.was_terminated:
-        verdict = doubt_sigterm(status) or fate
     elif end and execution.has_exited_well and finished_before_pruning(attempt, reports):
         verdict = classify_exit(end, status, reports, evidence, execution.state.spec)
     else:
@@ -122,7 +120,7 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
             verdict = execution.review(verdict, status, reports)
     else:
         verdict = blame_gpu(verdict, evidence.tail, status, execution)
-        verdict = execution.review(verdict, status, reports)
+        verdict = execution.review(doubt_start(verdict, status), status, reports)
     return Judgement(verdict, reports, evidence, end)
 
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt, BareCause, StopCause
+from sweeplet.api.attempt import Attempt, StopCause
 from sweeplet.api.names import FOLDERS_CONTAINER, INSTALL_CONTAINER
 from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
 from sweeplet.logs import diagnose, excerpt
-from sweeplet.logs.crashes.known_errors import says_gpu_is_missing
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
+from sweeplet.plan.observed.log import ObservedLog
 from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import ContainerExit, Pod
@@ -35,9 +35,10 @@ def find_fate(attempt: Attempt, observed: ObservedPod, state: ExperimentState) -
     if pod is None:
         return _classify_missing_pod(attempt, observed)
     attempt = attempt if attempt.started_at else attempt.but(started_at=pod.started_at)
-    can_run_bare = not (state.spec.needs_runner or attempt.worker or attempt.stop_cause)
-    if can_run_bare and (cause := _find_runner_failure(pod, observed)):
-        return NoRunner(cause)
+    can_run_bare = bool(pod.runner_version) and not (state.spec.needs_runner or attempt.worker)
+    is_ending = attempt.stop_cause or pod.disturbance or pod.kubelet_reason
+    if can_run_bare and pod.lacks_python and not is_ending:
+        return NoRunner()
     if not pod.is_over:
         deadline = node_lost_at(pod, state.spec)
         if deadline and now >= deadline:
@@ -49,7 +50,8 @@ def find_fate(attempt: Attempt, observed: ObservedPod, state: ExperimentState) -
         return Open(settled)
     if observed.read_error:  # Without its Events, an exit with 0 proves nothing.
         return Disruption(Outcome.LOST, observed.read_error)
-    return classify_end(attempt, pod, observed)
+    fate = classify_end(attempt, pod, observed)
+    return _suspect_runner(fate, pod, observed.log) if can_run_bare else fate
 
 
 def classify_end(
@@ -77,20 +79,17 @@ def use_command_exit_code(observed: ObservedPod) -> ObservedPod:
     return replace(observed, pod=replace(pod, exit=replace(pod.exit, code=end.get("code", 0))))
 
 
-def _find_runner_failure(pod: Pod, observed: ObservedPod) -> BareCause | None:
-    """Return why the runner never printed its first mark. The command may run without it."""
-    end, log = pod.exit, observed.log
-    if not pod.runner_version or pod.disturbance or pod.kubelet_reason:
-        return None
-    if pod.lacks_python:
-        return BareCause.NO_PYTHON
-    if (init := pod.failed_init) and init.container == FOLDERS_CONTAINER:
-        is_the_nodes = init.vanished or init.was_terminated or says_gpu_is_missing(init.message)
-        return None if is_the_nodes else BareCause.RUNNER_FAILED
-    if end is None or end.is_runners_word or end.vanished or says_gpu_is_missing(end.message):
-        return None
-    has_no_mark = log is not None and log.whole and log.mark is None and end.code != 0
-    return BareCause.RUNNER_FAILED if end.never_started or has_no_mark else None
+def _suspect_runner(fate: Fate, pod: Pod, log: ObservedLog | None) -> Fate:
+    """Turn an end before the runner's first mark into a failed start that may pass without it."""
+    end, init = pod.exit, pod.failed_init
+    if isinstance(fate, Exited) and fate.exit.code and log and log.whole and log.mark is None:
+        why = diagnose(tail=log.tail, message=fate.exit.message, exit_code=fate.exit.code).message
+        return start_failure(ReasonMessage("The runner could not start", why), may_pass=True)
+    has_no_folders = init and init.container == FOLDERS_CONTAINER
+    has_no_runner = end and end.never_started and not end.is_runners_word
+    if isinstance(fate, Failure) and (has_no_folders or has_no_runner):
+        return replace(fate, may_pass=True)
+    return fate
 
 
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
@@ -163,10 +162,13 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
         )
     if pod.exit is None:
         if pod.failed_init:
-            return _classify_failed_init(pod.failed_init)
+            init = pod.failed_init
+            may_pass = init.was_terminated or init.was_refused_by_runtime
+            return replace(_classify_failed_init(init), may_pass=may_pass)
         return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
     if pod.exit.never_started:
-        return start_failure(ReasonMessage(pod.exit.reason, pod.exit.message))
+        cause = ReasonMessage(pod.exit.reason, pod.exit.message)
+        return start_failure(cause, may_pass=pod.exit.was_refused_by_runtime)
     return Exited(pod.exit)
 
 
@@ -210,5 +212,6 @@ def _classify_kubelet_kill(pod: Pod, kubelet_reason: ReasonMessage) -> Failure |
     )
 
 
-def start_failure(cause: ReasonMessage) -> Failure:
-    return Failure(Outcome.START_FAILED, str(cause), signature=cause.reason or cause.message[:30])
+def start_failure(cause: ReasonMessage, *, may_pass: bool = False) -> Failure:
+    signature = cause.reason or cause.message[:30]
+    return Failure(Outcome.START_FAILED, str(cause), signature=signature, may_pass=may_pass)

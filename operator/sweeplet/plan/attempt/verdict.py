@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, NamedTuple
 
-from sweeplet.api.attempt import BareCause, Doubt, StopCause
+from sweeplet.api.attempt import Doubt, StopCause
 from sweeplet.api.fingerprint import fingerprint
 from sweeplet.api.outcomes import Outcome
 from sweeplet.logs import first_match, pattern_error
@@ -22,9 +22,7 @@ class Open:
 
 @dataclass(frozen=True)
 class NoRunner:
-    """The runner could not start, so the command never did. The same attempt starts again bare."""
-
-    cause: BareCause
+    """The image has no Python, so the command never started. The same attempt starts again bare."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,8 @@ class Failure:
     failed_init: ContainerExit | None = None
     from_scratch: bool = False
     """A retry must not resume from its checkpoint."""
+    may_pass: bool = False
+    """It is a failed start that its node or the runner may have caused, so another try may work."""
 
     @property
     def cause(self) -> str:

@@ -55,8 +55,8 @@ def plan_open_attempt(trial: Trial, observed: ObservedAttempt, state: Experiment
     match judge(execution, status):
         case Open(until):
             return _plan_running(trial, status, execution, until)
-        case NoRunner(cause):
-            return write_status(trial, restart_bare(trial.status, cause))
+        case NoRunner():
+            return write_status(trial, restart_bare(trial.status))
         case judgement:
             return write_status(
                 trial, _close(trial.but(status=status), judgement, execution, observed)

@@ -30,7 +30,7 @@ class Transition(Enum):
     RETURN = auto()
     """Its worker never began it, or only some of its pods found room. It waits for a slot again."""
     RESTART_BARE = auto()
-    """The runner could not start, so the same attempt starts again without it."""
+    """The image has no Python for the runner, so the same attempt starts again without it."""
     REPEAT = auto()
     """What the attempt gave is unproven. It runs again for free."""
     WITHDRAW = auto()

@@ -68,6 +68,12 @@ class ContainerExit:
         return is_broken_off or self.reason in ("Unknown", "ContainerStatusUnknown")
 
     @property
+    def was_refused_by_runtime(self) -> bool:
+        """Whether it never started, and neither runc nor the runner blames its command."""
+        is_explained = self.is_runners_word or self.lacks_python or self.unready
+        return self.never_started and not (is_explained or 'exec: "' in self.message)
+
+    @property
     def was_terminated(self) -> bool:
         """Whether its code is that of a SIGTERM."""
         return self.code == TERMINATED_CODE and self.reason != "OOMKilled"
