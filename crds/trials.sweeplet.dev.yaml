@@ -546,6 +546,7 @@ spec:
                       - UnreadLog
                       - Sigterm
                       - Start
+                      - RunnerStart
                       - NothingReported
                       - FileGap
                       - Replaced
@@ -558,8 +559,8 @@ spec:
                       - WorkerState
                       - WorkerFiles
                       type: string
-                      description: Why what it gave was not believed, so that the trial ran again for
-                        free.
+                      description: Why its result or its failure was not believed, so that the trial ran
+                        again for free.
                     values:
                       items:
                         type: number

@@ -186,6 +186,20 @@ def test_a_namespace_with_no_room_for_the_runners_config_map_still_runs_trials(w
     assert "runner" not in json.dumps(world.store.list(JOB))
 
 
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [("no metric", "NoMetrics"), (f"loss=1\n{REPLACED}1 was replaced", "Error")],
+)
+def test_the_free_reruns_that_a_retry_brings_come_to_an_end(world, output, outcome):
+    world.train_with(prints(output))
+    world.apply(**CLAIM)
+    world.finish()
+    before = world.outcomes()
+    world.annotate(1, retry="true")
+    world.run(100)
+    assert world.outcomes() == [*before, "Unproven", outcome]
+
+
 def test_an_attempt_that_finds_itself_replaced_starts_again_in_a_new_directory(world):
     world.train_with(first(prints(f"loss=0.01\n{REPLACED}1 was replaced")))
     world.apply(**CLAIM)

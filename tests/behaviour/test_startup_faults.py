@@ -8,7 +8,6 @@ from tests.sim.world import grid, prints, template
 
 FETCH = {"name": "fetch", "image": "fetch:1"}
 PROXY = FETCH | {"restartPolicy": "Always"}
-CANCELED = "failed to create containerd task: failed to get task pid: context canceled"
 NO_SANDBOX = "runc create failed: namespace path: lstat /proc/761/ns/ipc: no such file or directory"
 WAYS = pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
 
@@ -35,6 +34,22 @@ def await_pull(world, inits=(FETCH,), **spec):
     return next(iter(world.cluster.pods.values()))
 
 
+def refuse_starts(world, message, times):
+    """Have the runtime fail to start the trial's container in the next so many pods."""
+    start_pod, left = world.cluster.start_pod, [message] * times
+
+    def start(pod):
+        life = start_pod(pod)
+        life.start_error = left.pop() if left else None
+        return life
+
+    world.cluster.start_pod = start
+
+
+def list_bare(world):
+    return [each.bare for trial in world.trials() for each in trial.status.attempts if each.bare]
+
+
 def assert_rerun(world, outcome, *, within):
     world.finish(within=within)
     assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1])
@@ -59,6 +74,7 @@ def test_an_init_container_that_always_exits_with_143_fails(world):
     world.apply(template=with_inits(FETCH))
     world.finish()
     assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"]
+    assert not list_bare(world)
 
 
 @pytest.mark.parametrize(
@@ -154,31 +170,34 @@ def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, sec
     assert_rerun(world, "NodeLost", within=600)
 
 
-def refuse_starts(world, message, times):
-    """Have the runtime fail to start the trial's container in the next so many pods."""
-    start_pod, left = world.cluster.start_pod, [message] * times
-
-    def start(pod):
-        life = start_pod(pod)
-        life.start_error = left.pop() if left else None
-        return life
-
-    world.cluster.start_pod = start
-
-
-def list_bare(world):
-    return [each.bare for trial in world.trials() for each in trial.status.attempts if each.bare]
-
-
 @WAYS
-@pytest.mark.parametrize(("error", "outcome"), [(CANCELED, "NodeLost"), (NO_SANDBOX, "Unproven")])
-def test_a_start_that_fails_once_is_free_and_keeps_the_runner(world, way, error, outcome):
-    refuse_starts(world, error, 1)
+def test_starts_that_the_runtime_fails_are_free_and_keep_the_runner(world, way):
+    refuse_starts(world, NO_SANDBOX, 2 * way.get("podsPerTrial", 1))
     world.apply(template=with_inits(), **grid(2) | way, parallelism=1)
     world.finish()
-    assert (world.outcomes(), world.values()) == ([outcome, "Completed"], [1, 2])
-    assert error in world.trial().attempts[0].message
+    assert (world.outcomes(), world.values()) == (["Unproven", "Unproven", "Completed"], [1, 2])
+    assert NO_SANDBOX in world.trial().attempts[0].message
     assert not list_bare(world)
+
+
+@pytest.mark.parametrize(
+    "error", ['exec: "python3": permission denied', "mkdir /sweeplet/runner: read-only file system"]
+)
+def test_a_start_that_fails_twice_for_the_runners_sake_is_tried_without_it(world, error):
+    refuse_starts(world, error, 2)
+    world.apply(template=with_inits())
+    world.finish()
+    assert (world.values(), list_bare(world)) == ([1], ["RunnerFailed"])
+
+
+def test_an_edited_template_gets_the_runner_whatever_became_of_the_last(world):
+    refuse_starts(world, 'exec: "python3": permission denied', 2)
+    world.apply(template=with_inits())
+    world.until(lambda: world.trials() and world.trial().counters.attempts == 2 and world.jobs())
+    world.until(lambda: world.trial().attempts[1].job_uid)
+    world.edit(template=template(command=["train"], image="mended:1"))
+    world.finish()
+    assert (world.values(), list_bare(world)) == ([1], [])
 
 
 def test_a_runner_that_is_killed_before_its_first_word_is_kept(world, monkeypatch):
@@ -193,15 +212,6 @@ def test_a_runner_that_is_killed_before_its_first_word_is_kept(world, monkeypatc
     assert not list_bare(world)
 
 
-def test_a_runner_that_has_worked_is_not_blamed_for_starts_that_fail_later(world):
-    world.apply(template=with_inits(), **grid(3), parallelism=1)
-    world.await_running(1)
-    refuse_starts(world, NO_SANDBOX, 2)
-    world.finish()
-    assert world.outcomes(2) == ["Unproven", "Unproven", "Completed"]
-    assert (world.values(), list_bare(world)) == ([1, 2, 3], [])
-
-
 @WAYS
 def test_a_start_that_always_fails_fails_the_trial_with_the_runtimes_words(world, way):
     refuse_starts(world, "error mounting /data: not a directory", 100)
@@ -209,3 +219,6 @@ def test_a_start_that_always_fails_fails_the_trial_with_the_runtimes_words(world
     world.finish()
     assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"]
     assert "error mounting /data" in world.trial().failure.message
+    world.annotate(1, retry="true")
+    world.run(300)
+    assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"] * 2

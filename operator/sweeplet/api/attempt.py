@@ -46,6 +46,7 @@ class Doubt(StrEnum):
     UNREAD_LOG = "UnreadLog"
     SIGTERM = "Sigterm"
     START = "Start"
+    RUNNER_START = "RunnerStart"
     NOTHING_REPORTED = "NothingReported"
     FILE_GAP = "FileGap"
     REPLACED = "Replaced"
@@ -87,7 +88,7 @@ class Attempt(Model):
     stop_reason: str | None = None
     """If it was stopped because it could not start, the reason, such as ImagePullBackOff."""
     doubt: Doubt | None = None
-    """Why what it gave was not believed, so that the trial ran again for free."""
+    """Why its result or its failure was not believed, so that the trial ran again for free."""
     values: tuple[float, ...] | None = None
     """For a result that was in doubt, the last value of each objective."""
     bare: BareCause | None = None

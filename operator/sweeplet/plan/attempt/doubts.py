@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -65,14 +66,12 @@ def apply_doubts(
 
 
 def doubt_start(verdict: Verdict, status: TrialStatus) -> Verdict:
-    """Return a free rerun for a failed start that may pass, unless it is the third in a row."""
-    may_pass = isinstance(verdict, Failure) and verdict.may_pass
-    if not (may_pass and verdict.outcome is Outcome.START_FAILED):
-        return verdict
-    before = [each.doubt for each in list_recent(status)][:_FREE_STARTS]
-    if before == [Doubt.START] * _FREE_STARTS:
-        return verdict
-    return Unproven(Doubt.START, verdict.message)
+    """Return a free rerun for a failed start that is in doubt, unless it is the third in a row."""
+    if isinstance(verdict, Failure) and verdict.doubt and verdict.outcome is Outcome.START_FAILED:
+        latest = islice(list_recent(status), _FREE_STARTS)
+        if sum(each.doubt in (Doubt.START, Doubt.RUNNER_START) for each in latest) < _FREE_STARTS:
+            return Unproven(verdict.doubt, verdict.message)
+    return verdict
 
 
 def _doubt_missing_value(
@@ -125,7 +124,10 @@ def list_recent(status: TrialStatus) -> Iterator[Attempt]:
 
 
 def _was_asked_since(status: TrialStatus, attempt: Attempt) -> bool:
-    return any(a.trigger is Trigger.REQUEST and a.number > attempt.number for a in status.attempts)
+    """Whether a new request came after it. A free rerun has the request of the one before."""
+    asked = [each for each in status.attempts if each.trigger is Trigger.REQUEST]
+    answered = {each.request for each in asked if each.number <= attempt.number}
+    return any(each.request not in answered for each in asked)
 
 
 def _find_misspelt_parameter(log: ObservedLog, spec: ExperimentSpec) -> Failure | None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sweeplet.api.attempt import Attempt, StopCause
+from sweeplet.api.attempt import Attempt, Doubt, StopCause
 from sweeplet.api.names import FOLDERS_CONTAINER, INSTALL_CONTAINER
 from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
@@ -13,6 +13,7 @@ from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoR
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.observed.log import ObservedLog
+from sweeplet.protocol.pod import RUNNER_COMMAND
 from sweeplet.workload.observed.events import ReasonMessage
 from sweeplet.workload.observed.job import Job
 from sweeplet.workload.observed.pod import ContainerExit, Pod
@@ -80,16 +81,17 @@ def use_command_exit_code(observed: ObservedPod) -> ObservedPod:
 
 
 def _suspect_runner(fate: Fate, pod: Pod, log: ObservedLog | None) -> Fate:
-    """Turn an end before the runner's first mark into a failed start that may pass without it."""
+    """Turn an end that the runner or its Python may have caused into a start that is in doubt."""
     end, init = pod.exit, pod.failed_init
     if isinstance(fate, Exited) and fate.exit.code and log and log.whole and log.mark is None:
         why = diagnose(tail=log.tail, message=fate.exit.message, exit_code=fate.exit.code).message
-        return start_failure(ReasonMessage("The runner could not start", why), may_pass=True)
-    has_no_folders = init and init.container == FOLDERS_CONTAINER
-    has_no_runner = end and end.never_started and not end.is_runners_word
-    if isinstance(fate, Failure) and (has_no_folders or has_no_runner):
-        return replace(fate, may_pass=True)
-    return fate
+        return start_failure(ReasonMessage("The runner could not start", why), Doubt.RUNNER_START)
+    if not isinstance(fate, Failure):
+        return fate
+    error = end.message if end and end.never_started and not end.is_runners_word else ""
+    has_no_folders = init and init.container == FOLDERS_CONTAINER and not fate.doubt
+    is_suspect = has_no_folders or any(word in error for word in RUNNER_COMMAND)
+    return replace(fate, doubt=Doubt.RUNNER_START) if is_suspect else fate
 
 
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
@@ -155,21 +157,20 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
     if cause := pod.disturbance or by_kubelet:
         outcome = Outcome.NODE_LOST if cause.reason in _NODE_IS_GONE else Outcome.PREEMPTED
         return Disruption(outcome, str(cause))
-    if lost := next((end for end in (pod.exit, pod.failed_init) if end and end.vanished), None):
-        what = f"Node {pod.node} restarted, or lost the container"
-        return Disruption(
-            Outcome.NODE_LOST, f"{what}: {lost.message}" if lost.never_started else what
-        )
+    if any(end and end.vanished for end in (pod.exit, pod.failed_init)):
+        return Disruption(Outcome.NODE_LOST, f"Node {pod.node} restarted, or lost the container")
     if pod.exit is None:
         if pod.failed_init:
-            init = pod.failed_init
-            may_pass = init.was_terminated or init.was_refused_by_runtime
-            return replace(_classify_failed_init(init), may_pass=may_pass)
+            return replace(_classify_failed_init(pod.failed_init), doubt=_doubt(pod.failed_init))
         return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
     if pod.exit.never_started:
-        cause = ReasonMessage(pod.exit.reason, pod.exit.message)
-        return start_failure(cause, may_pass=pod.exit.was_refused_by_runtime)
+        return start_failure(ReasonMessage(pod.exit.reason, pod.exit.message), _doubt(pod.exit))
     return Exited(pod.exit)
+
+
+def _doubt(end: ContainerExit) -> Doubt | None:
+    """Doubt a failed start if a node that shuts down, or a kubelet that restarts, ends one so."""
+    return Doubt.START if end.was_terminated or end.was_refused_by_runtime else None
 
 
 def _classify_failed_init(end: ContainerExit) -> Failure:
@@ -212,6 +213,6 @@ def _classify_kubelet_kill(pod: Pod, kubelet_reason: ReasonMessage) -> Failure |
     )
 
 
-def start_failure(cause: ReasonMessage, *, may_pass: bool = False) -> Failure:
+def start_failure(cause: ReasonMessage, doubt: Doubt | None = None) -> Failure:
     signature = cause.reason or cause.message[:30]
-    return Failure(Outcome.START_FAILED, str(cause), signature=signature, may_pass=may_pass)
+    return Failure(Outcome.START_FAILED, str(cause), signature=signature, doubt=doubt)

@@ -46,8 +46,8 @@ class Failure:
     failed_init: ContainerExit | None = None
     from_scratch: bool = False
     """A retry must not resume from its checkpoint."""
-    may_pass: bool = False
-    """It is a failed start that its node or the runner may have caused, so another try may work."""
+    doubt: Doubt | None = None
+    """For a failed start, why another try may work: its node or the runner may have caused it."""
 
     @property
     def cause(self) -> str:

@@ -14,9 +14,9 @@ _MAX_IMAGES = 16
 def find_bare_cause(trial: Trial, attempt: Attempt, state: ExperimentState) -> BareCause | None:
     """Return why the trial's new attempt must run without the runner, if it must.
 
-    Its image has no Python, or its template has worked only bare, or its last two attempts could
-    not start or were ended by SIGTERM. A shell that ends with `kill 0` is spared its own signal
-    only as process 1.
+    Its image has no Python, or its template has worked only bare, or twice in a row the runner
+    could not start or SIGTERM ended it. A shell that ends with `kill 0` is spared its own signal
+    only as process 1. Once is no proof, and a bare attempt has no witness of a node's shutdown.
     """
     spec, images = state.spec, state.experiment.status.images_without_python
     if spec.needs_runner or not spec.allows_runner:
@@ -24,18 +24,10 @@ def find_bare_cause(trial: Trial, attempt: Attempt, state: ExperimentState) -> B
     if images and find_image(spec, trial, attempt) in images:
         return BareCause.NO_PYTHON
     is_known = (state.template_hash, WarningReason.RUNNER_NOT_USED) in state.snapshot.index.warnings
-    doubts = [each.doubt for each in trial.status.attempts[-2:]]
-    cannot_start = doubts == [Doubt.START] * 2 and not _has_runner_worked(state)
-    is_suspect = cannot_start or doubts == [Doubt.SIGTERM] * 2
+    latest = trial.status.attempts[-2:]
+    doubts = [each.doubt for each in latest if each.template_hash == attempt.template_hash]
+    is_suspect = doubts in ([Doubt.RUNNER_START] * 2, [Doubt.SIGTERM] * 2)
     return BareCause.RUNNER_FAILED if is_known or is_suspect else None
-
-
-def _has_runner_worked(state: ExperimentState) -> bool:
-    """Whether the latest result came from this template, under the runner."""
-    if (success := state.snapshot.index.last_success) is None:
-        return False
-    attempts = state.snapshot.trial(success[1]).status.attempts[-1:]
-    return any(each.template_hash == state.template_hash and not each.bare for each in attempts)
 
 
 def restart_bare(status: TrialStatus) -> TrialStatus:

@@ -30,8 +30,6 @@ from sweeplet.workload.observed.holding import Holding
 from sweeplet.workload.observed.job import read_runner_version
 
 _NO_PYTHON = re.compile(r"""["'`]python3["'`].{0,40}not found""")
-_BROKEN_OFF = re.compile("context canceled|context deadline exceeded|ttrpc: closed")
-"""What containerd says of a start during which it, or the kubelet, was restarted or hung."""
 
 
 class RunningInit(NamedTuple):
@@ -63,9 +61,7 @@ class ContainerExit:
 
     @property
     def vanished(self) -> bool:
-        """Whether its node lost it, while it ran or as it was being started."""
-        is_broken_off = self.never_started and bool(_BROKEN_OFF.search(self.message))
-        return is_broken_off or self.reason in ("Unknown", "ContainerStatusUnknown")
+        return self.reason in ("Unknown", "ContainerStatusUnknown")
 
     @property
     def was_refused_by_runtime(self) -> bool:
