@@ -13,6 +13,18 @@ def reboot(world, pod):
     world.loop.call_later(5, world.cluster.plug, pod.node.name)
 
 
+def refuse_starts(world, messages):
+    """Have the runtime fail to start the trial's container in the next pods, with these words."""
+    start_pod, left = world.cluster.start_pod, iter(messages)
+
+    def start(pod):
+        life = start_pod(pod)
+        life.start_error = next(left, None)
+        return life
+
+    world.cluster.start_pod = start
+
+
 FAULTS = {
     "evicted": (lambda world, pod: world.cluster.evict(pod), "Preempted"),
     "preempted": (lambda w, pod: w.cluster.evict(pod, "PreemptionByScheduler"), "Preempted"),

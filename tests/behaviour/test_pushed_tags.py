@@ -4,6 +4,7 @@ import pytest
 
 from sweeplet.kube.api import EXPERIMENT, TRIAL
 from tests.behaviour import rungs
+from tests.behaviour.disruptions import refuse_starts
 from tests.behaviour.restores import WAYS
 from tests.behaviour.versions import built, deploy, marks, push, start, verdicts
 from tests.sim.world import grid, template
@@ -83,6 +84,17 @@ def test_an_image_that_cannot_be_pulled_runs_as_its_node_has_it(world, workers):
     status = extend(world, 6)
     assert (status.phase, status.trials.failed, status.best.value) == ("Succeeded", 0, 11)
     assert min(counted(world)) == 11
+
+
+@pytest.mark.slow
+def test_failed_starts_come_to_an_end_though_refused_pulls_lie_between_them(world):
+    world.cluster.refuses_pulls = True
+    begin(world)
+    push(world, "10")
+    extend(world, 3)
+    refuse_starts(world, ["error mounting /data: not a directory"] * 20)
+    extend(world, 4)
+    assert world.outcomes(4) == [*["Stopped", "Unproven"] * 2, "Stopped", "StartFailed"]
 
 
 @pytest.mark.slow

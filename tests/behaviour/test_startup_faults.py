@@ -2,13 +2,14 @@
 
 import pytest
 
-from tests.behaviour.disruptions import reboot
+from tests.behaviour.disruptions import reboot, refuse_starts
 from tests.sim import runner
 from tests.sim.world import grid, prints, template
 
 FETCH = {"name": "fetch", "image": "fetch:1"}
 PROXY = FETCH | {"restartPolicy": "Always"}
 NO_SANDBOX = "runc create failed: namespace path: lstat /proc/761/ns/ipc: no such file or directory"
+NO_RUNNER = 'exec: "python3": permission denied'
 WAYS = pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
 
 
@@ -32,18 +33,6 @@ def await_pull(world, inits=(FETCH,), **spec):
     world.run(35 if inits else 15)
     world.cluster.start_seconds = 1
     return next(iter(world.cluster.pods.values()))
-
-
-def refuse_starts(world, message, times):
-    """Have the runtime fail to start the trial's container in the next so many pods."""
-    start_pod, left = world.cluster.start_pod, [message] * times
-
-    def start(pod):
-        life = start_pod(pod)
-        life.start_error = left.pop() if left else None
-        return life
-
-    world.cluster.start_pod = start
 
 
 def list_bare(world):
@@ -172,7 +161,7 @@ def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, sec
 
 @WAYS
 def test_starts_that_the_runtime_fails_are_free_and_keep_the_runner(world, way):
-    refuse_starts(world, NO_SANDBOX, 2 * way.get("podsPerTrial", 1))
+    refuse_starts(world, [NO_SANDBOX] * 2 * way.get("podsPerTrial", 1))
     world.apply(template=with_inits(), **grid(2) | way, parallelism=1)
     world.finish()
     assert (world.outcomes(), world.values()) == (["Unproven", "Unproven", "Completed"], [1, 2])
@@ -180,18 +169,16 @@ def test_starts_that_the_runtime_fails_are_free_and_keep_the_runner(world, way):
     assert not list_bare(world)
 
 
-@pytest.mark.parametrize(
-    "error", ['exec: "python3": permission denied', "mkdir /sweeplet/runner: read-only file system"]
-)
+@pytest.mark.parametrize("error", [NO_RUNNER, "mkdir /sweeplet/runner: read-only file system"])
 def test_a_start_that_fails_twice_for_the_runners_sake_is_tried_without_it(world, error):
-    refuse_starts(world, error, 2)
+    refuse_starts(world, [error] * 2)
     world.apply(template=with_inits())
     world.finish()
     assert (world.values(), list_bare(world)) == ([1], ["RunnerFailed"])
 
 
 def test_an_edited_template_gets_the_runner_whatever_became_of_the_last(world):
-    refuse_starts(world, 'exec: "python3": permission denied', 2)
+    refuse_starts(world, [NO_RUNNER] * 2)
     world.apply(template=with_inits())
     world.until(lambda: world.trials() and world.trial().counters.attempts == 2 and world.jobs())
     world.until(lambda: world.trial().attempts[1].job_uid)
@@ -200,21 +187,56 @@ def test_an_edited_template_gets_the_runner_whatever_became_of_the_last(world):
     assert (world.values(), list_bare(world)) == ([1], [])
 
 
-def test_a_runner_that_is_killed_before_its_first_word_is_kept(world, monkeypatch):
-    async def killed(_, process):
-        monkeypatch.undo()
-        return 137
+@pytest.mark.parametrize("place", range(3))
+def test_a_nodes_fault_among_the_runners_own_does_not_fail_the_trial(world, place):
+    errors = [NO_RUNNER] * 2
+    refuse_starts(world, [*errors[:place], NO_SANDBOX, *errors[place:]])
+    world.apply(template=with_inits())
+    world.finish()
+    assert (world.outcomes(), world.values()) == ([*["Unproven"] * 3, "Completed"], [1])
+    assert world.trial().attempts[-1].bare
+
+
+@pytest.mark.parametrize(("command_code", "runner_code"), [(143, None), (0, 1)])
+def test_an_edit_between_two_doubts_still_lets_the_trial_try_bare(
+    world, monkeypatch, command_code, runner_code
+):
+    async def train(process):
+        await process.work(20)
+        process.print("loss=1")
+        return command_code if process.marks else 0
+
+    async def crash(_, process):
+        await process.work(20)
+        return runner_code
+
+    if runner_code:
+        monkeypatch.setattr(runner, "run", crash)
+    world.train_with(train)
+    world.apply(template=with_inits())
+    world.run(10)
+    world.edit(template=template(command=["train"], env=[{"name": "A", "value": "1"}]))
+    world.finish()
+    assert (world.values(), list_bare(world)) == ([1], ["RunnerFailed"])
+
+
+@pytest.mark.parametrize("codes", [[137], [143, 143]], ids=str)
+def test_a_runner_that_is_killed_before_its_first_word_is_kept(world, monkeypatch, codes):
+    run, left = runner.run, list(codes)
+
+    async def killed(*arguments):
+        return left.pop() if left else await run(*arguments)
 
     monkeypatch.setattr(runner, "run", killed)
     world.apply(template=with_inits(), **grid(2), parallelism=1)
     world.finish()
-    assert (world.outcomes(), world.values()) == (["Unproven", "Completed"], [1, 2])
-    assert not list_bare(world)
+    assert world.outcomes() == [*["Unproven"] * len(codes), "Completed"]
+    assert (world.values(), list_bare(world)) == ([1, 2], [])
 
 
 @WAYS
 def test_a_start_that_always_fails_fails_the_trial_with_the_runtimes_words(world, way):
-    refuse_starts(world, "error mounting /data: not a directory", 100)
+    refuse_starts(world, ["error mounting /data: not a directory"] * 100)
     world.apply(template=with_inits(), **way)
     world.finish()
     assert world.outcomes() == ["Unproven", "Unproven", "StartFailed"]

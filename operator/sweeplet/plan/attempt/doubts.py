@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import takewhile
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -26,6 +26,7 @@ from sweeplet.workload.observed.pod import ContainerExit
 from sweeplet.workload.unused_inputs import list_unpassed_parameters
 
 _FREE_SIGTERMS, _FREE_STARTS, _FREE_SHARED_FILES = 2, 2, 3
+_START_DOUBTS = (Doubt.START, Doubt.RUNNER_START)
 _NAMES = TypeAdapter(tuple[list[str], list[str]])
 
 
@@ -53,7 +54,7 @@ def apply_doubts(
     is_heeded = end.is_clean and STOP_HEEDED in log.notes
     if is_heeded or end.was_terminated:
         message = "It was stopped by a SIGTERM that its pod shows no trace of"
-        if was_granted(Doubt.SIGTERM) < _FREE_SIGTERMS:
+        if _list_template_doubts(status).count(Doubt.SIGTERM) < _FREE_SIGTERMS:
             return Unproven(Doubt.SIGTERM, message, Outcome.PREEMPTED)
         if is_heeded:
             message += f", {_FREE_SIGTERMS + 1} times. Find what sends it"
@@ -66,12 +67,38 @@ def apply_doubts(
 
 
 def doubt_start(verdict: Verdict, status: TrialStatus) -> Verdict:
-    """Return a free rerun for a failed start that is in doubt, unless it is the third in a row."""
-    if isinstance(verdict, Failure) and verdict.doubt and verdict.outcome is Outcome.START_FAILED:
-        latest = islice(list_recent(status), _FREE_STARTS)
-        if sum(each.doubt in (Doubt.START, Doubt.RUNNER_START) for each in latest) < _FREE_STARTS:
-            return Unproven(verdict.doubt, verdict.message)
+    """Return a free rerun for a failed start that is in doubt, unless it is its kind's third."""
+    if not (isinstance(verdict, Failure) and verdict.outcome is Outcome.START_FAILED):
+        return verdict
+    if verdict.doubt and _list_failed_starts(status).count(verdict.doubt) < _FREE_STARTS:
+        return Unproven(verdict.doubt, verdict.message)
     return verdict
+
+
+def is_runner_suspect(status: TrialStatus) -> bool:
+    """Whether the runner twice failed to start, or SIGTERM twice in a row ended its command.
+
+    A shell that ends with `kill 0` is spared its own signal only as process 1. Once is no proof,
+    and a bare attempt has no witness of a node's shutdown.
+    """
+    sigterms = _list_template_doubts(status)[:_FREE_SIGTERMS].count(Doubt.SIGTERM)
+    failed_starts = _list_failed_starts(status).count(Doubt.RUNNER_START)
+    return sigterms == _FREE_SIGTERMS or failed_starts == _FREE_STARTS
+
+
+def _list_failed_starts(status: TrialStatus) -> list[Doubt | None]:
+    """Return the doubts of the starts that have failed since the command last ran."""
+    return list(takewhile(lambda doubt: doubt in _START_DOUBTS, _list_template_doubts(status)))
+
+
+def _list_template_doubts(status: TrialStatus) -> list[Doubt | None]:
+    """Return the doubt of each recent attempt that put this template to the test, latest first."""
+    return [
+        each.doubt
+        for each in list_recent(status)
+        if each.template_hash == status.attempts[-1].template_hash
+        if each.started_at or each.doubt
+    ]
 
 
 def _doubt_missing_value(

@@ -85,7 +85,8 @@ def _suspect_runner(fate: Fate, pod: Pod, log: ObservedLog | None) -> Fate:
     end, init = pod.exit, pod.failed_init
     if isinstance(fate, Exited) and fate.exit.code and log and log.whole and log.mark is None:
         why = diagnose(tail=log.tail, message=fate.exit.message, exit_code=fate.exit.code).message
-        return start_failure(ReasonMessage("The runner could not start", why), Doubt.RUNNER_START)
+        doubt = _doubt(fate.exit) or Doubt.RUNNER_START
+        return start_failure(ReasonMessage("The runner could not start", why), doubt)
     if not isinstance(fate, Failure):
         return fate
     error = end.message if end and end.never_started and not end.is_runners_word else ""

@@ -95,8 +95,8 @@ def _plan_between_attempts(
         trial = _inherit_resources(inherit_version(trial, state), state)
         started = start_attempt(trial, state.experiment, now=state.now, slot=slot)
         avoids = state.avoided_nodes if isinstance(slot, Slot) else None
-        attempt = started.attempts[-1].but(avoids=avoids or None)
-        return started.with_last_attempt(attempt.but(bare=find_bare_cause(trial, attempt, state)))
+        bare = find_bare_cause(trial.but(status=started), state)
+        return started.with_last_attempt(started.attempts[-1].but(avoids=avoids or None, bare=bare))
     return status.but(message=_describe_wait(trial, state))
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from sweeplet.api.attempt import Attempt, BareCause, Doubt, Rank
+from sweeplet.api.attempt import BareCause, Rank
 from sweeplet.api.trial import Trial, TrialStatus, WarningReason
+from sweeplet.plan.attempt.doubts import is_runner_suspect
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.workload.manifest import find_image
@@ -11,23 +12,18 @@ from sweeplet.workload.manifest import find_image
 _MAX_IMAGES = 16
 
 
-def find_bare_cause(trial: Trial, attempt: Attempt, state: ExperimentState) -> BareCause | None:
+def find_bare_cause(trial: Trial, state: ExperimentState) -> BareCause | None:
     """Return why the trial's new attempt must run without the runner, if it must.
 
-    Its image has no Python, or its template has worked only bare, or twice in a row the runner
-    could not start or SIGTERM ended it. A shell that ends with `kill 0` is spared its own signal
-    only as process 1. Once is no proof, and a bare attempt has no witness of a node's shutdown.
+    Its image has no Python, or its template has worked only bare, or the runner is a suspect.
     """
     spec, images = state.spec, state.experiment.status.images_without_python
     if spec.needs_runner or not spec.allows_runner:
         return None
-    if images and find_image(spec, trial, attempt) in images:
+    if images and find_image(spec, trial, trial.status.attempts[-1]) in images:
         return BareCause.NO_PYTHON
     is_known = (state.template_hash, WarningReason.RUNNER_NOT_USED) in state.snapshot.index.warnings
-    latest = trial.status.attempts[-2:]
-    doubts = [each.doubt for each in latest if each.template_hash == attempt.template_hash]
-    is_suspect = doubts in ([Doubt.RUNNER_START] * 2, [Doubt.SIGTERM] * 2)
-    return BareCause.RUNNER_FAILED if is_known or is_suspect else None
+    return BareCause.RUNNER_FAILED if is_known or is_runner_suspect(trial.status) else None
 
 
 def restart_bare(status: TrialStatus) -> TrialStatus:
