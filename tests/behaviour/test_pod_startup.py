@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.behaviour.disruptions import refuse_starts
+from tests.sim.kubelet import BAD_COMMAND
 from tests.sim.process import OutOfMemory
-from tests.sim.world import prints, template, traceback
+from tests.sim.world import grid, prints, template, traceback
 
 
 def pod_with(**fields):
@@ -48,6 +50,27 @@ def test_an_init_container_that_runs_out_of_memory_is_no_disruption(world):
     world.finish()
     assert (world.trial().phase, len(world.outcomes())) == ("Failed", 1)
     assert "fetch ran out of memory" in world.trial().failure.message
+
+
+@pytest.mark.parametrize("way", [{}, {"workers": {}}, {"podsPerTrial": 2}], ids=str)
+def test_a_sidecar_that_never_comes_up_fails_the_start_and_is_named(world, way):
+    proxy = {"name": "proxy", "image": "p:1", "command": [BAD_COMMAND], "restartPolicy": "Always"}
+    pod = template(command=["train"])["spec"] | {"initContainers": [proxy]}
+    world.apply(template={"spec": pod}, timeouts={"start": "1m"}, **way)
+    world.finish(within=200)
+    assert world.outcomes() == ["StartFailed"]
+    for fact in ("Sidecar proxy", BAD_COMMAND):
+        assert fact in world.trial().failure.message
+
+
+def test_starts_that_fail_for_different_reasons_have_different_causes(world):
+    missing = 'exec: "{}": executable file not found in $PATH'
+    errors = [missing.format("run1"), 'exec: "run": permission denied', missing.format("run2")]
+    refuse_starts(world, errors)
+    world.apply(**grid(3), parallelism=1)
+    world.finish()
+    first, second, third = (trial.status.failure.cause for trial in world.trials())
+    assert first == third != second
 
 
 def test_a_closed_readiness_gate_is_not_taken_for_a_silent_node(world):

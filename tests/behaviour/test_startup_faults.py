@@ -146,8 +146,14 @@ def test_nor_is_one_whose_init_container_failed_however_late_its_kubelet_says_so
     assert world.outcomes() == ["StartFailed"]
 
 
-def test_a_node_that_dies_under_a_pending_pod_is_waited_for_no_longer_than_under_any(world):
-    world.cluster.power_off(await_fetch(world).node.name)
+@pytest.mark.parametrize("grace", [30, 3600])
+def test_a_node_that_dies_under_a_pending_pod_is_not_waited_for_twice(world, grace):
+    world.initialize_with(lambda process: process.work(20))
+    world.apply(
+        template={"spec": with_inits(FETCH)["spec"] | {"terminationGracePeriodSeconds": grace}}
+    )
+    world.run(10)
+    world.cluster.power_off(next(iter(world.cluster.pods.values())).node.name)
     assert_rerun(world, "NodeLost", within=400)
 
 
@@ -157,6 +163,17 @@ def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, sec
     world.cluster.power_off(node)
     world.loop.call_later(seconds, world.cluster.plug, node)
     assert_rerun(world, "NodeLost", within=600)
+
+
+@WAYS
+def test_an_init_container_whose_end_is_told_late_has_not_timed_out(world, way):
+    async def train(process):
+        await process.work(100)
+        process.print("loss=1")
+
+    world.train_with(train)
+    await_fetch(world, 20, timeouts={"init": "30s"}, **way).lose_touch(35)
+    assert_rerun(world, "Lost", within=300)
 
 
 @WAYS

@@ -131,6 +131,14 @@ def test_a_command_that_cannot_start(pods, command, why):
     assert why in pods.message.read_text()
 
 
+def test_a_script_whose_interpreter_is_missing_is_not_said_to_be_missing(pods, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text("#!/opt/absent/python\n")
+    script.chmod(0o755)
+    assert pods.run([str(script)])[0] == 128
+    assert "Correct its #! line" in pods.message.read_text()
+
+
 def test_an_older_python_is_named(pods):
     (pods.root / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 8)")
     assert pods.run("true", env={"PYTHONPATH": str(pods.root)})[0] == 128

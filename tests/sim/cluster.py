@@ -181,7 +181,7 @@ class Cluster:
             life = self.pods[body["metadata"]["name"]]
             life.body = body
             life.annotated.set()
-            if "deletionTimestamp" in body["metadata"]:
+            if "deletionTimestamp" in body["metadata"] and life.unsent is None:
                 life.interrupt()
             if deleted:
                 del self.pods[life.name]

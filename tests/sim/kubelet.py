@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 import math
 
 from sweeplet.kube.api import POD, NotFound
@@ -47,6 +48,8 @@ class PodLife:
         """A reboot has left it Pending, and its kubelet will neither start nor end it."""
         self.final_phase_seconds = 0.3
         """If it ends in an init container, how long it stays Pending without a sandbox."""
+        self.unsent = None
+        """While it is out of touch, the status that it has yet to write."""
         self.start_error = None
         """What the runtime says in place of starting the trial's container."""
         self.process = None
@@ -99,6 +102,16 @@ class PodLife:
     def interrupt(self, how="SIGTERM"):
         if not self._interrupt.done():
             self._interrupt.set_result(how)
+
+    def lose_touch(self, seconds):
+        """It goes on, but writes no status and does not hear of its deletion."""
+
+        def catch_up():
+            status, self.unsent = self.unsent, None
+            self._write(status)
+
+        self.unsent = {}
+        self.loop.call_later(seconds, catch_up)
 
     def kill_by_kubelet(self, reason, message, *, disruption):
         """The kubelet says why only with the pod's final phase, after the container's exit."""
@@ -214,6 +227,9 @@ class PodLife:
             self._note_condition(_SANDBOX, "True")
             name, started = container["name"], {"startedAt": self.loop.stamp()}
             if container.get("restartPolicy") == "Always":
+                if not self.can_execute(container.get("command")):
+                    await self._crash_again_and_again(name)
+                    return False
                 self._native_sidecars.append(name)
                 self._write_inits({name: {"running": started}})
                 continue
@@ -239,6 +255,17 @@ class PodLife:
             if code or self._interrupt.done():
                 return False
         return True
+
+    async def _crash_again_and_again(self, name):
+        """A sidecar that cannot come up is shown as waiting only between its tries."""
+        why = f'exec: "{BAD_COMMAND}": no such file or directory'
+        end = {"terminated": {"exitCode": 128, "reason": "StartError", "message": why}}
+        states = itertools.cycle([end, {"waiting": {"reason": "CrashLoopBackOff"}}])
+        for turn, state in enumerate(states):
+            own = {"name": name, "state": state, "restartCount": turn // 2, "started": False}
+            self._write({"initContainerStatuses": [own | {"lastState": end if turn else {}}]})
+            if await self._interrupted_within(10):
+                return
 
     async def _strand_if_rebooted(self):
         """After a reboot with none of its work running, the pod stays Pending until it is deleted.
@@ -380,5 +407,8 @@ class PodLife:
         self._write({"phase": "Running", "containerStatuses": [*others, own]})
 
     def _write(self, status):
+        if self.unsent is not None:
+            self.unsent |= status
+            return
         conditions = list(self._conditions.values())
         self.store.change(POD, self.body, {"status": status | {"conditions": conditions}})

@@ -129,7 +129,8 @@ class Store:
                 "Running",
             )
             if "deletionTimestamp" not in body["metadata"]:
-                grace = 30 if runs and not force else 0
+                asked = body["spec"].get("terminationGracePeriodSeconds", 30)
+                grace = asked if runs and not force else 0
                 deadline = {
                     "deletionTimestamp": self.loop.stamp(grace),
                     "deletionGracePeriodSeconds": grace,

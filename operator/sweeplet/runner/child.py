@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -43,6 +44,8 @@ class Child:
         except (OSError, ValueError) as error:
             self.close()
             why = getattr(error, "strerror", error)
+            if isinstance(error, FileNotFoundError) and shutil.which(command[0]):
+                why = "its interpreter does not exist here. Correct its #! line"
             raise CannotStart(f'exec: "{command[0]}": {why}') from None
         finally:
             os.close(child_out)

@@ -8,7 +8,7 @@ from sweeplet.api.names import FOLDERS_CONTAINER, INSTALL_CONTAINER
 from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
-from sweeplet.logs import diagnose, excerpt
+from sweeplet.logs import diagnose, excerpt, mask_varying
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -98,8 +98,9 @@ def _suspect_runner(fate: Fate, pod: Pod, log: ObservedLog | None) -> Fate:
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
     """Return when to give up on a pod that is unreachable or that does not finish stopping."""
     is_taints = pod.disruption and pod.disruption.reason == _TAINT_EVICTION
-    if is_taints and pod.deleted_at and not pod.started_at:
-        return pod.deleted_at  # A Pending pod shows no silence, but its toleration has waited.
+    # A Pending pod shows no silence, but its toleration has waited. A live node says so soon.
+    if is_taints and pod.disrupted_at and pod.deleted_at and not pod.started_at:
+        return min(pod.deleted_at, pod.disrupted_at + FINAL_PHASE_TIMEOUT)
     since = min(filter(None, [pod.unreachable_since, pod.deleted_at]), default=None)
     return since and since + parse_duration(spec.timeouts.node_lost)
 
@@ -165,7 +166,8 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
             return replace(_classify_failed_init(pod.failed_init), doubt=_doubt(pod.failed_init))
         return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
     if pod.exit.never_started:
-        return start_failure(ReasonMessage(pod.exit.reason, pod.exit.message), _doubt(pod.exit))
+        failure = start_failure(ReasonMessage(pod.exit.reason, pod.exit.message), _doubt(pod.exit))
+        return replace(failure, signature=mask_varying(failure.message))
     return Exited(pod.exit)
 
 

@@ -103,7 +103,8 @@ def _start_limits(
     init = observed.pod and observed.pod.running_init
     if init and (limit := timeouts.init):
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"
-        yield Stop(init.since + parse_duration(limit), StopCause.TIMED_OUT, message, rank)
+        at = init.since + parse_duration(limit)
+        yield Stop(at, StopCause.TIMED_OUT, message, rank, "PodInitializing")
     if attempt.avoids and observed.pod and not observed.pod.node:
         if end := find_end_of_wait(attempt, observed.pod.created_at, state.snapshot):
             message = f"It found no room off {', '.join(attempt.avoids)}, so it may try there again"

@@ -109,6 +109,7 @@ class Pod:
     has_kubelet_limits: bool
     """It has a disk limit or a probe. If the kubelet enforces one, only an Event may say so."""
     disruption: ReasonMessage | None
+    disrupted_at: datetime | None
     deleted_at: datetime | None
     """The end of its grace period."""
     unreachable_since: datetime | None
@@ -185,7 +186,8 @@ class Pod:
         own = statuses.get(name, {})
         state = own.get("state", {})
         conditions = {c["type"]: c for c in status.get("conditions") or ()}
-        disruption = _reason_message(_condition(conditions, "DisruptionTarget", "True"))
+        target = _condition(conditions, "DisruptionTarget", "True")
+        disruption = _reason_message(target)
         deleted_at = _time(metadata.get("deletionTimestamp"))
         disturbance = _disturbance(disruption, deleted=bool(deleted_at) or gone)
         failed_init = _failed_init(c for c in inits if c["name"] not in sidecars)
@@ -205,7 +207,8 @@ class Pod:
             ),
             image_id=own.get("imageID") or None,
             resources=find_resources(spec, container) or None,
-            waiting_reason=_waiting_reason(conditions, statuses),
+            waiting_reason=_crashing_sidecar(c for c in inits if c["name"] in sidecars)
+            or _waiting_reason(conditions, statuses),
             started_at=_time(
                 (state.get("running") or state.get("terminated") or {}).get("startedAt")
             ),
@@ -224,6 +227,7 @@ class Pod:
             kubelet_reason=_reason_message(status),
             has_kubelet_limits=_has_kubelet_limits(spec, container),
             disruption=disruption,
+            disrupted_at=_time((target or {}).get("lastTransitionTime")),
             deleted_at=deleted_at,
             unreachable_since=_unreachable_since(conditions, spec),
             stranded_since=_stranded_since(conditions, statuses.values()) if is_starting else None,
@@ -330,6 +334,16 @@ def _waiting_reason(conditions: Json, statuses: Json) -> ReasonMessage | None:
     reasons += [_reason_message(each.get("state", {}).get("waiting")) for each in statuses.values()]
     routine = ("ContainerCreating", "PodInitializing")
     return next((reason for reason in reasons if reason and reason.reason not in routine), None)
+
+
+def _crashing_sidecar(sidecars: Iterable[Json]) -> ReasonMessage | None:
+    """Return why a sidecar keeps ending before it is up. The kubelet says so only between tries."""
+    for each in sidecars:
+        end = _exit(each | {"state": each.get("lastState", {})})
+        if end and each.get("restartCount", 0) > 1 and not each.get("started"):
+            why = end.message if end.never_started else f"it exited with code {end.code}"
+            return ReasonMessage("CrashLoopBackOff", f"Sidecar {end.container} is not up: {why}")
+    return None
 
 
 def _failed_init(inits: Iterable[Json]) -> ContainerExit | None:
