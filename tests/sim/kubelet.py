@@ -257,13 +257,13 @@ class PodLife:
         return True
 
     async def _crash_again_and_again(self, name):
-        """A sidecar that cannot come up is shown as waiting only between its tries."""
+        """A sidecar that cannot come up is mostly shown as ended, with no last state."""
         why = f'exec: "{BAD_COMMAND}": no such file or directory'
         end = {"terminated": {"exitCode": 128, "reason": "StartError", "message": why}}
-        states = itertools.cycle([end, {"waiting": {"reason": "CrashLoopBackOff"}}])
-        for turn, state in enumerate(states):
-            own = {"name": name, "state": state, "restartCount": turn // 2, "started": False}
-            self._write({"initContainerStatuses": [own | {"lastState": end if turn else {}}]})
+        waits = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": end}
+        for turn, shown in enumerate(itertools.cycle([waits, *[{"state": end}] * 3])):
+            own = {"name": name, "restartCount": turn // 2, "started": False}
+            self._write({"initContainerStatuses": [own | shown]})
             if await self._interrupted_within(10):
                 return
 

@@ -193,6 +193,7 @@ class Pod:
         failed_init = _failed_init(c for c in inits if c["name"] not in sidecars)
         is_ending = status.get("phase") != "Pending" or disturbance or failed_init
         is_starting = "waiting" in state and not is_ending
+        crashing = _crashing_sidecar(c for c in inits if is_starting and c["name"] in sidecars)
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
@@ -207,8 +208,7 @@ class Pod:
             ),
             image_id=own.get("imageID") or None,
             resources=find_resources(spec, container) or None,
-            waiting_reason=_crashing_sidecar(c for c in inits if c["name"] in sidecars)
-            or _waiting_reason(conditions, statuses),
+            waiting_reason=crashing or _waiting_reason(conditions, statuses),
             started_at=_time(
                 (state.get("running") or state.get("terminated") or {}).get("startedAt")
             ),
@@ -337,12 +337,13 @@ def _waiting_reason(conditions: Json, statuses: Json) -> ReasonMessage | None:
 
 
 def _crashing_sidecar(sidecars: Iterable[Json]) -> ReasonMessage | None:
-    """Return why a sidecar keeps ending before it is up. The kubelet says so only between tries."""
+    """Return why a sidecar keeps ending before it is up. The kubelet seldom shows it as waiting."""
     for each in sidecars:
-        end = _exit(each | {"state": each.get("lastState", {})})
-        if end and each.get("restartCount", 0) > 1 and not each.get("started"):
-            why = end.message if end.never_started else f"it exited with code {end.code}"
-            return ReasonMessage("CrashLoopBackOff", f"Sidecar {end.container} is not up: {why}")
+        if each.get("restartCount", 0) > 1 and not each.get("started"):
+            words = f"Sidecar {each['name']} keeps ending before it is up"
+            if end := _exit(each) or _exit(each | {"state": each.get("lastState", {})}):
+                words += f": {end.message}" if end.never_started else f", with code {end.code}"
+            return ReasonMessage("CrashLoopBackOff", words)
     return None
 
 
