@@ -3,7 +3,7 @@
 import pytest
 
 from tests.behaviour.disruptions import refuse_starts
-from tests.sim.kubelet import BAD_COMMAND
+from tests.sim.kubelet import BAD_COMMAND, RECOVERING_COMMAND
 from tests.sim.process import OutOfMemory
 from tests.sim.world import grid, prints, template, traceback
 
@@ -63,10 +63,18 @@ def test_a_sidecar_that_never_comes_up_fails_the_start_and_is_named(world, way):
         assert fact in world.trial().failure.message
 
 
+def test_a_sidecar_that_has_stopped_crashing_may_take_its_time(world):
+    proxy = {"name": "proxy", "image": "p:1", "command": [RECOVERING_COMMAND]}
+    pod = pod_with(initContainers=[proxy | {"restartPolicy": "Always"}])
+    world.apply(template=pod, timeouts={"start": "1m"})
+    world.finish()
+    assert world.outcomes() == ["Completed"]
+
+
 def test_starts_that_fail_for_different_reasons_have_different_causes(world):
-    missing = 'exec: "{}": executable file not found in $PATH'
-    errors = [missing.format("run1"), 'exec: "run": permission denied', missing.format("run2")]
-    refuse_starts(world, errors)
+    mount = 'error mounting "/var/lib/kubelet/pods/3f2a/volumes/kube-api-access-{}": read-only'
+    denied = 'exec: "run": permission denied'
+    refuse_starts(world, [*[mount.format("xkzbq")] * 3, denied, *[mount.format("hmwdv")] * 3])
     world.apply(**grid(3), parallelism=1)
     world.finish()
     first, second, third = (trial.status.failure.cause for trial in world.trials())

@@ -166,14 +166,29 @@ def test_a_timeout_that_passes_on_a_dead_node_does_not_fail_the_trial(world, sec
 
 
 @WAYS
-def test_an_init_container_whose_end_is_told_late_has_not_timed_out(world, way):
+@pytest.mark.parametrize(("seconds", "silence"), [(20, 35), (28, 25)])
+def test_an_init_container_whose_end_is_told_late_has_not_timed_out(world, way, seconds, silence):
     async def train(process):
         await process.work(100)
         process.print("loss=1")
 
     world.train_with(train)
-    await_fetch(world, 20, timeouts={"init": "30s"}, **way).lose_touch(35)
-    assert_rerun(world, "Lost", within=300)
+    await_fetch(world, seconds, timeouts={"init": "30s"}, **way).lose_touch(silence)
+    assert_rerun(world, "Unproven", within=300)
+
+
+def test_an_init_container_that_always_ends_just_too_late_times_out(world):
+    def lag(pod):
+        life = start_pod(pod)
+        world.loop.call_later(20, life.lose_touch, 20)
+        return life
+
+    start_pod, world.cluster.start_pod = world.cluster.start_pod, lag
+    world.initialize_with(lambda process: process.work(31))
+    world.train_with(lambda process: process.work(100))
+    world.apply(template=with_inits(FETCH), timeouts={"init": "30s"})
+    world.finish()
+    assert world.outcomes() == ["Unproven", "Unproven", "TimedOut"]
 
 
 @WAYS

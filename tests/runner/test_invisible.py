@@ -136,7 +136,7 @@ def test_a_script_whose_interpreter_is_missing_is_not_said_to_be_missing(pods, t
     script.write_text("#!/opt/absent/python\n")
     script.chmod(0o755)
     assert pods.run([str(script)])[0] == 128
-    assert "Correct its #! line" in pods.message.read_text()
+    assert "correct its #! line" in pods.message.read_text()
 
 
 def test_an_older_python_is_named(pods):

@@ -14,6 +14,7 @@ from tests.sim.worker import Worker, is_worker
 BAD_IMAGE = "localhost/no-such-image:1"
 NO_PYTHON = "localhost/no-python:1"
 BAD_COMMAND = "/no/such/command"
+RECOVERING_COMMAND = "/crashes/twice/and/then/loads/for/200s"
 _INITIALIZING = {"waiting": {"reason": "PodInitializing"}}
 _SANDBOX = "PodReadyToStartContainers"
 
@@ -227,8 +228,8 @@ class PodLife:
             self._note_condition(_SANDBOX, "True")
             name, started = container["name"], {"startedAt": self.loop.stamp()}
             if container.get("restartPolicy") == "Always":
-                if not self.can_execute(container.get("command")):
-                    await self._crash_again_and_again(name)
+                crashes = container.get("command") in ([BAD_COMMAND], [RECOVERING_COMMAND])
+                if crashes and not await self._crash_until_up(container):
                     return False
                 self._native_sidecars.append(name)
                 self._write_inits({name: {"running": started}})
@@ -256,16 +257,21 @@ class PodLife:
                 return False
         return True
 
-    async def _crash_again_and_again(self, name):
-        """A sidecar that cannot come up is mostly shown as ended, with no last state."""
+    async def _crash_until_up(self, container):
+        """Returns whether the sidecar came up. Between tries it is mostly shown as ended."""
         why = f'exec: "{BAD_COMMAND}": no such file or directory'
         end = {"terminated": {"exitCode": 128, "reason": "StartError", "message": why}}
         waits = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": end}
-        for turn, shown in enumerate(itertools.cycle([waits, *[{"state": end}] * 3])):
-            own = {"name": name, "restartCount": turn // 2, "started": False}
+        runs = {"state": {"running": {"startedAt": self.loop.stamp()}}}
+        turns = itertools.cycle([waits, {"state": end}, runs, {"state": end}])
+        if container["command"] == [RECOVERING_COMMAND]:
+            turns = [{"state": end}] * 4 + [runs] * 20
+        for turn, shown in enumerate(turns):
+            own = {"name": container["name"], "restartCount": min(turn // 2, 3), "started": False}
             self._write({"initContainerStatuses": [own | shown]})
             if await self._interrupted_within(10):
-                return
+                return False
+        return True
 
     async def _strand_if_rebooted(self):
         """After a reboot with none of its work running, the pod stays Pending until it is deleted.

@@ -4,7 +4,7 @@ Pure: bytes and text go in, bounded plain data comes out. A misread is worse tha
 a missing metric fails loudly and a wrong one quietly steers the search.
 """
 
-from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose, find_hidden_crash, mask_varying
+from sweeplet.logs.crashes.diagnosis import Diagnosis, diagnose, find_hidden_crash
 from sweeplet.logs.frames.frame_log import FrameLog
 from sweeplet.logs.frames.lanes import LaneSplitter
 from sweeplet.logs.frames.splitter import FrameSplitter, Piece, SingleFrame
@@ -37,7 +37,6 @@ __all__ = [
     "find_step_names",
     "first_match",
     "mark_gap",
-    "mask_varying",
     "parse_summary",
     "pattern_error",
     "read_chunks",

@@ -45,7 +45,7 @@ class Child:
             self.close()
             why = getattr(error, "strerror", error)
             if isinstance(error, FileNotFoundError) and shutil.which(command[0]):
-                why = "its interpreter does not exist here. Correct its #! line"
+                why = "its interpreter or loader is missing. If it is a script, correct its #! line"
             raise CannotStart(f'exec: "{command[0]}": {why}') from None
         finally:
             os.close(child_out)

@@ -103,11 +103,6 @@ def diagnose(*, tail: str, message: str, exit_code: int) -> Diagnosis:
     return replace(recorded, excerpt=found.excerpt, out_of_gpu_memory=is_gpu)
 
 
-def mask_varying(message: str) -> str:
-    """Return the message without the folders, ids and numbers that differ from run to run."""
-    return _VARYING.sub("#", one_line(message, 4 * _MESSAGE))
-
-
 def _diagnosis(
     text: str, *, type: str | None, frame: Frame | None = None, excerpt: str, evidence: str = ""
 ) -> Diagnosis:
@@ -119,7 +114,7 @@ def _diagnosis(
         text = _LONG_COMMAND.sub(r"\1…]", text)  # How a command ended comes after its arguments.
     line = one_line(text, _MESSAGE - len(suffix))
     # Masked before it is cut, or a longer number would move the cut.
-    masked = one_line(mask_varying(text), _MESSAGE // 2)
+    masked = one_line(_VARYING.sub("#", one_line(text, 4 * _MESSAGE)), _MESSAGE // 2)
     return Diagnosis(
         type=kind,
         message=line + suffix,

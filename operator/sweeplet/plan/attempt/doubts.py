@@ -75,6 +75,14 @@ def doubt_start(verdict: Verdict, status: TrialStatus) -> Verdict:
     return verdict
 
 
+def doubt_late_start(verdict: Verdict, status: TrialStatus) -> Verdict:
+    """Return a free rerun for an attempt that was stopped for not starting, though it had."""
+    has_tries_left = _list_failed_starts(status).count(Doubt.START) < _FREE_STARTS
+    if isinstance(verdict, Failure) and has_tries_left:
+        return Unproven(Doubt.START, "It was stopped because its node told late of its start")
+    return verdict
+
+
 def is_runner_suspect(status: TrialStatus) -> bool:
     """Whether the runner twice failed to start, or SIGTERM twice in a row ended its command.
 
@@ -97,7 +105,7 @@ def _list_template_doubts(status: TrialStatus) -> list[Doubt | None]:
         each.doubt
         for each in list_recent(status)
         if each.template_hash == status.attempts[-1].template_hash
-        if each.started_at or each.doubt
+        if each.doubt or (each.started_at and not each.stop_reason)
     ]
 
 

@@ -43,6 +43,10 @@ class Execution:
         return self.view.pod.exit if self.view.pod else None
 
     @property
+    def has_container_started(self) -> bool:
+        return bool(self.view.pod and self.view.pod.started_at)
+
+    @property
     def has_exited_well(self) -> bool:
         """Whether its own command exited with 0, even if that had been asked to stop."""
         return self.exit is not None and self.exit.code == 0

@@ -13,7 +13,7 @@ from sweeplet.api.trial import Trial, TrialStatus
 from sweeplet.logs import ReportedMetrics, mark_gap
 from sweeplet.logs.metrics.steps import cap_counted_steps, has_trained_to
 from sweeplet.plan.attempt.container_exit import classify_exit
-from sweeplet.plan.attempt.doubts import apply_doubts, doubt_start
+from sweeplet.plan.attempt.doubts import apply_doubts, doubt_late_start, doubt_start
 from sweeplet.plan.attempt.execution import Execution
 from sweeplet.plan.attempt.file_gap import doubt_file_gap
 from sweeplet.plan.attempt.gpu_fault import blame_gpu
@@ -112,7 +112,9 @@ def judge(execution: Execution, status: TrialStatus) -> Judgement | Open | NoRun
         verdict = fate
     verdict = doubt_file_gap(verdict, status, reports, execution)
     if attempt.stop_cause and not _overrules_stop(verdict, execution, attempt.stop_cause):
-        verdict = _judge_stop(attempt, attempt.stop_cause, execution.view.pod)
+        verdict = _judge_stop(attempt, attempt.stop_cause)
+        if attempt.stop_reason and execution.has_container_started:
+            verdict = doubt_late_start(verdict, status)
         verdict = blame_gpu(verdict, evidence.tail, status, execution)
         had_company = attempt.reused or execution.shares_resources
         was_slowed = had_company and attempt.stop_cause in _TIMEOUTS
@@ -144,10 +146,8 @@ def _overrules_stop(verdict: Verdict, execution: Execution, cause: StopCause) ->
     return isinstance(execution.fate, Exited) and yields
 
 
-def _judge_stop(attempt: Attempt, cause: StopCause, pod: Pod | None) -> Verdict:
+def _judge_stop(attempt: Attempt, cause: StopCause) -> Verdict:
     """Return the verdict on an attempt that the operator's own stop has ended."""
-    if cause in _FAILURES and attempt.stop_reason and pod and pod.started_at:
-        return Disruption(Outcome.LOST, "It was stopped because its node told late of its start")
     if cause in _FAILURES:
         return Failure(
             _FAILURES[cause], attempt.message, signature=attempt.stop_reason, log=attempt.log

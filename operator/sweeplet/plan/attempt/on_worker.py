@@ -78,6 +78,11 @@ class OnWorker(Execution):
         return super().exit if is_own else None
 
     @property
+    def has_container_started(self) -> bool:
+        pod = self._observed.worker.pod
+        return bool(pod and pod.started_at)
+
+    @property
     def has_exited_well(self) -> bool:
         return self._turn is _Turn.ENDED and super().has_exited_well
 

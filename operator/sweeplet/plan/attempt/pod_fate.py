@@ -1,5 +1,6 @@
 """Whether a pod has ended, and whether the cluster or its own command ended it."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -8,7 +9,7 @@ from sweeplet.api.names import FOLDERS_CONTAINER, INSTALL_CONTAINER
 from sweeplet.api.outcomes import INSTALL_ERROR, Outcome
 from sweeplet.api.spec import ExperimentSpec
 from sweeplet.api.units import parse_duration
-from sweeplet.logs import diagnose, excerpt, mask_varying
+from sweeplet.logs import diagnose, excerpt
 from sweeplet.plan.attempt.verdict import Disruption, Exited, Failure, Fate, NoRunner, Open
 from sweeplet.plan.experiment.state import ExperimentState
 from sweeplet.plan.observed.attempt import ObservedPod
@@ -21,6 +22,7 @@ from sweeplet.workload.observed.pod import ContainerExit, Pod
 # The kubelet may report a container's exit a moment before it says that it caused it.
 FINAL_PHASE_TIMEOUT = timedelta(seconds=30)
 SIGKILLED = 137
+_PATH_OR_ID = re.compile(r"(?<!\S)\S*[/\d]\S*")
 _TAINT_EVICTION = "DeletionByTaintManager"
 _NODE_IS_GONE = ("DeletionByPodGC", _TAINT_EVICTION)
 _SUSPENDED = Disruption(Outcome.PREEMPTED, "The Job was suspended", keeps_job=True)
@@ -98,7 +100,7 @@ def _suspect_runner(fate: Fate, pod: Pod, log: ObservedLog | None) -> Fate:
 def node_lost_at(pod: Pod, spec: ExperimentSpec) -> datetime | None:
     """Return when to give up on a pod that is unreachable or that does not finish stopping."""
     is_taints = pod.disruption and pod.disruption.reason == _TAINT_EVICTION
-    # A Pending pod shows no silence, but its toleration has waited. A live node says so soon.
+    # A Pending pod shows no silence, but its toleration has waited, and it has no work to save.
     if is_taints and pod.disrupted_at and pod.deleted_at and not pod.started_at:
         return min(pod.deleted_at, pod.disrupted_at + FINAL_PHASE_TIMEOUT)
     since = min(filter(None, [pod.unreachable_since, pod.deleted_at]), default=None)
@@ -167,7 +169,7 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
         return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
     if pod.exit.never_started:
         failure = start_failure(ReasonMessage(pod.exit.reason, pod.exit.message), _doubt(pod.exit))
-        return replace(failure, signature=mask_varying(failure.message))
+        return replace(failure, signature=_PATH_OR_ID.sub("#", failure.message))
     return Exited(pod.exit)
 
 

@@ -17,6 +17,7 @@ from sweeplet.plan.experiment.version_images import PULL_ERRORS
 from sweeplet.plan.observed.attempt import ObservedPod
 from sweeplet.plan.trial.state_machine import Transition, transition
 from sweeplet.results.reported_metrics import load_reports, set_values
+from sweeplet.workload.observed.events import TRYING_AGAIN
 
 STOPPED_ON_REQUEST = "Stopped on request"
 TARGET_REACHED = "Another trial reached the target"
@@ -99,7 +100,8 @@ def _start_limits(
         if attempt.pulls and error and error.reason in PULL_ERRORS:
             message = "Its image cannot be pulled, so it runs the one that its node has"
             yield Stop(state.now, StopCause.TEMPLATE_CHANGED, message, rank, error.reason)
-        yield Stop(at, StopCause.START_FAILED, status.message, rank, error and error.reason)
+        if not (error and error.reason == TRYING_AGAIN):
+            yield Stop(at, StopCause.START_FAILED, status.message, rank, error and error.reason)
     init = observed.pod and observed.pod.running_init
     if init and (limit := timeouts.init):
         message = f"Init container {init.name} was still running after the {limit} of timeouts.init"

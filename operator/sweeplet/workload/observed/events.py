@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from sweeplet.api.model import Json
 
+TRYING_AGAIN = "Restarted"
+"""Sweeplet's own reason for a sidecar that has crashed before, but may come up this time."""
 _OWN_DISK_LIMITS = ("ephemeral local storage", "local ephemeral storage", "emptydir volume")
 _COUNTED_WHEN_FINISHED = ("count/jobs.batch", "count/pods")
 # Anything may post a Warning, and most, such as DNSConfigForming, hold nothing up.

@@ -25,7 +25,7 @@ from sweeplet.protocol.pod import (
     START_ERROR_CODE,
     TERMINATED_CODE,
 )
-from sweeplet.workload.observed.events import ReasonMessage
+from sweeplet.workload.observed.events import TRYING_AGAIN, ReasonMessage
 from sweeplet.workload.observed.holding import Holding
 from sweeplet.workload.observed.job import read_runner_version
 
@@ -340,6 +340,8 @@ def _crashing_sidecar(sidecars: Iterable[Json]) -> ReasonMessage | None:
     """Return why a sidecar keeps ending before it is up. The kubelet seldom shows it as waiting."""
     for each in sidecars:
         if each.get("restartCount", 0) > 1 and not each.get("started"):
+            if "running" in each.get("state", {}):
+                return ReasonMessage(TRYING_AGAIN, f"Sidecar {each['name']} is not up yet")
             words = f"Sidecar {each['name']} keeps ending before it is up"
             if end := _exit(each) or _exit(each | {"state": each.get("lastState", {})}):
                 words += f": {end.message}" if end.never_started else f", with code {end.code}"
