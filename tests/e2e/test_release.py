@@ -94,8 +94,9 @@ def test_each_file_installs_and_a_search_outlasts_every_change(kubectl, cluster,
         operator.run(*ROLLOUT)
         assert kubectl.outcomes(f"exp-{number}") == [None]
         kubectl.evict(pods[number])
-        kubectl.until(lambda: kubectl.status(f"exp-{number}")["value"] == number, "its result")
+        kubectl.until(lambda: kubectl.status(f"exp-{number}")["phase"] == "Succeeded", "its end")
         assert kubectl.outcomes(f"exp-{number}")[1:] == ["Completed"]
+        assert kubectl.status(f"exp-{number}")["value"] == number
 
     with ThreadPoolExecutor() as pool:
         wheel = pool.submit(search_with_the_wheel, dist / WHEEL, tmp_path)
