@@ -169,7 +169,8 @@ def classify_pod(pod: Pod, kubelet_reason: ReasonMessage | None) -> Exited | Fai
         return Disruption(Outcome.LOST, "The pod ended with no word of the trial's container")
     if pod.exit.never_started:
         failure = start_failure(ReasonMessage(pod.exit.reason, pod.exit.message), _doubt(pod.exit))
-        return replace(failure, signature=_PATH_OR_ID.sub("#", failure.message))
+        words = _PATH_OR_ID.sub("#", failure.message)
+        return replace(failure, signature=words) if pod.exit.was_refused_by_runtime else failure
     return Exited(pod.exit)
 
 
