@@ -112,3 +112,19 @@ def test_a_trials_hours_are_its_share_of_the_worker_that_ran_it(before, after, s
         world.edit(workers={"concurrency": after})
         world.finish()
         assert world.trial().usage.gpu_hours * 3600 == pytest.approx(13 * share, rel=0.1)
+
+
+def test_what_an_attempt_saved_before_it_crashed_beside_others_is_not_resumed_from():
+    async def train(process):
+        value = process.files.setdefault("loss", 0 if process.parent else 1)
+        await process.work(5)
+        process.print(f"loss={value}")
+        if process.parent:
+            process.print("ConnectionResetError: its peer was another trial's")
+            return 1
+
+    with World(train) as world:
+        store = {"claimName": "store"}
+        apply(world, 1, parallelism=2, workers={"concurrency": 2}, checkpoints=store)
+        world.finish()
+        assert (world.outcomes(), world.values()) == (["Unproven", "Completed"], [1])

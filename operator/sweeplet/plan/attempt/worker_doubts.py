@@ -68,9 +68,11 @@ def doubt_verdict(
     if isinstance(verdict, Failure) and _may_be_caused_by_another(verdict, trial, turn, state):
         when = "beside" if turn.is_in_a_lane else "after"
         message = f"It failed {when} other trials on its worker, {_ALONE}: {verdict.message}"
-        return Unproven(
-            Doubt.WORKER_FAILURE, message, from_scratch=verdict.outcome is Outcome.DIVERGED
-        )
+        # Lanes share their ports, so until its crash it may have trained with another's peer.
+        has_crashed = turn.is_in_a_lane and verdict.outcome is Outcome.ERROR
+        may_be_mixed = has_crashed and trial.status.attempts[-1].reported_at is not None
+        from_scratch = may_be_mixed or verdict.outcome is Outcome.DIVERGED
+        return Unproven(Doubt.WORKER_FAILURE, message, from_scratch=from_scratch)
     is_shared = turn.is_in_a_lane or turn.count > 1
     may_have_caught = isinstance(verdict, Result) or (
         isinstance(verdict, Failure) and verdict.outcome is not Outcome.OUT_OF_GPU_MEMORY
